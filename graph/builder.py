@@ -1,0 +1,65 @@
+"""Wiring new nodes, for a loader, an expansion or a patch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .dtypes import Array, DType
+from .facts import Fact
+from .node import Node, Wire
+from .op import Op, infer_outputs
+from .ops import Binary, Cast, Const, Sizes, Source, Unary
+
+
+class Builder:
+    """Makes nodes that read existing wires, without those wires' graph noticing yet.
+
+    A node is called `prefix.name`, or after its op if no name is given. A wide builder takes
+    every float for a float64.
+    """
+
+    def __init__(self, prefix: str = "", *, wide: bool = False) -> None:
+        self.prefix = prefix
+        self.wide = wide
+        self.nodes: list[Node[Op]] = []
+
+    def add_node(
+        self, op: Op, inputs: Sequence[Wire], name: str = "", facts: Sequence[Fact] | None = None
+    ) -> Node[Op]:
+        if facts is None:
+            facts = infer_outputs(op, [wire.fact for wire in inputs])
+        if self.wide:
+            facts = [fact.widened() for fact in facts]
+        name = name or op.label.lower()
+        node = Node(f"{self.prefix}.{name}" if self.prefix else name, op, inputs, facts)
+        self.nodes.append(node)
+        return node
+
+    def add(self, op: Op, *inputs: Wire, name: str = "") -> Wire:
+        """Add a node and return its first output."""
+        return self.add_node(op, inputs, name).output
+
+    def source(self, name: str, fact: Fact, default: Array | None = None) -> Wire:
+        return self.add(Source(fact, default), name=name)
+
+    def const(self, value: Any, dtype: DType | None = None, name: str = "") -> Wire:
+        return self.add(Const(np.asarray(value, dtype)), name=name)
+
+    def literal(self, fact: Fact, name: str = "") -> Wire:
+        """A node with no inputs that gives the contents of a fact, constant or symbolic."""
+        if fact.symbolic is None:
+            return self.const(fact.constant(), name=name)
+        return self.add(Sizes(tuple(fact.dims()), fact.symbolic.shape, fact.dtype), name=name)
+
+    def cast(self, x: Wire, dtype: DType) -> Wire:
+        return x if x.fact.dtype == dtype else self.add(Cast(dtype), x)
+
+    def unary(self, kind: str, x: Wire, name: str = "") -> Wire:
+        return self.add(Unary(kind), x, name=name)
+
+    def binary(self, kind: str, a: Wire | float, b: Wire | float, name: str = "") -> Wire:
+        """A plain number becomes a constant of the other operand's dtype."""
+        dtype = next(x for x in (a, b) if isinstance(x, Wire)).fact.dtype
+        operands = [x if isinstance(x, Wire) else self.const(x, dtype) for x in (a, b)]
+        return self.add(Binary(kind), *operands, name=name)

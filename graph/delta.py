@@ -1,0 +1,33 @@
+"""What a patch did to a graph, in enough detail to draw it and to take it back."""
+
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from .facts import Fact
+from .node import Node, Wire
+from .op import Op
+
+T = TypeVar("T")
+
+
+class Change(NamedTuple, Generic[T]):
+    before: T
+    after: T
+
+
+@dataclass(slots=True)
+class Delta:
+    """`added` and `removed` list producers first; `removed` includes the nodes left dead."""
+
+    shunts: dict[Wire, Wire]
+    added: list[Node[Op]] = field(default_factory=list[Node[Op]])
+    removed: list[Node[Op]] = field(default_factory=list[Node[Op]])
+    rewired: dict[Node[Op], Change[tuple[Wire, ...]]] = field(
+        default_factory=dict[Node[Op], Change[tuple[Wire, ...]]]
+    )
+    facts: dict[Wire, Change[Fact]] = field(default_factory=dict[Wire, Change[Fact]])
+    regions: dict[Wire, Change[Any]] = field(default_factory=dict[Wire, Change[Any]])
+    ranks: dict[Node[Op], Change[float]] = field(default_factory=dict[Node[Op], Change[float]])
+    moved_outputs: dict[str, Change[Wire]] = field(default_factory=dict[str, Change[Wire]])
+    inputs: Change[tuple[Wire, ...]] | None = None  # these two only if the interface changed
+    outputs: Change[dict[str, Wire]] | None = None

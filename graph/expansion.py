@@ -1,0 +1,158 @@
+"""File ops, and the expansions that say what they mean in core ops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .builder import Builder
+from .dtypes import Array
+from .errors import FactError, Undetermined, Unsupported
+from .evaluator import run_node, schedule
+from .facts import Fact
+from .node import Node, Wire
+from .op import Context, Op, content_key
+from .solver import Solver, Tensor
+
+Rules = Callable[[Solver, Any, Sequence[Tensor], Sequence[Tensor]], None]
+Wiring = Callable[..., Wire | Sequence[Wire]]
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """`rules(solver, op, inputs, outputs)` constrains facts; `wire(builder, op, *inputs)` lowers.
+
+    `reads` lists the inputs whose values the wiring looks at, such as the shape of a Reshape. A
+    wiring that cannot work with what is known raises Undetermined, and the node stays as it is.
+    """
+
+    wire: Wiring
+    rules: Rules | None = None
+    reads: tuple[int, ...] = ()
+
+
+class FileOp(Op):
+    """An op as a file has it. With an expansion, its facts and its kernel come from the wiring."""
+
+    @property
+    def expansion(self) -> Expansion | None:
+        return None
+
+    @property
+    def output_count(self) -> int:
+        return 1
+
+    def arguments(self, inputs: Sequence[Any]) -> list[Any]:
+        """The inputs at the positions that the format gives them, with None for any left out."""
+        return list(inputs)
+
+    def reference(self, inputs: Sequence[Array], context: Context) -> Sequence[Array] | None:
+        """The outputs by a definition that is not our wiring, or None if the format has none."""
+        return None
+
+    def infer_unwired(self, inputs: Sequence[Fact]) -> Sequence[Fact]:
+        """What the format knows about the outputs when the op cannot be wired."""
+        return [Fact()] * self.output_count
+
+    def run_unwired(self, inputs: Sequence[Array], context: Context) -> Sequence[Array]:
+        outputs = self.reference(inputs, context)
+        if outputs is None:
+            raise Unsupported(f"there is no kernel for {self.label}")
+        return outputs
+
+    def wire(self, builder: Builder, inputs: Sequence[Wire]) -> Sequence[Wire]:
+        if self.expansion is None:
+            raise Undetermined(f"{self.label} has no expansion")
+        wired = self.expansion.wire(builder, self, *self.arguments(inputs))
+        wires = [wired] if isinstance(wired, Wire) else wired
+        if len(wires) != self.output_count:
+            raise FactError(f"it has {self.output_count} outputs, but wires {len(wires)}")
+        return wires
+
+    def solve(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+        """Apply the expansion's rules, which may teach something about either side."""
+        if self.expansion and self.expansion.rules:
+            self.expansion.rules(Solver(self.label), self, self.arguments(inputs), outputs)
+
+    def infer_by_rules(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> list[Fact]:
+        tensors = [Tensor(f"output {k}", fact, "inference") for k, fact in enumerate(outputs)]
+        self.solve([Tensor(f"input {k}", f, f"input {k}") for k, f in enumerate(inputs)], tensors)
+        return [tensor.fact() for tensor in tensors]
+
+    def infer(self, inputs: Sequence[Fact]) -> Sequence[Fact]:
+        try:
+            return [wire.fact for wire in self.wire(Builder(), _placeholders(inputs))]
+        except Undetermined:
+            return self.infer_by_rules(inputs, self.infer_unwired(inputs))
+
+    def run(self, inputs: Sequence[Array], context: Context) -> Sequence[Array]:
+        scratch = None
+        if self.expansion is not None:
+            read = self.expansion.reads
+            slots = self.arguments(range(len(inputs)))
+            exposed = {slot for position, slot in enumerate(slots) if position in read}
+            facts = [_concrete(value, slot in exposed) for slot, value in enumerate(inputs)]
+            scratch = _scratch_graph(self, self.expansion, _Signature(facts), context.wide)
+        if scratch is None:
+            return self.run_unwired(inputs, context)
+        values = dict(zip(scratch.inputs, inputs, strict=True))
+        for node in scratch.nodes:
+            results = run_node(node, [values[wire] for wire in node.inputs], context)
+            values.update(zip(node.outputs, results, strict=True))
+        return [values[wire] for wire in scratch.outputs]
+
+
+_OUTSIDE = Node("input", Op(), (), ())
+
+
+def _placeholders(facts: Sequence[Fact]) -> Sequence[Wire]:
+    return [Wire(_OUTSIDE, slot, f"input {slot}", fact) for slot, fact in enumerate(facts)]
+
+
+def _concrete(value: Any, exposed: bool) -> Fact:
+    if isinstance(value, np.ndarray):
+        array: Array = value
+        return Fact.of(array) if exposed else Fact(array.dtype, array.shape)
+    if isinstance(value, list):
+        items: list[Any] = value
+        return Fact(items=tuple(_concrete(item, False) for item in items))
+    return Fact()
+
+
+def _fact_key(fact: Fact) -> Hashable:
+    if fact.items is not None:
+        return tuple(map(_fact_key, fact.items))
+    return fact.known_dtype, fact.known_shape, content_key(fact.value)
+
+
+class _Signature:
+    def __init__(self, facts: Sequence[Fact]) -> None:
+        self.facts = facts
+        self.key = tuple(map(_fact_key, facts))
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Signature) and self.key == other.key
+
+
+class _Scratch(NamedTuple):
+    inputs: Sequence[Wire]
+    nodes: Sequence[Node[Op]]
+    outputs: Sequence[Wire]
+
+
+@lru_cache(maxsize=8192)
+def _scratch_graph(op: FileOp, _: Expansion, signature: _Signature, wide: bool) -> _Scratch | None:
+    """The op wired for these very shapes. The expansion is in the key since users can change it."""
+    inputs = _placeholders(signature.facts)
+    try:
+        outputs = op.wire(Builder(wide=wide), inputs)
+    except Undetermined:
+        return None
+    return _Scratch(inputs, schedule(outputs, set(inputs)), outputs)

@@ -1,0 +1,27 @@
+"""Reading models from files."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..graph import Graph
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+_NNEF_SUFFIXES = (".nnef", ".tar", ".tgz", ".gz")
+
+
+def load(model: str | os.PathLike[str] | ModelProto) -> Graph:
+    """An ONNX model (binary, text or in memory), or an NNEF folder or archive."""
+    if isinstance(model, str | os.PathLike):
+        model = path = Path(model)
+        if path.is_dir() or path.suffix.lower() in _NNEF_SUFFIXES:
+            from .nnef import read_nnef
+
+            return read_nnef(path)
+    from .onnx.read import read_onnx
+
+    return read_onnx(model)

@@ -1,0 +1,101 @@
+"""A node of an ONNX file, and the table of what each op type expands to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+from ...dtypes import Array
+from ...expansion import Expansion, FileOp, Rules, Wiring
+from ...facts import Fact
+from ...op import Context, content_key
+from . import reference, schemas
+
+W = TypeVar("W", bound=Wiring)
+
+EXPANSIONS: dict[tuple[str, str], Expansion] = {}
+
+
+def expansion(
+    *op_types: str, rules: Rules | None = None, reads: tuple[int, ...] = (), domain: str = ""
+) -> Callable[[W], W]:
+    """Register `wire(builder, op, *inputs)`. An optional input that is left out is None."""
+
+    def register(wire: W) -> W:
+        for op_type in op_types:
+            EXPANSIONS[domain, op_type] = Expansion(wire, rules, reads)
+        return wire
+
+    return register
+
+
+class OnnxOp(FileOp):
+    """`op["axis"]` is an attribute, or its default in this opset."""
+
+    op_type: str
+    attributes: dict[str, Any]  # numbers, strings, arrays, graphs, and tuples of them
+    opset: int
+    domain: str = ""
+    absent_inputs: tuple[int, ...] = ()  # positions that the file leaves blank
+    outputs: int = 1
+    stream: str = ""  # tells one random node's draws from another's
+
+    def __getitem__(self, name: str) -> Any:
+        value = self.get(name)
+        if value is None:
+            raise ValueError(f"the attribute {name!r} is missing")
+        return value
+
+    def get(self, name: str, default: Any = None) -> Any:
+        if name in self.attributes:
+            return self.attributes[name]
+        return schemas.defaults(self.domain, self.op_type, self.opset).get(name, default)
+
+    @property
+    def version(self) -> int:
+        """The opset in which this op last changed."""
+        return schemas.since_version(self.domain, self.op_type, self.opset)
+
+    @property
+    def expansion(self) -> Expansion | None:
+        return EXPANSIONS.get((self.domain, self.op_type))
+
+    @property
+    def output_count(self) -> int:
+        return self.outputs
+
+    @property
+    def pure(self) -> bool:
+        return schemas.is_pure(self.domain, self.op_type, self.opset)
+
+    @property
+    def label(self) -> str:
+        return self.op_type
+
+    def settings(self) -> dict[str, Any]:
+        return self.attributes
+
+    @cached_property
+    def key(self) -> Hashable:
+        """Equal for nodes that mean the same, however their files spell the defaults."""
+        attributes = schemas.defaults(self.domain, self.op_type, self.opset) | self.attributes
+        identity = self.domain, self.op_type, self.version, self.absent_inputs, self.outputs
+        return identity, content_key(attributes), self.stream
+
+    def arguments(self, inputs: Sequence[Any]) -> list[Any]:
+        arguments = list(inputs)
+        for position in self.absent_inputs:
+            arguments.insert(position, None)
+        return arguments
+
+    def reference(self, inputs: Sequence[Array], context: Context) -> Sequence[Array] | None:
+        return reference.run(self, inputs, context)
+
+    def infer_unwired(self, inputs: Sequence[Fact]) -> Sequence[Fact]:
+        return schemas.infer(self, inputs)
+
+
+def onnx_op(op_type: str, *, opset: int = 21, outputs: int = 1, **attributes: Any) -> OnnxOp:
+    """A standard op, for a patch or a wiring to add."""
+    return OnnxOp(op_type, attributes, opset, outputs=outputs)

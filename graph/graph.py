@@ -1,0 +1,166 @@
+"""A model: nodes, named inputs and named outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from .delta import Delta
+from .names import Names
+from .node import Node, Wire, in_order
+from .op import Op
+from .symbolic import Symbol, symbols_of
+
+
+class Graph:
+    """Output names belong to the graph, not to wires, so they survive any rewiring.
+
+    Change a graph with `commit.apply`; the linking methods here are its tools.
+    """
+
+    def __init__(
+        self,
+        nodes: Iterable[Node[Op]],
+        inputs: Sequence[Wire],
+        outputs: Mapping[str, Wire],
+        name: str = "",
+        header: object = None,
+    ) -> None:
+        """`nodes` come producers first. `header` is what the file's format wants to keep."""
+        self.name = name
+        self.header = header
+        self.inputs = tuple(inputs)
+        self.outputs: dict[str, Wire] = {}
+        self.operation_count = 0
+        self.node_names: Names[Node[Op]] = Names()
+        self.wire_names: Names[Wire] = Names()
+        self._nodes: dict[Node[Op], None] = {}
+        self._output_names: dict[Wire, list[str]] = {}
+        ordered = list(nodes)
+        # Inputs and constants are named after their wires, and yield to the file's node names.
+        for node in sorted(ordered, key=lambda node: not node.is_operation):
+            self.take_names(node)
+        for rank, node in enumerate(ordered):
+            node.rank = float(rank)
+            self.link(node)
+        self.set_outputs(outputs)
+
+    @property
+    def nodes(self) -> list[Node[Op]]:
+        """Every node, producers first. This sorts the graph: call it per sweep, not per patch."""
+        return sorted(self._nodes, key=in_order)
+
+    @property
+    def symbols(self) -> tuple[Symbol, ...]:
+        """The sizes that the inputs leave open."""
+        return symbols_of(dim for wire in self.inputs for dim in wire.fact.known_shape or ())
+
+    def copy(self) -> Graph:
+        """New nodes and wires that share the ops, and so the weights. Regions are left behind."""
+        twins: dict[Wire, Wire] = {}
+        nodes = [node.twin(twins) for node in self.nodes]
+        outputs = {name: twins[wire] for name, wire in self.outputs.items()}
+        return Graph(nodes, [twins[wire] for wire in self.inputs], outputs, self.name, self.header)
+
+    def __contains__(self, node: Node[Op]) -> bool:
+        return node in self._nodes
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    def node(self, name: str) -> Node[Op]:
+        return self.node_names[name]
+
+    def wire(self, name: str) -> Wire:
+        return self.outputs[name] if name in self.outputs else self.wire_names[name]
+
+    def producer(self, wire: Wire) -> Node[Op]:
+        return wire.node
+
+    def output_names(self, wire: Wire) -> Sequence[str]:
+        return self._output_names.get(wire, ())
+
+    def is_output(self, wire: Wire) -> bool:
+        return wire in self._output_names
+
+    def is_used(self, node: Node[Op]) -> bool:
+        return any(wire.readers or self.is_output(wire) for wire in node.outputs)
+
+    def sole_consumer(self, wire: Wire) -> Node[Op] | None:
+        """The one node that reads the wire, unless it has others or is an output."""
+        if len(wire.readers) != 1 or self.is_output(wire):
+            return None
+        return next(iter(wire.readers))
+
+    def undo(self, delta: Delta) -> None:
+        self._replay(delta, 0, delta.added, delta.removed)
+
+    def redo(self, delta: Delta) -> None:
+        self._replay(delta, 1, delta.removed, delta.added)
+
+    def _replay(
+        self, delta: Delta, side: int, leaving: list[Node[Op]], coming: list[Node[Op]]
+    ) -> None:
+        for node in leaving:
+            self.unlink(node)
+            self.release_names(node)
+        for node, inputs in delta.rewired.items():
+            self.rewire(node, inputs[side])
+        for node in coming:
+            self.take_names(node)
+            self.link(node)
+        for node, rank in delta.ranks.items():
+            node.rank = rank[side]
+        for wire, fact in delta.facts.items():
+            wire.fact = fact[side]
+        for wire, region in delta.regions.items():
+            wire.region = region[side]
+        for name, wires in delta.moved_outputs.items():
+            self.move_output(name, wires[side])
+        if delta.outputs:
+            self.set_outputs(delta.outputs[side])
+        if delta.inputs:
+            self.inputs = delta.inputs[side]
+
+    def link(self, node: Node[Op]) -> None:
+        self._nodes[node] = None
+        self.operation_count += node.is_operation
+        for wire in node.inputs:
+            wire.readers[node] = None
+
+    def unlink(self, node: Node[Op]) -> None:
+        del self._nodes[node]
+        self.operation_count -= node.is_operation
+        for wire in node.inputs:
+            wire.readers.pop(node, None)
+
+    def rewire(self, node: Node[Op], inputs: tuple[Wire, ...]) -> None:
+        linked = node in self
+        if linked:
+            self.unlink(node)
+        node.inputs = inputs
+        if linked:
+            self.link(node)
+
+    def take_names(self, node: Node[Op]) -> None:
+        node.name = self.node_names.take(node.name, node)
+        for wire in node.outputs:
+            wire.name = self.wire_names.take(wire.name, wire)
+
+    def release_names(self, node: Node[Op]) -> None:
+        self.node_names.release(node.name)
+        for wire in node.outputs:
+            self.wire_names.release(wire.name)
+
+    def set_outputs(self, outputs: Mapping[str, Wire]) -> None:
+        self.outputs = dict(outputs)
+        self._output_names = {}
+        for name, wire in outputs.items():
+            self._output_names.setdefault(wire, []).append(name)
+
+    def move_output(self, name: str, wire: Wire) -> None:
+        old = self.outputs[name]
+        self._output_names[old].remove(name)
+        if not self._output_names[old]:
+            del self._output_names[old]
+        self.outputs[name] = wire
+        self._output_names.setdefault(wire, []).append(name)

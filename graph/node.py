@@ -1,0 +1,128 @@
+"""Nodes and the wires between them. Both are compared by identity."""
+
+from __future__ import annotations
+
+import itertools
+import zlib
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from .facts import Fact
+from .op import Op
+from .ops import Const, Source
+from .symbolic import Dim, Symbol, is_runtime, substitute, symbols_of, unknown_dim
+
+OpT = TypeVar("OpT", bound=Op, covariant=True)
+
+_ids = itertools.count()
+
+
+class Wire:
+    """One output of a node. Only the graph changes a wire, when a patch commits."""
+
+    __slots__ = ("fact", "name", "node", "readers", "region", "slot")
+
+    def __init__(self, node: Node[Op], slot: int, name: str, fact: Fact) -> None:
+        self.node = node
+        self.slot = slot
+        self.name = name
+        self.fact = fact
+        self.readers: dict[Node[Op], None] = {}  # the consumers, in no particular order
+        self.region: Any = None  # the positions that matter; None is all of them
+
+    @property
+    def consumers(self) -> list[Node[Op]]:
+        """Each node that reads the wire, once, oldest first."""
+        return sorted(self.readers, key=lambda node: node.id)
+
+    def __repr__(self) -> str:
+        return f"{self.name}: {self.fact}"
+
+
+class Node(Generic[OpT]):
+    """`rank` ascends along every wire. A removed node keeps its inputs, so it can still run."""
+
+    __slots__ = ("_op", "_unknowns", "id", "inputs", "name", "outputs", "rank")
+
+    def __init__(self, name: str, op: OpT, inputs: Sequence[Wire], facts: Sequence[Fact]) -> None:
+        self.id = next(_ids)
+        self.name = name
+        self._op = op
+        self.inputs = tuple(inputs)
+        self.rank = 0.0
+        self._unknowns: tuple[Symbol, ...] = ()
+        self.outputs = tuple(
+            Wire(self, slot, f"{name}:{slot}" if slot else name, fact)
+            for slot, fact in enumerate(self.claim(facts))
+        )
+
+    @property
+    def op(self) -> OpT:
+        return self._op
+
+    @property
+    def output(self) -> Wire:
+        return self.outputs[0]
+
+    @property
+    def is_operation(self) -> bool:
+        """Inputs and constants are nodes too, but nobody counts them as such."""
+        return not isinstance(self._op, Source | Const)
+
+    @property
+    def input_facts(self) -> list[Fact]:
+        return [wire.fact for wire in self.inputs]
+
+    def twin(self, twins: dict[Wire, Wire]) -> Node[OpT]:
+        """A copy that reads the twins of this node's inputs, and enters its outputs among them."""
+        node = Node(self.name, self._op, [twins[wire] for wire in self.inputs], ())
+        node._unknowns = self._unknowns
+        node.outputs = tuple(Wire(node, wire.slot, wire.name, wire.fact) for wire in self.outputs)
+        twins.update(zip(self.outputs, node.outputs, strict=True))
+        return node
+
+    def claim(self, facts: Sequence[Fact]) -> Sequence[Fact]:
+        """Give the data-dependent sizes that arise here this node's own symbols.
+
+        They stay the same when the node is inferred again, and differ from those of any twin.
+        """
+        found = symbols_of(dim for fact in facts for dim in _runtime_dims(fact))
+        if not found:
+            return facts
+        inherited = symbols_of(dim for wire in self.inputs for dim in _runtime_dims(wire.fact))
+        fresh = [each for each in found if each.runtime and each not in inherited]
+        for count in range(len(self._unknowns), len(fresh)):
+            digest = zlib.crc32(f"{self.name} {count}".encode(errors="replace"))
+            self._unknowns += (unknown_dim(f"?{digest % 4096:03x}"),)
+        renaming: dict[Symbol, Dim] = dict(zip(fresh, self._unknowns, strict=False))
+        return [_renamed(fact, renaming) for fact in facts] if renaming else facts
+
+    def __repr__(self) -> str:
+        return f"{self.name} ({self._op.label})"
+
+
+def in_order(node: Node[Op]) -> tuple[float, int]:
+    """The sort key that puts producers before their consumers."""
+    return node.rank, node.id
+
+
+def _runtime_dims(fact: Fact) -> list[Dim]:
+    dims = [dim for dim in fact.known_shape or () if is_runtime(dim)]
+    if fact.symbolic is not None:
+        dims += filter(is_runtime, fact.symbolic.flat)
+    for item in fact.items or ():
+        dims += _runtime_dims(item)
+    return dims
+
+
+def _renamed(fact: Fact, renaming: dict[Symbol, Dim]) -> Fact:
+    if fact.items is not None:
+        return Fact(items=tuple(_renamed(item, renaming) for item in fact.items))
+    if fact.symbolic is not None:
+        dims = np.array([substitute(dim, renaming) for dim in fact.symbolic.flat], object)
+        return Fact.of_dims(dims.reshape(fact.symbolic.shape), fact.dtype)
+    if not _runtime_dims(fact):
+        return fact
+    return fact.reshaped(substitute(dim, renaming) for dim in fact.shape)

@@ -1,0 +1,175 @@
+"""What every op is: a frozen value with output facts, a kernel and an axes mapping."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, cast, dataclass_transform
+
+import numpy as np
+
+from .axes import AxesMapping
+from .dtypes import Array, same_bits
+from .errors import EvaluationError, Unsupported
+from .facts import Fact
+from .symbolic import Dim, Expr, Symbol, value_of
+
+
+@dataclasses.dataclass(frozen=True)
+class Context:
+    """What a kernel may know besides its inputs."""
+
+    sizes: Mapping[str, int] = dataclasses.field(default_factory=dict[str, int])
+    seed: int = 0
+    wide: bool = False  # compute all floats in float64, as the truth to judge rounding by
+    max_bytes: int = 8 << 30  # for any one tensor
+
+    def size(self, dim: Dim) -> int:
+        try:
+            return value_of(dim, self.sizes)
+        except KeyError as missing:
+            raise Unsupported(f"no input gives the size {missing}") from None
+
+    def shape(self, dims: Sequence[Dim]) -> tuple[int, ...]:
+        return tuple(map(self.size, dims))
+
+
+@dataclass_transform(frozen_default=True)
+@dataclasses.dataclass(frozen=True, eq=False)
+class Op:
+    """Subclasses are frozen dataclasses, compared by content."""
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True, eq=False)(cls)
+
+    def infer(self, inputs: Sequence[Fact]) -> Sequence[Fact]:
+        """One fact per output. Raises FactError if the op cannot take such inputs."""
+        raise NotImplementedError
+
+    def run(self, inputs: Sequence[Array], context: Context) -> Sequence[Array]:
+        """Never writes to its inputs, and follows their float type so that it can run wide."""
+        raise NotImplementedError
+
+    def run_symbolic(self, inputs: Sequence[Array]) -> Array | None:
+        """The output for small object arrays of dims, if it can be told for every size."""
+        return None
+
+    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping | None:
+        return None
+
+    @property
+    def pure(self) -> bool:
+        """An impure op is never merged, folded or duplicated."""
+        return True
+
+    @property
+    def label(self) -> str:
+        return type(self).__name__
+
+    def settings(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def describe(self) -> str:
+        """The settings in a few words, to stand beside the label."""
+        return " ".join(f"{name}={show_setting(value)}" for name, value in self.settings().items())
+
+    @cached_property
+    def symbols(self) -> tuple[Symbol, ...]:
+        return tuple(dict.fromkeys(_symbols_in(tuple(self.settings().values()))))
+
+    @cached_property
+    def key(self) -> Hashable:
+        return type(self), content_key(self.settings())
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self.key)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Op) and self.key == other.key)
+
+
+class Rearrangement(Op):
+    """An op that only moves elements, so its kernel moves dims as well as numbers."""
+
+    def run_symbolic(self, inputs: Sequence[Array]) -> Array | None:
+        return self.run(inputs, Context())[0]
+
+
+def infer_outputs(op: Op, inputs: Sequence[Fact]) -> Sequence[Fact]:
+    """The op's facts, with the contents too where they are small and follow from the inputs."""
+    facts = op.infer(inputs)
+    contents = [fact.contents for fact in inputs]
+    if any(each is None for each in contents) or not op.pure or op.symbols:
+        return facts
+    if any(fact.contents is not None for fact in facts):
+        return facts
+    if not all(fact.small for fact in (*facts, *inputs)):
+        return facts
+    arrays = cast("list[Array]", contents)
+    try:
+        if all(fact.symbolic is None for fact in inputs):
+            with np.errstate(all="ignore"):
+                return [Fact.of(np.asarray(value)) for value in op.run(arrays, Context())]
+        dims = op.run_symbolic([array.astype(object) for array in arrays])
+        return facts if dims is None else [Fact.of_dims(dims, facts[0].dtype)]
+    except (EvaluationError, ArithmeticError, IndexError, TypeError, ValueError):
+        return facts  # a run will report it, if this node is ever reached
+
+
+class _ArrayKey:
+    """Hashes a few elements and compares all of them, so big weights are rarely read."""
+
+    def __init__(self, array: Array) -> None:
+        self.array = array
+        few = array.flat[:: max(1, array.size // 16)]
+        self.hash = hash((array.shape, tuple(few) if few.dtype.kind == "O" else few.tobytes()))
+
+    def __hash__(self) -> int:
+        return self.hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ArrayKey) and same_bits(self.array, other.array)
+
+
+def content_key(value: Any) -> Hashable:
+    """A key under which 0.0 differs from -0.0, and 1 from True and from 1.0."""
+    match value:
+        case bool() | float():
+            return type(value), repr(value)
+        case np.ndarray() | np.generic():
+            return _ArrayKey(np.asarray(cast("Array", value)))
+        case tuple() | list():
+            return tuple(map(content_key, cast("Sequence[Any]", value)))
+        case dict():
+            entries = cast("dict[str, Any]", value)
+            return tuple((name, content_key(entries[name])) for name in sorted(entries))
+        case _:
+            return value
+
+
+def show_setting(value: Any) -> str:
+    match value:
+        case np.ndarray():
+            array = cast("Array", value)
+            if array.size > 6:
+                return repr(Fact(array.dtype, array.shape))
+            return show_setting(array.tolist())
+        case float():
+            return f"{value:.6g}"
+        case tuple() | list():
+            return f"[{','.join(map(show_setting, cast('Sequence[Any]', value)))}]"
+        case _:
+            return str(value)
+
+
+def _symbols_in(value: Any) -> Iterator[Symbol]:
+    if isinstance(value, Expr):
+        yield from value.symbols
+    elif isinstance(value, tuple):
+        for part in cast("tuple[Any, ...]", value):
+            yield from _symbols_in(part)

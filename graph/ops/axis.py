@@ -1,0 +1,123 @@
+"""Ops that add, remove, reorder, regroup or stretch axes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..axes import AxesMapping
+from ..dtypes import Array
+from ..errors import FactError
+from ..facts import Fact, broadcast_shapes, show_dims
+from ..op import Context, Rearrangement, show_setting
+from ..symbolic import Dim, Shape, product, provably_differ
+
+
+class AddAxes(Rearrangement):
+    """New axes of length 1, at these ascending positions of the output."""
+
+    at: tuple[int, ...]
+
+    def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
+        shape = list(inputs[0].shape)
+        for axis in self.at:
+            shape.insert(axis, 1)
+        return [inputs[0].reshaped(shape)]
+
+    def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
+        return [np.expand_dims(inputs[0], self.at)]
+
+    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
+        labels = tuple(range(output.rank))
+        return AxesMapping((tuple(axis for axis in labels if axis not in self.at),), labels)
+
+
+class RemoveAxes(Rearrangement):
+    """Drops the axes of length 1 at these ascending positions of the input."""
+
+    at: tuple[int, ...]
+
+    def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
+        (x,) = inputs
+        for axis in self.at:
+            if provably_differ(x.shape[axis], 1):
+                raise FactError(f"axis {axis} of {x} cannot be removed: its length is not 1")
+        return [x.reshaped(dim for axis, dim in enumerate(x.shape) if axis not in self.at)]
+
+    def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
+        return [inputs[0].squeeze(self.at)]
+
+    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
+        labels = tuple(range(inputs[0].rank))
+        return AxesMapping((labels,), tuple(axis for axis in labels if axis not in self.at))
+
+
+class Transpose(Rearrangement):
+    perm: tuple[int, ...]
+
+    def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
+        (x,) = inputs
+        if sorted(self.perm) != list(range(x.rank)):
+            raise FactError(f"{show_dims(self.perm)} is no order of the axes of {x}")
+        return [x.reshaped(x.shape[axis] for axis in self.perm)]
+
+    def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
+        return [inputs[0].transpose(self.perm)]
+
+    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
+        return AxesMapping((tuple(range(output.rank)),), self.perm)
+
+    def describe(self) -> str:
+        return show_setting(self.perm)
+
+
+class Reshape(Rearrangement):
+    """The shape is meant as written: 0 is zero, and there is no -1."""
+
+    shape: Shape
+
+    def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
+        (x,) = inputs
+        if x.known_shape is not None and provably_differ(x.size, product(self.shape)):
+            raise FactError(f"{x} cannot be reshaped to {show_dims(self.shape)}")
+        return [x.reshaped(self.shape)]
+
+    def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
+        return [inputs[0].reshape(context.shape(self.shape))]
+
+    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
+        """An axis passes through if it keeps its length and what lies before it."""
+        before, after = _placed(inputs[0].shape), _placed(self.shape)
+        shared = {place for place in before if before.count(place) == after.count(place) == 1}
+        return AxesMapping(
+            (tuple(place if place in shared else None for place in before),),
+            tuple(place if place in shared else None for place in after),
+        )
+
+    def describe(self) -> str:
+        return show_dims(self.shape)
+
+
+def _placed(shape: Shape) -> list[tuple[Dim, Dim]]:
+    return [(product(shape[:axis]), dim) for axis, dim in enumerate(shape)]
+
+
+class Broadcast(Rearrangement):
+    """Stretches its input to exactly this shape."""
+
+    shape: Shape
+
+    def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
+        (x,) = inputs
+        stretched = broadcast_shapes(x.shape, self.shape)
+        if len(stretched) > len(self.shape) or any(map(provably_differ, stretched, self.shape)):
+            raise FactError(f"{x} cannot be stretched to {show_dims(self.shape)}")
+        return [x.reshaped(self.shape)]
+
+    def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
+        return [np.broadcast_to(inputs[0], context.shape(self.shape))]
+
+    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
+        return AxesMapping.elementwise([inputs[0].shape], self.shape)
+
+    def describe(self) -> str:
+        return show_dims(self.shape)

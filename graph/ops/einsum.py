@@ -1,0 +1,74 @@
+"""Sums of products: every matrix multiplication is one of these."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..axes import AxesMapping
+from ..dtypes import Array, accumulator
+from ..errors import FactError
+from ..facts import Fact, common_dtype
+from ..op import Context, Op
+from ..symbolic import Dim, broadcast_dim
+
+
+class EinSum(Op):
+    """One letter per axis, with no ellipsis. Axes of length 1 broadcast."""
+
+    operands: tuple[str, ...]
+    result: str
+
+    @property
+    def equation(self) -> str:
+        return f"{','.join(self.operands)}->{self.result}"
+
+    def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
+        lengths: dict[str, Dim] = {}
+        for letters, fact in zip(self.operands, inputs, strict=True):
+            if len(letters) != fact.rank:
+                raise FactError(f"{fact} does not have the axes {letters!r}")
+            for letter, dim in zip(letters, fact.shape, strict=True):
+                length = broadcast_dim(lengths.get(letter, 1), dim)
+                if length is None:
+                    raise FactError(f"an axis of {lengths[letter]} meets an axis of {dim}")
+                lengths[letter] = length
+        return [Fact(common_dtype(inputs), [lengths[letter] for letter in self.result])]
+
+    def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
+        arrays = [x.astype(accumulator(x.dtype), copy=False) for x in inputs]
+        result = self._as_matmul(*arrays) if len(arrays) == 2 else None
+        if result is None:
+            result = np.einsum(self.equation, *arrays, optimize=len(arrays) > 1)
+        return [np.asarray(result).astype(inputs[0].dtype, copy=False)]
+
+    def _as_matmul(self, a: Array, b: Array) -> Array | None:
+        """One call to BLAS, with the axes that only one operand has merged into one."""
+        left, right = self.operands
+        batch = [c for c in self.result if c in left and c in right]
+        rows = [c for c in left if c in self.result and c not in right]
+        columns = [c for c in right if c in self.result and c not in left]
+        summed = [c for c in left if c in right and c not in self.result]
+        if sorted(batch + rows + summed) != sorted(left) or len(set(left)) != len(left):
+            return None
+        if sorted(batch + summed + columns) != sorted(right):
+            return None
+        a = a.transpose([left.index(c) for c in batch + rows + summed])
+        b = b.transpose([right.index(c) for c in batch + summed + columns])
+        lead = len(batch)
+        row_shape, inner = a.shape[lead : lead + len(rows)], a.shape[lead + len(rows) :]
+        if inner != b.shape[lead : lead + len(summed)]:
+            return None
+        column_shape = b.shape[lead + len(summed) :]
+        a = a.reshape(*a.shape[:lead], math.prod(row_shape), math.prod(inner))
+        b = b.reshape(*b.shape[:lead], math.prod(inner), math.prod(column_shape))
+        result = a @ b
+        result = result.reshape(result.shape[:lead] + row_shape + column_shape)
+        return result.transpose([(batch + rows + columns).index(c) for c in self.result])
+
+    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
+        labelled = [(tuple(s), f.shape) for s, f in zip(self.operands, inputs, strict=True)]
+        return AxesMapping.broadcasting(labelled, tuple(self.result), output.shape)
+
+    def describe(self) -> str:
+        return self.equation

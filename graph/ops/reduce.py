@@ -1,0 +1,85 @@
+"""Ops that work across whole axes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..axes import AxesMapping
+from ..dtypes import BOOL, Array, DType, accumulator, is_float
+from ..facts import Fact
+from ..op import Context, Op, show_setting
+
+
+def extremes(dtype: DType) -> tuple[Any, Any]:
+    """The least and the greatest value: what `max` and `min` give for no elements."""
+    if dtype == BOOL:
+        return False, True
+    return (-np.inf, np.inf) if is_float(dtype) else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+class Reduce(Op):
+    """`sum`, `mean`, `prod`, `min` or `max`. The reduced axes stay, with length 1."""
+
+    kind: str
+    over: tuple[int, ...]
+
+    def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
+        (x,) = inputs
+        return [x.reshaped(1 if axis in self.over else dim for axis, dim in enumerate(x.shape))]
+
+    def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
+        dtype = inputs[0].dtype
+        x = inputs[0].astype(accumulator(dtype), copy=False)
+        if self.kind == "max":
+            result = x.max(self.over, keepdims=True, initial=extremes(x.dtype)[0])
+        elif self.kind == "min":
+            result = x.min(self.over, keepdims=True, initial=extremes(x.dtype)[1])
+        elif self.kind == "prod":
+            result = x.prod(self.over, keepdims=True)
+        else:
+            result = x.sum(self.over, keepdims=True)
+            if self.kind == "mean":
+                result = result / (x.size // max(result.size, 1))
+        return [np.asarray(result).astype(dtype, copy=False)]
+
+    def run_symbolic(self, inputs: Sequence[Array]) -> Array | None:
+        if self.kind == "sum":
+            return inputs[0].sum(self.over, keepdims=True)
+        return inputs[0].prod(self.over, keepdims=True) if self.kind == "prod" else None
+
+    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
+        return AxesMapping.along(output.rank, without=self.over)
+
+    @property
+    def label(self) -> str:
+        return "Reduce"
+
+    def describe(self) -> str:
+        return f"{self.kind} over {show_setting(self.over)}"
+
+
+class Softmax(Op):
+    over: tuple[int, ...]
+    log: bool = False
+
+    def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
+        return [Fact(inputs[0].dtype, inputs[0].shape)]
+
+    def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
+        x = inputs[0].astype(accumulator(inputs[0].dtype), copy=False)
+        shifted = x - x.max(self.over, keepdims=True, initial=-np.inf)
+        powers = np.exp(shifted)
+        total = powers.sum(self.over, keepdims=True)
+        result = shifted - np.log(total) if self.log else powers / total
+        return [result.astype(inputs[0].dtype, copy=False)]
+
+    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
+        return AxesMapping.along(output.rank, without=self.over)
+
+    @property
+    def label(self) -> str:
+        return "LogSoftmax" if self.log else "Softmax"
+
+    def describe(self) -> str:
+        return f"over {show_setting(self.over)}"

@@ -1,0 +1,66 @@
+"""The only way in which a graph changes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from .builder import Builder
+from .node import Node, Wire
+from .op import Op
+
+
+class Patch(Builder):
+    """New nodes, which tap wires of the graph, and shunts, which move consumers to other wires.
+
+    Nodes that nothing needs afterwards go away by themselves.
+    """
+
+    def __init__(self, prefix: str = "") -> None:
+        super().__init__(prefix)
+        self.shunts: dict[Wire, Wire] = {}
+        self.dropped: list[Node[Op]] = []
+        self.regions: dict[Wire, Any] = {}
+        self.inputs: Sequence[Wire] | None = None  # a new interface, for a replayed difference
+        self.outputs: Mapping[str, Wire] | None = None
+        self.forced = False  # commit even if dtypes or shapes change, for the checker to judge
+        self.explanation = ""
+        self.detail: object = None  # plain data for the picture of this mechanism
+
+    @staticmethod
+    def replace(node: Node[Op], op: Op, inputs: Sequence[Wire]) -> Patch:
+        """One new node, which takes the place and the name of `node`."""
+        patch = Patch()
+        return patch.shunt_node(node, patch.add_node(op, inputs, node.name).outputs)
+
+    @staticmethod
+    def bypass(node: Node[Op], *wires: Wire) -> Patch:
+        """The consumers of `node` read wires that already exist."""
+        return Patch().shunt_node(node, wires)
+
+    def shunt(self, old: Wire, new: Wire) -> Self:
+        """Whatever read `old` before this patch reads `new`. A new wire inherits the old name."""
+        self.shunts[old] = new
+        return self
+
+    def shunt_node(self, node: Node[Op], wires: Sequence[Wire]) -> Self:
+        self.shunts.update(zip(node.outputs, wires, strict=True))
+        return self
+
+    def drop(self, node: Node[Op]) -> Self:
+        """Remove a node that was already unused."""
+        self.dropped.append(node)
+        return self
+
+    def because(self, explanation: str, detail: object = None) -> Self:
+        """One sentence, with this patch's own names and numbers."""
+        self.explanation = explanation
+        self.detail = detail
+        return self
+
+    @property
+    def taps(self) -> list[Wire]:
+        """The existing wires that the patch reads."""
+        own = set(self.nodes)
+        wires = [wire for node in self.nodes for wire in node.inputs] + list(self.shunts.values())
+        return list(dict.fromkeys(wire for wire in wires if wire.node not in own))
