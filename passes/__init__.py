@@ -1,0 +1,23 @@
+"""How a model changes, and whether it may: rules, passes, the timeline and the checker."""
+
+from .check import Judgement, Sampling, Verdict, Witness
+from .driver import Pass
+from .pipeline import optimize
+from .rule import Declined, Rule, rule
+from .step import Origin, Step
+from .timeline import Timeline
+
+__all__ = [
+    "Declined",
+    "Judgement",
+    "Origin",
+    "Pass",
+    "Rule",
+    "Sampling",
+    "Step",
+    "Timeline",
+    "Verdict",
+    "Witness",
+    "optimize",
+    "rule",
+]

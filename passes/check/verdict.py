@@ -1,0 +1,53 @@
+"""What the checker says about a step."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from ...graph.dtypes import Array
+
+
+class Verdict(StrEnum):
+    """From best to worst."""
+
+    EXACT = "exact"
+    CLOSE = "close"
+    MASKED = "masked"
+    UNCHECKED = "unchecked"
+    BROKEN = "broken"
+
+    @property
+    def severity(self) -> int:
+        return list(Verdict).index(self)
+
+
+@dataclass(frozen=True)
+class Witness:
+    """An input on which a step changes an output, and where the difference starts."""
+
+    inputs: dict[str, Array]
+    sizes: dict[str, int]
+    seed: int  # of the random ops
+    sample: str  # what is special about the input, in a few words
+    wire: str
+    position: tuple[int, ...] | None  # None if the shapes or dtypes differ
+    before: str
+    after: str
+    outputs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    reason: str = ""  # one sentence: what differs, or why nothing can be said
+    samples: int = 0
+    sizes: tuple[dict[str, int], ...] = ()
+    error: float = 0.0  # the largest difference, relative to the tensor's scale
+    witness: Witness | None = None
+
+
+def worst(judgements: Iterable[Judgement]) -> Judgement:
+    """The judgement of a step that has several patches."""
+    found = list(judgements)
+    leading = max(found, key=lambda judgement: (judgement.verdict.severity, judgement.error))
+    return replace(leading, error=max(judgement.error for judgement in found))

@@ -1,0 +1,71 @@
+"""`expand`: lower the ops of the file to core ops, so that each later pass is written once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..graph import FactError, FileOp, Graph, Node, Op, Patch
+from .driver import Pass
+from .rule import Declined, rule
+from .timeline import Timeline
+
+
+@dataclass(frozen=True)
+class Expanded:
+    """For the picture: the op, and the facts that it takes and that its rules give."""
+
+    op: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+
+@rule(on=FileOp)
+def expand_op(graph: Graph, node: Node[FileOp]) -> Patch | Declined:
+    """An op becomes the core ops that its expansion wires."""
+    patch = Patch(node.name)
+    wired = node.op.wire(patch, node.inputs)
+    if any(symbol.runtime for new in patch.nodes for symbol in new.op.symbols):
+        return Declined("it needs a size that depends on the data")
+    inferred = node.op.infer_by_rules(node.input_facts, [wire.fact for wire in node.outputs])
+    for fact, wire in zip(inferred, wired, strict=True):
+        if fact.contradicts(wire.fact):
+            raise FactError(f"the rules of {node.op.label} give {fact}, its wiring {wire.fact}")
+    if len(patch.nodes) == 1:
+        patch.nodes[0].name = node.name
+    labels = ", ".join(dict.fromkeys(new.op.label for new in patch.nodes if new.is_operation))
+    return patch.shunt_node(node, wired).because(
+        f"{node.op.label} {node.name} is {labels or 'its input'} in core ops.",
+        Expanded(node.op.label, tuple(map(str, node.input_facts)), tuple(map(str, inferred))),
+    )
+
+
+@rule(on=FileOp)
+def one_to_one(graph: Graph, node: Node[FileOp]) -> Patch | Declined:
+    """An op that is a core op under another name is renamed."""
+    patch = expand_op(graph, node)
+    if isinstance(patch, Patch) and len(patch.nodes) > 1:
+        return Declined("it expands to several nodes")
+    return patch
+
+
+class Expand(Pass):
+    """One-to-one lowerings share a step; each composite op gets its own."""
+
+    def run(self, timeline: Timeline) -> None:
+        timeline.commit_together(
+            one_to_one.origin(self.name),
+            _renamings(timeline.graph),
+            lambda count: f"{count} of the file's ops each become one core op.",
+        )
+        super().run(timeline)
+
+
+def _renamings(graph: Graph) -> Iterator[Patch]:
+    nodes: list[Node[Op]] = graph.nodes
+    for node in nodes:
+        if node in graph and one_to_one.matches(node.op):
+            patch = one_to_one(graph, node)
+            if isinstance(patch, Patch):
+                yield patch
+
+
+EXPAND = Expand("expand", "Lower the file's ops to core ops.", [expand_op])

@@ -1,0 +1,44 @@
+"""One entry of the timeline."""
+
+from dataclasses import dataclass, field
+
+from ..graph import Delta, Node, Op
+from .check import Judgement
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Who made a patch."""
+
+    pass_name: str
+    rule: str
+    file: str = ""  # where the rule's source starts, if it has any
+    line: int = 0
+    reconstructed: bool = False  # cut from the difference of two models, not seen happening
+
+
+@dataclass
+class Step:
+    """Most steps are one patch. A failed one changed nothing, and has the traceback."""
+
+    index: int  # from 1
+    origin: Origin
+    explanation: str
+    judgement: Judgement
+    deltas: list[Delta] = field(default_factory=list[Delta])
+    detail: object = None  # plain data for the mechanism's picture
+    failure: str = ""
+
+    @property
+    def verdict(self) -> str:
+        return self.judgement.verdict
+
+    @property
+    def removed(self) -> list[Node[Op]]:
+        added = {node for delta in self.deltas for node in delta.added}
+        return [node for delta in self.deltas for node in delta.removed if node not in added]
+
+    @property
+    def added(self) -> list[Node[Op]]:
+        removed = {node for delta in self.deltas for node in delta.removed}
+        return [node for delta in self.deltas for node in delta.added if node not in removed]

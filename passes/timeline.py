@@ -1,0 +1,109 @@
+"""The history of one graph. Passes, users' rules and replayed differences all end up here."""
+
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+from ..graph import Delta, Graph, Patch, apply
+from .check import Checker, Judgement, Sampling, Verdict
+from .check.verdict import worst
+from .step import Origin, Step
+
+NOT_CHECKED = Judgement(Verdict.UNCHECKED, "checking is switched off")
+
+
+class Halt(Exception):
+    """The timeline takes no more steps."""
+
+
+class Timeline:
+    """Owns the graph, which stands after step `position`; 0 is the model as loaded.
+
+    Listeners hear of each new step, and again of an earlier one whose judgement is revised.
+    """
+
+    def __init__(
+        self, graph: Graph, sampling: Sampling | None, stop_after: int | None = None
+    ) -> None:
+        """With no `sampling`, nothing is checked."""
+        self.graph = graph
+        self.steps: list[Step] = []
+        self.position = 0
+        self.nodes_before = graph.operation_count
+        self.stop_after = stop_after
+        self.checker = None if sampling is None else Checker(graph, sampling)
+        self.listeners: list[Callable[[Step], None]] = []
+
+    @property
+    def verdict(self) -> Literal["preserved", "broken", "unchecked"]:
+        verdicts = {step.verdict for step in self.steps}
+        if Verdict.BROKEN in verdicts:
+            return "broken"
+        return "unchecked" if Verdict.UNCHECKED in verdicts or not self.checker else "preserved"
+
+    def commit(self, origin: Origin, patch: Patch) -> Step:
+        """Apply, judge and record a patch. A PatchError leaves everything as it was."""
+        self._make_room()
+        delta, judgement = self._apply(patch)
+        return self._record(origin, patch.explanation, judgement, [delta], patch.detail)
+
+    def commit_together(
+        self, origin: Origin, patches: Iterable[Patch], explain: Callable[[int], str]
+    ) -> None:
+        """Patches that share a step, each made after the one before it is applied."""
+        results: list[tuple[Delta, Judgement]] = []
+        try:
+            for patch in patches:
+                self._make_room()
+                results.append(self._apply(patch))
+        finally:
+            if results:
+                judgement = worst(judgement for _, judgement in results)
+                self._record(origin, explain(len(results)), judgement, [d for d, _ in results])
+
+    def fail(self, origin: Origin, explanation: str, failure: str) -> Step:
+        """Record that a rule raised, looped or gave an invalid patch."""
+        self._make_room()
+        return self._record(
+            origin, explanation, Judgement(Verdict.UNCHECKED, explanation), [], failure=failure
+        )
+
+    def end_pass(self) -> None:
+        """A boundary, where errors that add up over several steps can be looked for."""
+
+    def seek(self, position: int) -> None:
+        if not 0 <= position <= len(self.steps):
+            raise IndexError(f"there is no step {position}; the last is {len(self.steps)}")
+        for step in reversed(self.steps[position : self.position]):
+            for delta in reversed(step.deltas):
+                self.graph.undo(delta)
+        for step in self.steps[self.position : position]:
+            for delta in step.deltas:
+                self.graph.redo(delta)
+        self.position = position
+
+    def _make_room(self) -> None:
+        if len(self.steps) == self.stop_after:
+            raise Halt
+        if self.position != len(self.steps):
+            raise RuntimeError("seek to the last step before adding one")
+
+    def _apply(self, patch: Patch) -> tuple[Delta, Judgement]:
+        if self.checker:
+            return self.checker.apply(patch)
+        return apply(self.graph, patch), NOT_CHECKED
+
+    def _record(
+        self,
+        origin: Origin,
+        explanation: str,
+        judgement: Judgement,
+        deltas: list[Delta],
+        detail: object = None,
+        failure: str = "",
+    ) -> Step:
+        self.position += 1
+        step = Step(self.position, origin, explanation, judgement, deltas, detail, failure)
+        self.steps.append(step)
+        for listener in self.listeners:
+            listener(step)
+        return step
