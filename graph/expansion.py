@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from .axes import AxesMapping
 from .builder import Builder
 from .dtypes import Array
 from .errors import FactError, Undetermined, Unsupported
@@ -35,11 +37,31 @@ class Expansion:
     reads: tuple[int, ...] = ()
 
 
+@dataclass(frozen=True)
+class Kernel:
+    """`run(context, op, *arrays)` computes a file op that stays in the graph as it is.
+
+    `facts(op, *facts)` describes its outputs, and may raise Undetermined. Both give one result,
+    or a tuple of which the node takes as many as it has outputs. `axes(op, output, *facts)`
+    gives its axes mapping.
+    """
+
+    run: Callable[..., Any]
+    facts: Callable[..., Fact | tuple[Fact, ...]] | None = None
+    axes: Callable[..., AxesMapping | None] | None = None
+    pure: bool = True
+
+
 class FileOp(Op):
     """An op as a file has it. With an expansion, its facts and its kernel come from the wiring."""
 
     @property
     def expansion(self) -> Expansion | None:
+        return None
+
+    @property
+    def kernel(self) -> Kernel | None:
+        """What runs when there is no expansion, or when it cannot be wired."""
         return None
 
     @property
@@ -87,7 +109,24 @@ class FileOp(Op):
         try:
             return [wire.fact for wire in self.wire(Builder(), _placeholders(inputs))]
         except Undetermined:
-            return self.infer_by_rules(inputs, self.infer_unwired(inputs))
+            return self.infer_by_rules(inputs, self._own_facts(inputs))
+
+    def _own_facts(self, inputs: Sequence[Fact]) -> Sequence[Fact]:
+        if self.kernel and self.kernel.facts:
+            with suppress(Undetermined):
+                return self._taken(self.kernel.facts(self, *self.arguments(inputs)))
+        return self.infer_unwired(inputs)
+
+    def _taken(self, results: Any) -> Sequence[Any]:
+        offered = cast("tuple[Any, ...]", results) if isinstance(results, tuple) else (results,)
+        if len(offered) < self.output_count:
+            raise FactError(f"it has {self.output_count} outputs, but gives {len(offered)}")
+        return offered[: self.output_count]
+
+    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping | None:
+        if self.kernel and self.kernel.axes and self.output_count == 1:
+            return self.kernel.axes(self, output, *self.arguments(inputs))
+        return None
 
     def run(self, inputs: Sequence[Array], context: Context) -> Sequence[Array]:
         scratch = None
@@ -97,6 +136,8 @@ class FileOp(Op):
             exposed = {slot for position, slot in enumerate(slots) if position in read}
             facts = [_concrete(value, slot in exposed) for slot, value in enumerate(inputs)]
             scratch = _scratch_graph(self, self.expansion, _Signature(facts), context.wide)
+        if scratch is None and self.kernel:
+            return self._taken(self.kernel.run(context, self, *self.arguments(inputs)))
         if scratch is None:
             return self.run_unwired(inputs, context)
         values = dict(zip(scratch.inputs, inputs, strict=True))

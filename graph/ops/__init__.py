@@ -1,12 +1,16 @@
 """The core ops, which every format lowers to and every pass is written for."""
 
 from .axis import AddAxes, Broadcast, RemoveAxes, Reshape, Transpose
+from .conv import Conv, ConvTranspose
 from .einsum import EinSum
 from .elementwise import Binary, Cast, Elementwise, Identity, Iff, Unary
 from .gather import Gather
+from .pool import Pool
 from .reduce import Reduce, Softmax
+from .sequences import Item, Pack
 from .sources import Const, Range, Sizes, Source
 from .spans import Concat, Pad, Slice, Stride
+from .windows import Window, Windowed
 
 __all__ = [
     "AddAxes",
@@ -15,12 +19,17 @@ __all__ = [
     "Cast",
     "Concat",
     "Const",
+    "Conv",
+    "ConvTranspose",
     "EinSum",
     "Elementwise",
     "Gather",
     "Identity",
     "Iff",
+    "Item",
+    "Pack",
     "Pad",
+    "Pool",
     "Range",
     "Reduce",
     "RemoveAxes",
@@ -32,4 +41,6 @@ __all__ = [
     "Stride",
     "Transpose",
     "Unary",
+    "Window",
+    "Windowed",
 ]

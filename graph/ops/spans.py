@@ -17,6 +17,15 @@ def with_dim(shape: Shape, axis: int, dim: Dim) -> Shape:
     return (*shape[:axis], dim, *shape[axis + 1 :])
 
 
+def padded(x: Array, widths: Sequence[tuple[int, int]], fill: Any) -> Array:
+    if not any(map(any, widths)):
+        return x
+    spans = list(zip(x.shape, widths, strict=True))
+    result = np.full([before + n + after for n, (before, after) in spans], fill, x.dtype)
+    result[tuple(slice(before, before + n) for n, (before, _) in spans)] = x
+    return result
+
+
 class Slice(Rearrangement):
     """`start:end` of one axis. The bounds are already clamped: 0 <= start <= end <= length."""
 
@@ -89,7 +98,7 @@ class Concat(Rearrangement):
 
 
 class Pad(Op):
-    """Inputs: a tensor and a scalar to fill with. `widths` is (before, after) >= 0 for each axis."""
+    """Inputs: a tensor and a scalar to fill with. `widths` is (before, after) >= 0 per axis."""
 
     widths: tuple[tuple[Dim, Dim], ...]
     mode: str = "constant"  # or edge, reflect, wrap, symmetric
@@ -106,10 +115,7 @@ class Pad(Op):
         if self.mode != "constant":
             mode: Any = self.mode
             return [np.pad(x, widths, mode)]
-        spans = list(zip(x.shape, widths, strict=True))
-        padded = np.full([a + n + b for n, (a, b) in spans], fill.reshape(()), x.dtype)
-        padded[tuple(slice(a, a + n) for n, (a, _) in spans)] = x
-        return [padded]
+        return [padded(x, widths, fill.reshape(()))]
 
     def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
         labels = tuple(axis if pair == (0, 0) else None for axis, pair in enumerate(self.widths))

@@ -6,15 +6,18 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
+from ...axes import AxesMapping
 from ...dtypes import Array
-from ...expansion import Expansion, FileOp, Rules, Wiring
+from ...expansion import Expansion, FileOp, Kernel, Rules, Wiring
 from ...facts import Fact
 from ...op import Context, content_key
 from . import reference, schemas
 
 W = TypeVar("W", bound=Wiring)
+K = TypeVar("K", bound=Callable[..., Any])
 
 EXPANSIONS: dict[tuple[str, str], Expansion] = {}
+KERNELS: dict[tuple[str, str], Kernel] = {}
 
 
 def expansion(
@@ -26,6 +29,23 @@ def expansion(
         for op_type in op_types:
             EXPANSIONS[domain, op_type] = Expansion(wire, rules, reads)
         return wire
+
+    return register
+
+
+def kernel(
+    *op_types: str,
+    facts: Callable[..., Fact | tuple[Fact, ...]] | None = None,
+    axes: Callable[..., AxesMapping | None] | None = None,
+    pure: bool = True,
+    domain: str = "",
+) -> Callable[[K], K]:
+    """Register `run(context, op, *arrays)`. An optional input that is left out is None."""
+
+    def register(run: K) -> K:
+        for op_type in op_types:
+            KERNELS[domain, op_type] = Kernel(run, facts, axes, pure)
+        return run
 
     return register
 
@@ -62,11 +82,17 @@ class OnnxOp(FileOp):
         return EXPANSIONS.get((self.domain, self.op_type))
 
     @property
+    def kernel(self) -> Kernel | None:
+        return KERNELS.get((self.domain, self.op_type))
+
+    @property
     def output_count(self) -> int:
         return self.outputs
 
     @property
     def pure(self) -> bool:
+        if self.kernel:
+            return self.kernel.pure
         return schemas.is_pure(self.domain, self.op_type, self.opset)
 
     @property
