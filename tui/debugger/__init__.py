@@ -1,0 +1,27 @@
+"""The interactive debugger.
+
+`session` is its state, `views` and `frame` draw that state, `keys` changes it, and `app` ties them
+to a terminal. The run itself happens in another process: see `link`.
+"""
+
+import sys
+
+from ..plan import Plan
+from .link import Link
+
+
+def debug(plan: Plan | None) -> int:
+    """Open the debugger, or with no plan the sample picker. Returns the exit status."""
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        print("patchstep: the debugger needs a terminal; try `patchstep run`", file=sys.stderr)
+        return 2
+    with Link() as link:
+        if plan is not None:
+            link.start(plan)  # it loads the model while this process loads textual
+        from .app import Debugger
+
+        app = Debugger(link, plan)
+        app.run()
+    if app.farewell:
+        print(f"patchstep: {app.farewell}", file=sys.stderr)
+    return 4 if app.return_code == 1 else app.return_code or 0  # 1 is textual's own for a crash

@@ -1,0 +1,246 @@
+"""Every command, once: its keys, its help and its place in the footer all come from here."""
+
+from collections.abc import Callable
+from sys import maxsize
+from typing import NamedTuple
+
+from .session import Session
+from .views import VIEWS
+from .views.graph import fold_level, fold_minor, fold_scope
+from .views.timeline import fold_group
+
+
+class Command(NamedTuple):
+    keys: str  # as textual names them
+    help: str
+    run: Callable[[Session], object] | str  # a move in the session, or an action of the screen
+    hint: str = ""  # its label in the footer
+    applies: Callable[[Session], object] = lambda _: True  # whether the footer offers it
+
+    @property
+    def shown_keys(self) -> list[str]:
+        return [_KEY_NAMES.get(key, key) for key in self.keys.split(",")]
+
+
+_KEY_NAMES = {
+    "right": "→",
+    "left": "←",
+    "up": "↑",
+    "down": "↓",
+    "shift+left": "shift+←",
+    "shift+right": "shift+→",
+    "colon": ":",
+    "slash": "/",
+    "plus": "+",
+    "equals_sign": "=",
+    "minus": "-",
+    "left_square_bracket": "[",
+    "right_square_bracket": "]",
+    "question_mark": "?",
+    "escape": "esc",
+}
+
+
+def _in(*views: str) -> Callable[[Session], bool]:
+    return lambda session: session.view in views
+
+
+def _has_parts(session: Session) -> bool:
+    several = session.step is not None and len(session.step.changes) > 1
+    return session.view == "values" or (several and session.view in ("patch", "code"))
+
+
+def _fold(session: Session, close: bool) -> None:
+    (fold_scope if session.view == "graph" else fold_group)(session, close)
+
+
+def _detail(session: Session, by: int) -> None:
+    if session.view == "graph":
+        fold_level(session, by)
+    else:
+        session.widen(by)
+
+
+def _pan(session: Session, columns: int) -> None:
+    session.pan = max(session.pan + columns, 0)
+
+
+def _enter(session: Session) -> None:
+    if session.view == "steps" and session.group:
+        fold_group(session, session.group.is_open(session.number))
+    else:
+        session.show("patch" if session.view in ("steps", "node") else "node")
+
+
+def _back(session: Session) -> None:
+    if session.filter:
+        session.filter = ""
+    else:
+        session.show("patch")
+
+
+def _why_not(session: Session) -> None:
+    session.show("node")
+    session.scroll = maxsize  # the reasons come last
+
+
+def _shower(view: str) -> Callable[[Session], None]:
+    return lambda session: session.show(view)
+
+
+_VIEW_HELP = {
+    "patch": "Patch: boxes and wires, before and after",
+    "picture": "Picture: region grid, slice ruler, collapse, expansion",
+    "graph": "Graph: the whole model in lanes",
+    "node": "Node: attributes, wires, history, why no rule fires",
+    "values": "Values: statistics, histograms and heat maps",
+    "code": "Code: the patch as a diff, and the rule's source",
+    "check": "Check: what the verdict rests on, and the witness",
+    "steps": "Steps: all of them, by pass and rule",
+}
+
+COMMANDS: dict[str, list[Command]] = {
+    "Step": [
+        Command("n,right,l", "Next step", lambda s: s.advance(1), "next"),
+        Command("p,left,h", "Previous step", lambda s: s.advance(-1), "back"),
+        Command("N", "Step over a pass", lambda s: s.over_pass(1)),
+        Command("P", "Step back over a pass", lambda s: s.over_pass(-1)),
+        Command("g,home", "Go to the model as loaded", lambda s: s.go(0)),
+        Command("G,end", "Go to the last step", lambda s: s.go(s.last)),
+        Command("colon", "Go to a step by number", "app.prompt('go_to')"),
+        Command(
+            "f", "First broken step", lambda s: s.to_broken(0), "broken", lambda s: s.run.broken
+        ),
+        Command("F", "Last broken step", lambda s: s.to_broken(-1)),
+        Command("a", "Autoplay", lambda s: s.play(1)),
+        Command("A", "Autoplay backward", lambda s: s.play(-1)),
+    ],
+    "Views": [
+        Command(str(key), _VIEW_HELP[view], _shower(view)) for key, view in enumerate(VIEWS, 1)
+    ],
+    "Look": [
+        Command(
+            "space",
+            "Switch between before and after",
+            Session.flip,
+            "before/after",
+            lambda s: s.number and s.view in ("patch", "graph"),
+        ),
+        Command(
+            "right_square_bracket",
+            "Next patch of a shared step; next sample",
+            lambda s: s.turn_part(1),
+            "more",
+            _has_parts,
+        ),
+        Command(
+            "left_square_bracket",
+            "Previous patch of a shared step; previous sample",
+            lambda s: s.turn_part(-1),
+        ),
+        Command(
+            "j,down",
+            "Select the next node or row; scroll down",
+            "move(1)",
+            "select",
+            _in("patch", "graph", "steps"),
+        ),
+        Command("k,up", "Select the previous node or row; scroll up", "move(-1)"),
+        Command("pagedown,ctrl+d", "Page down", "page(1)"),
+        Command("pageup,ctrl+u", "Page up", "page(-1)"),
+        Command("L,shift+right", "Scroll right", lambda s: _pan(s, 16)),
+        Command("H,shift+left", "Scroll left", lambda s: _pan(s, -16)),
+        Command(
+            "enter",
+            "Inspect the selected node; open the selected row",
+            _enter,
+            "open",
+            _in("patch", "graph", "steps"),
+        ),
+        Command("escape", "Clear the filter; return to the patch", _back),
+        Command(
+            "u",
+            "Up the wire, to a producer",
+            lambda s: s.along_wire(-1),
+            "producer",
+            _in("graph", "node", "values"),
+        ),
+        Command(
+            "d",
+            "Down the wire, to a consumer",
+            lambda s: s.along_wire(1),
+            "consumer",
+            _in("graph", "node", "values"),
+        ),
+        Command("tab", "Another producer, consumer or output", Session.next_fork),
+        Command(
+            "slash", "Find a node by name or op; in Steps, filter", "app.prompt('find')", "find"
+        ),
+        Command("y", "Why not here? Each rule's reason for declining", _why_not),
+        Command(
+            "plus,equals_sign",
+            "More neighbours; in Graph, open a level of scopes",
+            lambda s: _detail(s, 1),
+            "wider",
+            _in("patch"),
+        ),
+        Command(
+            "minus", "Fewer neighbours; in Graph, fold a level of scopes", lambda s: _detail(s, -1)
+        ),
+        Command(
+            "z",
+            "Fold the pass or rule; in Graph, the scope",
+            lambda s: _fold(s, True),
+            "fold",
+            _in("graph", "steps"),
+        ),
+        Command("Z", "Unfold it", lambda s: _fold(s, False), "unfold", _in("graph", "steps")),
+        Command(
+            "m",
+            "Show or fold constants and shape arithmetic in Graph",
+            fold_minor,
+            "constants",
+            _in("graph"),
+        ),
+        Command(
+            "x",
+            "Choose the axes and sizes of a region's grid",
+            "app.prompt('choose_grid')",
+            "axes",
+            _in("picture"),
+        ),
+    ],
+    "Stop": [
+        Command("b", "Set or remove a breakpoint", "app.prompt('breakpoints')", "breakpoint"),
+        Command("w", "Watch the selected wire, or stop watching", Session.toggle_watch, "watch"),
+        Command(
+            "c",
+            "Continue to a breakpoint or a watched change",
+            lambda s: s.resume(1),
+            "continue",
+            lambda s: s.breakpoints or s.watches,
+        ),
+        Command("C", "Continue backward", lambda s: s.resume(-1)),
+    ],
+    "Run": [
+        Command("r", "Switch passes and rules on and off", "app.prompt('choose_rules')", "rules"),
+        Command("s", "Change the sizes or the seed", "app.prompt('choose_samples')"),
+        Command("R", "Run again", "app.rerun", "rerun", lambda s: s.run.state == "failed"),
+        Command("o", "Open another model", "app.prompt('open_model')"),
+        Command("e", "Save this step's graph as ONNX", "app.prompt('save_graph')"),
+        Command("E", "Save this step's reproducer", "app.prompt('save_reproducer')"),
+        Command("t", "Switch between the dark and the light theme", "switch_theme"),
+        Command("ctrl+p", "Command palette", "app.command_palette", "commands"),
+        Command("question_mark", "Help", "app.prompt('help')", "help"),
+        Command("q,ctrl+c", "Quit", "app.quit", "quit"),
+    ],
+}
+ALL = [command for group in COMMANDS.values() for command in group]
+
+
+def hints(session: Session) -> list[tuple[str, str, int]]:
+    return [
+        (command.shown_keys[0], command.hint, number)
+        for number, command in enumerate(ALL)
+        if command.hint and command.applies(session)
+    ]

@@ -1,0 +1,276 @@
+"""The commands that have to ask something first."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..draw.labels import MARKS, VERDICT_SIGNS, title
+from ..draw.text import Line, Span, beside, count, fit, heading, shorten_name, stack, table
+from ..plan import Plan
+from ..trace.messages import SaveGraph, SaveReproducer
+from .breakpoints import KINDS, Breakpoint, names_in
+from .dialogs import Ask, Choice, Dialog, Notes, Switches
+from .keys import COMMANDS
+from .picker import model_choices
+from .sheet import look_of
+
+if TYPE_CHECKING:
+    from .app import Debugger
+
+MOST_CHOICES = 100
+_ASSIGNMENT = r"([^=]+)= *([0-9]{1,9})(?:[ ,]+|$)"
+
+
+class Prompts:
+    def __init__(self, app: "Debugger") -> None:
+        self.app = app
+        self.session = app.session
+        self.plan = app.plan or Plan("")
+
+    def _open(self, dialog: Dialog, closed: Callable[[], object] = lambda: None) -> None:
+        def repaint(_: None) -> None:
+            self.app.stepper.paint()
+            closed()
+
+        self.app.push_screen(dialog, repaint)
+
+    def _ask(
+        self,
+        title: str,
+        about: str,
+        accept: Callable[[str], object],
+        choices: Callable[[str], Sequence[Choice]] = lambda _: (),
+        text: str = "",
+    ) -> None:
+        self._open(Ask(title, about, look_of(self.app), accept, choices, text))
+
+    def go_to(self) -> None:
+        def accept(text: str) -> None:
+            if not text.isdecimal() or int(text) > self.session.last:
+                raise ValueError(f"Give a number from 0 to {self.session.last}.")
+            self.session.go(int(text))
+
+        self._ask("Go to step", f"A number from 0 to {self.session.last}.", accept)
+
+    def find(self) -> None:
+        if self.session.view == "steps":
+            about = "Words from a step's pass, rule, verdict, node or explanation."
+            self._ask("Filter the steps", about, self._filter, text=self.session.filter)
+        else:
+            about = "Words from its name or op. Nodes of other steps come last."
+            self._ask("Find a node", about, self._reveal, self._nodes)
+
+    def _filter(self, words: str) -> None:
+        self.session.filter, self.session.group = words, None
+
+    def _nodes(self, text: str) -> list[Choice]:
+        graph, words = self.session.sides[self.session.side], text.lower().split()
+        lives = graph.history.lives
+
+        def matching(present: bool) -> Iterator[Choice]:
+            for id in dict.fromkeys(life.id for life in lives):
+                node = graph[id]
+                names = " ".join((node.label, node.name, *(w.name for w in node.outputs))).lower()
+                if all(word in names for word in words) and bool(graph.get(id)) == present:
+                    label = fit(
+                        title(node._replace(kind="op"), "plain" if present else "muted"), 24
+                    )
+                    name = Span(f" {shorten_name(node.name, 46)}", "plain" if present else "muted")
+                    yield Choice([*label, name], str(id))
+
+        found = list(islice(matching(True), MOST_CHOICES))
+        return found + list(islice(matching(False), MOST_CHOICES - len(found)))
+
+    def _reveal(self, id: str) -> None:
+        if not id.lstrip("-").isdecimal() or int(id) not in self.session.history.ids():
+            raise ValueError("No node has such a name or op.")
+        self.session.reveal(int(id))
+        if self.session.view not in ("node", "values"):
+            self.session.show("graph")
+
+    def breakpoints(self) -> None:
+        def accept(text: str) -> None:
+            kind, _, pattern = text.partition(" ")
+            if kind not in KINDS or not pattern.strip():
+                raise ValueError(f"Start with one of {', '.join(KINDS)}; then a name.")
+            self.session.toggle_breakpoint(Breakpoint(kind, pattern.strip()))
+
+        about = "Choose one, or type a kind and a name or glob, such as: node *layer.3*"
+        known = self._known_breakpoints()
+        self._ask("Breakpoints", about, accept, lambda text: self._breakpoint_choices(known, text))
+
+    def _known_breakpoints(self) -> list[Breakpoint]:
+        """Those that are set, those that the current step would hit, and then the rest."""
+        session, history = self.session, self.session.history
+        points = list(session.breakpoints)
+        for kind in KINDS if session.number else ():
+            names = islice(dict.fromkeys(names_in(history, session.number, kind)), 3)
+            points += [Breakpoint(kind, name) for name in names]
+        points += [Breakpoint("verdict", name) for name in VERDICT_SIGNS if name != "preserved"]
+        points += [Breakpoint("pass", group.name) for group in session.run.outline.passes]
+        points += [Breakpoint("rule", step.rule) for step in history.steps]
+        labels = {history.latest(id, 0).label for id in history.ids()}
+        return list(dict.fromkeys(points + [Breakpoint("op", label) for label in sorted(labels)]))
+
+    def _breakpoint_choices(self, known: list[Breakpoint], text: str) -> list[Choice]:
+        points = [point for point in known if text.lower() in str(point).lower()]
+        kind, _, pattern = text.partition(" ")
+        if kind in KINDS and pattern:
+            points = list(dict.fromkeys([Breakpoint(kind, pattern.strip()), *points]))
+        return [
+            Choice(
+                [
+                    Span("● " if point in self.session.breakpoints else "  ", "broken"),
+                    Span(point.kind.ljust(8), "muted"),
+                    Span(point.pattern),
+                ],
+                str(point),
+            )
+            for point in points[:MOST_CHOICES]
+        ]
+
+    def choose_grid(self) -> None:
+        def accept(text: str) -> None:
+            words = text.replace(",", " ").split()
+            axes = [word.removeprefix("i") for word in words if "=" not in word]
+            if len(set(axes)) != len(axes) or len(axes) > 2 or not all(map(str.isdecimal, axes)):
+                raise ValueError("Give at most two different axes, such as: i2 i3")
+            self.session.grid_sizes = _assignments(" ".join(w for w in words if "=" in w))
+            self.session.grid_axes = tuple(map(int, axes))
+            self.session.show("picture")
+
+        axes = [f"i{axis}" for axis in self.session.grid_axes]
+        now = " ".join(axes + [f"{name}={size}" for name, size in self.session.grid_sizes])
+        symbol = next(iter(self.session.run.opened.symbols), "N")
+        about = f"The axes down and across, and sizes, such as: i0 i1 {symbol}=12"
+        self._ask("The region's grid", about, accept, text=now)
+
+    def choose_rules(self) -> None:
+        run = self.session.run
+        fired = Counter(name for step in run.steps for name in {step.pass_name, step.rule})
+
+        def choice(name: str, role: str, depth: int) -> Choice:
+            steps = Span(count(fired[name], "step") if fired[name] else "", "muted")
+            return Choice([*fit([Span("  " * depth + name, role)], 40), steps], name)
+
+        choices = [
+            entry
+            for name, rules in run.opened.passes
+            for entry in (choice(name, "strong", 0), *(choice(r, "plain", 1) for r in rules))
+        ]
+        if not choices:
+            self.session.notice = "These steps are replayed from elsewhere: they have no switches."
+            return
+        numbers = [each for each in self.plan.skip if each.isdecimal()]
+        if self.session.number and not numbers:
+            numbers = [str(self.session.number)]
+        choices = [Choice([Span(f"step {number}")], number) for number in numbers] + choices
+
+        def accept(off: list[str]) -> None:
+            self.app.start(replace(self.plan, skip=tuple(off)))
+
+        self._open(Switches("Passes and rules", look_of(self.app), accept, choices, self.plan.skip))
+
+    def choose_samples(self) -> None:
+        symbols = self.session.run.opened.symbols
+
+        def accept(text: str) -> None:
+            dims = dict(_assignments(text))
+            seed = dims.pop("seed", self.plan.seed)
+            if unknown := [name for name in dims if name not in symbols]:
+                raise ValueError(f"{unknown[0]} is no size of this model. {about}")
+            self.app.start(replace(self.plan, dims=tuple(dims.items()), seed=seed))
+
+        about = f"NAME=N for any of: {', '.join(('seed', *symbols))}"
+        now = [f"{name}={size}" for name, size in (("seed", self.plan.seed), *self.plan.dims)]
+        self._ask("Sizes and seed", about, accept, text=" ".join(now))
+
+    def open_model(self) -> None:
+        chosen: list[str] = []
+
+        def accept(model: str) -> None:
+            chosen.append(model)
+            self.app.start(Plan(model, seed=self.plan.seed))
+
+        def closed() -> None:
+            if not chosen and self.app.plan is None:
+                self.app.exit()
+
+        about = "Choose a sample, or type the path of an ONNX or NNEF model."
+        self._open(Ask("Open a model", about, look_of(self.app), accept, model_choices), closed)
+
+    def save_graph(self) -> None:
+        number = max(self.session.number - 1 + self.session.side, 0)
+        about = f"The graph after step {number}, as an ONNX file."
+        self._save(
+            "Save the graph", about, f"step{number}.onnx", lambda path: SaveGraph(number, path)
+        )
+
+    def save_reproducer(self) -> None:
+        number, step = self.session.number, self.session.step
+        if step is None or not step.finding.witness:
+            self.session.notice = "Only a broken step with a witness has a reproducer."
+            return
+        about = "A folder for before.onnx, after.onnx, inputs.npz and a script."
+        self._save(
+            "Save a reproducer", about, f"step{number}", lambda path: SaveReproducer(number, path)
+        )
+
+    def _save(
+        self, title: str, about: str, suffix: str, ask: Callable[[str], SaveGraph | SaveReproducer]
+    ) -> None:
+        warned: set[Path] = set()
+
+        def accept(text: str) -> None:
+            path = Path(text).expanduser()
+            if self.session.run.state == "failed":
+                raise ValueError("Only the engine can save, and it has stopped.")
+            if path.exists() and path not in warned:
+                warned.add(path)
+                raise ValueError(f"{path} exists. Press enter again to replace it.")
+            self.app.link.send(ask(str(path)))
+            self.session.notice = f"Saving {path}…"
+
+        self._ask(title, about, accept, text=f"{Path(self.plan.model).stem}.{suffix}")
+
+    def help(self) -> None:
+        two = self.app.size.width >= 150
+        width = min(self.app.size.width - 8, 70)
+        groups = [
+            [
+                heading(name, width),
+                *table(
+                    [
+                        ([Span(" ".join(c.shown_keys).ljust(16), "accent")], [Span(c.help)])
+                        for c in commands
+                    ],
+                    width,
+                ),
+            ]
+            for name, commands in COMMANDS.items()
+        ]
+        marks: Line = [s for name, mark in MARKS.items() if name for s in (mark, Span(f"{name}  "))]
+        verdicts = [
+            Span(f"{sign} {name}  ", name)
+            for name, sign in VERDICT_SIGNS.items()
+            if name != "preserved"
+        ]
+        wires = [Span("◣ ", "region"), Span("a region  • a drawn wire  ↑name a far one  ╎ goes on")]
+        legend = [heading("Signs", width), marks, verdicts, wires]
+        step, views, look, stop, run = groups
+        if two:
+            lines = beside([stack(step, views, stop, run), stack(look, legend)])
+        else:
+            lines = stack(*groups, legend)
+        self._open(Notes("Keys", look_of(self.app), lines))
+
+
+def _assignments(text: str) -> tuple[tuple[str, int], ...]:
+    """Names may hold spaces, as in `past + 1=4 N=2`, so each runs up to its equals sign."""
+    if not re.fullmatch(f"(?:{_ASSIGNMENT})*", text):
+        raise ValueError("Write each as NAME=N, with a whole number.")
+    return tuple((name.strip(), int(size)) for name, size in re.findall(_ASSIGNMENT, text))

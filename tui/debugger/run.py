@@ -1,0 +1,88 @@
+"""All that the engine has said about one run."""
+
+from typing import Literal
+
+from ..trace.history import History
+from ..trace.messages import (
+    Answer,
+    Failed,
+    Finished,
+    Loaded,
+    Message,
+    Nodes,
+    Opened,
+    Question,
+    Reply,
+    Revised,
+    Working,
+)
+from ..trace.records import StepRecord
+from .outline import Outline
+
+_MOST_ANSWERS = 256
+
+
+class Run:
+    def __init__(self) -> None:
+        self.history = History()
+        self.outline = Outline(self.history.steps)
+        self.state: Literal["loading", "running", "finished", "failed"] = "loading"
+        self.opened = Opened((), (), "")
+        self.loaded: Loaded | None = None
+        self.verdict = ""
+        self.note = ""  # what is slow, or how it ended
+        self.broken: list[int] = []
+        self.wanted: Question | None = None  # by the view that was drawn last
+        self._asked: Question | None = None
+        self._answers: dict[tuple[type, Question], Reply] = {}
+
+    @property
+    def steps(self) -> list[StepRecord]:
+        return self.history.steps
+
+    def take(self, message: Message) -> None:
+        match message:
+            case Opened():
+                self.opened, self.history.legend = message, message.legend
+            case Nodes(nodes):
+                self.history.load(nodes)
+            case Loaded():
+                self.loaded, self.state = message, "running"
+            case StepRecord():
+                self.history.append(message)
+                self.outline.extend()
+                self.note = ""
+                if message.finding.verdict == "broken":
+                    self.broken.append(len(self.steps))
+            case Revised(step, finding):
+                self.steps[step - 1] = self.steps[step - 1]._replace(finding=finding)
+                self.outline.revise(step)
+                now = {step} if finding.verdict == "broken" else set[int]()
+                self.broken = sorted(set(self.broken) - {step} | now)
+            case Working(seconds, place):
+                self.note = f"No step for {seconds} s. The engine is in {place}"
+            case Finished(verdict, note):
+                self.state, self.verdict, self.note = "finished", verdict, note
+            case Failed(reason):
+                self.state, self.note = "failed", reason
+            case Answer(question, reply):
+                self._asked = None
+                self._answers[type(question), question] = reply
+                if len(self._answers) > _MOST_ANSWERS:
+                    del self._answers[next(iter(self._answers))]
+
+    def ask(self, question: Question) -> Reply:
+        """The answer if it is here. If not, it is sent for, and this says why one has to wait."""
+        if (reply := self._answers.get((type(question), question))) is not None:
+            return reply
+        if self.state == "failed":
+            return "Only the engine can tell this, and it has stopped. R runs it again."
+        self.wanted = question
+        return "Asking the engine…"
+
+    def next_question(self) -> Question | None:
+        """One at a time, so that holding a key down queues no work for steps that are past."""
+        if self._asked is not None:
+            return None
+        self._asked, self.wanted = self.wanted, None
+        return self._asked

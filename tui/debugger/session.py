@@ -1,0 +1,253 @@
+"""Where the user stands in a run, and the moves that they can make. No drawing, no terminal."""
+
+from itertools import islice
+
+from ..draw.labels import mark_of
+from ..draw.lanes import Folds
+from ..trace.history import History, Snapshot, shunts
+from ..trace.records import Change, NodeRecord, StepRecord, WireId
+from .breakpoints import Breakpoint
+from .outline import Group
+from .run import Run
+
+MOST_HOPS = 6
+
+
+class Session:
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self.run = Run()
+        self.number = 0  # of the current step; 0 is the model as loaded
+        self.part = 0  # which of the step's patches
+        self.side = 1  # 0 before, 1 after
+        self.selected: WireId | None = None
+        self.notice = ""  # shown until the next key
+        self.playing = 0  # the direction of autoplay
+        self.awaited: int | None = None  # where to stand once a rerun gets that far
+
+        self.view = "patch"
+        self.scroll = 0
+        self.pan = 0
+        self.follow = True  # whether to scroll to the selection
+        self.hops = 1
+        self.folds = Folds()
+        self.group: Group | None = None  # the row of the step list, if that is no step
+        self.filter = ""
+        self.sample = 0
+        self.grid_axes: tuple[int, ...] = ()
+        self.grid_sizes: tuple[tuple[str, int], ...] = ()
+
+        self.breakpoints: list[Breakpoint] = []
+        self.watches: dict[WireId, str] = {}
+        self._forks: list[WireId] = []  # the other ways that the last move along a wire had
+
+    @property
+    def history(self) -> History:
+        return self.run.history
+
+    @property
+    def last(self) -> int:
+        return len(self.run.steps)
+
+    @property
+    def step(self) -> StepRecord | None:
+        return self.run.steps[self.number - 1] if self.number else None
+
+    @property
+    def patch(self) -> tuple[Snapshot, Snapshot, Change]:
+        return self.history.around(self.number, self.part)
+
+    @property
+    def sides(self) -> tuple[Snapshot, Snapshot]:
+        """The graph before and after the whole step."""
+        return self.history.after(max(self.number - 1, 0)), self.history.after(self.number)
+
+    @property
+    def node_side(self) -> int:
+        """The side that is shown, unless the selected node is only on the other."""
+        missing = self.selected and self.sides[self.side].get(self.selected[0]) is None
+        return 1 - self.side if missing else self.side
+
+    @property
+    def graph(self) -> Snapshot:
+        return self.sides[self.node_side]
+
+    @property
+    def node(self) -> NodeRecord | None:
+        return self.graph[self.selected[0]] if self.selected else None
+
+    @property
+    def wire(self) -> WireId | None:
+        """The selected wire: for an output of the model, the one that it reads."""
+        node = self.node
+        return self.selected if node is None or node.outputs else next(iter(node.inputs), None)
+
+    def adopt(self, run: Run) -> None:
+        """Change to a new run, and return to the same place as soon as it gets there."""
+        self.awaited = self.number if self.awaited is None else self.awaited
+        self.run = run
+        self._stand(0)
+        self.catch_up()
+
+    def forget_model(self, title: str) -> None:
+        self.title, self.number, self.awaited = title, 0, None
+        self.folds, self.filter, self.grid_axes, self.grid_sizes = Folds(), "", (), ()
+        self.watches.clear()
+
+    def catch_up(self) -> None:
+        if self.awaited is not None:
+            if self.last >= self.awaited or self.run.state != "running":
+                self.go(self.awaited)
+        elif self.selected is None:
+            self.selected = self._focus()
+
+    def go(self, number: int, part: int = 0) -> None:
+        self.awaited = None
+        self._stand(min(max(number, 0), self.last), part)
+
+    def _stand(self, number: int, part: int = 0) -> None:
+        self.number, self.part = number, part
+        self.group, self.sample = None, 0
+        self.selected, self._forks = self._focus(), []
+        if self.view not in ("graph", "steps"):
+            self.scroll = self.pan = 0
+
+    def _focus(self) -> WireId | None:
+        """What the patch is about: its result, or else the first node that it touches."""
+        before, after, change = self.patch
+        heirs = shunts(before, after, change).values()
+        touched = ((id, 0) for id in change if mark_of(before, after, id))
+        first = ((life.id, 0) for life in self.history.lives if after.get(life.id))
+        return next(iter(heirs), None) or next(touched, None) or next(first, None)
+
+    def advance(self, direction: int) -> None:
+        if 0 <= self.number + direction <= self.last:
+            self.go(self.number + direction)
+            return
+        self.playing *= direction > 0 and self.run.state == "running"
+        waiting = self.run.state in ("loading", "running")
+        end = "The engine is working on the next step." if waiting else "This is the last step."
+        self.notice = end if direction > 0 else "This is the model as loaded."
+
+    def over_pass(self, direction: int) -> None:
+        """To the end of this pass or the next, or back to just before it."""
+        groups = self.run.outline.groups_of(min(self.number + (direction > 0), self.last))
+        if groups:
+            self.go(groups[0].last if direction > 0 else groups[0].first - 1)
+
+    def to_broken(self, which: int) -> None:
+        if self.run.broken:
+            self.go(self.run.broken[which])
+        else:
+            so_far = "" if self.run.state == "finished" else " so far"
+            self.notice = f"No step is broken{so_far}."
+
+    def play(self, direction: int) -> None:
+        self.playing = 0 if self.playing == direction else direction
+
+    def play_on(self) -> None:
+        start = self.number
+        self.advance(self.playing)
+        if self.number != start and (reason := self._stop_at(self.number)):
+            self.playing, self.notice = 0, reason
+
+    def resume(self, direction: int) -> None:
+        """Continue to the next breakpoint, or change of a watched wire."""
+        for number in range(
+            self.number + direction, self.last + 1 if direction > 0 else 0, direction
+        ):
+            if reason := self._stop_at(number):
+                self.go(number)
+                self.notice = reason
+                return
+        self.go(self.last if direction > 0 else 0)
+        self.notice = "No breakpoint was hit." + ("" if self.breakpoints else " b sets one.")
+
+    def _stop_at(self, number: int) -> str:
+        for point in self.breakpoints if number else ():
+            if point.hits(self.history, number):
+                return f"Stopped at the breakpoint on {point}."
+        for wire, name in self.watches.items() if number else ():
+            if self.watched(wire, number - 1) != self.watched(wire, number):
+                return f"Stopped because {name} changed."
+        return ""
+
+    def toggle_breakpoint(self, point: Breakpoint) -> None:
+        if point in self.breakpoints:
+            self.breakpoints.remove(point)
+            self.notice = f"Removed the breakpoint on {point}."
+        else:
+            self.breakpoints.append(point)
+            self.notice = f"Breakpoint on {point}: c continues to it, C goes back to it."
+
+    def watched(self, wire: WireId, number: int) -> tuple[WireId, object] | None:
+        """What stands for a wire after a step, and what is known of it."""
+        graph = self.history.after(number)
+        heir = self.history.successor(wire, graph.tick)
+        return heir and (heir, graph.wire(heir))
+
+    def toggle_watch(self) -> None:
+        if self.wire is None:
+            return
+        tick = self.graph.tick
+        same = [wire for wire in self.watches if self.history.successor(wire, tick) == self.wire]
+        if same:
+            del self.watches[same[0]]
+        else:
+            self.watches[self.wire] = self.graph.wire(self.wire).name
+
+    def turn_part(self, direction: int) -> None:
+        if self.view == "values":
+            self.sample += direction
+        elif self.step and self.step.changes:
+            self._stand(self.number, (self.part + direction) % len(self.step.changes))
+
+    def flip(self) -> None:
+        self.side = 1 - self.side
+        before, after, change = self.patch
+        if self.selected and (before, after)[self.side].get(self.selected[0]) is None:
+            pairs = shunts(before, after, change).items()
+            twins = (pair[self.side] for pair in pairs if pair[1 - self.side] == self.selected)
+            self.selected = next(twins, self.selected)
+
+    def show(self, view: str) -> None:
+        self.view, self.scroll, self.pan, self.group = view, 0, 0, None
+
+    def widen(self, hops: int) -> None:
+        self.hops = min(max(self.hops + hops, 0), MOST_HOPS)
+        self.notice = f"Neighbours within {self.hops} of the patch."
+
+    def select(self, id: int) -> None:
+        self.selected, self._forks = (id, 0), []
+
+    def reveal(self, id: int) -> None:
+        """Select a node, at the nearest step that has it."""
+        if not any(side.get(id) for side in self.sides):
+            ticks = [tick for tick, _ in self.history.biography(id)]
+            self.go(*self.history.moment(ticks[0] if ticks[0] > self.graph.tick else ticks[-1]))
+        self.select(id)
+
+    def along_wire(self, direction: int) -> None:
+        """To a producer (-1) or a consumer (1) of the selected node."""
+        node, graph = self.node, self.graph
+        if node is None:
+            return
+        if direction < 0:
+            ways = sorted(dict.fromkeys(node.inputs), key=lambda wire: graph[wire[0]].minor)
+        else:
+            ways = [(reader.id, 0) for reader in islice(graph.consumers(node.id), 1000)]
+        if not ways:
+            self.notice = f"{node.name} has no {'producer' if direction < 0 else 'consumer'}."
+            return
+        self.selected, self._forks = ways[0], ways
+        if len(ways) > 1:
+            self.notice = f"The first of {len(ways)}; tab takes the next."
+
+    def next_fork(self) -> None:
+        """The next producer or consumer of the last move, or else the node's next output."""
+        node = self.node
+        ways = self._forks
+        if node is not None and len(ways) < 2:
+            ways = [(node.id, slot) for slot in range(len(node.outputs))]
+        if self.selected in ways:
+            self.selected = ways[(ways.index(self.selected) + 1) % len(ways)]

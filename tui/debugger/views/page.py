@@ -1,0 +1,21 @@
+"""What a view hands to the frame."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ...draw.text import Line, paragraph
+
+
+class Page(NamedTuple):
+    height: int
+    lines: Callable[[int, int], Sequence[Line]]  # from a row up to another; no more is drawn
+    focus: int | None = None  # the row to keep in sight
+    move: Callable[[int], None] | None = None  # moves the selection; without it, keys scroll
+
+
+def page_of(lines: Sequence[Line]) -> Page:
+    return Page(len(lines), lambda top, bottom: lines[top:bottom])
+
+
+def remark(text: str, width: int) -> list[Line]:
+    return paragraph(text, width, "muted")

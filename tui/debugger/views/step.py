@@ -1,0 +1,89 @@
+"""The views that each tell one thing about the step: picture, values, code and check."""
+
+from ...draw.code import draw_diff, draw_source, source_title
+from ...draw.mechanisms import draw_picture
+from ...draw.step import draw_verdict, draw_witness
+from ...draw.text import Line, Span, heading, paragraph, stack, wrap
+from ...draw.values import draw_comparison
+from ...trace.history import shunts
+from ...trace.messages import GridOf, ValuesOf
+from ...trace.records import Comparison, Grid, Picture, RegionPicture
+from ..session import Session
+from .page import Page, page_of, remark
+
+_MEANINGS = {
+    "exact": "The new wires equal the old ones bit for bit, on every sample.",
+    "close": "The new wires differ from the old ones by rounding only.",
+    "masked": "Inner values differ, and evaluating downstream shows that no output does.",
+    "broken": "An output differs, or the rule failed.",
+    "unchecked": "The step could not be evaluated, or the samples cannot tell.",
+}
+_NO_STEP = "This is the model as loaded. n takes the first step."
+
+
+def picture_view(session: Session, width: int, height: int) -> Page:
+    """The step's own picture, unless the selected wire has a region that is not in it."""
+    picture: Picture | None = session.step.picture if session.step else None
+    wire = session.wire
+    record = session.graph.wire(wire) if wire else None
+    own = isinstance(picture, RegionPicture) and record and picture.wire == record.name
+    note: list[Line] = []
+    if wire and record and record.region and (not own or session.grid_axes or session.grid_sizes):
+        number = max(session.number - 1 + session.node_side, 0)
+        reply = session.run.ask(GridOf(number, wire, session.grid_axes, session.grid_sizes))
+        if not (own and isinstance(picture, RegionPicture)):
+            picture = RegionPicture(record.name, record.fact, record.region, None, ())
+        picture = picture._replace(grid=reply if isinstance(reply, Grid) else None)
+        note = remark(reply, width) if isinstance(reply, str) else []
+    if picture is None:
+        text = "This step has no picture of its own: the patch says it all."
+        return page_of(remark(text if session.step else _NO_STEP, width))
+    return page_of(stack(draw_picture(picture, width), note))
+
+
+def values_view(session: Session, width: int, height: int) -> Page:
+    wire = session.wire
+    if wire is None:
+        return page_of(remark("No wire is selected.", width))
+    before, after = session.sides
+    pairs = shunts(*session.patch).items()
+    old, new = next((p for p in pairs if wire in p), (wire, wire))
+    question = ValuesOf(
+        session.number,
+        old if session.number and before.get(old[0]) else None,
+        new if after.get(new[0]) else None,
+        session.sample,
+    )
+    reply = session.run.ask(question)
+    if isinstance(reply, Comparison):
+        return page_of(draw_comparison(reply, width))
+    return page_of(remark(str(reply), width))
+
+
+def code_view(session: Session, width: int, height: int) -> Page:
+    step = session.step
+    if step is None:
+        return page_of(remark(_NO_STEP, width))
+    source: list[Line] = []
+    if step.source:
+        source = [
+            heading(source_title(step.source), width, "muted"),
+            *draw_source(step.source, width),
+        ]
+    return page_of(stack(draw_diff(*session.patch, width), source))
+
+
+def check_view(session: Session, width: int, height: int) -> Page:
+    step, run = session.step, session.run
+    ending = [heading("The run", width, "muted"), *paragraph(run.note, width)] if run.note else []
+    if step is None:
+        return page_of(stack(remark(_NO_STEP, width), ending))
+    meaning = wrap([Span(_MEANINGS[step.finding.verdict], "muted")], width)
+    return page_of(
+        stack(
+            paragraph(step.explanation, width),
+            [*draw_verdict(step.finding, width), *meaning],
+            draw_witness(step.finding, width),
+            ending,
+        )
+    )

@@ -1,0 +1,80 @@
+"""A patch as a text diff, and the source of the rule that made it."""
+
+import inspect
+import keyword
+import linecache
+import re
+from pathlib import Path
+from textwrap import dedent
+from tokenize import TokenError
+
+from ..trace.history import Snapshot
+from ..trace.records import Change, NodeRecord
+from .labels import caption, folded, mark_of
+from .text import Line, Span, clip, shorten_name, wrap
+
+MOST_DIFF_NODES = 200
+_TOKEN = re.compile(r'''(""".*?"""|"[^"\n]*"|'[^'\n]*'|#[^\n]*|@?\w+)''', re.DOTALL)
+
+
+def draw_diff(before: Snapshot, after: Snapshot, change: Change, width: int) -> list[Line]:
+    ids = sorted(list(change)[:MOST_DIFF_NODES], key=lambda id: (after[id].rank, id))
+    marks = {id: mark_of(before, after, id) for id in ids}
+    major = [id for id in ids if marks[id] and after[id].kind != "const"]
+    ids = [id for id in ids if id in major or marks[id] == "added" or (marks[id] and not major)]
+    lines = [_statement("−", before, before[id]) for id in ids if marks[id] == "removed"]
+    lines += [_statement("+", after, after[id]) for id in ids if marks[id] == "added"]
+    for id in ids:
+        if marks[id] in ("rewired", "noted"):
+            lines += [_statement("−", before, before[id]), _statement("+", after, after[id])]
+    if len(change) > MOST_DIFF_NODES:
+        lines.append([Span(f"… {len(change) - MOST_DIFF_NODES:,} more nodes", "muted")])
+    return [part for line in lines for part in wrap(line, width, 6)]
+
+
+def _statement(sign: str, graph: Snapshot, node: NodeRecord) -> Line:
+    role = "added" if sign == "+" else "removed"
+    operands = ", ".join(
+        folded(graph, wire)
+        if graph[wire[0]].kind == "const" and graph.wire(wire).value
+        else shorten_name(graph.wire(wire).name, 28)
+        for wire in node.inputs
+    )
+    if node.kind == "output":
+        return [Span(f"{sign} output {node.name} = {operands}", role)]
+    results = ", ".join(shorten_name(wire.name, 28) for wire in node.outputs)
+    line = [Span(f"{sign} {results} = {node.label}({operands})", role)]
+    if node.detail:
+        line.append(Span(f" {node.detail}", "muted"))
+    return line + [span for wire in node.outputs[:4] for span in (Span("  "), *caption(wire))]
+
+
+def source_title(place: tuple[str, int]) -> str:
+    return f"{'/'.join(Path(place[0]).parts[-2:])}:{place[1]}"
+
+
+def draw_source(place: tuple[str, int], width: int) -> list[Line]:
+    """The definition that starts at the place."""
+    path, first = place
+    linecache.checkcache(path)
+    try:
+        block = inspect.getblock(linecache.getlines(path)[first - 1 :])
+    except (SyntaxError, TokenError):  # it has been edited since
+        block = []
+    lines: list[Line] = [[]]
+    for token in _TOKEN.split(dedent("".join(block)).rstrip().expandtabs(4)):
+        head, *rest = token.split("\n")
+        lines[-1].append(Span(head, _role(token)))
+        lines += [[Span(text, _role(token))] for text in rest]
+    numbered = ([Span(f"{n:>3} ", "faint"), *line] for n, line in enumerate(lines, first))
+    if width < 60:
+        return [clip(line, width) for line in numbered]
+    return [part for line in numbered for part in wrap(line, width, 12)] if block else []
+
+
+def _role(token: str) -> str:
+    if keyword.iskeyword(token) or token.startswith("@"):
+        return "keyword"
+    if token.startswith(('"', "'")) or token.isdigit():
+        return "literal"
+    return "muted" if token.startswith("#") else "plain"

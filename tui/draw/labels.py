@@ -1,0 +1,68 @@
+"""How nodes, wires and verdicts are written wherever they appear."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from ..trace.history import Snapshot
+from ..trace.records import NodeRecord, WireId, WireRecord
+from .text import Line, Span, shorten
+
+Mark = Literal["removed", "added", "rewired", "noted"]
+
+MARKS: dict[Mark | None, Span] = {
+    "removed": Span("− ", "removed"),
+    "added": Span("+ ", "added"),
+    "rewired": Span("~ ", "rewired"),
+    "noted": Span("* ", "region"),  # the same node, of whose wires something else is known
+    None: Span(""),
+}
+VERDICT_SIGNS = {
+    "exact": "✓",
+    "preserved": "✓",
+    "close": "≈",
+    "masked": "◐",
+    "unchecked": "?",
+    "broken": "✗",
+}
+WIRED = "•"  # an operand whose wire is drawn
+
+
+def mark_of(before: Snapshot, after: Snapshot, id: int) -> Mark | None:
+    old, new = before.get(id), after.get(id)
+    if old is new:
+        return None
+    if old is None or new is None:
+        return "added" if new else "removed"
+    if old.inputs != new.inputs:
+        return "rewired"
+    return "noted" if [w[1:] for w in old.outputs] != [w[1:] for w in new.outputs] else None
+
+
+def badge(verdict: str) -> Span:
+    return Span(f"{VERDICT_SIGNS[verdict]} {verdict}", verdict)
+
+
+def folded(graph: Snapshot, wire: WireId) -> str:
+    """A constant or a computed shape, as it is written in its reader's label."""
+    record = graph.wire(wire)
+    return shorten(record.value or record.fact, 24)
+
+
+def title(node: NodeRecord, role: str = "plain", operands: Sequence[str] = ()) -> Line:
+    """Such as `Mul(•, 0.5)` or `Slice axis 1, 0:4`."""
+    if node.kind in ("input", "output"):
+        return [Span(f"{node.kind} ", "muted"), Span(node.name, role)]
+    line = [Span(node.label, role)]
+    if any(operand != WIRED for operand in operands):
+        line.append(Span(f"({', '.join(operands)})", "muted"))
+    if node.detail:
+        line.append(Span(f" {node.detail}", "muted"))
+    return line
+
+
+def caption(wire: WireRecord) -> Line:
+    """A wire's fact, then its region if it has one."""
+    line = [Span(wire.fact, "fact")]
+    if wire.region:
+        line.append(Span(f" ◣ {wire.region}", "region"))
+    return line

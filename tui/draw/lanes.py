@@ -1,0 +1,199 @@
+"""The whole graph, one node a row, with its wires in lanes as `git log --graph` has branches.
+
+A wire that is too long for a lane, or finds none free, is named in its reader's label instead. So
+a row depends only on the rows near it, and only the visible ones are ever drawn.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
+from typing import NamedTuple
+
+from ..trace.history import Life, Snapshot
+from ..trace.records import NodeRecord, WireId
+from .canvas import DOWN, LEFT, RIGHT, STROKES, UP
+from .labels import MARKS, WIRED, Mark, caption, folded, mark_of, title
+from .text import Line, Span, clip, count, fit, length, linked, on, shorten_name
+
+LONGEST_WIRE = 60  # rows
+MOST_LANES = 8
+_PAGE = 128  # lanes are dealt from the start of a page, so that they stay put while one scrolls
+
+
+@dataclass(frozen=True)
+class Folds:
+    scopes: frozenset[str] = frozenset()
+    minor: bool = True  # constants and shape arithmetic
+
+
+class Group(NamedTuple):
+    """Consecutive nodes of a folded scope."""
+
+    scope: str
+    members: list[Life]
+
+    @property
+    def id(self) -> int:
+        return self.members[-1].id
+
+
+Row = Life | Group
+
+
+def rows_of(
+    before: Snapshot, after: Snapshot, folds: Folds, keep: Collection[int] = ()
+) -> Sequence[Row]:
+    """The nodes of `after` with those that only `before` has spliced in. `keep` is never folded."""
+    start, end = before.tick, after.tick
+    hidden = ("const", "shape") if folds.minor else ()
+    lives = [
+        life
+        for life in after.history.lives
+        if life.born <= end
+        and life.died > start
+        and (life.kind not in hidden or life.id in keep)
+        and (life.died > end or after.get(life.id) is None)
+    ]
+    if not folds.scopes:
+        return lives
+    outermost = _outermost(folds.scopes)
+    rows: list[Row] = []
+    for scope, run in groupby(lives, key=lambda life: outermost(life.scope)):
+        inside = list(run)
+        rows += [Group(scope, inside)] if scope else inside
+    return rows
+
+
+def _outermost(scopes: frozenset[str]) -> Callable[[str], str]:
+    @cache
+    def find(scope: str) -> str:
+        return scope and (find(scope.rpartition("/")[0]) or (scope if scope in scopes else ""))
+
+    return find
+
+
+def members(row: Row) -> list[Life]:
+    return row.members if isinstance(row, Group) else [row]
+
+
+def row_of(rows: Sequence[Row], id: int | None) -> int | None:
+    for index, row in enumerate(rows):
+        if row.id == id or (type(row) is Group and any(life.id == id for life in row.members)):
+            return index
+    return None
+
+
+class Lanes:
+    """The rows from `top` up to `bottom`, wired as in `graph`."""
+
+    def __init__(self, graph: Snapshot, rows: Sequence[Row], top: int, bottom: int) -> None:
+        self._graph, self._rows = graph, rows
+        self._shown = range(top, min(bottom, len(rows)))
+        start = max(top // _PAGE * _PAGE - LONGEST_WIRE, 0)
+        window = range(start, min(bottom + LONGEST_WIRE, len(rows)))
+        self._row_of = {life.id: at for at in window for life in members(rows[at])}
+        self._sources = {at: self._sources_of(at) for at in window}
+        self._strokes: dict[int, str] = {}
+        self._wired: dict[int, Collection[int]] = {}
+        self._deal(range(start, self._shown.stop))
+
+    def _sources_of(self, at: int) -> list[int]:
+        sources = (
+            self._row_of.get(wire[0], at)
+            for life in members(self._rows[at])
+            if (node := self._graph.get(life.id))
+            for wire in node.inputs
+        )
+        return [row for row in dict.fromkeys(sources) if 0 < at - row <= LONGEST_WIRE]
+
+    def _deal(self, window: range) -> None:
+        last_reader = {source: at for at, sources in self._sources.items() for source in sources}
+        lanes: list[int | None] = [None] * (MOST_LANES + 1)  # the last is for nodes, never wires
+        for at in window:
+            above = lanes.copy()
+            feeding = [lanes.index(source) for source in self._sources[at] if source in lanes]
+            ending = [lane for lane in feeding if last_reader[lanes[lane] or 0] == at]
+            for lane in ending:
+                lanes[lane] = None
+            own = min(ending) if ending else lanes.index(None)
+            if at in last_reader and own < MOST_LANES:
+                lanes[own] = at
+            if at in self._shown:
+                self._wired[at] = [above[lane] or 0 for lane in feeding]
+                self._strokes[at] = _strokes(above, lanes, feeding, own)
+
+    def draw(
+        self, width: int, sides: tuple[Snapshot, Snapshot], selected: int | None = None
+    ) -> list[Line]:
+        """Nodes that differ between the `sides` are marked. `selected` is a row."""
+        marks: dict[int, Mark] = {
+            life.id: mark
+            for at in self._shown
+            for life in members(self._rows[at])
+            if (mark := mark_of(*sides, life.id))
+        }
+        lane_width = max(max(map(len, self._strokes.values()), default=0), 7) + 1
+        cells = [self._cells(at, marks) for at in self._shown]
+        room = width - lane_width - 3
+        facts = min(max((length(fact) for _, _, fact in cells), default=0), room // 2)
+        label = min(max((length(text) for text, _, _ in cells), default=0), room - facts - 2)
+        label = min(label, max(room * 9 // 20, 34))
+        lines: list[Line] = []
+        for at, (text, name, fact) in zip(self._shown, cells, strict=True):
+            row = self._rows[at]
+            mark = next((marks[life.id] for life in members(row) if life.id in marks), None)
+            ghost = self._graph.get(row.id) is None
+            left, _, right = self._strokes[at].ljust(lane_width).partition("●")
+            dot = "·" if ghost else "◆" if isinstance(row, Group) else "●"
+            line = [
+                Span("▸" if at == selected else " ", "accent"),
+                Span(left, "wire"),
+                Span(dot, MARKS[mark].role),
+                Span(right, "wire"),
+                *fit([MARKS[mark]], 2),
+                *fit(text, label),
+                Span("  "),
+                *fit(fact, facts),
+            ]
+            if (rest := room - label - facts - 4) >= 8:
+                line.append(Span("  " + shorten_name(name, rest), "muted"))
+            line = on("cursor", fit(line, width)) if at == selected else clip(line, width)
+            lines.append(linked(line, ("node", row.id)))
+        return lines
+
+    def _cells(self, at: int, marks: Mapping[int, Mark]) -> tuple[Line, str, Line]:
+        row = self._rows[at]
+        node = self._graph[row.id]
+        fact = caption(node.outputs[0]) if node.outputs else []
+        if isinstance(row, Group):
+            size = Span(f"  {count(len(row.members), 'node')}", "muted")
+            return [Span(shorten_name(row.scope, 32) + "/", "accent"), size], "", fact
+        if len(node.outputs) > 1:
+            fact.append(Span(f" +{len(node.outputs) - 1}", "muted"))
+        role = MARKS[marks[node.id]].role if node.id in marks else "plain"
+        operands = [self._operand(at, node, wire) for wire in node.inputs[:8]]
+        name = "" if node.kind in ("input", "output") else node.name
+        return title(node, role, operands), name, fact
+
+    def _operand(self, at: int, node: NodeRecord, wire: WireId) -> str:
+        producer = self._graph[wire[0]]
+        if self._row_of.get(wire[0]) in self._wired[at]:
+            return WIRED if len(producer.outputs) == 1 else f"{WIRED}{wire[1]}"
+        if producer.minor:
+            return folded(self._graph, wire)
+        if self._graph.get(node.id) is None:
+            return WIRED
+        return "↑" + shorten_name(producer.name, 16)
+
+
+def _strokes(above: list[int | None], below: list[int | None], feeding: list[int], own: int) -> str:
+    left, right = min([own, *feeding]), max([own, *feeding])
+    glyphs: list[str] = []
+    for lane, (entering, leaving) in enumerate(zip(above, below, strict=True)):
+        upright = UP * (entering is not None) + DOWN * (leaving is not None)
+        level = LEFT * (left < lane <= right) + RIGHT * (left <= lane < right)
+        passing = upright and lane not in feeding
+        glyphs.append("●" if lane == own else "│" if passing else STROKES[upright + level])
+        glyphs.append("─" if left <= lane < right else " ")
+    return "".join(glyphs).rstrip()

@@ -1,0 +1,249 @@
+"""Places boxes in layers and routes the wires between them, for several sides at once.
+
+A box that is on two sides (before and after a patch) has the same cells on both. Boxes that are
+never on one side together may share cells, so the layout is no wider than the wider side.
+
+Boxes and ports stand on even columns. A wire that would arrive in the column in which another one
+leaves steps aside to the odd column, so that no two wires ever run over each other.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+Port = tuple[int, int]  # a box, and which of its outputs
+
+
+class Block(NamedTuple):
+    """What the layout needs to know of a box on one side."""
+
+    width: int
+    feeds: tuple[Port, ...]  # the wires that arrive, left to right; they come from earlier blocks
+    captions: tuple[int, ...]  # for each output, the room that its wire's caption takes
+
+
+@dataclass(eq=False)
+class Place:
+    """A box, or a wire on its way through a layer (then it has no key)."""
+
+    key: int | None
+    layer: int
+    width: int = 1
+    reach: int = 1  # the width with the captions
+    exits: tuple[int, ...] = (0,)
+    sides: set[int] = field(default_factory=set[int])
+    above: list["Hop"] = field(default_factory=list["Hop"])
+    below: list["Hop"] = field(default_factory=list["Hop"])
+    order: float = 0
+    x: int = 0
+    y: int = 0
+
+
+@dataclass(eq=False)
+class Hop:
+    """A wire from one layer to the next, on one side."""
+
+    side: int
+    wire: Port
+    source: Place
+    exit: int
+    sink: Place
+    entry: int
+
+    @property
+    def start(self) -> int:
+        return self.source.x + self.exit
+
+    @property
+    def end(self) -> int:
+        return self.sink.x + self.entry
+
+
+class Net(NamedTuple):
+    """A wire between two layers: down from `start`, along `track`, and down to each of `ends`."""
+
+    wire: Port
+    start: int
+    ends: tuple[int, ...]
+    top: int
+    track: int | None
+    bottom: int
+
+
+class Layout:
+    def __init__(self, sides: Sequence[Mapping[int, Block]], order: Sequence[int]):
+        """`order` lists the blocks of all sides so that every wire runs forward."""
+        self.places = _layered(sides, order)
+        depth = max((place.layer for place in self.places.values()), default=-1) + 1
+        self.layers: list[list[Place]] = [[] for _ in range(depth)]
+        for place in self.places.values():
+            self.layers[place.layer].append(place)
+        self.nets: list[list[Net]] = [[] for _ in sides]
+        self.width = self.height = 0
+        self._connect(sides)
+        self._untangle()
+
+    def _connect(self, sides: Sequence[Mapping[int, Block]]) -> None:
+        for side, blocks in enumerate(sides):
+            passing: dict[tuple[Port, int], Place] = {}
+            for key, block in blocks.items():
+                sink = self.places[key]
+                entries = _entries(sink.width, len(block.feeds))
+                for wire, entry in zip(block.feeds, entries, strict=True):
+                    source = self.places[wire[0]]
+                    exit = source.exits[wire[1]]
+                    for layer in range(source.layer + 1, sink.layer):
+                        through = passing.get((wire, layer))
+                        if through is None:
+                            through = passing[wire, layer] = Place(None, layer, sides={side})
+                            self.layers[layer].append(through)
+                            _join(Hop(side, wire, source, exit, through, 0))
+                        source, exit = through, 0
+                    _join(Hop(side, wire, source, exit, sink, entry))
+
+    def _untangle(self) -> None:
+        """Order each layer by the mean position of its neighbours, up, down and up again."""
+        for upward in (True, False, True):
+            for layer in reversed(self.layers) if upward else self.layers:
+                for place in layer:
+                    pulls = (
+                        [hop.sink.order + hop.entry / hop.sink.reach for hop in place.below]
+                        if upward
+                        else [hop.source.order + hop.exit / hop.source.reach for hop in place.above]
+                    )
+                    if pulls:
+                        place.order = sum(pulls) / len(pulls)
+                layer.sort(key=lambda place: place.order)
+                for index, place in enumerate(layer):
+                    place.order = index
+
+    def spread(self, limit: int) -> None:
+        """Give each place its column: below its first input, as far as `limit` allows."""
+        for layer in self.layers:
+            latest = _latest_columns(layer, limit)
+            free = [0] * len(self.nets)
+            for place in layer:
+                wanted = place.above[0].start - place.above[0].entry if place.above else 0
+                earliest = max(free[side] for side in place.sides)
+                place.x = max(earliest, min(wanted, latest[place]))
+                for side in place.sides:
+                    free[side] = _even(place.x + place.reach + 1)
+        for layer in reversed(self.layers):  # a box with no input moves over its reader
+            free = [limit + 2] * len(self.nets)
+            for place in reversed(layer):
+                if place.below and not place.above:
+                    room = min(free[side] for side in place.sides) - place.reach - 2
+                    wanted = place.below[0].end - place.below[0].exit
+                    place.x = max(place.x, min(wanted, room - room % 2))
+                for side in place.sides:
+                    free[side] = place.x
+        self.width = max((p.x + p.reach + 1 for layer in self.layers for p in layer), default=0)
+
+    def route(self, box_height: int) -> None:
+        """Give each place its row, and each side its nets. Call it once, after `spread`."""
+        y = 0
+        for layer in self.layers:
+            hops = [hop for place in layer for hop in place.below]
+            _step_aside(hops)
+            top = y + box_height
+            sides = [_tracks([h for h in hops if h.side == s]) for s in range(len(self.nets))]
+            tracks = max((t + 1 for side in sides for *_, t in side if t is not None), default=0)
+            captions = int(any(place.key is not None and place.exits for place in layer))
+            bottom = top + captions + tracks
+            for nets, side in zip(self.nets, sides, strict=True):
+                for hop, ends, track in side:
+                    start = y if hop.source.key is None else top
+                    row = None if track is None else top + captions + track
+                    nets.append(Net(hop.wire, hop.start, ends, start, row, bottom))
+            for place in layer:
+                place.y = y
+            y = bottom
+        self.height = y
+
+    def rows_needed(self, box_height: int) -> int:
+        """An estimate of the height, before routing."""
+        bends = sum(any(h.start != h.end for p in layer for h in p.below) for layer in self.layers)
+        return len(self.layers) * (box_height + 1) + bends - 1
+
+
+def _even(column: int) -> int:
+    return column + column % 2
+
+
+def _entries(width: int, count: int) -> list[int]:
+    gap = min((width - 6) // max(count - 1, 1), 12)
+    return [2 + index * (gap - gap % 2) for index in range(count)]
+
+
+def _join(hop: Hop) -> None:
+    hop.source.below.append(hop)
+    hop.sink.above.append(hop)
+
+
+def _layered(sides: Sequence[Mapping[int, Block]], order: Sequence[int]) -> dict[int, Place]:
+    places: dict[int, Place] = {}
+    readers: dict[int, list[Place]] = {key: [] for key in order}
+    for key in order:
+        blocks = [side[key] for side in sides if key in side]
+        exits: list[int] = []
+        reach = 2
+        for captions in zip(*(block.captions for block in blocks), strict=True):
+            exits.append(_even(reach))
+            reach = exits[-1] + max(captions) + 3
+        width = max(max(block.width, 2 * len(block.feeds) + 4) for block in blocks)
+        width = max(width, exits[-1] + 3 if exits else 0)
+        sources = [feed[0] for block in blocks for feed in block.feeds]
+        layer = max((places[source].layer + 1 for source in sources), default=0)
+        present = {index for index, side in enumerate(sides) if key in side}
+        place = Place(key, layer, width, max(width, reach - 1), tuple(exits), present)
+        places[key] = place
+        for source in sources:
+            readers[source].append(place)
+    for key in reversed(order):  # a branch starts as late as it can, which keeps wires short
+        feeds = max(len(side[key].feeds) for side in sides if key in side)
+        if readers[key] and not feeds:
+            places[key].layer = min(reader.layer for reader in readers[key]) - 1
+    return places
+
+
+def _latest_columns(layer: list[Place], limit: int) -> dict[Place, int]:
+    latest: dict[Place, int] = {}
+    edges: dict[int, int] = {}
+    for place in reversed(layer):
+        column = min(edges.get(side, limit) for side in place.sides) - place.reach - 1
+        latest[place] = column - column % 2
+        edges.update(dict.fromkeys(place.sides, latest[place]))
+    return latest
+
+
+def _step_aside(hops: list[Hop]) -> None:
+    leaving = {(hop.side, hop.start): hop.wire for hop in hops}
+    for hop in hops:
+        if leaving.get((hop.side, hop.end), hop.wire) != hop.wire or hop.start == hop.end + 1:
+            if hop.sink.key is None:
+                hop.sink.x += 1
+            else:
+                hop.entry += 1
+
+
+def _tracks(hops: list[Hop]) -> list[tuple[Hop, tuple[int, ...], int | None]]:
+    """For each wire: a hop, where it ends, and its row among the tracks unless it is straight."""
+    bundles: dict[Port, list[Hop]] = {}
+    for hop in hops:
+        bundles.setdefault(hop.wire, []).append(hop)
+
+    def turn(bundle: list[Hop]) -> int:  # who is furthest along turns first, and so crosses nobody
+        start = bundle[0].start
+        return -start if max(hop.end for hop in bundle) > start else start
+
+    taken: list[tuple[int, int, int]] = []
+    routed: list[tuple[Hop, tuple[int, ...], int | None]] = []
+    for bundle in sorted(bundles.values(), key=turn):
+        ends = tuple(hop.end for hop in bundle)
+        left, right = min(bundle[0].start, *ends), max(bundle[0].start, *ends)
+        track = None
+        if left < right:
+            track = max((t + 1 for a, b, t in taken if a <= right and left <= b), default=0)
+            taken.append((left, right, track))
+        routed.append((bundle[0], ends, track))
+    return routed

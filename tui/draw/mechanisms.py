@@ -1,0 +1,191 @@
+"""Each mechanism's own picture: a region's grid, a slice ruler, a collapse, an expansion."""
+
+from collections.abc import Sequence
+from string import ascii_uppercase
+
+from ..trace.records import (
+    CollapsePicture,
+    ExpansionPicture,
+    Grid,
+    Picture,
+    RegionPicture,
+    RulerPicture,
+    TallyPicture,
+)
+from .text import (
+    Line,
+    Span,
+    beside,
+    cells,
+    clip,
+    fit,
+    flow,
+    paragraph,
+    shorten,
+    shorten_name,
+    stack,
+    table,
+    widest,
+    wrap,
+)
+
+MOST_LISTED = 12
+
+
+def draw_picture(picture: Picture, width: int) -> list[Line]:
+    match picture:
+        case RegionPicture():
+            return _region(picture, width)
+        case RulerPicture():
+            return _ruler(picture, width)
+        case CollapsePicture():
+            return _collapse(picture, width)
+        case ExpansionPicture():
+            return _expansion(picture, width)
+        case TallyPicture():
+            return _tally(picture, width)
+
+
+def _listed(lines: Sequence[Line]) -> list[Line]:
+    if len(lines) <= MOST_LISTED:
+        return list(lines)
+    return [*lines[: MOST_LISTED - 1], [Span(f"… {len(lines) - MOST_LISTED + 1} more", "muted")]]
+
+
+def _region(region: RegionPicture, width: int) -> list[Line]:
+    grid = draw_grid(region.grid) if region.grid else []
+    room = width - widest(grid) - 4
+    room = room if room >= 30 else width
+    name = shorten_name(region.wire, room)
+    about = [
+        *wrap([Span(name, "strong"), Span(f" {region.fact}", "fact")], room),
+        *wrap([Span("◣ " + (region.formula or "all of it"), "region")], room, 2),
+    ]
+    if region.grid:
+        filled = round(region.grid.share * 12)
+        bar = [Span("━" * filled, "region"), Span("─" * (12 - filled), "faint")]
+        about.append([*bar, Span(f" {region.grid.share:.0%} demanded")])
+        if sizes := ", ".join(f"{name} = {size}" for name, size in region.grid.sizes):
+            about += paragraph(f"drawn for {sizes}", room, "muted")
+    rows = [([Span(shorten_name(who, 24))], [Span(what, "region")]) for who, what in region.demands]
+    demands = [[Span("Who asks for what", "muted")], *_listed(table(rows, room))] if rows else []
+    stop = wrap([Span("Stops here: ", "rewired"), Span(region.stop)], room) if region.stop else []
+    return flow([grid, stack(about, demands, stop)], width)
+
+
+def draw_grid(grid: Grid) -> list[Line]:
+    down, across = grid.axes
+    rows, columns = len(grid.cells), len(grid.cells[0]) if grid.cells else 0
+    if not columns:
+        return []
+    height = 1 if down is None else grid.shape[down]
+    margin = max(len(str(height)), 2) + 1
+    lines: list[Line] = []
+    if across is not None:
+        last = str(grid.shape[across] - 1)
+        scale = "0".ljust(2 * columns - 1 - len(last)) + last if columns > 1 else "0"
+        lines.append([Span(" " * margin + scale, "muted"), Span(f" i{across}", "accent")])
+    for index, row in enumerate(grid.cells):
+        label = "" if down is None else str(index * height // rows)
+        marks = [
+            Span("· ", "faint") if not share else Span("■ " if share == 1 else "□ ", "region")
+            for share in row
+        ]
+        lines.append([Span(label.rjust(margin - 1) + " ", "muted"), *marks])
+    partly = any(0 < share < 1 for row in grid.cells for share in row)
+    legend = Span("■ demanded" + "  □ in part" * partly, "muted")
+    lines.append(
+        [Span(("" if down is None else f"i{down}").rjust(margin - 1) + " ", "accent"), legend]
+    )
+    return lines
+
+
+def _ruler(ruler: RulerPicture, width: int) -> list[Line]:
+    pieces = len(ruler.boundaries) - 1
+    margin = min(max([8, *(cells(taker.name) for taker in ruler.takers)]), width // 4) + 2
+    last = shorten(ruler.boundaries[-1], 12)
+    pitch = max(min((width - margin - cells(last)) // max(pieces, 1), 14), 2)
+    taken = {piece for taker in ruler.takers for piece in range(taker.start, taker.end)}
+    letters = {p: ascii_uppercase[n % 26] for n, p in enumerate(sorted(taken))}
+
+    def row(label: str, role: str, spans: Line) -> Line:
+        return clip([*fit([Span(shorten_name(label, margin - 2), role)], margin), *spans], width)
+
+    marks = [s for b in ruler.boundaries[:-1] for s in fit([Span(shorten(b, pitch - 1))], pitch)]
+    scale = "├" + "┼".join(["─" * (pitch - 1)] * pieces) + "┤"
+    names: Line = [Span("│", "wire")]
+    for piece in range(pieces):
+        text = shorten(letters.get(piece, "unused"), pitch - 1).center(pitch - 1)
+        names += [Span(text, "added" if piece in taken else "muted"), Span("│", "wire")]
+    takers: list[Line] = []
+    for name, start, end in ruler.takers:
+        used = "+".join(letters[piece] for piece in range(start, end))
+        size = (end - start) * pitch - 1
+        bar = shorten(f" {used} ", size).center(size, "━") if used else "empty"
+        takers.append(row(name, "plain", [Span(" " * (start * pitch + 1)), Span(bar, "accent")]))
+    return [
+        clip([Span(f"axis {ruler.axis} of ", "muted"), Span(ruler.wire, "strong")], width),
+        row("", "muted", [*marks, Span(last)]),
+        row("", "muted", [Span(scale, "wire")]),
+        row("pieces", "muted", names),
+        *_listed(takers),
+    ]
+
+
+def _brace(count: int, glyphs: str) -> list[Line]:
+    """A bracket over `count` rows, from the glyphs for: the only row, the first, others, last."""
+    only, first, middle, last = glyphs.split(",")
+    rows = [only] if count == 1 else [first, *[middle] * (count - 2), last]
+    return [[Span(row, "wire")] for row in rows]
+
+
+def _collapse(collapse: CollapsePicture, width: int) -> list[Line]:
+    room = max((width - 22) // 3, 8)
+    merged = _listed(
+        [
+            [Span("  " + shorten_name(collapse.survivor, room))],
+            *([Span("− " + shorten_name(name, room), "removed")] for name in collapse.merged),
+        ]
+    )
+    moved = _listed([[Span("~ " + shorten_name(name, room), "rewired")] for name in collapse.moved])
+    columns = [
+        [[Span("  equal nodes", "muted")], *merged],
+        [[], *_brace(len(merged), "───▶,─┬─▶,─┤,─╯")],
+        [[Span("survivor", "muted")], [Span(shorten_name(collapse.survivor, room), "strong")]],
+    ]
+    if moved:
+        columns.append([[], *_brace(len(moved), "───▶,─┬─▶, ├─▶, ╰─▶")])
+        columns.append([[Span("moved to it", "muted")], *moved])
+    top = clip([Span("each is ", "muted"), Span(collapse.op, "strong")], width)
+    return stack([top], [clip(line, width) for line in beside(columns, 1)])
+
+
+def _expansion(expansion: ExpansionPicture, width: int) -> list[Line]:
+    def facts(texts: Sequence[str]) -> Line:
+        return [Span("  ".join(texts[:MOST_LISTED]) or "nothing", "fact")]
+
+    room = min(max((cells(op) for op, _ in expansion.nodes), default=0), width // 2) + 2
+    nodes = [
+        clip([Span("+ ", "added"), *fit([Span(op)], room), Span(fact, "fact")], width)
+        for op, fact in expansion.nodes
+    ]
+    rows = [
+        ([Span("takes", "muted")], facts(expansion.inputs)),
+        ([Span("its rules give", "muted")], facts(expansion.outputs)),
+    ]
+    return stack(
+        [clip([Span("− ", "removed"), Span(expansion.op, "strong")], width), *table(rows, width)],
+        [[Span("It became", "muted")], *_listed(nodes or [[Span("its own input")]])],
+    )
+
+
+def _tally(tally: TallyPicture, width: int) -> list[Line]:
+    rows = [
+        (
+            [Span(f"{times:>5} ×", "muted")],
+            [Span(old, "removed")],
+            [Span("→ ", "wire"), Span(new, "added")],
+        )
+        for old, new, times in tally.rows
+    ]
+    return table(rows, width)

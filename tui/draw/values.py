@@ -1,0 +1,60 @@
+"""Tensors: statistics, histograms and heat maps."""
+
+from collections.abc import Sequence
+from math import ceil, isfinite, isnan
+
+from ..trace.records import Comparison, Values
+from .text import Line, Span, clip, fields, flow, paragraph, spread, stack
+
+_BARS = " ▁▂▃▄▅▆▇█"
+_SHADES = "·░▒▓█"
+
+
+def bars(heights: Sequence[float], rows: int = 1) -> list[str]:
+    """A bar chart in which nothing but zero has no bar."""
+    tallest = max(heights, default=0) or 1
+    eighths = [ceil(height / tallest * rows * 8) for height in heights]
+    return [
+        "".join(_BARS[min(max(eighth - 8 * row, 0), 8)] for eighth in eighths)
+        for row in reversed(range(rows))
+    ]
+
+
+def draw_comparison(comparison: Comparison, width: int) -> list[Line]:
+    """Before, after and their difference, side by side. The first two share one scale."""
+    sides = [side for side in (comparison.before, comparison.after) if side]
+    scale = _range(sides)
+    panels = [(side, scale, "fact") for side in sides]
+    if error := comparison.error:
+        panels.append((error, (0.0, _range([error])[1]), "broken"))
+    room = max(min((width + 3) // len(panels) - 3, 36), 16)
+    blocks = [_panel(values, scale, role, room) for values, scale, role in panels]
+    about = paragraph(f"{comparison.sample} · showing {comparison.window}", width, "muted")
+    return [*about, *flow(blocks, width, gap=3)]
+
+
+def _range(tensors: Sequence[Values]) -> tuple[float, float]:
+    shown = [v for tensor in tensors for row in tensor.cells for v in row if isfinite(v)]
+    return min(shown, default=0.0), max(shown, default=0.0)
+
+
+def _panel(values: Values, scale: tuple[float, float], role: str, width: int) -> list[Line]:
+    low, high = scale
+    pitch = 2 if max(map(len, values.cells), default=0) * 2 <= width else 1
+    heat = [[_cell(value, low, high, role, pitch) for value in row] for row in values.cells]
+    legend = [Span(f"{low:.3g} ", "muted"), Span(_SHADES, role), Span(f" {high:.3g}", "muted")]
+    histogram = [[Span(row, role)] for row in bars(values.histogram, 2)]
+    ends = [Span(f"{values.low:.3g}", "muted")], [Span(f"{values.high:.3g}", "muted")]
+    lines = stack(
+        [[Span(values.title, "strong")], *heat, legend if heat and high > low else []],
+        [*histogram, spread(*ends, len(values.histogram))] if values.histogram else [],
+        fields(values.statistics, width),
+    )
+    return [clip(line, width) for line in lines]
+
+
+def _cell(value: float, low: float, high: float, role: str, pitch: int) -> Span:
+    if not isfinite(value):
+        return Span(("N" if isnan(value) else "∞").ljust(pitch), "broken")
+    level = ceil((value / 2 - low / 2) / (high / 2 - low / 2) * 4) if high / 2 > low / 2 else 0
+    return Span(_SHADES[level] * pitch, role) if level else Span("·".ljust(pitch), "faint")

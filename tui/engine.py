@@ -1,0 +1,135 @@
+"""The engine's process: it carries out a plan, reports each step, and answers questions.
+
+It is started by `debugger.link`, with the number of a connection as its argument.
+"""
+
+import gc
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
+from multiprocessing.connection import Connection
+from pathlib import Path
+from queue import SimpleQueue
+from time import monotonic
+
+from ..graph import InputError
+from ..passes import Step
+from .answers import Answers
+from .plan import Plan
+from .trace.arithmetic import Arithmetic
+from .trace.findings import finding_of
+from .trace.messages import (
+    Answer,
+    Failed,
+    Finished,
+    Loaded,
+    Message,
+    Nodes,
+    Opened,
+    Question,
+    Revised,
+    Working,
+)
+from .trace.recorder import Recorder
+
+NODES_PER_MESSAGE = 200  # so that the screen never spends long on one
+PATIENCE = 3  # seconds without a step, after which the screen is told where the engine is
+
+
+class Engine:
+    def __init__(self, send: Callable[[Message], None]) -> None:
+        self.questions: SimpleQueue[Question] = SimpleQueue()
+        self.last_news: float | None = monotonic()  # None once the run is over
+        self._send = send
+        self._reported = 0
+
+    def run(self, plan: Plan) -> None:
+        try:
+            self._open(plan)
+            plan.play(self._timeline)
+            ending = Finished(self._timeline.verdict)
+        except Exception as error:
+            ending = _failure(error)
+        self.last_news = None
+        self._send(ending)
+
+    def _open(self, plan: Plan) -> None:
+        timeline = self._timeline = plan.open()
+        graph, passes = timeline.graph, plan.passes_to_offer()
+        self._recorder = Recorder(graph)
+        self._answers = Answers(plan, timeline, passes, self._recorder.nodes)
+        self._arithmetic = Arithmetic(graph, dict(plan.dims))
+        offered = tuple((each.name, tuple(rule.name for rule in each.rules)) for each in passes)
+        symbols = tuple(symbol.name for symbol in graph.symbols)
+        self._send(Opened(offered, symbols, self._recorder.spelling.legend))
+        records = self._recorder.whole_graph()
+        while batch := tuple(islice(records, NODES_PER_MESSAGE)):
+            self._send(Nodes(batch))
+        self._send(Loaded(graph.operation_count, self._arithmetic.total))
+        timeline.listeners.append(self._report)
+        gc.freeze()
+
+    def _report(self, step: Step) -> None:
+        if step.index <= self._reported:
+            self._send(Revised(step.index, finding_of(step)))
+            return
+        self._reported = step.index
+        record = self._recorder.step(step)
+        self._send(record._replace(operations=self._arithmetic.follow(step.deltas)))
+        while not self.questions.empty():  # only between steps is the graph ours to move
+            self.answer(self.questions.get())
+            self._timeline.seek(step.index)
+        self.last_news = monotonic()
+
+    def answer(self, question: Question) -> None:
+        self._send(Answer(question, self._answers.reply(question)))
+
+
+def serve(pipe: Connection) -> None:
+    sending = threading.Lock()
+
+    def send(message: Message) -> None:
+        with sending:
+            pipe.send(message)
+
+    def listen() -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                if pipe.poll(1):
+                    engine.questions.put(pipe.recv())
+                elif (since := engine.last_news) and (silence := monotonic() - since) > PATIENCE:
+                    send(Working(int(silence), _whereabouts()))
+        os.killpg(os.getpid(), signal.SIGKILL)  # the screen is gone, and cannot end our group
+
+    engine, plan = Engine(send), pipe.recv()
+    threading.Thread(target=listen, daemon=True).start()
+    engine.run(plan)
+    while True:
+        engine.answer(engine.questions.get())
+
+
+def _failure(error: Exception) -> Failed:
+    if isinstance(error, InputError):
+        return Failed(str(error), 2)
+    trace = "".join(traceback.format_exception(error))
+    return Failed(f"A fault in Patchstep: {type(error).__name__}: {error}\n{trace}", 4)
+
+
+def _whereabouts() -> str:
+    """The innermost place in a user's file, or else in ours."""
+    frame = sys._current_frames()[threading.main_thread().ident or 0]  # pyright: ignore[reportPrivateUsage]
+    stack = traceback.extract_stack(frame)
+    libraries = (sys.prefix, sys.base_prefix, "<")
+    place = next((f for f in reversed(stack) if not f.filename.startswith(libraries)), stack[-1])
+    return f"{place.name}, {Path(place.filename).name}:{place.lineno}"
+
+
+if __name__ == "__main__":
+    os.nice(5)  # keys come first
+    os.set_inheritable(int(sys.argv[1]), False)
+    serve(Connection(int(sys.argv[1])))

@@ -1,0 +1,24 @@
+"""A step or a graph as a Rich renderable, for printing. `str` of one gives plain text."""
+
+from ..graph import Graph
+from ..passes import Timeline
+from .draw.step import draw_graph, draw_step
+from .draw.text import Drawing
+from .trace.history import History
+from .trace.recorder import Recorder, history_of
+
+
+def render_step(timeline: Timeline, index: int, width: int, picture: bool = True) -> Drawing:
+    """The patch before and after, its mechanism's picture, its verdict and any witness."""
+    history = history_of(timeline, index, index)
+    if not picture:
+        history.steps[0] = history.steps[0]._replace(picture=None)
+    return Drawing(draw_step(history, 1, width, number=index))
+
+
+def render_graph(graph: Graph, width: int) -> Drawing:
+    """One node a row, with constants and shape arithmetic folded into labels."""
+    recorder, history = Recorder(graph), History()
+    history.legend = recorder.spelling.legend
+    history.load(recorder.whole_graph())
+    return Drawing(draw_graph(history.after(0), width))

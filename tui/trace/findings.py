@@ -1,0 +1,42 @@
+"""The checker's judgement of a step, in words."""
+
+from collections.abc import Mapping, Sequence
+
+from ...passes import Step, Witness
+from ..draw.text import count
+from .records import Fields, Finding
+
+
+def finding_of(step: Step) -> Finding:
+    judgement = step.judgement
+    parts = ["" if judgement.reason == step.explanation else judgement.reason.removesuffix(".")]
+    if judgement.samples and not judgement.witness:
+        parts.append(count(judgement.samples, "sample"))
+        if judgement.error:
+            parts.append(f"largest error {judgement.error:.1e}")
+        parts.append(sizes_text(judgement.sizes))
+    witness = _witness(judgement.witness) if judgement.witness else ()
+    return Finding(str(judgement.verdict), " · ".join(filter(None, parts)), witness, step.failure)
+
+
+def sizes_text(samples: Sequence[Mapping[str, int]]) -> str:
+    """Such as `batch 1, 2; length 7`."""
+    lengths: dict[str, set[int]] = {}
+    for sizes in samples:
+        for name, size in sizes.items():
+            lengths.setdefault(name, set()).add(size)
+    return "; ".join(
+        f"{name} = {', '.join(map(str, sorted(sizes)))}" for name, sizes in lengths.items()
+    )
+
+
+def _witness(witness: Witness) -> Fields:
+    position = f"[{', '.join(map(str, witness.position))}]" if witness.position else ""
+    rows = [
+        ("input", "; ".join(filter(None, (witness.sample, sizes_text([witness.sizes]))))),
+        ("differs at", witness.wire + position),
+        ("before", witness.before),
+        ("after", witness.after),
+        ("reaches", ", ".join(witness.outputs)),
+    ]
+    return tuple(row for row in rows if row[1])

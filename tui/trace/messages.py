@@ -1,0 +1,89 @@
+"""What the engine tells the screen, and what the screen may ask it."""
+
+from typing import NamedTuple
+
+from .records import Comparison, Fields, Finding, Grid, NodeRecord, StepRecord, WireId
+
+
+class Opened(NamedTuple):
+    """The model is read. `Nodes` follow, and then `Loaded`."""
+
+    passes: tuple[tuple[str, tuple[str, ...]], ...]  # each with its rules
+    symbols: tuple[str, ...]
+    legend: str
+
+
+class Nodes(NamedTuple):
+    nodes: tuple[NodeRecord, ...]
+
+
+class Loaded(NamedTuple):
+    nodes: int
+    operations: int
+
+
+class Revised(NamedTuple):
+    """A later check has changed a step's verdict."""
+
+    step: int
+    finding: Finding
+
+
+class Working(NamedTuple):
+    """Where the engine is, if it has had nothing to report for a while."""
+
+    seconds: int
+    place: str
+
+
+class Finished(NamedTuple):
+    verdict: str
+    note: str = ""
+
+
+class Failed(NamedTuple):
+    """The run cannot go on. `status` is what `patchstep run` would exit with."""
+
+    reason: str
+    status: int
+
+
+class ValuesOf(NamedTuple):
+    step: int
+    before: WireId | None
+    after: WireId | None
+    sample: int
+
+
+class GridOf(NamedTuple):
+    step: int
+    wire: WireId
+    axes: tuple[int, ...]
+    sizes: tuple[tuple[str, int], ...]
+
+
+class WhyNot(NamedTuple):
+    step: int
+    node: int
+
+
+class SaveGraph(NamedTuple):
+    step: int
+    path: str
+
+
+class SaveReproducer(NamedTuple):
+    step: int
+    folder: str
+
+
+Question = ValuesOf | GridOf | WhyNot | SaveGraph | SaveReproducer
+Reply = Comparison | Grid | Fields | str  # text says what was done, or why there is no answer
+
+
+class Answer(NamedTuple):
+    question: Question
+    reply: Reply
+
+
+Message = Opened | Nodes | Loaded | StepRecord | Revised | Working | Finished | Failed | Answer

@@ -1,0 +1,136 @@
+"""The plain, immutable data of which a trace is made. All that is to be shown is already text."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+WireId = tuple[int, int]  # a node, and which of its outputs
+Kind = Literal["op", "input", "output", "const", "shape"]  # "shape" computes only on sizes
+Fields = tuple[tuple[str, str], ...]
+Cells = tuple[tuple[float, ...], ...]
+
+
+class WireRecord(NamedTuple):
+    name: str
+    fact: str  # such as f32[N,4]
+    value: str = ""  # if it is known and short
+    region: str = ""
+
+
+class NodeRecord(NamedTuple):
+    """A node. Each of the model's outputs is one too, so that it is drawn and rewired alike."""
+
+    id: int
+    name: str
+    kind: Kind
+    label: str
+    detail: str
+    rank: float
+    inputs: tuple[WireId, ...]
+    outputs: tuple[WireRecord, ...]
+    attributes: Fields = ()
+
+    @property
+    def minor(self) -> bool:
+        """Whether drawings fold it into the labels of its readers."""
+        return self.kind in ("const", "shape")
+
+    @property
+    def scope(self) -> str:
+        return self.name.rpartition("/")[0]
+
+
+Change = Mapping[int, NodeRecord | None]  # one patch: nodes as they are after it, None if removed
+
+
+class Grid(NamedTuple):
+    """Two axes of a region. A cell is the share of its positions that are demanded."""
+
+    axes: tuple[int | None, int | None]  # down and across
+    shape: tuple[int, ...]
+    sizes: tuple[tuple[str, int], ...]  # of the symbols
+    cells: Cells
+    share: float
+
+
+class RegionPicture(NamedTuple):
+    wire: str
+    fact: str
+    formula: str  # empty if the whole wire is demanded
+    grid: Grid | None
+    demands: Fields  # each consumer, and what it asks for
+    stop: str = ""
+
+
+class Taker(NamedTuple):
+    name: str
+    start: int  # these index the boundaries
+    end: int
+
+
+class RulerPicture(NamedTuple):
+    wire: str
+    axis: int
+    boundaries: tuple[str, ...]
+    takers: tuple[Taker, ...]
+
+
+class CollapsePicture(NamedTuple):
+    op: str
+    survivor: str
+    merged: tuple[str, ...]
+    moved: tuple[str, ...]
+
+
+class ExpansionPicture(NamedTuple):
+    op: str
+    inputs: tuple[str, ...]  # facts
+    outputs: tuple[str, ...]
+    nodes: Fields  # each op that it became, with its fact
+
+
+class TallyPicture(NamedTuple):
+    """A step of many patches: what became what, and how often."""
+
+    rows: tuple[tuple[str, str, int], ...]
+
+
+Picture = RegionPicture | RulerPicture | CollapsePicture | ExpansionPicture | TallyPicture
+
+
+class Values(NamedTuple):
+    """A wire's tensor on one sample."""
+
+    title: str
+    statistics: Fields
+    low: float  # of the finite values
+    high: float
+    histogram: tuple[int, ...]
+    cells: Cells  # a corner of the tensor
+
+
+class Comparison(NamedTuple):
+    sample: str
+    window: str  # which part of the tensors the cells are
+    before: Values | None
+    after: Values | None
+    error: Values | None
+
+
+class Finding(NamedTuple):
+    verdict: str
+    basis: str
+    witness: Fields = ()
+    traceback: str = ""
+
+
+class StepRecord(NamedTuple):
+    pass_name: str
+    rule: str
+    explanation: str
+    subject: str  # the name of the node that the step is about
+    source: tuple[str, int] | None  # the rule's file and line
+    changes: tuple[Change, ...]
+    picture: Picture | None
+    finding: Finding
+    nodes: int
+    operations: int

@@ -1,0 +1,44 @@
+"""Facts and formulas as short text: `f32[B,S,384]`, not `f32[batch_size, sequence_length, 384]`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import count
+
+from ...graph import Fact
+from ...graph.dtypes import DType
+from ...graph.symbolic import Shape
+
+LONGEST_SYMBOL = 4
+
+
+class Spelling:
+    def __init__(self, symbols: Sequence[str]) -> None:
+        self.short_names: dict[str, str] = {}
+        taken = set(symbols)
+        for name in symbols:
+            if len(name) > LONGEST_SYMBOL:
+                self.short_names[name] = next(each for each in _initials(name) if each not in taken)
+                taken.add(self.short_names[name])
+        names = "|".join(map(re.escape, sorted(self.short_names, key=len, reverse=True)))
+        self._pattern = re.compile(rf"(?<!\w)(?:{names or '(?!)'})(?![\w=])")
+        self._tensor = cache(self._spell_tensor)
+
+    @property
+    def legend(self) -> str:
+        return ", ".join(f"{short} = {name}" for name, short in self.short_names.items())
+
+    def brief(self, text: object) -> str:
+        return self._pattern.sub(lambda found: self.short_names[found[0]], str(text))
+
+    def fact(self, fact: Fact) -> str:
+        return repr(fact) if fact.items else self._tensor(fact.known_dtype, fact.known_shape)
+
+    def _spell_tensor(self, dtype: DType | None, shape: Shape | None) -> str:
+        return self.brief(Fact(dtype, shape)).replace(", ", ",")
+
+
+def _initials(name: str) -> Iterator[str]:
+    letters = "".join(word[0] for word in re.findall("[A-Z]+", name.upper())) or "D"
+    yield from (letters[0], letters[:2], letters[:3])
+    yield from (f"{letters[0]}{number}" for number in count(2))
