@@ -2,10 +2,11 @@
 
 from .check import Judgement, Sampling, Verdict, Witness
 from .driver import Pass
-from .pipeline import optimize
+from .optimize import optimize
 from .rule import Declined, Rule, rule
 from .step import Origin, Step
 from .timeline import Timeline
+from .why_not import why_not
 
 __all__ = [
     "Declined",
@@ -20,4 +21,5 @@ __all__ = [
     "Witness",
     "optimize",
     "rule",
+    "why_not",
 ]

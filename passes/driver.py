@@ -1,12 +1,16 @@
 """Passes, and how rules are run to a fixpoint."""
 
+import traceback
 from collections import deque
 from collections.abc import Sequence
 
-from ..graph import Node, Op, Patch
+from ..graph import Node, Op, Patch, PatchError
 from .rule import Rule
 from .step import Step
 from .timeline import Timeline
+from .watchdog import Hung
+
+RULE_FAILURES = (Exception, SystemExit, Hung)
 
 
 class Pass:
@@ -35,7 +39,62 @@ class Pass:
         return len(timeline.steps) > start
 
     def visit(self, timeline: Timeline, node: Node[Op]) -> Step | None:
+        """Commit the patch of the first rule that has one for the node."""
         for rule in self.rules:
-            if rule.matches(node.op) and isinstance(patch := rule(timeline.graph, node), Patch):
-                return timeline.commit(rule.origin(self.name), patch)
+            if not rule.matches(node.op) or timeline.skips.forbids(rule.name, node.name):
+                continue
+            try:
+                patch = rule(timeline.graph, node)
+            except RULE_FAILURES as error:
+                self._fail(timeline, rule, node, error)
+                continue
+            if isinstance(patch, Patch) and (step := self._commit(timeline, rule, node, patch)):
+                return step
         return None
+
+    def _commit(self, timeline: Timeline, rule: Rule, node: Node[Op], patch: Patch) -> Step | None:
+        origin = rule.origin(self.name)
+        if timeline.skips.passes_over(origin, node.name, len(timeline.steps) + 1):
+            return None
+        try:
+            if not (patch.shunts or patch.dropped or patch.regions):
+                raise PatchError("it shunts no wire, so it changes nothing")
+            step = timeline.commit(origin, patch)
+        except PatchError as error:
+            self._fail(timeline, rule, node, error)
+            return None
+        if cycle := timeline.loops.cycle_after(step, node):
+            timeline.skips.names.update(cycle)
+            circle = " → ".join([*cycle, cycle[0]])
+            timeline.fail(
+                origin,
+                f"The rules loop at {node.name}: {circle}.",
+                f"{circle} never ends, so the run goes on without {', '.join(cycle)}.",
+            )
+        return step
+
+    def _fail(self, timeline: Timeline, rule: Rule, node: Node[Op], error: BaseException) -> None:
+        # A user's rule would fail alike on every node; ours are needed for the other nodes.
+        if rule.built_in:
+            timeline.skips.forbid(rule.name, node.name)
+        else:
+            timeline.skips.names.add(rule.name)
+        timeline.fail(
+            rule.origin(self.name),
+            f"{rule.name} failed on {node.name}: {describe_failure(error)}.",
+            _traceback_from(rule, error),
+        )
+
+
+def describe_failure(error: BaseException) -> str:
+    if isinstance(error, PatchError):
+        return f"its patch is invalid: {error}"
+    return str(error) if isinstance(error, Hung) else f"{type(error).__name__}: {error}"
+
+
+def _traceback_from(rule: Rule, error: BaseException) -> str:
+    """The traceback from the rule's own frame down."""
+    frame = error.__traceback__
+    while frame and frame.tb_frame.f_code is not rule.function.__code__:
+        frame = frame.tb_next
+    return "".join(traceback.format_exception(type(error), error, frame))

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
-from ..graph import FactError, FileOp, Graph, Node, Op, Patch
+from ..graph import FactError, FileOp, Graph, Node, Patch
 from .driver import Pass
 from .rule import Declined, rule
 from .timeline import Timeline
@@ -51,21 +52,30 @@ class Expand(Pass):
     """One-to-one lowerings share a step; each composite op gets its own."""
 
     def run(self, timeline: Timeline) -> None:
-        timeline.commit_together(
-            one_to_one.origin(self.name),
-            _renamings(timeline.graph),
-            lambda count: f"{count} of the file's ops each become one core op.",
-        )
+        origin = one_to_one.origin(self.name)
+        renamings = _renamings(timeline)
+        first = next(renamings, None)
+        if first and not timeline.skips.passes_over(origin, "", len(timeline.steps) + 1):
+            timeline.commit_together(origin, chain([first], renamings), _explain_renamings)
         super().run(timeline)
 
 
-def _renamings(graph: Graph) -> Iterator[Patch]:
-    nodes: list[Node[Op]] = graph.nodes
-    for node in nodes:
+def _renamings(timeline: Timeline) -> Iterator[Patch]:
+    graph = timeline.graph
+    for node in graph.nodes:
         if node in graph and one_to_one.matches(node.op):
-            patch = one_to_one(graph, node)
+            try:
+                patch = one_to_one(graph, node)
+            except Exception:
+                continue  # `expand_op` meets the same fault, and gives it a step of its own
             if isinstance(patch, Patch):
                 yield patch
+
+
+def _explain_renamings(count: int) -> str:
+    if count == 1:
+        return "One op of the file is a core op under another name."
+    return f"{count} ops of the file are core ops under other names."
 
 
 EXPAND = Expand("expand", "Lower the file's ops to core ops.", [expand_op])

@@ -1,11 +1,8 @@
 """The built-in passes and their order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from ..graph import Graph
-from ..graph.errors import unknown_name
-from .check import Sampling
 from .driver import Pass
 from .expand import EXPAND
 from .timeline import Halt, Timeline
@@ -13,24 +10,38 @@ from .timeline import Halt, Timeline
 BUILT_IN: dict[str, Pass] = {each.name: each for each in (EXPAND,)}
 
 
-def run_passes(timeline: Timeline, passes: Sequence[str | Pass] | None = None) -> None:
-    """Run these passes once each, in order, or else the built-in pipeline."""
-    for each in passes or ():
-        if isinstance(each, str) and each not in BUILT_IN:
-            raise unknown_name("pass", each, BUILT_IN)
+_CLEAN_UP = ("fold-constants", "declutter", "push-split-down", "push-slice-up")
+_REGIONS = ("propagate-roi", "fold-masks", "propagate-roi", "narrow-to-roi")
+
+
+class _Pipeline(Pass):
+    def run(self, timeline: Timeline) -> None:
+        settled: dict[str, int] = {}  # the number of steps when each pass last came to rest
+
+        def changed_by(names: Sequence[str]) -> bool:
+            start = len(timeline.steps)
+            for name in names:
+                if name in BUILT_IN and settled.get(name) != len(timeline.steps):
+                    run_pass(timeline, BUILT_IN[name])
+                    settled[name] = len(timeline.steps)
+            deltas = (delta for step in timeline.steps[start:] for delta in step.deltas)
+            return any(delta.shunts or delta.removed for delta in deltas)
+
+        # Folding comes first, since lowering a Reshape would silently drop its shape arithmetic.
+        while changed_by(("fold-constants", "expand", *_CLEAN_UP)) or changed_by(_REGIONS):
+            pass
+
+
+DEFAULT = _Pipeline("default", "All of the built-in passes, until none changes the graph.")
+
+
+def run_pass(timeline: Timeline, each: Pass) -> None:
+    if each.name not in timeline.skips.names:
+        each.run(timeline)
+        timeline.end_pass()
+
+
+def run_passes(timeline: Timeline, passes: Iterable[Pass]) -> None:
     with suppress(Halt):
-        for each in BUILT_IN if passes is None else passes:
-            (BUILT_IN[each] if isinstance(each, str) else each).run(timeline)
-            timeline.end_pass()
-
-
-def optimize(
-    graph: Graph,
-    check: bool = True,
-    passes: Sequence[str | Pass] | None = None,
-    sampling: Sampling | None = None,
-) -> Timeline:
-    """Optimize a copy of the graph, and judge each step unless `check` is false."""
-    timeline = Timeline(graph.copy(), (sampling or Sampling()) if check else None)
-    run_passes(timeline, passes)
-    return timeline
+        for each in passes:
+            run_pass(timeline, each)

@@ -2,11 +2,17 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ..graph import FileOp, Graph, Node, Op, Patch, Undetermined
 from .step import Origin
+from .watchdog import time_limit
+
+PATIENCE = 10.0
+"""Seconds that one call of a user's rule may take."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,10 @@ class Rule:
     on: tuple[Pattern, ...]
     name: str
 
+    @cached_property
+    def built_in(self) -> bool:
+        return self.function.__module__.startswith(f"{__package__}.")
+
     @property
     def summary(self) -> str:
         return (inspect.getdoc(self.function) or self.name).partition("\n\n")[0].replace("\n", " ")
@@ -33,18 +43,24 @@ class Rule:
         return Origin(pass_name, self.name, code.co_filename, code.co_firstlineno)
 
     def matches(self, op: Op) -> bool:
-        return any(
-            isinstance(op, FileOp) and op.label == on if isinstance(on, str) else isinstance(op, on)
-            for on in self.on
-        )
+        classes, labels = self._patterns
+        return isinstance(op, classes) or (isinstance(op, FileOp) and op.label in labels)
+
+    @cached_property
+    def _patterns(self) -> tuple[tuple[type[Op], ...], frozenset[str]]:
+        classes = tuple(on for on in self.on if not isinstance(on, str))
+        return classes, frozenset(on for on in self.on if isinstance(on, str))
 
     def __call__(self, graph: Graph, node: Node[Op]) -> Patch | Declined:
         try:
-            result = self.function(graph, node)
+            with nullcontext() if self.built_in else time_limit(PATIENCE):
+                result: Any = self.function(graph, node)
         except Undetermined as reason:
             return Declined(str(reason))
         if isinstance(result, Patch) and not result.explanation:
             result.explanation = self.summary
+        if not isinstance(result, Patch | Declined | None):
+            raise TypeError(f"a rule returns a Patch or a Declined, not {type(result).__name__}")
         return Declined("it gave no reason") if result is None else result
 
 

@@ -6,6 +6,8 @@ from typing import Literal
 from ..graph import Delta, Graph, Patch, apply
 from .check import Checker, Judgement, Sampling, Verdict
 from .check.verdict import worst
+from .loops import LoopWatch
+from .skips import Skips
 from .step import Origin, Step
 
 NOT_CHECKED = Judgement(Verdict.UNCHECKED, "checking is switched off")
@@ -31,6 +33,8 @@ class Timeline:
         self.nodes_before = graph.operation_count
         self.stop_after = stop_after
         self.checker = None if sampling is None else Checker(graph, sampling)
+        self.skips = Skips()
+        self.loops = LoopWatch(graph)
         self.listeners: list[Callable[[Step], None]] = []
 
     @property
@@ -39,6 +43,10 @@ class Timeline:
         if Verdict.BROKEN in verdicts:
             return "broken"
         return "unchecked" if Verdict.UNCHECKED in verdicts or not self.checker else "preserved"
+
+    @property
+    def first_broken(self) -> Step | None:
+        return next((step for step in self.steps if step.verdict == Verdict.BROKEN), None)
 
     def commit(self, origin: Origin, patch: Patch) -> Step:
         """Apply, judge and record a patch. A PatchError leaves everything as it was."""

@@ -1,0 +1,41 @@
+"""The teaching models, in the order in which they build on each other."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    summary: str
+    verdict: str = "preserved"
+    passes: tuple[str, ...] | None = None  # None is the default pipeline
+
+    @property
+    def path(self) -> Path:
+        return FOLDER / f"{self.name}.onnxtxt"
+
+    @property
+    def pass_files(self) -> tuple[Path, ...]:
+        """An exercise brings its own wrong pass."""
+        path = FOLDER / f"{self.name.replace('-', '_')}.py"
+        return (path,) if path.exists() else ()
+
+
+def _read_index() -> dict[str, Sample]:
+    index = tomllib.loads((FOLDER / "index.toml").read_text(encoding="utf-8"))
+    return {
+        name: Sample(
+            name,
+            entry["summary"],
+            entry.get("verdict", "preserved"),
+            tuple(entry["passes"]) if "passes" in entry else None,
+        )
+        for name, entry in index.items()
+    }
+
+
+SAMPLES = _read_index()

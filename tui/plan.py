@@ -6,16 +6,25 @@ until a plan is carried out.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from ..sample_models import SAMPLES, Sample
 
 if TYPE_CHECKING:
-    from ..passes import Timeline
+    from ..graph import Graph
+    from ..passes import Pass, Timeline
+
+TOOLS = ("onnxscript", "onnxoptimizer", "onnxslim", "onnxsim", "onnxruntime")
 
 
 @dataclass(frozen=True)
 class Plan:
+    """Every method that does work raises InputError for what the user can mend."""
+
     model: str  # a path, or a sample's name
     passes: tuple[str, ...] | None = None
     pass_files: tuple[Path, ...] = ()
@@ -28,16 +37,94 @@ class Plan:
     check: bool = True
     stop_after: int | None = None
 
-    def open(self) -> Timeline:
-        """Load the model into a timeline with no steps yet. Raises InputError."""
-        from ..graph import load
-        from ..passes import Sampling, Timeline
+    @property
+    def sample(self) -> Sample | None:
+        """A file of the same name wins, but not a folder that holds no model."""
+        path = Path(self.model)
+        if self.model not in SAMPLES or path.is_file() or (path / "graph.nnef").exists():
+            return None
+        return SAMPLES[self.model]
 
-        sampling = Sampling(dict(self.dims), (), self.seed)
-        return Timeline(load(self.model), sampling if self.check else None, self.stop_after)
+    @property
+    def path(self) -> Path:
+        return self.sample.path if self.sample else Path(self.model)
+
+    @property
+    def replays(self) -> bool:
+        """Whether the steps are another optimizer's, rather than those of passes."""
+        return bool(self.against or self.tool)
+
+    def load(self) -> Graph:
+        from ..graph import load
+        from ..graph.errors import unknown_name
+
+        self.passes_to_run()  # a pass file may bring expansions that loading needs
+        if not self.path.exists() and self.model == self.path.stem:
+            raise unknown_name("file or sample", self.model, SAMPLES)
+        return load(self.path)
+
+    def read_inputs(self, graph: Graph) -> tuple[dict[str, Any], ...]:
+        if not self.inputs:
+            return ()
+        from ..graph.formats.arrays import read_inputs
+
+        return tuple(arrays for path in self.inputs for arrays in read_inputs(path, graph))
+
+    def open(self) -> Timeline:
+        """Load the model into a timeline with no steps yet."""
+        from ..passes import Sampling, Timeline
+        from ..passes.selection import check_skips
+        from ..passes.skips import Skips
+
+        skips = Skips(self.skip)
+        check_skips(skips.names, self.passes_to_run())
+        graph = self.load()
+        sampling = Sampling(dict(self.dims), self.read_inputs(graph), self.seed)
+        timeline = Timeline(graph, sampling if self.check else None, self.stop_after)
+        timeline.skips = skips
+        return timeline
 
     def play(self, timeline: Timeline) -> None:
-        """Add every step. Raises InputError."""
+        """Add every step."""
         from ..passes.pipeline import run_passes
+        from ..passes.timeline import Halt
 
-        run_passes(timeline, self.passes)
+        with suppress(Halt):
+            if self.against:
+                from ..passes.against import replay
+
+                replay(timeline, self.against)
+            elif self.tool:
+                from ..passes.external import replay_tool
+
+                replay_tool(timeline, self.tool, self.path)
+            else:
+                run_passes(timeline, self.passes_to_run())
+
+    def passes_to_run(self) -> list[Pass]:
+        from ..graph import InputError
+        from ..passes.selection import select
+
+        names, files = self.passes, self.pass_files
+        if self.sample and not files and not self.replays:
+            names, files = names or self.sample.passes, self.sample.pass_files
+        own = [each for path in files for each in _read_once(path)]
+        if self.replays and (own or names or self.skip):
+            raise InputError(
+                "--against and --with replay another optimizer's work, "
+                "so they go with no --passes, --skip or rules of a pass file"
+            )
+        return [] if self.replays else select(names, own)
+
+    def passes_to_offer(self) -> list[Pass]:
+        """The passes whose rules can be switched off, or asked why they declined."""
+        from ..passes.selection import members
+
+        return members(self.passes_to_run())
+
+
+@cache
+def _read_once(path: Path) -> list[Pass]:
+    from ..passes.user_passes import read_pass_file
+
+    return read_pass_file(path)

@@ -1,0 +1,65 @@
+"""From the names, rules and passes that a user gives to the passes that run."""
+
+from collections.abc import Iterable, Sequence
+
+from ..graph import FileOp, Op
+from ..graph.errors import unknown_name
+from .driver import Pass
+from .expand import EXPAND
+from .pipeline import BUILT_IN, DEFAULT
+from .rule import Rule
+from .user_passes import installed_names, installed_pass
+
+Wanted = str | Pass | Rule
+
+
+def select(wanted: Sequence[Wanted] | None, own: Sequence[Pass] = ()) -> list[Pass]:
+    """The wanted passes in order, then any of the user's `own` that they do not name.
+
+    With nothing wanted, the user's own run alone, or else the default pipeline.
+    """
+    if wanted is None:
+        return [step for each in own for step in alone(each)] or [DEFAULT]
+    chosen = [as_pass(each, own) for each in wanted]
+    return chosen + [each for each in own if each not in chosen]
+
+
+def as_pass(wanted: Wanted, own: Sequence[Pass] = ()) -> Pass:
+    if isinstance(wanted, Rule):
+        return Pass(wanted.name, wanted.summary, [wanted])
+    if isinstance(wanted, Pass):
+        return wanted
+    known = {each.name: each for each in (DEFAULT, *BUILT_IN.values(), *own)}
+    for name, each in known.items():
+        if name.replace("_", "-") == wanted.replace("_", "-"):
+            return each
+    if wanted in installed_names():
+        return installed_pass(wanted)
+    raise unknown_name("pass", wanted, [*known, *installed_names()])
+
+
+def alone(each: Pass) -> list[Pass]:
+    """The pass, with `expand` ahead of any rule for core ops, which a loaded graph lacks."""
+    patterns = [on for rule in each.rules for on in rule.on]
+    for_core = [
+        on
+        for on in patterns
+        if isinstance(on, type) and on is not Op and not issubclass(on, FileOp)
+    ]
+    if not for_core or each is EXPAND:
+        return [each]
+    return [EXPAND, each] if len(for_core) == len(patterns) else [each, EXPAND, each]
+
+
+def members(passes: Iterable[Pass]) -> list[Pass]:
+    """Each pass once, with the default pipeline spelled out."""
+    spelled = (BUILT_IN.values() if each is DEFAULT else [each] for each in passes)
+    return list(dict.fromkeys(each for group in spelled for each in group))
+
+
+def check_skips(names: Iterable[str], passes: Iterable[Pass]) -> None:
+    known = {"one-to-one"}
+    for each in members(passes):
+        known.update([each.name, *(rule.name for rule in each.rules)])
+    for name in sorted(set(names) - known):
+        raise unknown_name("rule or pass", name, known)

@@ -1,0 +1,61 @@
+"""Passes that users bring: in a file, or from an installed package."""
+
+import runpy
+import sys
+import traceback
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from ..graph import InputError
+from .driver import RULE_FAILURES, Pass, describe_failure
+from .rule import PATIENCE, Rule
+from .watchdog import time_limit
+
+ENTRY_POINTS = "patchstep.passes"
+
+
+def read_pass_file(path: Path) -> list[Pass]:
+    """Run the file. Its passes are those that it defines, or else one with all of its rules."""
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such pass file")
+    sys.path.append(str(path.resolve().parent))  # as for a script, it may import its neighbours
+    try:
+        with time_limit(12 * PATIENCE):  # room for heavy imports
+            defined = runpy.run_path(str(path), run_name=f"pass_file_{path.stem}")
+    except RULE_FAILURES as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        place = "".join(
+            [f":{frame.lineno}" for frame in frames if frame.filename == str(path)][-1:]
+        )
+        raise InputError(f"{path}{place}: {describe_failure(error)}") from error
+    values: list[Any] = list(defined.values())
+    passes = [each for each in values if isinstance(each, Pass) and not _ours(each)]
+    rules = [each for each in values if isinstance(each, Rule) and not each.built_in]
+    if passes or not rules:
+        return passes
+    summary = (defined["__doc__"] or f"The rules of {path.name}.").strip().partition("\n")[0]
+    return [Pass(path.stem, summary, list(dict.fromkeys(rules)))]
+
+
+def _ours(candidate: Pass) -> bool:
+    from .pipeline import BUILT_IN
+
+    return candidate in BUILT_IN.values()
+
+
+def installed_names() -> list[str]:
+    return sorted(entry_points(group=ENTRY_POINTS).names)
+
+
+def installed_pass(name: str) -> Pass:
+    """The entry point names a Pass, or a single rule."""
+    try:
+        found = entry_points(group=ENTRY_POINTS)[name].load()
+    except RULE_FAILURES as error:
+        raise InputError(f"the pass {name!r} does not load: {describe_failure(error)}") from error
+    if isinstance(found, Rule):
+        return Pass(name, found.summary, [found])
+    if not isinstance(found, Pass):
+        raise InputError(f"the entry point {name!r} is neither a Pass nor a rule")
+    return found

@@ -1,0 +1,188 @@
+"""The command line. Commands import what they need when they run, so that help is instant."""
+
+import functools
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .commands.status import Status, exit_status
+from .plan import TOOLS, Plan
+
+Command = Callable[..., Any]
+_PATH = click.Path(path_type=Path)
+
+
+class _Commands(click.Group):
+    """A first word that is no command is a model for the debugger."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args or args[0] not in (*self.commands, "-h", "--help", "--version"):
+            args = ["debug", *args]
+        return super().parse_args(ctx, args)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    subcommand_metavar="[MODEL] | COMMAND [ARGS]...",
+)
+@click.version_option(package_name="patchstep")
+def commands() -> None:
+    """Step through a model's optimization, one checked patch at a time.
+
+    `patchstep MODEL` opens the debugger, and `patchstep` alone the samples. MODEL is an .onnx or
+    .onnxtxt file, an NNEF folder or archive, or the name of a sample.
+    """
+
+
+def _sizes(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any:
+    pairs = [text.rpartition("=") for text in texts]
+    for name, _equals, size in pairs:
+        if not name.strip() or not size.strip().isdecimal():
+            raise click.BadParameter(f"{name + _equals + size!r} is not like batch=4")
+    return tuple((name.strip(), int(size)) for name, _equals, size in pairs)
+
+
+def _words(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(word.strip() for text in texts for word in text.split(",") if word.strip())
+
+
+_pass_file = click.option(
+    "--pass-file",
+    "pass_files",
+    type=_PATH,
+    multiple=True,
+    metavar="FILE.py",
+    help="Your own rules, expansions and kernels.",
+)
+_seed = click.option(
+    "--seed", type=click.IntRange(0), default=0, metavar="N", help="Seeds samples and random ops."
+)
+_PLAN_OPTIONS = (
+    click.option(
+        "--passes", multiple=True, callback=_words, metavar="A,B", help="Run these, in this order."
+    ),
+    _pass_file,
+    click.option(
+        "--skip",
+        multiple=True,
+        callback=_words,
+        metavar="RULE|N",
+        help="Leave out a rule, a pass or a step.",
+    ),
+    click.option(
+        "--against",
+        type=_PATH,
+        metavar="AFTER",
+        help="Replay the difference to this model, or folder of snapshots.",
+    ),
+    click.option(
+        "--with",
+        "tool",
+        type=click.Choice(TOOLS, case_sensitive=False),
+        help="Step through what this optimizer does.",
+    ),
+    click.option(
+        "--dim", "dims", multiple=True, callback=_sizes, metavar="NAME=N", help="Pin a size."
+    ),
+    click.option(
+        "--inputs", type=_PATH, multiple=True, metavar="X.npz", help="Also check on these inputs."
+    ),
+    _seed,
+    click.option("--no-check", is_flag=True, help="Evaluate nothing; every step is unchecked."),
+)
+
+
+def _planned(command: Command) -> Command:
+    """Adds the options for steps and samples, and hands the command a Plan in their place."""
+
+    @functools.wraps(command)
+    def with_plan(model: str | None, passes: tuple[str, ...], no_check: bool, **rest: Any) -> Any:
+        if rest["against"] and rest["tool"]:
+            raise click.UsageError("--against and --with are two sources of steps; choose one")
+        fields = {name: rest.pop(name) for name in Plan.__dataclass_fields__ if name in rest}
+        if model is None and (passes or no_check or any(fields.values())):
+            raise click.UsageError("these options need a MODEL")
+        plan = None if model is None else Plan(model, passes or None, check=not no_check, **fields)
+        return command(plan, **rest)
+
+    return functools.reduce(lambda inner, add: add(inner), reversed(_PLAN_OPTIONS), with_plan)
+
+
+@commands.command()
+@click.argument("model", required=False)
+@_planned
+def debug(plan: Plan | None) -> int:
+    """Open the debugger. The word `debug` may be left out."""
+    from .debugger import debug
+
+    return debug(plan)
+
+
+@commands.command()
+@click.argument("model")
+@_planned
+@click.option("--json", "as_json", is_flag=True, help="Print only a JSON report.")
+@click.option("-o", "--output", type=_PATH, metavar="OUT.onnx", help="Write the last graph.")
+@click.option("--repro", type=_PATH, metavar="DIR", help="Cut the first broken step down to files.")
+@click.option("--report", type=_PATH, metavar="OUT.html", help="Write a page that steps the run.")
+@click.option("--stop-after", type=click.IntRange(0), metavar="N", help="Take only N steps.")
+def run(plan: Plan, **options: Any) -> int:
+    """Check every step, and report.
+
+    Exit status: 0 outputs preserved; 1 a step is broken; 2 bad usage or file; 3 something could not
+    be checked; 4 a fault in Patchstep.
+    """
+    from .commands.run import run
+
+    return run(plan, **options)
+
+
+@commands.command("eval")
+@click.argument("model")
+@click.option("--inputs", type=_PATH, multiple=True, metavar="X.npz", help="Arrays by name.")
+@click.option("-o", "--output", type=_PATH, metavar="Y.npz", help="Write the outputs by name.")
+@_pass_file
+@_seed
+def evaluate(output: Path | None, **fields: Any) -> int:
+    """Run the model on the numpy evaluator."""
+    from .commands.evaluate import evaluate_to_file
+
+    return evaluate_to_file(Plan(**fields), output)
+
+
+@commands.command()
+@click.argument("model")
+@_planned
+@click.option("--step", type=click.IntRange(0), metavar="N", help="Draw this step, not the graph.")
+def show(plan: Plan, step: int | None) -> int:
+    """Print the graph, or one step, as text."""
+    from .commands.show import show
+
+    return show(plan, step)
+
+
+@commands.command()
+@click.option("--json", "as_json", is_flag=True, help="Print names and verdicts as JSON.")
+def samples(as_json: bool) -> int:
+    """List the built-in sample models."""
+    from .commands.listings import list_samples
+
+    list_samples(as_json)
+    return Status.PRESERVED
+
+
+@commands.command()
+def passes() -> int:
+    """List the passes and their rules."""
+    from .commands.listings import list_passes
+
+    list_passes()
+    return Status.PRESERVED
+
+
+def main() -> None:
+    sys.exit(exit_status(commands, sys.argv[1:]))

@@ -1,0 +1,114 @@
+"""The report of a run: one screen for people, or plain data for scripts."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from ...passes import Step, Timeline, Verdict, Witness
+from ..draw.text import Line, Span, count, paragraph, stack, table, wrap
+from ..plan import Plan
+
+_LISTED = 5  # findings beyond the first get a line each, up to this many
+
+
+def as_data(timeline: Timeline) -> dict[str, Any]:
+    wires = [wire for node in timeline.graph.nodes for wire in node.outputs]
+    return {
+        "verdict": timeline.verdict,
+        "nodes_before": timeline.nodes_before,
+        "nodes_after": timeline.graph.operation_count,
+        "regions": {wire.name: wire.region.sympy_text for wire in wires if wire.region is not None},
+        "steps": [_step_data(step) for step in timeline.steps],
+    }
+
+
+def _step_data(step: Step) -> dict[str, Any]:
+    judgement = step.judgement
+    return {
+        "index": step.index,
+        "pass": step.origin.pass_name,
+        "rule": step.origin.rule,
+        "removed": [node.name for node in step.removed],
+        "added": [node.name for node in step.added],
+        "verdict": step.verdict,
+        "explanation": step.explanation,
+        "reconstructed": step.origin.reconstructed,
+        "reason": judgement.reason,
+        "samples": judgement.samples,
+        "sizes": judgement.sizes,
+        "error": judgement.error if math.isfinite(judgement.error) else None,
+        "witness": judgement.witness and _witness_data(judgement.witness),
+        "failure": step.failure or None,
+    }
+
+
+def _witness_data(witness: Witness) -> dict[str, Any]:
+    shown = ("sample", "sizes", "seed", "wire", "position", "before", "after", "outputs")
+    return {name: getattr(witness, name) for name in shown}
+
+
+def draw_summary(plan: Plan, timeline: Timeline, seconds: float, width: int) -> list[Line]:
+    nodes = f"{timeline.nodes_before:,} → {count(timeline.graph.operation_count, 'node')}"
+    title = [
+        Span(plan.path.name, "strong"),
+        Span(f"  {nodes} in {count(len(timeline.steps), 'step')}, {seconds:.1f} s", "muted"),
+    ]
+    return stack(
+        wrap(title, width),
+        _by_rule(timeline.steps, width),
+        _findings(timeline, width),
+        wrap(_conclusion(timeline), width),
+    )
+
+
+def _by_rule(steps: Sequence[Step], width: int) -> list[Line]:
+    tallies: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    for step in steps:
+        tallies[step.origin.pass_name][step.origin.rule][step.verdict] += 1
+    rows = [
+        (
+            [Span("" if place else name, "accent")],
+            [Span(rule)],
+            [Span(f"{tally[each]:,} {each}  ", each) for each in reversed(Verdict) if tally[each]],
+        )
+        for name, rules in tallies.items()
+        for place, (rule, tally) in enumerate(rules.items())
+    ]
+    return table(rows, width) if rows else []
+
+
+def _findings(timeline: Timeline, width: int) -> list[Line]:
+    """The first broken or failed step in full, and a line for each other that needs a look."""
+    serious = [step for step in timeline.steps if step.verdict == Verdict.BROKEN]
+    serious += [step for step in timeline.steps if step.failure]
+    unchecked = [s for s in timeline.steps if s.verdict == Verdict.UNCHECKED and not s.failure]
+    others = serious[1:] + (unchecked if timeline.checker else [])
+    listed: list[Line] = []
+    for step in others[:_LISTED]:
+        start = Span(f"step {step.index} {step.verdict}", step.verdict)
+        listed += wrap([start, Span(f"  {step.origin.rule}: {step.judgement.reason}")], width, 2)
+    if len(others) > _LISTED:
+        listed += paragraph(f"and {len(others) - _LISTED:,} more; --json lists all", width, "muted")
+    if not serious:
+        return listed
+    from ..render import render_step
+
+    return stack(render_step(timeline, serious[0].index, width, picture=False).lines, listed)
+
+
+def _conclusion(timeline: Timeline) -> Line:
+    steps = timeline.steps
+    if first := timeline.first_broken:
+        broken = sum(step.verdict == Verdict.BROKEN for step in steps)
+        later = f", and {count(broken - 1, 'later step')} too" if broken > 1 else ""
+        text = f"step {first.index} ({first.origin.rule}) changes the outputs{later}"
+    elif failed := sum(bool(step.failure) for step in steps):
+        text = f"{count(failed, 'step')} failed"
+    elif not timeline.checker:
+        text = "checking was switched off"
+    elif unchecked := sum(step.verdict == Verdict.UNCHECKED for step in steps):
+        text = f"nothing is broken, but {count(unchecked, 'step')} could not be checked"
+    else:
+        text = "no step changes the outputs on any sample" if steps else "nothing was changed"
+    return [Span(timeline.verdict, f"{timeline.verdict} strong"), Span(f": {text}")]

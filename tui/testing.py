@@ -1,0 +1,45 @@
+"""For users' test suites. It lives here because a failure is drawn."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..graph import Graph, load
+from ..passes import Sampling, Timeline, Verdict, optimize
+from ..passes.selection import Wanted, alone, as_pass
+from ..passes.user_passes import read_pass_file
+from .render import render_step
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+_WIDTH = 100
+
+
+def assert_preserves(
+    model: "Graph | ModelProto | str | os.PathLike[str]",
+    *passes: Wanted | Path,
+    sampling: Sampling | None = None,
+) -> Timeline:
+    """Fail, with the drawn patch and the witness, unless every step is checked and sound.
+
+    `passes` are rules, passes, names of passes or paths of pass files. It also fails if they
+    never apply, since that would test nothing.
+    """
+    __tracebackhide__ = True
+    own = [
+        found
+        for each in passes
+        for found in (read_pass_file(each) if isinstance(each, Path) else [as_pass(each)])
+    ]
+    graph = model if isinstance(model, Graph) else load(model)
+    sequence = [step for each in own for step in alone(each)]
+    timeline = optimize(graph, passes=sequence or None, sampling=sampling)
+    unchecked = (step for step in timeline.steps if step.verdict == Verdict.UNCHECKED)
+    if step := timeline.first_broken or next(unchecked, None):
+        drawing = render_step(timeline, step.index, _WIDTH, picture=False)
+        raise AssertionError(f"step {step.index} is {step.verdict}\n\n{drawing}")
+    names = {each.name for each in own}
+    if names - {"default"} and not any(step.origin.pass_name in names for step in timeline.steps):
+        raise AssertionError(f"{', '.join(sorted(names))} did not apply anywhere in this model")
+    return timeline
