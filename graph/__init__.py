@@ -13,6 +13,7 @@ from .graph import Graph
 from .node import Node, Wire
 from .op import Context, Op
 from .patch import Patch
+from .region import Region
 
 __all__ = [
     "AxesMapping",
@@ -30,6 +31,7 @@ __all__ = [
     "Op",
     "Patch",
     "PatchError",
+    "Region",
     "Undetermined",
     "Wire",
     "apply",

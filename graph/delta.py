@@ -1,11 +1,12 @@
 """What a patch did to a graph, in enough detail to draw it and to take it back."""
 
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from .facts import Fact
 from .node import Node, Wire
 from .op import Op
+from .region import Region
 
 T = TypeVar("T")
 
@@ -26,7 +27,9 @@ class Delta:
         default_factory=dict[Node[Op], Change[tuple[Wire, ...]]]
     )
     facts: dict[Wire, Change[Fact]] = field(default_factory=dict[Wire, Change[Fact]])
-    regions: dict[Wire, Change[Any]] = field(default_factory=dict[Wire, Change[Any]])
+    regions: dict[Wire, Change[Region | None]] = field(
+        default_factory=dict[Wire, Change[Region | None]]
+    )
     ranks: dict[Node[Op], Change[float]] = field(default_factory=dict[Node[Op], Change[float]])
     moved_outputs: dict[str, Change[Wire]] = field(default_factory=dict[str, Change[Wire]])
     inputs: Change[tuple[Wire, ...]] | None = None  # these two only if the interface changed

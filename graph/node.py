@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import zlib
 from collections.abc import Sequence
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from .facts import Fact
 from .op import Op
 from .ops import Const, Source
+from .region import Region
 from .symbolic import Dim, Symbol, is_runtime, substitute, symbols_of, unknown_dim
 
 OpT = TypeVar("OpT", bound=Op, covariant=True)
@@ -30,7 +31,7 @@ class Wire:
         self.name = name
         self.fact = fact
         self.readers: dict[Node[Op], None] = {}  # the consumers, in no particular order
-        self.region: Any = None  # the positions that matter; None is all of them
+        self.region: Region | None = None  # the positions that matter; None is all of them
 
     @property
     def consumers(self) -> list[Node[Op]]:

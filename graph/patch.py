@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Self
 
 from .builder import Builder
 from .node import Node, Wire
 from .op import Op
+from .region import Region
 
 
 class Patch(Builder):
@@ -20,7 +21,7 @@ class Patch(Builder):
         super().__init__(prefix)
         self.shunts: dict[Wire, Wire] = {}
         self.dropped: list[Node[Op]] = []
-        self.regions: dict[Wire, Any] = {}
+        self.regions: dict[Wire, Region | None] = {}
         self.inputs: Sequence[Wire] | None = None  # a new interface, for a replayed difference
         self.outputs: Mapping[str, Wire] | None = None
         self.forced = False  # commit even if dtypes or shapes change, for the checker to judge

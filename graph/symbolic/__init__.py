@@ -24,15 +24,37 @@ from .expr import (
     unknown_dim,
     value_of,
 )
+from .notation import screen_text, sympy_text
+from .predicate import (
+    ALWAYS,
+    NEVER,
+    Predicate,
+    any_of,
+    at_most,
+    below,
+    between,
+    equal,
+    has_coordinates,
+)
+from .projection import exists, span
 from .proofs import bounds, provably_differ, provably_le, provably_lt
+from .simplify import LONGEST, within
 
 __all__ = [
+    "ALWAYS",
     "LARGEST_SIZE",
+    "LONGEST",
+    "NEVER",
     "Dim",
     "Expr",
+    "Predicate",
     "Role",
     "Shape",
     "Symbol",
+    "any_of",
+    "at_most",
+    "below",
+    "between",
     "bounds",
     "broadcast_dim",
     "ceil_div",
@@ -40,15 +62,22 @@ __all__ = [
     "coordinate",
     "dim_max",
     "dim_min",
+    "equal",
+    "exists",
+    "has_coordinates",
     "if_equal",
     "is_runtime",
     "product",
     "provably_differ",
     "provably_le",
     "provably_lt",
+    "screen_text",
+    "span",
     "substitute",
     "symbol",
     "symbols_of",
+    "sympy_text",
     "unknown_dim",
     "value_of",
+    "within",
 ]

@@ -1,0 +1,78 @@
+"""Taking a coordinate out of a predicate."""
+
+from functools import lru_cache, reduce
+from typing import NamedTuple
+
+from .algebra import ceil_div, clamp, dim_max, dim_min
+from .expr import Dim, Expr, Shape, Symbol, coordinate
+from .linear import linear
+from .predicate import Clause, Predicate, has_coordinates, without_floor
+from .simplify import within
+
+
+class _Limit(NamedTuple):
+    """`times` the coordinate is at least, or at most, `value`."""
+
+    times: int
+    value: Dim
+
+
+@lru_cache(maxsize=4096)
+def exists(predicate: Predicate, x: Symbol, length: Dim) -> Predicate:
+    """Where the predicate holds for some x in 0:length."""
+    systems: list[list[Dim]] = []
+    for clause in predicate.clauses:
+        lows, highs = _limits(clause, x)
+        first, last = _Limit(1, 0), _Limit(1, length - 1)
+        pairs = [(low, high) for low in lows for high in (*highs, last)]
+        pairs += [(first, high) for high in highs]
+        free = [atom for atom in clause if x not in atom.symbols]
+        systems.append([*free, *(_room(low, high) for low, high in pairs)])
+    return Predicate.of(systems)
+
+
+def span(predicate: Predicate, axis: int, shape: Shape) -> tuple[Dim, Dim]:
+    """A range of the axis, within its length, outside which the predicate never holds."""
+    for other, length in enumerate(shape):
+        if other != axis:
+            predicate = exists(predicate, coordinate(other), length)
+    starts: list[Dim] = []
+    ends: list[Dim] = []
+    for clause in within(predicate, shape).clauses:
+        lows, highs = _limits(clause, coordinate(axis))
+        assert not any(has_coordinates(limit.value) for limit in (*lows, *highs))
+        starts.append(reduce(dim_max, [ceil_div(value, times) for times, value in lows], 0))
+        ends.append(reduce(dim_min, [value // times + 1 for times, value in highs], shape[axis]))
+    if not starts:
+        return 0, 0
+    start = clamp(reduce(dim_min, starts), 0, shape[axis])
+    return start, dim_max(reduce(dim_max, ends), start)
+
+
+def _limits(clause: Clause, x: Symbol) -> tuple[list[_Limit], list[_Limit]]:
+    """The lower and the upper limits. An atom that cannot be solved for x sets none."""
+    lows: list[_Limit] = []
+    highs: list[_Limit] = []
+    for atom in clause:
+        if (solved := _solved(atom, x)) is not None:
+            times = linear(solved)[0][x]
+            rest = solved - times * x
+            (lows if times > 0 else highs).append(_Limit(abs(times), -rest if times > 0 else rest))
+    return lows, highs
+
+
+def _solved(atom: Dim | None, x: Symbol) -> Expr | None:
+    """The same condition with x as an addend of its own, and nowhere else."""
+    while isinstance(atom, Expr):
+        holders = [addend for addend in linear(atom)[0] if x in addend.symbols]
+        if holders == [x]:
+            return atom
+        atom = without_floor(atom, holders[0]) if len(holders) == 1 else None
+    return None
+
+
+def _room(low: _Limit, high: _Limit) -> Dim:
+    """This is >= 0 if an integer lies between the limits."""
+    if 1 in (low.times, high.times):
+        return low.times * high.value - high.times * low.value
+    return low.times * (high.value // high.times) - low.value
