@@ -38,7 +38,7 @@ def compute(
     """Run what `values` lacks. With `keep`, it gains every wire on the way."""
     nodes = schedule(wanted, values)
     uses = Counter(() if keep else [*wanted, *(wire for node in nodes for wire in node.inputs)])
-    given = set() if keep else set(values)
+    given = set(() if keep else values)
     with np.errstate(all="ignore"):
         for node in nodes:
             results = run_node(node, [values[wire] for wire in node.inputs], context)

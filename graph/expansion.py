@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast, cast
 
 import numpy as np
 
@@ -156,10 +156,10 @@ def _placeholders(facts: Sequence[Fact]) -> Sequence[Wire]:
 
 def _concrete(value: Any, exposed: bool) -> Fact:
     if isinstance(value, np.ndarray):
-        array: Array = value
+        array = cast("Array", value)
         return Fact.of(array) if exposed else Fact(array.dtype, array.shape)
     if isinstance(value, list):
-        items: list[Any] = value
+        items = cast("list[Any]", value)
         return Fact(items=tuple(_concrete(item, False) for item in items))
     return Fact()
 

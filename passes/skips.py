@@ -7,7 +7,7 @@ from .step import Origin
 
 class Skips:
     def __init__(self, wanted: Iterable[str | int] = ()) -> None:
-        """Names of passes and rules, and numbers that steps have in the run with no step skipped."""
+        """Names of passes and rules, and the numbers that steps have when none is skipped."""
         words = [str(word) for word in wanted]
         self.names = {word for word in words if not word.isdecimal()}
         self._numbers = {int(word) for word in words if word.isdecimal()}
@@ -21,7 +21,7 @@ class Skips:
         self._places.add((rule, place))
 
     def passes_over(self, origin: Origin, place: str, index: int) -> bool:
-        """Whether to leave out the patch that would be step `index`, now and when it comes again."""
+        """Whether to leave out the patch that would be step `index`, now and ever after."""
         if self.forbids(origin.rule, place):
             return True
         if index + self._passed_over not in self._numbers:

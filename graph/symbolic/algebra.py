@@ -1,6 +1,5 @@
 """Functions of dims that simplify themselves with what can be proved."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache, reduce
 
@@ -86,13 +85,21 @@ def broadcast_dim(left: Dim, right: Dim) -> Dim | None:
     return if_equal(first, 1, second, first)
 
 
+def _power(base: Dim, exponent: int) -> Dim:
+    return product([base] * exponent)
+
+
+def _quotient(top: Dim, bottom: Dim) -> Dim:
+    return floor_div(top, bottom) if bottom != 0 else 0  # no run gets past a division by zero
+
+
 _REBUILD: dict[Term, Callable[..., Dim]] = {
     cas.Add: lambda *parts: sum(parts),
     cas.Mul: lambda *parts: product(parts),
-    cas.Pow: lambda base, exponent: math.prod([base] * exponent),
+    cas.Pow: _power,
     Min: lambda *parts: reduce(dim_min, parts),
     Max: lambda *parts: reduce(dim_max, parts),
-    FloorDiv: lambda top, bottom: floor_div(top, bottom) if bottom != 0 else 0,
+    FloorDiv: _quotient,
     IfEqual: if_equal,
 }
 

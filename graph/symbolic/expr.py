@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from functools import cache, cached_property, reduce
@@ -213,8 +214,8 @@ _MEANINGS: dict[Term, Callable[..., Any]] = {
     cas.Pow: pow,
     Min: lambda *parts: reduce(np.minimum, parts),
     Max: lambda *parts: reduce(np.maximum, parts),
-    FloorDiv: lambda top, bottom: top // bottom,
-    IfEqual: lambda a, b, then, otherwise: np.where(a == b, then, otherwise),
+    FloorDiv: operator.floordiv,
+    IfEqual: lambda *parts: np.where(parts[0] == parts[1], parts[2], parts[3]),
 }
 
 
