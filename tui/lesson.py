@@ -1,0 +1,90 @@
+"""Lessons: notes beside a model, tied to steps by rule and node so that they outlive renumbering."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .trace.history import History
+
+
+class LessonError(Exception):
+    """The lesson file is at fault. The message is one line that names the cause."""
+
+
+class Note(NamedTuple):
+    """It belongs to the first step of its rule that is about its node, or removes it."""
+
+    rule: str
+    text: str
+    node: str = ""
+    ask: str = ""  # a question to put before the step is shown
+
+
+@dataclass(frozen=True)
+class Lesson:
+    title: str
+    intro: str = ""  # beside the graph as loaded
+    outro: str = ""  # beside the last step
+    notes: tuple[Note, ...] = ()
+
+
+def lesson_path(model: Path) -> Path:
+    return model.parent / f"{model.stem}.lesson.toml"
+
+
+def read_lesson(model: Path) -> Lesson | None:
+    """The lesson beside a model, if there is one."""
+    path = lesson_path(model)
+    if not path.is_file():
+        return None
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        notes = tuple(Note(**_prose(note, Note._fields, 2)) for note in table.pop("note", ()))
+        head = _prose({"title": model.stem} | table, ("title", "intro", "outro"), 0)
+    except (OSError, ValueError, TypeError) as error:
+        raise LessonError(f"{path}: {error}") from error
+    return Lesson(head["title"], head.get("intro", ""), head.get("outro", ""), notes)
+
+
+def _prose(table: Any, keys: tuple[str, ...], required: int) -> dict[str, str]:
+    """The table's texts, with each paragraph on one line, for the screen to wrap."""
+    if not hasattr(table, "items"):
+        raise ValueError("each note starts with [[note]]")
+    for key in keys[:required]:
+        if key not in table:
+            raise ValueError(f"a note lacks its {key!r}")
+    for key, text in table.items():
+        if key not in keys or not isinstance(text, str):
+            raise ValueError(f"{key!r} is not expected; the texts here are {', '.join(keys)}")
+    return {
+        key: "\n".join(" ".join(part.split()) for part in text.strip().split("\n\n"))
+        for key, text in table.items()
+    }
+
+
+class Placement:
+    """Finds each note's step, as the steps arrive."""
+
+    def __init__(self, lesson: Lesson, history: History) -> None:
+        self.lesson = lesson
+        self.waiting = list(lesson.notes)
+        self._history = history
+        self._placed: dict[int, list[Note]] = {}
+        self._seen = 0
+
+    def notes_at(self, index: int) -> list[Note]:
+        while self.waiting and self._seen < min(index, len(self._history.steps)):
+            self._seen += 1
+            for note in [note for note in self.waiting if self._meets(note, self._seen)]:
+                self.waiting.remove(note)
+                self._placed.setdefault(self._seen, []).append(note)
+        return self._placed.get(index, [])
+
+    def _meets(self, note: Note, index: int) -> bool:
+        step = self._history.steps[index - 1]
+        if note.rule != step.rule or note.node in ("", step.subject):
+            return note.rule == step.rule
+        before = self._history.after(index - 1)
+        removed = (id for change in step.changes for id, node in change.items() if node is None)
+        return any((node := before.get(id)) and node.name == note.node for id in removed)

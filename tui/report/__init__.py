@@ -1,0 +1,93 @@
+"""One self-contained HTML page that steps through a run, with the terminal's own drawings."""
+
+import json
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from ...graph import InputError
+from ...graph.formats.atomic import whole_file
+from ...passes import Timeline
+from ..draw.palette import ROLES, style_of
+from ..draw.step import draw_graph, draw_step
+from ..draw.text import Line, heading, printable, stack
+from ..lesson import Lesson, LessonError, Placement, read_lesson
+from ..plan import Plan
+from ..trace.history import History
+from ..trace.recorder import history_of
+
+_WIDTH = 132
+
+
+def write_report(plan: Plan, timeline: Timeline, path: Path) -> None:
+    try:
+        lesson = read_lesson(plan.path) or Lesson("")
+    except LessonError as error:
+        raise InputError(str(error)) from error
+    history = history_of(timeline, 1, len(timeline.steps))
+    run = {
+        "model": printable(plan.path.name),
+        "title": lesson.title,
+        "verdict": timeline.verdict,
+        "nodes": [timeline.nodes_before, timeline.graph.operation_count],
+        "pages": _pages(history, lesson),
+    }
+    # With no "<" left, no name can close the script element.
+    data = json.dumps(run, separators=(",", ":")).replace("<", "\\u003c")
+    page = _asset("page.html")
+    page = page.replace("/*style*/", _asset("page.css") + _role_styles())
+    page = page.replace("/*script*/", _asset("page.js")).replace("/*run*/", data)
+    with whole_file(path) as file:
+        file.write(page.encode())
+
+
+def _asset(name: str) -> str:
+    return files(__name__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _pages(history: History, lesson: Lesson) -> list[dict[str, Any]]:
+    """The loaded graph, then each step; the last also has the graph that the run leaves."""
+    placement, last = Placement(lesson, history), len(history.steps)
+    loaded = _plain(draw_graph(history.after(0), _WIDTH))
+    pages: list[dict[str, Any]] = [{"rule": "as loaded", "lines": loaded, "notes": [lesson.intro]}]
+    for index, step in enumerate(history.steps, 1):
+        lines, notes = draw_step(history, index, _WIDTH), placement.notes_at(index)
+        if index == last:
+            result = draw_graph(history.after(last), _WIDTH)
+            lines = stack(lines, [heading("The last graph", _WIDTH, "muted"), *result])
+        pages.append(
+            {
+                "pass": printable(step.pass_name),
+                "rule": printable(step.rule),
+                "subject": printable(step.subject),
+                "verdict": step.finding.verdict,
+                "lines": _plain(lines),
+                "notes": [note.text for note in notes] + [lesson.outro] * (index == last),
+                "ask": " ".join(note.ask for note in notes).strip(),
+            }
+        )
+    return pages
+
+
+def _plain(lines: Sequence[Line]) -> list[list[list[str]]]:
+    """Each line as [text, role] pairs, with neighbours of one role joined."""
+    result: list[list[list[str]]] = []
+    for line in lines:
+        spans: list[list[str]] = []
+        for text, role, _ in line:
+            if spans and (spans[-1][1] == role or text.isspace()) and " " not in spans[-1][1]:
+                spans[-1][0] += printable(text)
+            else:
+                spans.append([printable(text), role])
+        result.append(spans)
+    return result
+
+
+def _role_styles() -> str:
+    def rules(look: Any) -> str:
+        return "\n".join(
+            f".{role} {{ {style_of(role, look, ground=False).get_html_style()} }}" for role in ROLES
+        )
+
+    return f"{rules('light')}\n@media (prefers-color-scheme: dark) {{\n{rules('dark')}\n}}\n"
