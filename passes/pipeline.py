@@ -3,11 +3,16 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from .collapse import PUSH_SPLIT_DOWN
 from .driver import Pass
 from .expand import EXPAND
+from .fold import FOLD_CONSTANTS
+from .slices import PUSH_SLICE_UP
 from .timeline import Halt, Timeline
 
-BUILT_IN: dict[str, Pass] = {each.name: each for each in (EXPAND,)}
+BUILT_IN: dict[str, Pass] = {
+    each.name: each for each in (EXPAND, FOLD_CONSTANTS, PUSH_SPLIT_DOWN, PUSH_SLICE_UP)
+}
 
 
 _CLEAN_UP = ("fold-constants", "declutter", "push-split-down", "push-slice-up")

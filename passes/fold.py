@@ -1,0 +1,134 @@
+"""`fold-constants`: work out beforehand whatever does not depend on the inputs' values."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ..graph import Context, EvaluationError, Fact, Graph, Node, Op, Patch, Wire
+from ..graph.dtypes import Array
+from ..graph.evaluator import run_node
+from ..graph.symbolic import is_runtime
+from .driver import Pass
+from .rule import Declined, rule
+from .wording import counted, listed
+
+MAX_GROWTH = 64 << 10
+"""The bytes by which one fold may make the model's constants grow."""
+
+_MAX_SHARERS = 64
+
+
+@rule(on=Op)
+def fold_known(graph: Graph, node: Node[Op]) -> Patch | Declined:
+    """A small result that inference has worked out, for every size, needs no computing."""
+    if refusal := _never_folded(graph, node):
+        return refusal
+    facts = [wire.fact for wire in node.outputs]
+    if any(fact.contents is None for fact in facts):
+        return Declined("inference does not know its values")
+    if not all(fact.small for fact in facts):
+        return Declined("its result is too large for inference to work out")
+    if any(map(_counts_data, facts)):
+        return Declined("it holds a size that depends on the data")
+    patch = Patch()
+    literals = [patch.literal(fact, node.name) for fact in facts]
+    values = listed([wire.node.op.describe() for wire in literals])
+    return patch.shunt_node(node, literals).because(
+        f"{node.op.label} {node.name} gives {values} whatever the inputs hold."
+    )
+
+
+@rule(on=Op)
+def fold_weights(graph: Graph, node: Node[Op]) -> Patch | Declined:
+    """Nodes that read only constants run now, unless that would make the model larger."""
+    if refusal := _never_folded(graph, node):
+        return refusal
+    if varying := next((wire for wire in node.inputs if wire.fact.value is None), None):
+        return Declined(f"its input {varying.name} is not a constant")
+    values = _run_ahead([node, *_sharers(node)])
+    if node.output not in values:
+        return Declined(f"it cannot run yet, or would add more than {MAX_GROWTH >> 10} KB")
+    folded = dict.fromkeys(wire.node for wire in values)
+
+    def outlives(wire: Wire) -> bool:
+        return graph.is_output(wire) or any(each not in folded for each in wire.readers)
+
+    results = {wire: value for wire, value in values.items() if outlives(wire)}
+    read = dict.fromkeys(wire for each in folded for wire in each.inputs if wire not in values)
+    freed = _bytes(wire.fact.constant() for wire in read if not outlives(wire))
+    if (growth := _bytes(results.values()) - freed) > MAX_GROWTH:
+        return Declined(f"it would add {growth >> 10} KB to the weights, which others still read")
+    if not results:
+        return Declined("nothing uses what it leads to")
+    patch = Patch()
+    for wire, value in results.items():
+        patch.shunt(wire, patch.const(value, name=wire.node.name))
+    return patch.because(
+        f"{counted(len(folded), 'node')} from {node.name} on, with only constants to read, "
+        f"ran now and left {listed([str(wire.fact) for wire in patch.shunts.values()])}."
+    )
+
+
+def _never_folded(graph: Graph, node: Node[Op]) -> Declined | None:
+    if not node.inputs:
+        return Declined("it reads nothing, so it is as simple as it gets")
+    if not node.op.pure:
+        return Declined(f"{node.op.label} is not known to give the same result on every run")
+    return None if graph.is_used(node) else Declined("nothing uses it")
+
+
+def _counts_data(fact: Fact) -> bool:
+    return fact.symbolic is not None and any(map(is_runtime, fact.symbolic.flat))
+
+
+def _sharers(node: Node[Op]) -> list[Node[Op]]:
+    """The readers of the same weights: only if they all fold do the weights go away."""
+    weights = [wire for wire in node.inputs if not wire.fact.small]
+    return [each for w in weights if len(w.readers) <= _MAX_SHARERS for each in w.consumers]
+
+
+def _run_ahead(starts: Sequence[Node[Op]]) -> dict[Wire, Array]:
+    """Run these nodes and those below them, for as far as constants are all that they read."""
+    values: dict[Wire, Array] = {}
+    queue = deque(starts)
+    while queue:
+        node = queue.popleft()
+        if node.output in values or not node.op.pure or node.op.symbols:
+            continue
+        if any(wire.fact.value is None and wire not in values for wire in node.inputs):
+            continue
+        inputs = [values[wire] if wire in values else wire.fact.constant() for wire in node.inputs]
+        if results := _run(node, inputs):
+            values.update(zip(node.outputs, results, strict=True))
+            queue += (each for wire in node.outputs for each in wire.consumers)
+    return values
+
+
+def _run(node: Node[Op], inputs: Sequence[Array]) -> Sequence[Array]:
+    """The node's outputs, or nothing if they are no tensors or outgrow its inputs."""
+    allowed = _bytes(inputs) + MAX_GROWTH
+    facts = [wire.fact for wire in node.outputs]
+    sizes = [fact.size * fact.dtype.itemsize for fact in facts if fact.known]
+    if sum(size for size in sizes if isinstance(size, int)) > allowed:
+        return ()
+    try:
+        with np.errstate(all="ignore"):
+            results = run_node(node, inputs, Context())
+    except EvaluationError:
+        return ()  # a run will report it, if this node is ever reached
+    tensors = all(type(result) is np.ndarray for result in results)
+    return results if tensors and _bytes(results) <= allowed else ()
+
+
+def _bytes(arrays: Iterable[Array]) -> int:
+    return sum(array.nbytes for array in arrays)
+
+
+# Consumers go first, so a whole subtree dies with the patch that folds its root.
+FOLD_CONSTANTS = Pass(
+    "fold-constants",
+    "Work out constants and shape arithmetic, for every size.",
+    [fold_known, fold_weights],
+    backward=True,
+)
