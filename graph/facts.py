@@ -9,7 +9,7 @@ import numpy as np
 
 from .dtypes import FLOAT64, INT64, Array, DType, is_float, same_bits, short_name, widened
 from .errors import FactError, Undetermined
-from .symbolic import Dim, Expr, Shape, broadcast_dim, product, provably_differ
+from .symbolic import Dim, Expr, Shape, broadcast_dim, product, provably_differ, unknown_dim
 
 SMALL = 512
 """Inference computes the values of tensors with up to this many elements."""
@@ -160,6 +160,18 @@ def common_dtype(facts: Sequence[Fact]) -> DType:
         if fact.dtype != dtype:
             raise FactError(f"its inputs mix {dtype} and {fact.dtype}")
     return dtype
+
+
+def common_fact(facts: Sequence[Fact]) -> Fact:
+    """What holds for a value that is described by any one of the facts."""
+    first = facts[0]
+    if all(first.same_as(fact) for fact in facts[1:]):
+        return first
+    dtype = first.known_dtype if len({fact.known_dtype for fact in facts}) == 1 else None
+    if any(fact.known_shape is None or fact.rank != first.rank for fact in facts):
+        return Fact(dtype)
+    axes = zip(*(fact.shape for fact in facts), strict=True)
+    return Fact(dtype, [dims[0] if len(set(dims)) == 1 else unknown_dim() for dims in axes])
 
 
 def positive_axis(axis: int, rank: int) -> int:

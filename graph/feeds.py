@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .dtypes import Array
+from .dtypes import Array, DType, is_float, is_integer, short_name
 from .errors import InputError, unknown_name
 from .facts import Fact
 from .graph import Graph
@@ -17,7 +17,11 @@ from .symbolic import Symbol
 def bind_inputs(
     graph: Graph, arrays: Mapping[str, Any], *, partial: bool = False
 ) -> tuple[dict[Wire, Array], dict[str, int]]:
-    """The value of each input, and the sizes that their shapes give to the symbols."""
+    """The value of each input, and the sizes that their shapes give to the symbols.
+
+    Arrays named after outputs are ignored, since people save both in one bundle. With `partial`,
+    inputs may be missing. A sequence is a list, and an empty optional is None.
+    """
     names = {wire.name for wire in graph.inputs}
     for name in arrays:
         if name not in names and name not in graph.outputs:
@@ -26,17 +30,54 @@ def bind_inputs(
     sizes: dict[str, int] = {}
     for wire in graph.inputs:
         source = wire.node.op
-        default = source.default if isinstance(source, Source) else None
-        if wire.name not in arrays and partial:
+        if wire.name in arrays:
+            value = arrays[wire.name]
+        elif partial:
             continue
-        value = arrays.get(wire.name, default)
-        if wire.name not in arrays and default is None:
+        elif isinstance(source, Source) and source.default is not None:
+            value = source.default
+        else:
             raise InputError(f"no value was given for the input {wire.name!r}")
         if wire.fact.known_dtype is not None:
-            value = np.asarray(value).astype(wire.fact.dtype, copy=False)
+            value = _converted(wire.name, value, wire.fact.dtype)
             _bind_shape(wire, value, sizes)
         values[wire] = value
     return values, sizes
+
+
+def _converted(name: str, value: Any, dtype: DType) -> Array:
+    """Floats may round to a narrower float. Any other change of a value is refused."""
+    subject = f"the input {name!r} is {short_name(dtype)}"
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise InputError(f"{subject}, but its rows differ in length") from None
+    if array.dtype == dtype:
+        return array
+    if _family(array.dtype) != _family(dtype):
+        raise InputError(f"{subject}, but the array is {short_name(array.dtype)}")
+    if dtype.kind == "O":
+        return (
+            np.strings.decode(array, errors="replace").astype(object)
+            if array.dtype.kind == "S"
+            else array.astype(object)
+        )
+    with np.errstate(all="ignore"):
+        converted = array.astype(dtype)
+        if dtype.kind == "c" or (is_float(dtype) and is_float(array.dtype)):
+            lost = np.isfinite(array) & ~np.isfinite(converted)
+        else:
+            lost = (converted.astype(array.dtype) != array) | ((converted < 0) != (array < 0))
+    if lost.any():
+        raise InputError(f"{subject}, which cannot hold the array's {array[lost].flat[0]}")
+    return converted
+
+
+def _family(dtype: DType) -> str:
+    if dtype.kind in "OUS":
+        return "text"
+    real = dtype.kind in "biu" or is_float(dtype) or is_integer(dtype)
+    return "real" if real else dtype.kind
 
 
 def _bind_shape(wire: Wire, value: Array, sizes: dict[str, int]) -> None:
@@ -46,6 +87,6 @@ def _bind_shape(wire: Wire, value: Array, sizes: dict[str, int]) -> None:
     for dim, length in zip(wire.fact.known_shape or (), value.shape, strict=False):
         if isinstance(dim, Symbol) and sizes.setdefault(dim.name, length) != length:
             raise InputError(
-                f"the input {wire.name!r} makes {dim.name} {length}, "
+                f"the input {wire.name!r} makes {dim.name!r} {length}, "
                 f"but another axis made it {sizes[dim.name]}"
             )

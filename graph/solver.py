@@ -17,19 +17,22 @@ class Unknown:
         self.name = name
         self.value: Any = None
         self.origin = ""
-        self._watchers: list[Callable[[], None]] = []
+        self._watchers: list[Callable[[], object]] = []
 
-    def settle(self, value: Any, origin: str) -> None:
+    def settle(self, value: Any, origin: str) -> bool:
+        """Returns whether that was news."""
         if self.value is None or (is_runtime(self.value) and not is_runtime(value)):
             self.value, self.origin = value, origin
             for watcher in tuple(self._watchers):
                 watcher()
-        elif _differ(self.value, value):
+            return True
+        if _differ(self.value, value):
             raise FactError(
                 f"{self.name} is {self.value} (from {self.origin}) but also {value} (from {origin})"
             )
+        return False
 
-    def watch(self, watcher: Callable[[], None]) -> None:
+    def watch(self, watcher: Callable[[], object]) -> None:
         self._watchers.append(watcher)
         if self.value is not None:
             watcher()
@@ -59,6 +62,17 @@ class Tensor:
         if axis not in self._dims:
             self._dims[axis] = Unknown(f"axis {axis} of {self.name}")
         return self._dims[axis]
+
+    def learn(self, other: Tensor) -> bool:
+        """Take over what the other knows, with its origins. Returns whether any of it was news."""
+        pairs = [(self.dtype, other.dtype), (self.rank, other.rank)]
+        pairs += [(self.dim(axis), dim) for axis, dim in other._dims.items()]
+        news = [
+            mine.settle(theirs.value, theirs.origin)
+            for mine, theirs in pairs
+            if theirs.value is not None
+        ]
+        return any(news)
 
     def fact(self) -> Fact:
         if self.rank.value is None:

@@ -14,8 +14,12 @@ if TYPE_CHECKING:
 _NNEF_SUFFIXES = (".nnef", ".tar", ".tgz", ".gz")
 
 
-def load(model: str | os.PathLike[str] | ModelProto) -> Graph:
-    """An ONNX model (binary, text or in memory), or an NNEF folder or archive."""
+def load(model: str | os.PathLike[str] | ModelProto, *, lenient: bool = False) -> Graph:
+    """An ONNX model (binary, text or in memory), or an NNEF folder or archive.
+
+    Raises InputError. With `lenient`, an ONNX node whose facts conflict gets unknown facts
+    instead, so that a faulty optimizer's result can be examined.
+    """
     if isinstance(model, str | os.PathLike):
         model = path = Path(model)
         if path.is_dir() or path.suffix.lower() in _NNEF_SUFFIXES:
@@ -24,4 +28,4 @@ def load(model: str | os.PathLike[str] | ModelProto) -> Graph:
             return read_nnef(path)
     from .onnx.read import read_onnx
 
-    return read_onnx(model)
+    return read_onnx(model, lenient)

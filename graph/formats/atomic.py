@@ -21,7 +21,8 @@ def whole_file(path: str | os.PathLike[str]) -> Generator[BinaryIO]:
     target = Path(path)
     draft = target.parent / f".patchstep-{secrets.token_hex(6)}.tmp"
     try:
-        if target.exists() and not target.is_file():
+        device = target.parent in (Path("/dev"), Path("/dev/fd"))
+        if device or (target.exists() and not target.is_file()):
             with target.open("wb") as file:
                 yield file
             return

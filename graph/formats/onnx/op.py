@@ -59,7 +59,7 @@ class OnnxOp(FileOp):
     domain: str = ""
     absent_inputs: tuple[int, ...] = ()  # positions that the file leaves blank
     outputs: int = 1
-    stream: str = ""  # tells one random node's draws from another's
+    stream: str = ""  # a random node's first output in its file: tells its draws from another's
 
     def __getitem__(self, name: str) -> Any:
         value = self.get(name)
@@ -79,7 +79,18 @@ class OnnxOp(FileOp):
 
     @property
     def expansion(self) -> Expansion | None:
-        return EXPANSIONS.get((self.domain, self.op_type))
+        """Its own or, for an op with no kernel either, the function that ONNX defines it by."""
+        own = EXPANSIONS.get((self.domain, self.op_type))
+        if own or self.kernel or not self.pure:
+            return own
+        from .functions import standard_expansion  # reading a function makes ops of this class
+
+        return standard_expansion(self.domain, self.op_type, self.opset)
+
+    @property
+    def signature(self) -> schemas.Signature | None:
+        """None for an op that ONNX does not define."""
+        return schemas.signature(self.domain, self.op_type, self.opset)
 
     @property
     def kernel(self) -> Kernel | None:
@@ -91,9 +102,12 @@ class OnnxOp(FileOp):
 
     @property
     def pure(self) -> bool:
+        """An op that nothing here knows may do anything."""
+        if self.stream or schemas.is_random(self.op_type):
+            return False
         if self.kernel:
             return self.kernel.pure
-        return schemas.is_pure(self.domain, self.op_type, self.opset)
+        return self.signature is not None or (self.domain, self.op_type) in EXPANSIONS
 
     @property
     def label(self) -> str:

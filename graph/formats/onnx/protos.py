@@ -3,55 +3,120 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import onnx
 from onnx import AttributeProto, helper, numpy_helper
 
-from ...dtypes import DType
-from ...facts import Fact
-from ...symbolic import Dim
+from ...dtypes import Array
+from ...errors import InputError
+from ...facts import Fact, common_fact
+from ...symbolic import Dim, Expr
+from .tensors import TensorReader, code_of, dtype_of
 
 if TYPE_CHECKING:
     from .op import OnnxOp
 
-
-def dtype_of(code: int) -> DType:
-    return np.dtype(helper.tensor_dtype_to_np_dtype(code))
+__all__ = ["attribute_value", "code_of", "dtype_of", "fact_of", "node_proto", "type_of"]
 
 
-def attribute_value(attribute: AttributeProto) -> Any:
+@dataclass(frozen=True)
+class TypeSetting:
+    """A TypeProto as an attribute's value, which must be hashable."""
+
+    encoded: bytes
+
+    def __repr__(self) -> str:
+        return "type"
+
+
+def check_text(*names: object) -> None:
+    """protobuf hands over bytes for a string that is not UTF-8."""
+    if bytes in map(type, names):
+        damaged = next(name for name in names if isinstance(name, bytes))
+        raise InputError(f"the name {damaged[:80]!r} is not UTF-8")
+
+
+def attribute_value(attribute: AttributeProto, tensors: TensorReader | None = None) -> Any:
+    """A number, string, array or GraphProto, or a tuple of them."""
+
     def plain(value: Any) -> Any:
-        if isinstance(value, bytes):
-            return value.decode(errors="surrogateescape")
-        return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+        match value:
+            case bytes():
+                return value.decode(errors="surrogateescape")
+            case onnx.TensorProto():
+                return (tensors or TensorReader()).dense(value)
+            case onnx.SparseTensorProto():
+                return (tensors or TensorReader()).sparse(value)
+            case onnx.TypeProto():
+                return TypeSetting(value.SerializeToString())
+            case _:
+                return value
 
     value: Any = helper.get_attribute_value(attribute)
-    return tuple(map(plain, value)) if isinstance(value, list) else plain(value)
+    return tuple(map(plain, cast("list[Any]", value))) if isinstance(value, list) else plain(value)
+
+
+def attribute_proto(op: OnnxOp, name: str) -> AttributeProto:
+    """The schema decides the type, since a wiring may well write 1 for 1.0, and () has none."""
+
+    def encoded(value: Any) -> Any:
+        match value:
+            case str():
+                return value.encode(errors="surrogateescape")
+            case np.ndarray():
+                return numpy_helper.from_array(cast("Array", value))
+            case TypeSetting():
+                return onnx.TypeProto.FromString(value.encoded)
+            case tuple() | list():
+                return list(map(encoded, cast("Sequence[Any]", value)))
+            case _:
+                return float(value) if kind == AttributeProto.FLOAT else value
+
+    kind: Any = op.signature.attributes.get(name) if op.signature else None
+    value = encoded(op.attributes[name])
+    if kind is None and value == []:
+        kind = AttributeProto.INTS
+    return helper.make_attribute(name, value, attr_type=kind)
+
+
+def node_proto(op: OnnxOp, inputs: Sequence[str], outputs: Sequence[str]) -> onnx.NodeProto:
+    """For an op without bodies; `write.single_node` takes any."""
+    names = [name or "" for name in op.arguments(inputs)]
+    node = helper.make_node(op.op_type, names, outputs, domain=op.domain or None)
+    node.attribute.extend(attribute_proto(op, name) for name in op.attributes)
+    return node
 
 
 def fact_of(type_proto: onnx.TypeProto, open_dim: Callable[[int, str], Dim]) -> Fact:
-    """`open_dim(axis, name)` gives the dim for an axis with no fixed length."""
+    """`open_dim(axis, name)` gives the dim for an axis with no fixed length.
+
+    A fact says nothing about a sequence, a map or an optional.
+    """
     tensor = type_proto.tensor_type
     dtype = dtype_of(tensor.elem_type) if tensor.elem_type else None
     if not tensor.HasField("shape"):
         return Fact(dtype)
+    check_text(*(dim.dim_param for dim in tensor.shape.dim))
     return Fact(
         dtype,
         [
             dim.dim_value
             if dim.HasField("dim_value") and dim.dim_value >= 0
-            else open_dim(axis, dim.dim_param)
+            else open_dim(axis, "" if dim.dim_param in ("?", "-1") else dim.dim_param)
             for axis, dim in enumerate(tensor.shape.dim)
         ],
     )
 
 
-def node_proto(op: OnnxOp, inputs: Sequence[str], outputs: Sequence[str]) -> onnx.NodeProto:
-    names = [name or "" for name in op.arguments(inputs)]
-    node = helper.make_node(op.op_type, names, outputs, domain=op.domain or None)
-    for name, value in op.attributes.items():
-        plain: Any = numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
-        node.attribute.append(helper.make_attribute(name, plain))
-    return node
+def type_of(fact: Fact, name_dim: Callable[[Expr], str | None] = lambda _: None) -> onnx.TypeProto:
+    """An empty message, if not even the dtype is known."""
+    if fact.items:
+        return helper.make_sequence_type_proto(type_of(common_fact(fact.items), name_dim))
+    if fact.known_dtype is None:
+        return onnx.TypeProto()
+    dims = fact.known_shape
+    shape = None if dims is None else [name_dim(d) if isinstance(d, Expr) else int(d) for d in dims]
+    return helper.make_tensor_type_proto(code_of(fact.dtype), shape)

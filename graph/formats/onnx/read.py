@@ -1,44 +1,196 @@
 """Loading an ONNX model as the nodes that its file has."""
 
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import onnx
-from onnx import numpy_helper
 
+from ...backward import infer_backward
 from ...builder import Builder
+from ...dtypes import Array
+from ...errors import FactError, InputError
+from ...facts import Fact
 from ...graph import Graph
+from ...names import Names
 from ...node import Wire
-from ...symbolic import symbol
+from ...symbolic import Dim, Symbol, is_runtime, symbol, symbols_of, unknown_dim
+from .bodies import ControlOp
+from .files import parse_file
+from .functions import read_functions
+from .header import Header
+from .nodes import Scope, Setting, opsets_of, read_weights
 from .op import OnnxOp
-from .protos import attribute_value, fact_of
+from .protos import check_text, fact_of
+from .tensors import TensorReader
 
 
-def read_onnx(source: Path | onnx.ModelProto) -> Graph:
-    model = onnx.load(source) if isinstance(source, Path) else source
-    opsets = {entry.domain: entry.version for entry in model.opset_import}
-    builder = Builder()
-    wires: dict[str, Wire] = {}
-    weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
-    for value in model.graph.input:
-        if model.ir_version >= 4 or value.name not in weights:
-            fact = fact_of(value.type, lambda k, name, of=value.name: symbol(name or f"{of}_{k}"))
-            wires[value.name] = builder.source(value.name, fact, weights.pop(value.name, None))
-    inputs = list(wires.values())
-    wires.update((name, builder.const(array, name=name)) for name, array in weights.items())
-    for index, proto in enumerate(model.graph.node):
-        op = OnnxOp(
-            proto.op_type,
-            {attribute.name: attribute_value(attribute) for attribute in proto.attribute},
-            opsets[proto.domain],
-            proto.domain,
-            tuple(position for position, name in enumerate(proto.input) if not name),
-            len(proto.output),
+def read_onnx(source: Path | onnx.ModelProto, lenient: bool = False) -> Graph:
+    if not isinstance(source, Path):
+        return _Reader(source, TensorReader(), {}, lenient).read()
+    try:
+        model, left_out = parse_file(source)
+        return _Reader(model, TensorReader(source), left_out, lenient).read()
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{error.filename or source}: {error.strerror}") from None
+
+
+class _Reader:
+    def __init__(
+        self,
+        model: onnx.ModelProto,
+        tensors: TensorReader,
+        left_out: Mapping[int, Array],
+        lenient: bool,
+    ) -> None:
+        self.proto = proto = model.graph
+        if not model.HasField("graph"):
+            raise InputError("it holds no graph: it is cut short, or not an ONNX model")
+        if not proto.output:
+            raise InputError("the model has no outputs")
+        check_text(proto.name, *(value.name for value in (*proto.input, *proto.output)))
+        functions = read_functions(model, tensors)
+        self.setting = Setting(
+            opsets_of(model.opset_import), tensors, functions, {}, lenient=lenient
         )
-        node = builder.add_node(
-            op, [wires[name] for name in proto.input if name], proto.name or f"{op.label}_{index}"
+        self.weights = read_weights(proto, tensors, left_out)
+        # Until IR version 4 every weight had to be listed as an input, and was still a constant.
+        self.inputs = [
+            v for v in proto.input if model.ir_version >= 4 or v.name not in self.weights
+        ]
+        self.header = Header.of_model(model, tensors.data_files)
+
+    def read(self) -> Graph:
+        unnamed: set[Symbol] = set()
+        declared = self._input_facts({}, unnamed)
+        graph = self._graph(declared)
+        if unnamed or not all(fact.known for fact in declared.values()):
+            try:
+                learned = infer_backward(graph, self._output_facts(), unnamed)
+            except FactError as error:
+                if self.setting.lenient:
+                    return graph
+                raise InputError(str(error)) from None
+            sharper = self._input_facts(learned, set())
+            if not all(fact.same_as(declared[name]) for name, fact in sharper.items()):
+                return self._graph(sharper)
+        return graph
+
+    def _input_facts(self, learned: Mapping[str, Fact], unnamed: set[Symbol]) -> dict[str, Fact]:
+        """Each axis that is left open gets a symbol of its own, which is added to `unnamed`."""
+        facts: dict[str, Fact] = {}
+        for value in self.inputs:
+            if value.name in facts:
+                raise InputError(f"there are two inputs called {value.name!r}")
+            facts[value.name] = learned.get(value.name) or _declared(value)
+        names: Names[None] = Names()
+        for each in symbols_of(dim for fact in facts.values() for dim in fact.known_shape or ()):
+            names.take(each.name, None)
+        for name, fact in facts.items():
+            if fact.known_shape:
+                dims = list(fact.shape)
+                for axis in (axis for axis, dim in enumerate(fact.shape) if is_runtime(dim)):
+                    dims[axis] = fresh = symbol(names.take(f"{name}_{axis}", None))
+                    unnamed.add(fresh)
+                facts[name] = fact.reshaped(dims)
+        return facts
+
+    def _output_facts(self) -> dict[str, Fact]:
+        return {value.name: _declared(value) for value in self.proto.output}
+
+    def _graph(self, facts: Mapping[str, Fact], use_value_info: bool = True) -> Graph:
+        builder = Builder()
+        wires = {name: self._source(builder, name, fact) for name, fact in facts.items()}
+        inputs = list(wires.values())
+        for name, array in self.weights.items():
+            if name not in wires:
+                wires[name] = builder.const(array, name=name)
+        scope = _HintedScope(self.setting, builder, wires, self.proto, use_value_info)
+        try:
+            scope.read_nodes(self.proto.node)
+            outputs = {
+                name: self._output(scope, name, f) for name, f in self._output_facts().items()
+            }
+        except InputError:
+            if use_value_info and scope.took_hints:
+                return self._graph(facts, use_value_info=False)
+            raise
+        return Graph(builder.nodes, inputs, outputs, self.proto.name, self.header)
+
+    def _source(self, builder: Builder, name: str, fact: Fact) -> Wire:
+        default = self.weights.get(name)
+        if default is not None and fact.contradicts(given := Fact(default.dtype, default.shape)):
+            raise InputError(f"the input {name!r} is declared {fact}, but its default is {given}")
+        return builder.source(name, fact, default)
+
+    def _output(self, scope: Scope, name: str, declared: Fact) -> Wire:
+        """Names of dims bind nothing here: exporters give one name to axes of different lengths."""
+        wire = scope.wire(name, "the model's output")
+        fixed = declared.known_shape and [
+            d if isinstance(d, int) else unknown_dim() for d in declared.shape
+        ]
+        if wire.fact.contradicts(Fact(declared.known_dtype, fixed)) and not self.setting.lenient:
+            raise InputError(
+                f"the output {name!r} is declared {declared}, "
+                f"but the {wire.node.op.label} node {wire.node.name!r} gives {wire.fact}"
+            )
+        return wire
+
+
+def _declared(value: onnx.ValueInfoProto) -> Fact:
+    try:
+        return fact_of(value.type, lambda _, name: symbol(name) if name else unknown_dim())
+    except ValueError as error:
+        raise InputError(f"the type of {value.name!r} is damaged: {error}") from None
+
+
+class _HintedScope(Scope):
+    """Where inference is at a loss, takes the file's word as far as a stale one would do no harm."""
+
+    def __init__(
+        self,
+        setting: Setting,
+        builder: Builder,
+        wires: Mapping[str, Wire],
+        proto: onnx.GraphProto,
+        use_value_info: bool,
+    ) -> None:
+        super().__init__(setting, builder, wires)
+        self._declarations = (proto.value_info if use_value_info else ()), proto.output
+        self._symbols = symbols_of(
+            d for wire in wires.values() for d in wire.fact.known_shape or ()
         )
-        for name, wire in zip(proto.output, node.outputs, strict=True):
-            wire.name = name or wire.name
-            wires[name] = wire
-    outputs = {value.name: wires[value.name] for value in model.graph.output}
-    return Graph(builder.nodes, inputs, outputs, model.graph.name)
+        self.took_hints = False
+
+    @cached_property
+    def _hints(self) -> dict[str, onnx.ValueInfoProto]:
+        return {value.name: value for values in self._declarations for value in values}
+
+    def sharpen(self, op: OnnxOp, outputs: Sequence[str], facts: Sequence[Fact]) -> Sequence[Fact]:
+        return [
+            fact
+            if fact.known or fact.items is not None or name not in self._hints
+            else self._with_hint(op, fact, _declared(self._hints[name]))
+            for name, fact in zip(outputs, facts, strict=False)
+        ]
+
+    def _with_hint(self, op: OnnxOp, fact: Fact, hint: Fact) -> Fact:
+        if fact.contradicts(hint):
+            return fact
+        self.took_hints = True
+        dtype = hint.known_dtype if fact.known_dtype is None else fact.dtype
+        rank_may_vary = isinstance(op, ControlOp) or op.op_type == "Squeeze"
+        if fact.known_shape is not None or hint.known_shape is None or rank_may_vary:
+            return Fact(dtype, fact.known_shape)
+        # Only for an op that nothing here knows are the lengths taken too. A hint that names none
+        # of the model's symbols may date from before its inputs were made dynamic.
+        current = not self._symbols or any(dim in self._symbols for dim in hint.shape)
+        trusted = current and op.signature is None and op.expansion is None
+
+        def length(dim: Dim) -> Dim:
+            known = isinstance(dim, int) or dim in self._symbols
+            return dim if trusted and known else unknown_dim()
+
+        return Fact(dtype, map(length, hint.shape))

@@ -4,15 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from onnx import defs
+import onnx
+from onnx import AttributeProto, defs, helper, numpy_helper
 
+from ...errors import FactError
 from ...facts import Fact
-from .protos import attribute_value
+from ...symbolic import Dim, Expr, unknown_dim
+from .protos import attribute_value, fact_of, node_proto, type_of
 
 if TYPE_CHECKING:
     from .op import OnnxOp
+
+_Option = defs.OpSchema.FormalParameterOption
+
+
+class Signature(NamedTuple):
+    """A schema's outline in plain values: each access to the schema itself copies from C++."""
+
+    inputs: range
+    outputs: range
+    parameters: int  # the last of which may stand for many inputs
+    required_inputs: frozenset[int]
+    variadic_outputs: bool
+    attributes: dict[str, int]
+    required_attributes: tuple[str, ...]
 
 
 @cache
@@ -21,6 +38,22 @@ def schema(domain: str, op_type: str, opset: int) -> defs.OpSchema | None:
         return defs.get_schema(op_type, opset, domain)
     except defs.SchemaError:
         return None
+
+
+@cache
+def signature(domain: str, op_type: str, opset: int) -> Signature | None:
+    found = schema(domain, op_type, opset)
+    if found is None:
+        return None
+    return Signature(
+        range(found.min_input, found.max_input + 1),
+        range(found.min_output, found.max_output + 1),
+        len(found.inputs),
+        frozenset(k for k, each in enumerate(found.inputs) if each.option != _Option.Optional),
+        any(each.option == _Option.Variadic for each in found.outputs),
+        {name: int(attribute.type.value) for name, attribute in found.attributes.items()},
+        tuple(sorted(name for name, each in found.attributes.items() if each.required)),
+    )
 
 
 @cache
@@ -40,11 +73,68 @@ def since_version(domain: str, op_type: str, opset: int) -> int:
     return found.since_version if found else opset
 
 
-@cache
-def is_pure(domain: str, op_type: str, opset: int) -> bool:
-    random = op_type.startswith("Random") or op_type in ("Bernoulli", "Multinomial", "Dropout")
-    return not random and schema(domain, op_type, opset) is not None
+def is_random(op_type: str) -> bool:
+    return op_type.startswith("Random") or op_type in ("Bernoulli", "Multinomial")
+
+
+def check_form(op: OnnxOp, node: onnx.NodeProto, input_count: int) -> None:
+    """Raises FactError unless the node has the inputs, outputs and attributes of its schema."""
+    form = op.signature
+    if form is None:
+        return
+    counts = ("inputs", input_count, form.inputs), ("outputs", op.outputs, form.outputs)
+    for kind, count, allowed in counts:
+        if count not in allowed:
+            bound = f"at least {allowed[0]}" if count < allowed[0] else f"at most {allowed[-1]}"
+            raise FactError(f"it has {count} {kind}, but needs {bound} in opset {op.opset}")
+    for position in op.absent_inputs:
+        if position in form.required_inputs or position >= form.parameters:
+            raise FactError(f"its input {position} is blank, but not optional")
+    for name in form.required_attributes:
+        if name not in op.attributes:
+            raise FactError(f"the attribute {name!r} is missing")
+    for attribute in node.attribute:
+        expected = form.attributes.get(attribute.name)
+        if expected is None and not attribute.name.startswith("__"):
+            raise FactError(f"it has no attribute {attribute.name!r} in opset {op.opset}")
+        if expected is not None and attribute.type != expected:
+            kind = AttributeProto.AttributeType.Name(expected).lower()
+            raise FactError(f"the attribute {attribute.name!r} must be of type {kind}")
 
 
 def infer(op: OnnxOp, inputs: Sequence[Fact]) -> Sequence[Fact]:
-    return [Fact()] * op.outputs
+    """ONNX's own inference. It carries our dims along as names, and cannot compute with them."""
+    unknown = [Fact()] * op.outputs
+    found = schema(op.domain, op.op_type, op.opset)
+    if found is None or any(fact.known_dtype is None and not fact.items for fact in inputs):
+        return unknown
+    labels: dict[Dim, str] = {}
+
+    def label(dim: Expr) -> str:
+        return labels.setdefault(dim, f"dim {len(labels)}")
+
+    given = {f"x{slot}": fact for slot, fact in enumerate(inputs)}
+    outputs = [f"y{slot}" for slot in range(op.outputs)]
+    try:
+        types = onnx.shape_inference.infer_node_outputs(
+            found,
+            node_proto(op, list(given), outputs),
+            {name: type_of(fact, label) for name, fact in given.items()},
+            {
+                name: numpy_helper.from_array(fact.value)
+                for name, fact in given.items()
+                if fact.value is not None and fact.small
+            },
+            opset_imports=[helper.make_opsetid(op.domain, op.opset)],
+        )
+    except onnx.shape_inference.InferenceError as error:
+        if not all(fact.known for fact in inputs):
+            return unknown
+        raise FactError(" ".join(str(error).rpartition("Error] ")[2].split())) from None
+    except onnx.checker.ValidationError:
+        return unknown  # a dtype that the schema lacks, as when a model is run in float64
+    dims = {name: dim for dim, name in labels.items()}
+    return [
+        fact_of(types.get(output, onnx.TypeProto()), lambda _, n: dims.get(n) or unknown_dim())
+        for output in outputs
+    ]

@@ -1,0 +1,69 @@
+"""From a path to a ModelProto, or to a message that says what the file is instead."""
+
+import mmap
+import re
+from pathlib import Path
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+
+from ...dtypes import Array
+from ...errors import InputError
+from .wire_format import Span, without_weights
+
+TEXT_SUFFIXES = (".onnxtxt", ".onnxtext")
+
+_IMPOSTORS = {
+    b"version https://git-lfs": "a Git LFS pointer; fetch the model itself with `git lfs pull`",
+    b"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint, and not an ONNX model",
+    b"<!doctype html": "a web page, and not an ONNX model",
+    b"<html": "a web page, and not an ONNX model",
+}
+
+
+def parse_file(path: Path) -> tuple[onnx.ModelProto, dict[int, Array]]:
+    """The model, and by position the bytes of those initializers that were left out of it."""
+    if not path.is_file():
+        raise InputError("it is not a regular file" if path.exists() else "there is no such file")
+    with path.open("rb") as file:
+        start = file.read(64)
+        if not start:
+            raise InputError("the file is empty")
+        for signature, description in _IMPOSTORS.items():
+            if start.lstrip().lower().startswith(signature.lower()):
+                raise InputError(f"it is {description}")
+        if path.suffix.lower() in TEXT_SUFFIXES:
+            return _parse_text(path), {}
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            model, spans = _parse_binary(data)
+    # Read, not mapped: their offsets are unaligned, and people overwrite a model while it is open.
+    return model, {
+        index: np.fromfile(path, np.uint8, span.end - span.start, offset=span.start)
+        for index, span in enumerate(spans)
+        if span
+    }
+
+
+def _parse_binary(data: mmap.mmap) -> tuple[onnx.ModelProto, list[Span | None]]:
+    try:
+        skeleton, spans = without_weights(data)
+        return onnx.ModelProto.FromString(skeleton), spans
+    except DecodeError as error:
+        if data[:1] == b"\x08":  # the tag of ir_version, with which every writer begins
+            raise InputError(f"the model is cut short or damaged: {error}") from None
+        raise InputError("it is not an ONNX model (one in text must be named .onnxtxt)") from None
+
+
+def _parse_text(path: Path) -> onnx.ModelProto:
+    try:
+        return onnx.parser.parse_model(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"it is not UTF-8 text, at byte {error.start}") from None
+    except (onnx.parser.ParseError, DecodeError, IndexError, RuntimeError, ValueError) as error:
+        report = error.args[0]
+        report = report.decode(errors="replace") if isinstance(report, bytes) else str(report)
+        position = re.search(r"line: (\d+) column: (\d+)", report)
+        place = f" at line {position[1]}, column {position[2]}" if position else ""
+        cause = report.strip().rpartition("\n")[2][:200]
+        raise InputError(f"syntax error{place}: {cause}") from None

@@ -1,0 +1,227 @@
+"""Functions as expansions: a model's own, and those by which ONNX defines its composite ops."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, cached_property, lru_cache
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from ...builder import Builder
+from ...dtypes import Array
+from ...errors import FactError, InputError, Undetermined
+from ...expansion import Expansion, FileOp
+from ...facts import Fact
+from ...node import Wire
+from ...op import Context
+from ...ops import Identity
+from . import schemas
+from .nodes import MAX_NESTING, Scope, Setting, bodies_of, domain_of, opsets_of
+from .op import OnnxOp
+from .protos import attribute_value, check_text, node_proto, type_of
+from .tensors import TensorReader
+
+MAX_INLINED_NODES = 200_000
+"""The most nodes that a model's calls may stand for, together."""
+
+FunctionId = tuple[str, str, str]  # domain, name, overload
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Function:
+    proto: onnx.FunctionProto
+    opsets: Mapping[str, int]
+    callees: Mapping[FunctionId, Function] = dataclasses.field(default_factory=lambda: {})
+
+    @cached_property
+    def key(self) -> Hashable:
+        return self.proto.SerializeToString(), tuple(each.key for each in self.callees.values())
+
+    @cached_property
+    def size(self) -> int:
+        return inlined_size(self.proto.node, self.callees)
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + max((callee.depth for callee in self.callees.values()), default=0)
+
+    @cached_property
+    def pure(self) -> bool:
+        """Dropout counts as random here, since its mode may come from the caller."""
+
+        def is_pure(node: onnx.NodeProto) -> bool:
+            if callee := self.callees.get(_called(node)):
+                return callee.pure
+            domain = domain_of(node.domain)
+            op = OnnxOp(node.op_type, {}, self.opsets.get(domain, 1), domain)
+            return op.pure and not (node.op_type == "Dropout" and len(node.input) > 2)
+
+        return all(map(is_pure, _all_nodes(self.proto.node)))
+
+    def call(self, op: OnnxOp, stream: str) -> Call:
+        fields = {field.name: getattr(op, field.name) for field in dataclasses.fields(op)}
+        return Call(**fields | {"stream": "" if self.pure else stream}, function=self)
+
+    @cached_property
+    def expansion(self) -> Expansion:
+        """It adds the function's nodes as file ops, which have expansions in their turn."""
+
+        def wire(builder: Builder, op: OnnxOp, *inputs: Wire | None) -> list[Wire]:
+            try:
+                return self._read(builder, op, inputs)
+            except InputError as error:
+                raise FactError(f"in its function, {error}") from None
+
+        return Expansion(wire)
+
+    def _read(self, builder: Builder, op: OnnxOp, inputs: Sequence[Wire | None]) -> list[Wire]:
+        proto = self.proto
+        if len(inputs) > len(proto.input) or op.outputs > len(proto.output):
+            raise FactError(
+                f"the function has {len(proto.input)} inputs and {len(proto.output)} outputs"
+            )
+        defaults = {each.name: attribute_value(each) for each in proto.attribute_proto}
+        arguments = defaults | schemas.defaults(op.domain, op.op_type, op.opset) | op.attributes
+        given = {name: wire for name, wire in zip(proto.input, inputs, strict=False) if wire}
+        setting = Setting(
+            self.opsets,
+            TensorReader(),
+            self.callees,
+            arguments,
+            left_out=frozenset(proto.input).difference(given),
+            stream=op.stream and f"{op.stream}.",
+        )
+        scope = Scope(setting, builder, given)
+        scope.read_nodes(proto.node)
+        outputs = [scope.wire(name, "the function's output") for name in proto.output[: op.outputs]]
+        return [builder.add(Identity(), wire) if wire in inputs else wire for wire in outputs]
+
+
+class Call(OnnxOp):
+    """A node that calls one of the model's own functions."""
+
+    function: Function = dataclasses.field(kw_only=True)
+
+    @property
+    def expansion(self) -> Expansion:
+        return self.function.expansion
+
+    @property
+    def kernel(self) -> None:
+        return None
+
+    @property
+    def pure(self) -> bool:
+        return self.function.pure
+
+    @cached_property
+    def key(self) -> Hashable:
+        return super().key, self.function.key
+
+    def reference(self, inputs: Sequence[Array], context: Context) -> Sequence[Array] | None:
+        """The function's nodes, each by its own reference."""
+        builder = Builder()
+        sources = [builder.source("input", _fact_of_value(value)) for value in inputs]
+        outputs = self.wire(builder, sources)
+        values = dict(zip(sources, inputs, strict=True))
+        for node in builder.nodes[len(sources) :]:
+            op, given = node.op, [values[wire] for wire in node.inputs]
+            results = op.reference(given, context) if isinstance(op, FileOp) and op.pure else None
+            values.update(zip(node.outputs, results or op.run(given, context), strict=True))
+        return [values[wire] for wire in outputs]
+
+
+def _fact_of_value(value: Any) -> Fact:
+    return Fact(value.dtype, value.shape) if isinstance(value, np.ndarray) else Fact()
+
+
+@cache
+def standard_expansion(domain: str, op_type: str, opset: int) -> Expansion | None:
+    schema: Any = schemas.schema(domain, op_type, opset)
+    if schema is None or not (schema.has_function or schema.has_context_dependent_function):
+        return None
+    fixed = schema.function_opset_versions
+    versions = [*fixed, *schema.context_dependent_function_opset_versions]
+    version = max((each for each in versions if each <= opset), default=min(versions))
+    if version in fixed:
+        return _standard(schema.get_function_with_opset_version(version), version).expansion
+
+    def wire(builder: Builder, op: OnnxOp, *inputs: Wire | None) -> Wire | Sequence[Wire]:
+        """The body depends on the attributes, and on the inputs' dtypes and ranks."""
+        if not all(wire.fact.known for wire in inputs if wire):
+            raise Undetermined("its function depends on a dtype or a rank that is not known")
+        names = [f"x{slot}" for slot, wire in enumerate(inputs) if wire]
+        node = node_proto(op, names, [f"y{slot}" for slot in range(op.outputs)])
+        types = [type_of(wire.fact if wire else Fact()).SerializeToString() for wire in inputs]
+        encoded = schema.get_context_dependent_function_with_opset_version(
+            version, node.SerializeToString(), types
+        )
+        if not encoded:
+            raise Undetermined("ONNX has no function for it with these attributes")
+        return _standard(encoded, version).expansion.wire(builder, op, *inputs)
+
+    return Expansion(wire)
+
+
+@lru_cache(maxsize=256)
+def _standard(encoded: bytes, opset: int) -> Function:
+    proto = onnx.FunctionProto.FromString(encoded)
+    return Function(proto, {"": opset} | opsets_of(proto.opset_import))
+
+
+def read_functions(model: onnx.ModelProto, tensors: TensorReader) -> dict[FunctionId, Function]:
+    protos: dict[FunctionId, onnx.FunctionProto] = {}
+    for proto in model.functions:
+        check_text(proto.domain, proto.name, proto.overload, *proto.input, *proto.output)
+        protos[domain_of(proto.domain), proto.name, proto.overload] = proto
+    calls = {
+        name: [each for each in map(_called, _all_nodes(proto.node)) if each in protos]
+        for name, proto in protos.items()
+    }
+    try:
+        order = list(TopologicalSorter(calls).static_order())
+    except CycleError as error:
+        raise InputError(f"the function {error.args[1][0][1]!r} calls itself") from None
+    functions: dict[FunctionId, Function] = {}
+    for name in order:
+        opsets = opsets_of(model.opset_import) | opsets_of(protos[name].opset_import)
+        callees = {callee: functions[callee] for callee in calls[name]}
+        functions[name] = Function(_self_contained(protos[name], tensors), opsets, callees)
+        if functions[name].depth > MAX_NESTING:
+            raise InputError(f"the function {name[1]!r} nests calls more than {MAX_NESTING} deep")
+    if functions and inlined_size(model.graph.node, functions) > MAX_INLINED_NODES:
+        raise InputError(f"its functions stand for more than {MAX_INLINED_NODES:,} nodes")
+    return functions
+
+
+def inlined_size(nodes: Iterable[onnx.NodeProto], functions: Mapping[FunctionId, Function]) -> int:
+    called = (functions.get(_called(node)) for node in _all_nodes(nodes))
+    return sum(function.size if function else 1 for function in called)
+
+
+def _self_contained(source: onnx.FunctionProto, tensors: TensorReader) -> onnx.FunctionProto:
+    """A copy that neither keeps the whole model alive nor refers to external data."""
+    proto = onnx.FunctionProto()
+    proto.CopyFrom(source)
+    for node in _all_nodes(proto.node):
+        weights = [tensor for body in bodies_of(node) for tensor in body.initializer]
+        for tensor in (*weights, *(each.t for each in node.attribute)):
+            if tensor.data_location == tensor.EXTERNAL:
+                tensor.CopyFrom(numpy_helper.from_array(tensors.dense(tensor), tensor.name))
+    return proto
+
+
+def _called(node: onnx.NodeProto) -> FunctionId:
+    return domain_of(node.domain), node.op_type, node.overload
+
+
+def _all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    for node in nodes:
+        yield node
+        for body in bodies_of(node):
+            yield from _all_nodes(body.node)

@@ -1,0 +1,46 @@
+"""What an ONNX file says besides its nodes, kept for when the graph is written again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnx
+
+
+@dataclass(frozen=True)
+class Header:
+    """`model` has the metadata, the opsets and the declared inputs and outputs, but no nodes."""
+
+    model: onnx.ModelProto
+    data_files: Sequence[Path] = ()  # the external data, which must not be overwritten
+
+    @staticmethod
+    def of_model(source: onnx.ModelProto, data_files: Sequence[Path]) -> Header:
+        model = onnx.ModelProto()
+        _copy_fields(source, model, ("graph", "functions", "training_info", "configuration"))
+        bulk = ("node", "initializer", "sparse_initializer", "value_info")
+        _copy_fields(source.graph, model.graph, (*bulk, "quantization_annotation"))
+        return Header(model, data_files)
+
+    @staticmethod
+    def of_body(source: onnx.GraphProto, output_names: Iterable[str]) -> Header:
+        model = onnx.ModelProto(graph=onnx.GraphProto(input=source.input, output=source.output))
+        for value, name in zip(model.graph.output, output_names, strict=True):
+            value.name = name
+        return Header(model)
+
+
+def _copy_fields(
+    source: onnx.ModelProto | onnx.GraphProto,
+    target: onnx.ModelProto | onnx.GraphProto,
+    skipped: Sequence[str],
+) -> None:
+    for field, value in source.ListFields():
+        if field.name in skipped or isinstance(value, bytes):  # bytes are text that is damaged
+            continue
+        if field.message_type:
+            getattr(target, field.name).extend(value)
+        else:
+            setattr(target, field.name, value)
