@@ -1,0 +1,76 @@
+"""The fused operations of tract_transformers."""
+
+from __future__ import annotations
+
+import math
+
+from ....builder import Builder
+from ....dtypes import BOOL
+from ....errors import FactError
+from ....node import Wire
+from ....ops import AddAxes, Concat, Range, Slice, Softmax
+from ....symbolic import Dim
+from ..op import Datum, Operand, operation
+from .linear import matmul
+from .shapes import repeated
+from .wiring import choose, sizes
+
+
+@operation("tract_transformers_scaled_masked_softmax")
+def scaled_masked_softmax(
+    b: Builder, input: Wire, mask: Wire | None, scale: float, post_softmax_mask: bool = False
+) -> Wire:
+    """A logical mask selects, and any other is added. It lines up on the right."""
+    scores = b.binary("mul", input, scale)
+    selects = mask is not None and mask.fact.dtype == BOOL
+    if mask and selects:
+        scores = choose(b, mask, scores, -math.inf)
+    elif mask:
+        scores = b.binary("add", scores, b.cast(mask, input.fact.dtype))
+    weights = b.add(Softmax((scores.fact.rank - 1,)), scores)
+    return choose(b, mask, weights, 0) if mask and selects and post_softmax_mask else weights
+
+
+@operation("tract_transformers_sdpa")
+def sdpa(
+    b: Builder,
+    q: Wire,
+    k: Wire,
+    v: Wire,
+    mask: Wire | None = None,
+    scale: float | None = None,
+    *,
+    acc_datum_type: Datum,
+    is_causal: bool = False,
+) -> Wire:
+    if not q.fact.rank == k.fact.rank == v.fact.rank >= 3:
+        raise FactError(f"{q.fact}, {k.fact} and {v.fact} must have one rank, of 3 or 4")
+    dtype, depth = q.fact.dtype, q.fact.shape[-1]
+    q, k, v = (b.cast(x, acc_datum_type) for x in (q, k, v))
+    if q.fact.rank == 4 and k.fact.shape[1] not in (1, q.fact.shape[1]):
+        group = q.fact.shape[1] // k.fact.shape[1]
+        k, v = (repeated(b, x, (1, group, 1, 1), each_element=True) for x in (k, v))
+    scores = matmul(b, q, k, transposeB=True)
+    if scale is None and isinstance(depth, int):
+        scale = depth**-0.5
+    elif scale is None:
+        root = b.unary("sqrt", b.cast(sizes(b, depth), acc_datum_type))
+        scores, scale = b.binary("div", scores, root), 1
+    if is_causal:
+        mask = _causal_mask(b, *scores.fact.shape[-2:])
+    return b.cast(matmul(b, scaled_masked_softmax(b, scores, mask, scale), v), dtype)
+
+
+def _causal_mask(b: Builder, queries: Dim, keys: Dim) -> Wire:
+    """The queries are the last of the keys, as they are after a cache."""
+    rows = b.add(AddAxes((1,)), b.add(Range(keys - queries, queries)))
+    return b.binary("less_or_equal", b.add(Range(0, keys)), rows)
+
+
+@operation("tract_transformers_apply_rope")
+def apply_rope(b: Builder, input: Operand, cos: Operand, sin: Operand) -> Wire:
+    last, depth = input.fact.rank - 1, input.fact.shape[-1]
+    low = b.add(Slice(last, 0, depth // 2), input)
+    high = b.add(Slice(last, depth // 2, depth), input)
+    rotated = b.add(Concat(last), b.unary("neg", high), low)
+    return b.binary("add", b.binary("mul", input, cos), b.binary("mul", rotated, sin))

@@ -1,0 +1,230 @@
+"""Loading an NNEF model as the invocations that its file has, with its own fragments inlined."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import FactError, InputError, Undetermined
+from ...facts import Fact, show_dims
+from ...graph import Graph
+from ...node import Wire
+from ...ops import Source
+from ...symbolic import Dim, provably_lt
+from . import operations, scan, syntax
+from .arguments import (
+    Call,
+    as_datum,
+    as_dims,
+    as_items,
+    as_string,
+    as_tensor,
+    convert,
+    generic_dtype,
+)
+from .container import QUANTIZATION_FILE, Container, open_container
+from .draft import Draft
+from .interpreter import Budget, Interpreter, Scope
+from .op import OPERATIONS, NnefOp, Opaque, split_inputs
+from .parser import parse_document, parse_quantization
+from .symbols import Symbols
+from .tensor_file import read_tensor
+from .values import Invalid, Value
+
+__all__ = ["operations", "read_nnef"]  # importing the operations registers them
+
+# How the interpreter, inference and numpy refuse arguments that do not fit.
+_REFUSALS = (Invalid, FactError, Undetermined, ArithmeticError, IndexError, ValueError)
+
+
+def read_nnef(path: Path) -> Graph:
+    """The model in a folder, beside a `.nnef` file, or in a tar or tgz archive."""
+    reader = Reader(open_container(path), Draft(), Budget())
+    with np.errstate(all="ignore"):
+        outputs = reader.read()
+    return reader.draft.graph(reader.inputs(), outputs, reader.document.name)
+
+
+class Reader:
+    """Makes a node for each invocation that the interpreter meets."""
+
+    def __init__(
+        self,
+        files: Container,
+        draft: Draft,
+        budget: Budget,
+    ) -> None:
+        self.files, self.draft, self.symbols = files, draft, Symbols()
+        self.file = files.describe(files.graph_file)
+        text = files.text(files.graph_file)
+        budget.allow_for(text)
+        self.document = parse_document(text, self.file)
+        self.interpreter = Interpreter(self.document, self, budget, _is_for_tract(self.document))
+        self.sources: dict[str, Wire] = {}
+        self.supplied: Iterator[Wire] | None = None  # the inputs of a submodel
+        self._outer_depth = 0
+        self.quantised: frozenset[str] = frozenset()
+        if files.find(QUANTIZATION_FILE):
+            text = files.text(QUANTIZATION_FILE)
+            self.quantised = parse_quantization(text, files.describe(QUANTIZATION_FILE))
+        self._special: dict[str, tuple[Sequence[str], Callable[[Call], Value]]] = {
+            "external": (["shape"], self._external),
+            "tract_core_external": (["datum_type", "shape"], self._external),
+            "variable": (["shape", "label"], self._variable),
+            "tract_core_scan": (scan.PARAMETERS, self._scan),
+            "tract_core_submodel": (["input", "label"], self._submodel),
+        }
+
+    def read(self) -> dict[str, Wire]:
+        scope: Scope = {}
+        self._outer_depth = len(self.interpreter.path)
+        with self._placing_errors():
+            self.symbols.declare(self.document.extensions, self.interpreter, self.file)
+            self.interpreter.run(self.document.body, scope, tensors=True)
+            for declared in self.document.inputs:
+                if declared.name not in self.sources:
+                    self.interpreter.place = declared.place
+                    raise Invalid(f"the input {declared.name!r} is not assigned an `external`")
+            return {
+                result.name: self.tensor(self.interpreter.look_up(result, scope))
+                for result in self.document.outputs
+            }
+
+    @property
+    def _own_path(self) -> list[str]:
+        return self.interpreter.path[self._outer_depth :]
+
+    def inputs(self) -> list[Wire]:
+        """In the order of the declaration, then any that it does not mention."""
+        declared = {each.name: self.sources[each.name] for each in self.document.inputs}
+        return list((declared | self.sources).values())
+
+    @contextmanager
+    def _placing_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except _REFUSALS as error:
+            line, column = self.interpreter.place
+            raise InputError(f"{self.file}:{line}:{column}: {error}") from None
+
+    def parameters(self, operation: str) -> Iterable[str] | None:
+        if operation in self._special:
+            return self._special[operation][0]
+        return OPERATIONS[operation].parameters if operation in OPERATIONS else None
+
+    def tensor(self, value: Value) -> Wire:
+        with self.draft.within(self.interpreter.path) as b:
+            return as_tensor(b, value)
+
+    def name(self, wire: Wire, identifier: str) -> None:
+        self.draft.name(wire, self.interpreter.path, identifier)
+        if identifier in self.quantised:
+            self.draft.quantised.add(wire)
+
+    def symbol(self, name: str, declare: bool) -> Dim | None:
+        return self.symbols.find(name, declare)
+
+    def invoke(self, call: Call) -> Value:
+        self.interpreter.budget.spend(5)
+        try:
+            with suppress(Undetermined):
+                if call.name in self._special:
+                    return self._special[call.name][1](call)
+                if call.name in OPERATIONS:
+                    return self._operation(call)
+            return self._opaque(call, call.name)
+        except _REFUSALS as error:
+            raise Invalid(f"{call.name}: {error}") from None
+
+    def _operation(self, call: Call) -> Value:
+        operation, path = OPERATIONS[call.name], self.interpreter.path
+        if self._touches_quantised(call):
+            return self._opaque(call, f"quantised {call.name}")
+        with self.draft.within(path) as b:
+            arguments = convert(b, operation, call, self.interpreter.for_tract)
+            attributes, inputs = split_inputs(arguments)
+            count = operation.count(**arguments)
+            self.interpreter.budget.spend(count)
+            outputs = b.add_node(NnefOp(call.name, attributes, count), inputs).outputs
+        return _packed(outputs, operation.gives_array)
+
+    def _touches_quantised(self, call: Call) -> bool:
+        if not self.quantised:
+            return False
+        inputs = split_inputs(call.arguments)[1]
+        assigned = self.quantised.intersection(self._own_path[:1])
+        return bool(assigned) or any(wire in self.draft.quantised for wire in inputs)
+
+    def _opaque(self, call: Call, label: str) -> Value:
+        attributes, inputs = split_inputs(call.arguments)
+        with self.draft.within(self.interpreter.path) as b:
+            return _packed(b.add_node(Opaque(label, attributes, call.results or 1), inputs).outputs)
+
+    def _external(self, call: Call) -> Wire:
+        name = "_".join(self._own_path)  # inside a fragment, this is the name that tract gives it
+        if name in self.sources or (self.draft.nested and self.supplied is None):
+            raise Invalid(f"{name!r} cannot be an input here")
+        shape = as_dims(call["shape"])
+        if any(provably_lt(dim, 0) for dim in shape):
+            raise Invalid(f"{show_dims(shape)} is not a shape")
+        dtype = None
+        with suppress(Undetermined):
+            named = call.arguments.get("datum_type")
+            dtype = generic_dtype(call.generic) if named is None else as_datum(named)
+        if self.supplied is None:
+            self.sources[name] = self.draft.builder.add(Source(Fact(dtype, shape)), name=name)
+        elif wire := next(self.supplied, None):
+            self.symbols.bind(shape, wire.fact.known_shape or ())
+            self.sources[name] = wire
+        else:
+            raise Invalid("the submodel is given too few inputs")
+        return self.sources[name]
+
+    def _variable(self, call: Call) -> Wire:
+        file, shape = as_string(call["label"]) + ".dat", as_dims(call["shape"])
+        try:
+            array = read_tensor(self.files.read(file), self.files.describe(file))
+        except InputError as error:
+            raise Invalid(error) from None
+        with self.draft.within(self.interpreter.path) as b:
+            if array is None:
+                op = Opaque("variable of an unknown encoding", {"label": call["label"]})
+                return b.add_node(op, [], "variable").output
+            # The specification lets trailing axes of length 1 be left out.
+            if _trimmed(array.shape) != _trimmed(shape):
+                stored = show_dims(array.shape)
+                raise Invalid(f"its shape is {show_dims(shape)}, but {file} holds {stored}")
+            return b.const(array.reshape([dim for dim in shape if isinstance(dim, int)]))
+
+    def _scan(self, call: Call) -> Value:
+        if self._touches_quantised(call):
+            return self._opaque(call, f"quantised {call.name}")
+        return _packed(scan.add_scan(call, self.interpreter, self.draft))
+
+    def _submodel(self, call: Call) -> Value:
+        """Inlined, like a fragment."""
+        inputs = [self.tensor(item) for item in as_items(call["input"])]
+        files = self.files.submodel(as_string(call["label"]))
+        inner = Reader(files, self.draft, self.interpreter.budget)
+        inner.supplied = iter(inputs)
+        inner.interpreter.path = [*self.interpreter.path, inner.document.name]
+        return _packed(list(inner.read().values()))
+
+
+def _packed(wires: Sequence[Wire], as_array: bool = False) -> Value:
+    return [*wires] if as_array else wires[0] if len(wires) == 1 else tuple(wires)
+
+
+def _trimmed(shape: Sequence[object]) -> list[object]:
+    dims = list(shape)
+    while dims and dims[-1] == 1:
+        dims.pop()
+    return dims
+
+
+def _is_for_tract(document: syntax.Document) -> bool:
+    names = (*(extension.name for extension in document.extensions), *document.fragments)
+    return any(name.startswith("tract_") for name in names)

@@ -1,0 +1,59 @@
+"""The NNEF tensor file: a header of 128 bytes, then the items in row-major order."""
+
+from __future__ import annotations
+
+import math
+import struct
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import InputError
+
+_HEADER = struct.Struct("<2sBBII8IIHH")
+_HEADER_SIZE = 128
+_MAGIC = b"\x4e\xef"
+_KHRONOS = 0
+_FLOAT, _UNSIGNED, _QUANTISED_UNSIGNED, _QUANTISED_SIGNED, _SIGNED, _LOGICAL = range(6)
+
+# tract stores plain integers under the quantised codes; only graph.quant makes them quantised.
+_KINDS = {
+    _FLOAT: "f",
+    _UNSIGNED: "u",
+    _QUANTISED_UNSIGNED: "u",
+    _QUANTISED_SIGNED: "i",
+    _SIGNED: "i",
+}
+
+
+def read_tensor(content: bytes, file: str) -> NDArray[Any] | None:
+    """A view of the items, or None for an encoding that numpy lacks, such as 4-bit blocks."""
+    if not content.startswith(_MAGIC):
+        raise InputError(f"{file} is not an NNEF tensor file")
+    if len(content) < _HEADER_SIZE:
+        raise InputError(f"{file} is cut short inside its header")
+    _, major, minor, _, rank, *extents, bits, code, vendor = _HEADER.unpack_from(content)
+    if major != 1:
+        raise InputError(f"{file} has version {major}.{minor}; only 1.x is supported")
+    if rank > len(extents):
+        raise InputError(f"{file} has rank {rank}; the format allows {len(extents)}")
+    if vendor != _KHRONOS:
+        return None
+    shape = extents[:rank]
+    count = math.prod(shape)
+    needed, present = (count * bits + 7) // 8, len(content) - _HEADER_SIZE
+    if needed != present:
+        raise InputError(f"{file} has {present:,} bytes of data, but {shape} takes {needed:,}")
+    if math.prod(filter(None, shape)) >= 2**56:
+        raise InputError(f"{file} has the impossible shape {shape}")
+    if code == _LOGICAL and bits in (1, 8):
+        items = np.frombuffer(content, np.uint8, offset=_HEADER_SIZE)
+        return (
+            (np.unpackbits(items, count=count) if bits == 1 else items).astype(bool).reshape(shape)
+        )
+    if code not in _KINDS or bits not in (8, 16, 32, 64) or (code, bits) == (_FLOAT, 8):
+        return None
+    # Before version 1.0.2 of the specification, a parameter told signed integers from unsigned.
+    kind = "i" if code == _UNSIGNED and content[_HEADER.size] else _KINDS[code]
+    return np.frombuffer(content, f"<{kind}{bits // 8}", offset=_HEADER_SIZE).reshape(shape)
