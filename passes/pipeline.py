@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from .collapse import PUSH_SPLIT_DOWN
+from .declutter import DECLUTTER
 from .driver import Pass
 from .expand import EXPAND
 from .fold import FOLD_CONSTANTS
@@ -11,7 +12,7 @@ from .slices import PUSH_SLICE_UP
 from .timeline import Halt, Timeline
 
 BUILT_IN: dict[str, Pass] = {
-    each.name: each for each in (EXPAND, FOLD_CONSTANTS, PUSH_SPLIT_DOWN, PUSH_SLICE_UP)
+    each.name: each for each in (FOLD_CONSTANTS, EXPAND, DECLUTTER, PUSH_SPLIT_DOWN, PUSH_SLICE_UP)
 }
 
 

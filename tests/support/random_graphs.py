@@ -161,8 +161,11 @@ def casts(d, x):
 
 def slice_(d, x, axis=None):
     axis = d.axis(x) if axis is None else axis
-    start, end = d.rng.choice([0, 0, 1, 2, 3, -1, -2]), d.rng.choice([1, 2, 3, 4, -1, END, END])
     dim = x.shape[axis]
+    for _ in range(4):  # an empty slice ends the story, so it should be rare
+        start, end = d.rng.choice([0, 0, 1, 2, 3, -1, -2]), d.rng.choice([1, 2, 4, -1, END, END])
+        if range(dim if isinstance(dim, int) else 5)[start:end]:
+            break
     dim = len(range(dim)[start:end]) if isinstance(dim, int) else f"{dim}[{start}:{end}]"
     d.value(_with(x.shape, axis, dim), "Slice", x, d.ints(start), d.ints(end), d.ints(axis))
 

@@ -1,0 +1,118 @@
+"""Arithmetic that changes nothing. Much that holds for real numbers does not hold for floats."""
+
+import ml_dtypes
+import numpy as np
+
+from ...graph import Graph, Node, Patch, Wire
+from ...graph.dtypes import BOOL, DType, is_float, short_name
+from ...graph.ops import Binary, Cast, Unary
+from ..rule import Declined, rule
+from .lookahead import may_be_negative_zero, sign_of_zero_shows
+from .operands import constant_behind, holds_only, just
+
+_NEUTRAL = {"add": 0, "mul": 1, "and": 1, "or": 0, "xor": 0, "bitwise_or": 0, "bitwise_xor": 0}
+_NEUTRAL_ON_THE_RIGHT = {"sub": 0, "div": 1, "pow": 1, "shift_left": 0, "shift_right": 0}
+
+
+@rule(on=Binary)
+def neutral_element(graph: Graph, node: Node[Binary]) -> Patch | Declined:
+    """`x * 1`, `x / 1`, `x - 0`, `x and true` and their kin are `x`, bit for bit."""
+    if (found := _beside_neutral(node)) is None:
+        return Declined(f"no operand is a constant that is neutral for {node.op.label}")
+    x, neutral = found
+    if _loses_negative_zero(node.op, neutral):
+        return Declined("it turns -0.0 into 0.0, which is for add-zero to judge")
+    return just(node, x).because(
+        f"{neutral.name} is neutral for {node.op.label}, so {node.name} is {x.name}."
+    )
+
+
+@rule(on=Binary)
+def add_zero(graph: Graph, node: Node[Binary]) -> Patch | Declined:
+    """`x + 0.0` only turns -0.0 into 0.0. It goes if there is no -0.0, or nothing can tell."""
+    if (found := _beside_neutral(node)) is None or not _loses_negative_zero(node.op, found[1]):
+        return Declined("it does not add a floating-point 0.0")
+    x = found[0]
+    if not may_be_negative_zero(x):
+        return just(node, x).because(f"{x.name} is never -0.0, so adding 0.0 leaves it as it is.")
+    if how := sign_of_zero_shows(node.output):
+        return Declined(f"it turns -0.0 into 0.0, and {how}")
+    return just(node, x).because(
+        f"Adding 0.0 to {x.name} only turns -0.0 into 0.0, and nothing below tells them apart."
+    )
+
+
+def _beside_neutral(node: Node[Binary]) -> tuple[Wire, Wire] | None:
+    """The operand that passes through, and the neutral one."""
+    (left, right), kind = node.inputs, node.op.kind
+    number = _NEUTRAL.get(kind, _NEUTRAL_ON_THE_RIGHT.get(kind))
+    if number is not None and holds_only(right, number):
+        return left, right
+    return (right, left) if kind in _NEUTRAL and holds_only(left, _NEUTRAL[kind]) else None
+
+
+def _loses_negative_zero(op: Binary, neutral: Wire) -> bool:
+    """Only `x + -0.0` and `x - 0.0` keep the sign of every zero."""
+    zeros = constant_behind(neutral)
+    if zeros is None or op.kind not in ("add", "sub") or not is_float(zeros.dtype):
+        return False
+    return bool((np.signbit(zeros) == (op.kind == "sub")).any())
+
+
+@rule(on=Unary)
+def cancel_pair(graph: Graph, node: Node[Unary]) -> Patch | Declined:
+    """Negating twice changes nothing, even where an integer wraps."""
+    inner = graph.producer(node.inputs[0])
+    if node.op.kind not in ("neg", "not", "bitwise_not"):
+        return Declined(f"{node.op.label} is not exactly its own inverse")
+    if inner.op != node.op:
+        return Declined(f"its input is not another {node.op.label}")
+    (x,) = inner.inputs
+    return Patch.bypass(node, x).because(f"{node.name} undoes {inner.name}, which leaves {x.name}.")
+
+
+@rule(on=Unary)
+def drop_repeat(graph: Graph, node: Node[Unary]) -> Patch | Declined:
+    """Relu, Abs, Sign and the roundings do nothing the second time."""
+    inner = graph.producer(node.inputs[0])
+    if node.op.kind not in ("relu", "abs", "sign", "floor", "ceil", "round"):
+        return Declined(f"a second {node.op.label} changes the result of the first")
+    if inner.op != node.op:
+        return Declined(f"its input is not another {node.op.label}")
+    return Patch.bypass(node, inner.output).because(
+        f"{node.op.label} {node.name} has nothing left to do after {inner.name}."
+    )
+
+
+@rule(on=Cast)
+def fuse_casts(graph: Graph, node: Node[Cast]) -> Patch | Declined:
+    """A cast that loses nothing, and then another, are one cast or none."""
+    inner = graph.producer(node.inputs[0])
+    if not isinstance(inner.op, Cast):
+        return Declined("its input is not a cast")
+    (x,) = inner.inputs
+    source, middle, target = x.fact.dtype, inner.op.to, node.op.to
+    if not _holds_all(middle, source):
+        return Declined(f"{short_name(middle)} does not hold every {short_name(source)}")
+    route = " → ".join(map(short_name, (source, middle, target)))
+    if target == source:
+        return Patch.bypass(node, x).because(f"{route} gives back {x.name} unchanged.")
+    if _digits(target) is None or (is_float(source) != is_float(middle) and target.kind in "iu"):
+        return Declined(f"{route} treats values out of range otherwise than one cast would")
+    return Patch.replace(node, node.op, [x]).because(f"{route} loses nothing at the first cast.")
+
+
+def _digits(dtype: DType) -> int | None:
+    """The binary digits of an ordinary number type; the narrow ones saturate or lack infinity."""
+    if dtype.kind in "biu":
+        return 1 if dtype == BOOL else np.iinfo(dtype).max.bit_length()
+    return ml_dtypes.finfo(dtype).nmant + 1 if is_float(dtype) and dtype.itemsize > 1 else None
+
+
+def _holds_all(wide: DType, narrow: DType) -> bool:
+    have, need = _digits(wide), _digits(narrow)
+    if have is None or need is None or have < need:
+        return False
+    if is_float(narrow):
+        return is_float(wide) and wide.itemsize > narrow.itemsize
+    return narrow.kind != "i" or wide.kind not in "bu"
