@@ -1,6 +1,6 @@
 """What the screen asks the engine for, because only the real graph can tell."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +10,13 @@ from ..graph.dtypes import Array
 from ..graph.evaluator import compute
 from ..graph.feeds import bind_inputs
 from ..passes import Pass, Timeline
+from ..passes.regions import report_region
 from ..passes.why_not import why_not
 from .plan import Plan
 from .trace.findings import sizes_text
-from .trace.messages import GridOf, Question, Reply, SaveGraph, SaveReproducer, ValuesOf, WhyNot
+from .trace.messages import Question, RegionOf, Reply, SaveGraph, SaveReproducer, ValuesOf, WhyNot
+from .trace.pictures import region_picture
+from .trace.recorder import Recorder
 from .trace.records import Fields, WireId
 from .trace.tensors import compare
 
@@ -22,9 +25,10 @@ class Answers:
     """An answer moves the timeline to the step that the question is about, and leaves it there."""
 
     def __init__(
-        self, plan: Plan, timeline: Timeline, passes: Sequence[Pass], nodes: Mapping[int, Node[Op]]
+        self, plan: Plan, timeline: Timeline, passes: Sequence[Pass], recorder: Recorder
     ) -> None:
-        self._plan, self._timeline, self._passes, self._nodes = plan, timeline, passes, nodes
+        self._plan, self._timeline, self._passes = plan, timeline, passes
+        self._recorder = recorder
 
     def reply(self, question: Question) -> Reply:
         try:
@@ -32,10 +36,12 @@ class Answers:
             match question:
                 case ValuesOf():
                     return self._values(question)
-                case GridOf():
-                    return "no"
+                case RegionOf(_, id, axes, sizes):
+                    wire = self._wire(id)
+                    report = report_region(self._timeline.graph, wire)
+                    return region_picture(wire, report, self._recorder.spelling, axes, sizes)
                 case WhyNot(_, node):
-                    return self._why_not(self._nodes[node])
+                    return self._why_not(self._recorder.nodes[node])
                 case SaveGraph(step, path):
                     from ..graph.formats.onnx.write import save
 
@@ -53,7 +59,7 @@ class Answers:
             return f"A fault in Patchstep: {type(error).__name__}: {error}"
 
     def _wire(self, wire: WireId) -> Wire:
-        return self._nodes[wire[0]].outputs[wire[1]]
+        return self._recorder.nodes[wire[0]].outputs[wire[1]]
 
     def _why_not(self, node: Node[Op]) -> Fields | str:
         if not self._passes:

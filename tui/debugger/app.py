@@ -3,7 +3,6 @@
 import gc
 from collections.abc import Iterable
 from functools import partial
-from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -38,9 +37,8 @@ class Debugger(App[None]):
         """`link` has been started on the plan already."""
         super().__init__()
         self.link = link
-        self.plan = plan
         self.farewell = ""  # to print once the terminal is given back
-        self.session = Session(_title(plan))
+        self.session = Session(plan)
         self.stepper = Stepper(self, self.session, self._send_question)
         self._run = self.session.run  # the one that the engine is on; shown once it has loaded
         self._run_plan = plan
@@ -58,7 +56,7 @@ class Debugger(App[None]):
         self.link.on_arrival = self._alert
         self.set_interval(_PROGRESS_EVERY, self._tick)
         self._alert()
-        if self.plan is None:
+        if self.session.plan is None:
             self.prompts.open_model()
 
     @property
@@ -81,17 +79,18 @@ class Debugger(App[None]):
         self._run, self._run_plan, self._first = Run(), plan, False
         self.link.start(plan)
         if self.session.run.loaded is None:
-            self.plan, self.session.title, self.session.run = plan, _title(plan), self._run
-        self.session.notice = f"Running {_title(plan)}…"
+            self.session.plan, self.session.run = plan, self._run
+        self.session.notice = f"Running {plan.model}…"
         self._stamps = self._file_stamps()
         self.stepper.paint()
 
     def action_rerun(self) -> None:
-        if self.plan is not None:
-            self.start(self.plan)
+        if plan := self.session.plan:
+            self.start(plan)
 
     def _file_stamps(self) -> list[int | None]:
-        paths = self.plan.pass_files if self.plan else ()
+        plan = self._run_plan
+        paths = (plan.pass_files or (plan.sample.pass_files if plan.sample else ())) if plan else ()
         return [path.stat().st_mtime_ns if path.is_file() else None for path in paths]
 
     def _tick(self) -> None:
@@ -137,10 +136,9 @@ class Debugger(App[None]):
 
     def _show(self, run: Run) -> None:
         session = self.session
-        if self.plan and self._run_plan and self.plan.model != self._run_plan.model:
-            session.forget_model(_title(self._run_plan))
-        self.plan, session.notice = self._run_plan, ""
-        self._stamps = self._stamps if self.plan and self.plan.pass_files else []
+        if self.session.plan and self._run_plan and self.session.plan.model != self._run_plan.model:
+            session.forget_model()
+        self.session.plan, session.notice = self._run_plan, ""
         session.adopt(run)
 
     def _refuse(self, reason: str, status: int) -> None:
@@ -155,7 +153,3 @@ class Debugger(App[None]):
     def _send_question(self) -> None:
         if self._run is self.session.run and (question := self._run.next_question()):
             self.link.send(question)
-
-
-def _title(plan: Plan | None) -> str:
-    return "" if plan is None else Path(plan.model).name or plan.model

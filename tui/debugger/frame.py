@@ -1,9 +1,10 @@
 """The whole screen as lines: header, step list, step, view, selection and footer."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from ..draw.labels import badge, caption, title
-from ..draw.step import draw_verdict, step_title
+from ..draw.step import SIDES, draw_verdict, step_title
 from ..draw.text import (
     Line,
     Span,
@@ -19,6 +20,7 @@ from ..draw.text import (
     spread,
     widest,
 )
+from ..trace.records import StepRecord
 from .session import Session
 from .views import VIEWS, Page
 from .views.page import page_of
@@ -51,7 +53,7 @@ class Frame:
             rule = Span(" │ ", "faint")
             main = [[*fit(a, SIDEBAR - 2), rule, *b] for a, b in zip(side, main, strict=True)]
         else:
-            main = [[Span(" "), *line] for line in main]
+            main = [[Span(" ", line[0].role if line else "plain"), *line] for line in main]
         lines = [
             on("bar", _header(session, width)),
             *main,
@@ -63,18 +65,17 @@ class Frame:
         inner = width - 2
         if session.run.loaded is None:
             failed = session.run.state == "failed"
-            text = session.run.note if failed else f"Loading {session.title}…"
+            loading = f"Loading {session.title}…" if session.plan else ""
+            text = session.run.note if failed else loading
             return _filled([[], *paragraph(text, inner, "broken" if failed else "muted")], height)
-        top = [
-            *_step_heading(session, inner + 1, 4 if height > 18 else 3),
-            _tabs(session, inner + 1),
-        ]
-        top += [[]] * (height > 30)
+        rows = 4 if height > 18 else 3
+        tabs = [_tabs(session, inner + 1), *[[]] * (height > 30)]
         bottom = _status(session, inner + 1, height > 30)
         if session.view == "steps" and height > 18:
             bottom = _two_charts(session, inner, 3 if height > 30 else 1) + bottom
-        self.body_height = max(height - len(top) - len(bottom), 1)
+        self.body_height = max(height - rows - len(tabs) - len(bottom), 1)
         self.page = VIEWS[session.view](session, inner, self.body_height)
+        top = [*_step_heading(session, inner + 1, rows), *tabs]
         return _filled([*top, *self._body(session, inner), *bottom], height)
 
     def _body(self, session: Session, width: int) -> list[Line]:
@@ -141,17 +142,12 @@ def _scrubber(session: Session, width: int) -> Line:
         return []
     scale = (width - 1) / session.last
     here = round(session.number * scale)
-    line = [Span("━" * here, "accent", ("track", width)), Span("●", "accent", ("track", width))]
-    line.append(Span("─" * (width - here - 1), "faint", ("track", width)))
-    for column, number in {round(n * scale): n for n in reversed(session.run.broken)}.items():
-        if column != here:
-            start = fit(_first(line, column), column)
-            line = [*start, Span("✗", "broken", ("step", number)), *skip(line, column + 1)]
-    return line
-
-
-def _first(line: Line, columns: int) -> Line:
-    return skip(line[::-1], length(line) - columns)[::-1]
+    track = "track", width
+    cells = [Span("━", "accent", track)] * here + [Span("─", "faint", track)] * (width - here)
+    for number in reversed(session.run.broken):
+        cells[round(number * scale)] = Span("✗", "broken", ("step", number))
+    cells[here] = Span("●", "accent", track)
+    return [cell._replace(text=cell.text * len(list(run))) for cell, run in groupby(cells)]
 
 
 def _step_heading(session: Session, width: int, height: int) -> list[Line]:
@@ -159,25 +155,36 @@ def _step_heading(session: Session, width: int, height: int) -> list[Line]:
     step, loaded = session.step, session.run.loaded
     if step is None:
         size = count(loaded.nodes if loaded else 0, "node")
-        hint = "Press n to take the first step, and ? to see all keys."
-        lines = [[Span("The model as loaded", "strong"), Span(f"  {size}", "muted")], [Span(hint)]]
-        return _filled([clip(line, width) for line in lines], height)
-    parts = len(step.changes)
-    which = [Span(f"patch {session.part + 1}/{parts}", "accent")] if parts > 1 else []
+        sample = session.plan and session.plan.sample
+        return _filled(
+            [
+                [Span("The model as loaded", "strong"), Span(f"  {size}", "muted")],
+                *_cut(paragraph(sample.summary if sample else "", width), height - 2, width),
+                [Span("Press n to take the first step, and ? to see all keys.", "muted")],
+            ],
+            height,
+        )
     story = paragraph(step.explanation, width)
     verdict = draw_verdict(step.finding, width)
-    story = _cut(
-        story,
-        max(
-            height
-            - 1
-            - min(len(verdict), 2 if which == [] and step.finding.verdict == "broken" else 1),
-            1,
-        ),
-        width,
-    )
+    kept = min(len(verdict), 2) if step.finding.verdict == "broken" else 1
+    story = _cut(story, max(height - 1 - kept, 1), width)
     verdict = _cut(verdict, height - 1 - len(story), width)
-    return _filled([spread(step_title(step), which, width), *story, *verdict], height)
+    return _filled(
+        [spread(step_title(step), _switches(session, step), width), *story, *verdict], height
+    )
+
+
+def _switches(session: Session, step: StepRecord) -> Line:
+    """Which patch of the step is shown, and which side of it."""
+    line: Line = []
+    if len(step.changes) > 1 and session.view in ("patch", "code"):
+        line.append(Span(f"patch {session.part + 1}/{len(step.changes)} ", "accent"))
+    for side, name in enumerate(SIDES if session.one_sided else ()):
+        if side == session.side:
+            line.append(Span(f"[{name}]", "accent"))
+        else:
+            line.append(Span(f" {name} ", "muted", ("side", side)))
+    return line
 
 
 def _cut(lines: list[Line], most: int, width: int) -> list[Line]:
@@ -203,12 +210,11 @@ def _tabs(session: Session, width: int) -> Line:
 
 def _status(session: Session, width: int, roomy: bool) -> list[Line]:
     """The selected wire, the watched ones, and what is wrong with the run."""
-    lines: list[Line] = [[Span("─" * width, "faint")]] if roomy else []
+    lines: list[Line] = []
     node, wire = session.node, session.wire
     if node and wire and session.view != "steps":
         record = session.graph.wire(wire)
-        value = [Span(f" = {record.value}")] if record.value else []
-        known = [Span("  "), *caption(record), *value]
+        known = [Span("  "), *caption(record)]
         name = shorten_name(record.name, max(width - length(known) - 2, 16))
         line = [Span("▸ ", "accent"), Span(name), *known]
         legend = [Span(session.history.legend, "muted")]
@@ -231,7 +237,10 @@ def _status(session: Session, width: int, roomy: bool) -> list[Line]:
     if session.run.note:
         role = "broken" if session.run.state == "failed" else "rewired"
         lines += _cut(paragraph(session.run.note, width, role), 2, width)
-    return [clip(line, width) for line in lines]
+    rule = [[Span("─" * width, "faint")]] if roomy else []
+    return rule + [
+        clip(line, width) if roomy else on("bar", fit(line, width + 1)) for line in lines
+    ]
 
 
 def _two_charts(session: Session, width: int, rows: int) -> list[Line]:
@@ -244,7 +253,7 @@ def _two_charts(session: Session, width: int, rows: int) -> list[Line]:
 def _sidebar(session: Session, width: int, height: int) -> list[Line]:
     if session.run.loaded is None:
         return _filled([], height)
-    trends = [[Span(" "), *line] for line in charts(session, width - 1, 2 if height > 30 else 1)]
+    trends = [[Span(" "), *line] for line in charts(session, width - 1, 1)]
     room = height - len(trends) - 1
     page: Page = timeline_view(session, width, room)
     # By whole half-screens, so that the list stands still while the cursor walks down it.

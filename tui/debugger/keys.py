@@ -50,6 +50,11 @@ def _has_parts(session: Session) -> bool:
     return session.view == "values" or (several and session.view in ("patch", "code"))
 
 
+def _has_grid(session: Session) -> bool:
+    wire = session.wire
+    return session.view == "picture" and bool(wire and session.graph.wire(wire).region)
+
+
 def _fold(session: Session, close: bool) -> None:
     (fold_scope if session.view == "graph" else fold_group)(session, close)
 
@@ -124,7 +129,7 @@ COMMANDS: dict[str, list[Command]] = {
             "Switch between before and after",
             Session.flip,
             "before/after",
-            lambda s: s.number and s.view in ("patch", "graph"),
+            lambda s: s.one_sided,
         ),
         Command(
             "right_square_bracket",
@@ -207,7 +212,7 @@ COMMANDS: dict[str, list[Command]] = {
             "Choose the axes and sizes of a region's grid",
             "app.prompt('choose_grid')",
             "axes",
-            _in("picture"),
+            _has_grid,
         ),
     ],
     "Stop": [

@@ -29,7 +29,7 @@ class Prompts:
     def __init__(self, app: "Debugger") -> None:
         self.app = app
         self.session = app.session
-        self.plan = app.plan or Plan("")
+        self.plan = app.session.plan or Plan("")
 
     def _open(self, dialog: Dialog, closed: Callable[[], object] = lambda: None) -> None:
         def repaint(_: None) -> None:
@@ -197,7 +197,7 @@ class Prompts:
             self.app.start(Plan(model, seed=self.plan.seed))
 
         def closed() -> None:
-            if not chosen and self.app.plan is None:
+            if not chosen and self.session.plan is None:
                 self.app.exit()
 
         about = "Choose a sample, or type the path of an ONNX or NNEF model."

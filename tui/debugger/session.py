@@ -1,9 +1,11 @@
 """Where the user stands in a run, and the moves that they can make. No drawing, no terminal."""
 
 from itertools import islice
+from pathlib import Path
 
 from ..draw.labels import mark_of
 from ..draw.lanes import Folds
+from ..plan import Plan
 from ..trace.history import History, Snapshot, shunts
 from ..trace.records import Change, NodeRecord, StepRecord, WireId
 from .breakpoints import Breakpoint
@@ -14,8 +16,8 @@ MOST_HOPS = 6
 
 
 class Session:
-    def __init__(self, title: str) -> None:
-        self.title = title
+    def __init__(self, plan: Plan | None) -> None:
+        self.plan = plan
         self.run = Run()
         self.number = 0  # of the current step; 0 is the model as loaded
         self.part = 0  # which of the step's patches
@@ -29,6 +31,7 @@ class Session:
         self.scroll = 0
         self.pan = 0
         self.follow = True  # whether to scroll to the selection
+        self.paired = False  # whether both sides are on the screen
         self.hops = 1
         self.folds = Folds()
         self.group: Group | None = None  # the row of the step list, if that is no step
@@ -40,6 +43,10 @@ class Session:
         self.breakpoints: list[Breakpoint] = []
         self.watches: dict[WireId, str] = {}
         self._forks: list[WireId] = []  # the other ways that the last move along a wire had
+
+    @property
+    def title(self) -> str:
+        return "patchstep" if self.plan is None else Path(self.plan.model).absolute().name
 
     @property
     def history(self) -> History:
@@ -63,14 +70,21 @@ class Session:
         return self.history.after(max(self.number - 1, 0)), self.history.after(self.number)
 
     @property
-    def node_side(self) -> int:
-        """The side that is shown, unless the selected node is only on the other."""
+    def one_sided(self) -> bool:
+        """Whether the view shows either the graph before the step or the one after it."""
+        shows_graph = self.view == "graph" or (self.view == "patch" and not self.paired)
+        return shows_graph and bool(self.step and self.step.changes)
+
+    @property
+    def graph_step(self) -> int:
+        """The step after which the graph is the one that is shown and has the selected node."""
         missing = self.selected and self.sides[self.side].get(self.selected[0]) is None
-        return 1 - self.side if missing else self.side
+        side = 1 - self.side if missing else self.side
+        return max(self.number - 1 + side, 0)
 
     @property
     def graph(self) -> Snapshot:
-        return self.sides[self.node_side]
+        return self.history.after(self.graph_step)
 
     @property
     def node(self) -> NodeRecord | None:
@@ -89,8 +103,8 @@ class Session:
         self._stand(0)
         self.catch_up()
 
-    def forget_model(self, title: str) -> None:
-        self.title, self.number, self.awaited = title, 0, None
+    def forget_model(self) -> None:
+        self.number, self.awaited, self.view = 0, None, "patch"
         self.folds, self.filter, self.grid_axes, self.grid_sizes = Folds(), "", (), ()
         self.watches.clear()
 
@@ -115,7 +129,7 @@ class Session:
     def _focus(self) -> WireId | None:
         """What the patch is about: its result, or else the first node that it touches."""
         before, after, change = self.patch
-        heirs = shunts(before, after, change).values()
+        heirs = (pair[self.side] for pair in shunts(before, after, change).items())
         touched = ((id, 0) for id in change if mark_of(before, after, id))
         first = ((life.id, 0) for life in self.history.lives if after.get(life.id))
         return next(iter(heirs), None) or next(touched, None) or next(first, None)

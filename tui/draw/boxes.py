@@ -1,5 +1,6 @@
 """A scene as boxes and wires, once before its patch and once after."""
 
+from bisect import bisect_left
 from typing import NamedTuple
 
 from ..trace.history import Snapshot
@@ -10,7 +11,9 @@ from .layout import Block, Layout, Net, Place
 from .scene import Scene
 from .text import Line, Span, cells, clip, fit, length, linked, on, shorten_name
 
-_LONGEST_LABEL, _READABLE_LABEL, _SHORTEST_LABEL = 60, 22, 16
+_LONGEST_LABEL = 60
+_SHORTER_LABELS = 13, 16, 20, 24, 29, 35, 44
+_READABLE_LABEL = 20
 _ROLES = {"removed": "removed", "added": "added", "rewired": "rewired", "noted": "region"}
 
 
@@ -30,17 +33,19 @@ class Boxes:
         self.scene = scene
         self._position = {id: index for index, id in enumerate(scene.order)}
         full = [self._labels(side) for side in scene.sides]
-        room = _LONGEST_LABEL
-        self._arrange(full, room, width)
-        longest = max(
-            (length(face.text) for side in self._faces for face in side.values()), default=0
-        )
-        while (excess := self.layout.width - width) > 0 and room > _SHORTEST_LABEL:
-            room = max(min(room, max(longest, 26)) - max(excess // 2, 4), _SHORTEST_LABEL)
+        self._arrange(full, _LONGEST_LABEL, width)
+        self.readable = self.layout.width <= width
+        if not self.readable:
+
+            def overflows(room: int) -> bool:
+                self._arrange(full, room, width)
+                return self.layout.width > width
+
+            fitting = bisect_left(_SHORTER_LABELS, True, key=overflows)
+            room = _SHORTER_LABELS[max(fitting - 1, 0)]
             self._arrange(full, room, width)
-        self.readable = excess <= 0 and room >= min(longest, _READABLE_LABEL)
-        self.box_height = 3 if self.layout.rows_needed(3) <= height else 1
-        self.layout.route(self.box_height)
+            self.readable = room >= _READABLE_LABEL
+        self.box_height = self.layout.route(height, (3, 1))
 
     def _labels(self, graph: Snapshot) -> dict[int, tuple[NodeRecord, Line, tuple[int, ...]]]:
         labels: dict[int, tuple[NodeRecord, Line, tuple[int, ...]]] = {}

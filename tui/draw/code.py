@@ -11,7 +11,7 @@ from tokenize import TokenError
 from ..trace.history import Snapshot
 from ..trace.records import Change, NodeRecord
 from .labels import caption, folded, mark_of
-from .text import Line, Span, clip, shorten_name, wrap
+from .text import Line, Span, clip, plain, shorten_name, wrap
 
 MOST_DIFF_NODES = 200
 _TOKEN = re.compile(r'''(""".*?"""|"[^"\n]*"|'[^'\n]*'|#[^\n]*|@?\w+)''', re.DOTALL)
@@ -26,7 +26,8 @@ def draw_diff(before: Snapshot, after: Snapshot, change: Change, width: int) -> 
     lines += [_statement("+", after, after[id]) for id in ids if marks[id] == "added"]
     for id in ids:
         if marks[id] in ("rewired", "noted"):
-            lines += [_statement("−", before, before[id]), _statement("+", after, after[id])]
+            old, new = _statement("−", before, before[id]), _statement("+", after, after[id])
+            lines += [old, new] if plain(old)[1:] != plain(new)[1:] else []
     if len(change) > MOST_DIFF_NODES:
         lines.append([Span(f"… {len(change) - MOST_DIFF_NODES:,} more nodes", "muted")])
     return [part for line in lines for part in wrap(line, width, 6)]

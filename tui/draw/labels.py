@@ -5,7 +5,7 @@ from typing import Literal
 
 from ..trace.history import Snapshot
 from ..trace.records import NodeRecord, WireId, WireRecord
-from .text import Line, Span, shorten
+from .text import Line, Span
 
 Mark = Literal["removed", "added", "rewired", "noted"]
 
@@ -24,6 +24,7 @@ VERDICT_SIGNS = {
     "unchecked": "?",
     "broken": "✗",
 }
+_LONGEST_VALUE = 24
 WIRED = "•"  # an operand whose wire is drawn
 
 
@@ -45,7 +46,7 @@ def badge(verdict: str) -> Span:
 def folded(graph: Snapshot, wire: WireId) -> str:
     """A constant or a computed shape, as it is written in its reader's label."""
     record = graph.wire(wire)
-    return shorten(record.value or record.fact, 24)
+    return record.value if 0 < len(record.value) <= _LONGEST_VALUE else record.fact
 
 
 def title(node: NodeRecord, role: str = "plain", operands: Sequence[str] = ()) -> Line:
@@ -61,8 +62,10 @@ def title(node: NodeRecord, role: str = "plain", operands: Sequence[str] = ()) -
 
 
 def caption(wire: WireRecord) -> Line:
-    """A wire's fact, then its region if it has one."""
+    """A wire's fact, then its value and its region if it has them."""
     line = [Span(wire.fact, "fact")]
+    if wire.value:
+        line.append(Span(f" = {wire.value}"))
     if wire.region:
         line.append(Span(f" ◣ {wire.region}", "region"))
     return line

@@ -139,31 +139,38 @@ class Layout:
                     free[side] = place.x
         self.width = max((p.x + p.reach + 1 for layer in self.layers for p in layer), default=0)
 
-    def route(self, box_height: int) -> None:
-        """Give each place its row, and each side its nets. Call it once, after `spread`."""
-        y = 0
-        for layer in self.layers:
-            hops = [hop for place in layer for hop in place.below]
-            _step_aside(hops)
-            top = y + box_height
-            sides = [_tracks([h for h in hops if h.side == s]) for s in range(len(self.nets))]
-            tracks = max((t + 1 for side in sides for *_, t in side if t is not None), default=0)
-            captions = int(any(place.key is not None and place.exits for place in layer))
-            bottom = top + captions + tracks
-            for nets, side in zip(self.nets, sides, strict=True):
-                for hop, ends, track in side:
-                    start = y if hop.source.key is None else top
-                    row = None if track is None else top + captions + track
-                    nets.append(Net(hop.wire, hop.start, ends, start, row, bottom))
+    def route(self, limit: int, box_heights: Sequence[int]) -> int:
+        """Give each place its row and each side its nets. Call it once, after `spread`.
+
+        Returns the first of the box heights with which the last box ends within `limit` rows.
+        """
+        channels = [_Channel(layer, len(self.nets)) for layer in self.layers]
+        between = sum(channel.captions + channel.tracks for channel in channels[:-1])
+        fitting = (each for each in box_heights if each * len(channels) + between <= limit)
+        box_height = next(fitting, box_heights[-1])
+        for layer, channel in zip(self.layers, channels, strict=True):
+            y, top = self.height, self.height + box_height
+            self.height = top + channel.captions + channel.tracks
             for place in layer:
                 place.y = y
-            y = bottom
-        self.height = y
+            for nets, side in zip(self.nets, channel.sides, strict=True):
+                for hop, ends, track in side:
+                    start = y if hop.source.key is None else top
+                    row = None if track is None else top + channel.captions + track
+                    nets.append(Net(hop.wire, hop.start, ends, start, row, self.height))
+        return box_height
 
-    def rows_needed(self, box_height: int) -> int:
-        """An estimate of the height, before routing."""
-        bends = sum(any(h.start != h.end for p in layer for h in p.below) for layer in self.layers)
-        return len(self.layers) * (box_height + 1) + bends - 1
+
+class _Channel:
+    """The rows below a layer: one for captions, then the tracks on which wires move sideways."""
+
+    def __init__(self, layer: list[Place], sides: int) -> None:
+        hops = [hop for place in layer for hop in place.below]
+        _step_aside(hops)
+        self.sides = [_tracks([hop for hop in hops if hop.side == side]) for side in range(sides)]
+        used = [track for side in self.sides for *_, track in side if track is not None]
+        self.tracks = max(used, default=-1) + 1
+        self.captions = int(any(place.key is not None and place.exits for place in layer))
 
 
 def _even(column: int) -> int:

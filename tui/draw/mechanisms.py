@@ -19,7 +19,6 @@ from .text import (
     cells,
     clip,
     fit,
-    flow,
     paragraph,
     shorten,
     shorten_name,
@@ -55,7 +54,7 @@ def _listed(lines: Sequence[Line]) -> list[Line]:
 def _region(region: RegionPicture, width: int) -> list[Line]:
     grid = draw_grid(region.grid) if region.grid else []
     room = width - widest(grid) - 4
-    room = room if room >= 30 else width
+    room = room if grid and room >= 30 else width
     name = shorten_name(region.wire, room)
     about = [
         *wrap([Span(name, "strong"), Span(f" {region.fact}", "fact")], room),
@@ -67,10 +66,13 @@ def _region(region: RegionPicture, width: int) -> list[Line]:
         about.append([*bar, Span(f" {region.grid.share:.0%} demanded")])
         if sizes := ", ".join(f"{name} = {size}" for name, size in region.grid.sizes):
             about += paragraph(f"drawn for {sizes}", room, "muted")
+    about += paragraph(region.note, room, "muted")
     rows = [([Span(shorten_name(who, 24))], [Span(what, "region")]) for who, what in region.demands]
     demands = [[Span("Who asks for what", "muted")], *_listed(table(rows, room))] if rows else []
     stop = wrap([Span("Stops here: ", "rewired"), Span(region.stop)], room) if region.stop else []
-    return flow([grid, stack(about, demands, stop)], width)
+    if room == width:
+        return stack(about, grid, demands, stop)
+    return beside([grid, stack(about, demands, stop)], 4)
 
 
 def draw_grid(grid: Grid) -> list[Line]:

@@ -34,10 +34,12 @@ def column_width(width: int) -> int:
     return (width - GUTTER) // 2
 
 
+def titled_sides(boxes: Boxes, width: int, selected: int | None = None) -> list[list[Line]]:
+    return [[heading(SIDES[s], width, "muted"), *boxes.draw(s, selected)] for s in (0, 1)]
+
+
 def side_by_side(boxes: Boxes, width: int, selected: int | None = None) -> list[Line]:
-    half = column_width(width)
-    sides = [[heading(SIDES[s], half, "muted"), *boxes.draw(s, selected)] for s in (0, 1)]
-    return beside(sides, GUTTER)
+    return beside(titled_sides(boxes, column_width(width), selected), GUTTER)
 
 
 def left_out(scene: Scene) -> list[Line]:
@@ -56,8 +58,7 @@ def draw_patch(history: History, index: int, width: int, height: int = 24) -> li
     if boxes.readable:
         return side_by_side(boxes, width) + left_out(scene)
     boxes = Boxes(scene, width, height // 2)
-    sides = ([heading(SIDES[side], width, "muted"), *boxes.draw(side)] for side in (0, 1))
-    return stack(*sides) + left_out(scene)
+    return stack(*titled_sides(boxes, width)) + left_out(scene)
 
 
 def draw_step(history: History, index: int, width: int, number: int | None = None) -> list[Line]:

@@ -43,12 +43,12 @@ def _panel(values: Values, scale: tuple[float, float], role: str, width: int) ->
     pitch = 2 if max(map(len, values.cells), default=0) * 2 <= width else 1
     heat = [[_cell(value, low, high, role, pitch) for value in row] for row in values.cells]
     legend = [Span(f"{low:.3g} ", "muted"), Span(_SHADES, role), Span(f" {high:.3g}", "muted")]
-    histogram = [[Span(row, role)] for row in bars(values.histogram, 2)]
     ends = [Span(f"{values.low:.3g}", "muted")], [Span(f"{values.high:.3g}", "muted")]
+    histogram = [[Span(row, role)] for row in bars(values.histogram, 2)]
+    histogram.append(spread(*ends, len(values.histogram)))
     lines = stack(
         [[Span(values.title, "strong")], *heat, legend if heat and high > low else []],
-        [*histogram, spread(*ends, len(values.histogram))] if values.histogram else [],
-        fields(values.statistics, width),
+        [*(histogram if values.histogram else []), *fields(values.statistics, width)],
     )
     return [clip(line, width) for line in lines]
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .records import Comparison, Fields, Finding, Grid, NodeRecord, StepRecord, WireId
+from .records import Comparison, Fields, Finding, NodeRecord, RegionPicture, StepRecord, WireId
 
 
 class Opened(NamedTuple):
@@ -55,7 +55,7 @@ class ValuesOf(NamedTuple):
     sample: int
 
 
-class GridOf(NamedTuple):
+class RegionOf(NamedTuple):
     step: int
     wire: WireId
     axes: tuple[int, ...]
@@ -77,8 +77,10 @@ class SaveReproducer(NamedTuple):
     folder: str
 
 
-Question = ValuesOf | GridOf | WhyNot | SaveGraph | SaveReproducer
-Reply = Comparison | Grid | Fields | str  # text says what was done, or why there is no answer
+Question = ValuesOf | RegionOf | WhyNot | SaveGraph | SaveReproducer
+Reply = (
+    Comparison | RegionPicture | Fields | str
+)  # text says what was done, or why there is no answer
 
 
 class Answer(NamedTuple):

@@ -2,10 +2,22 @@
 
 from collections import Counter
 
-from ...graph import Graph, Node, Op
+from ...graph import Graph, Node, Op, Wire
 from ...passes import Step
+from ...passes.collapse import Collapsed
 from ...passes.expand import Expanded
-from .records import ExpansionPicture, Picture, TallyPicture
+from ...passes.regions import RegionReport
+from ...passes.slices import SliceRewiring
+from .grids import NoGrid, grid_of
+from .records import (
+    CollapsePicture,
+    ExpansionPicture,
+    Picture,
+    RegionPicture,
+    RulerPicture,
+    Taker,
+    TallyPicture,
+)
 from .spelling import Spelling
 
 
@@ -16,8 +28,48 @@ def picture_of(step: Step, graph: Graph, spelling: Spelling) -> Picture | None:
     match step.detail:
         case Expanded() as expanded:
             return _expansion(step, expanded, spelling)
+        case Collapsed(op, survivor, merged, moved):
+            return CollapsePicture(spelling.brief(op), survivor, merged, moved)
+        case SliceRewiring() as rewiring:
+            return _ruler(rewiring, spelling)
+        case RegionReport() as report:
+            return region_picture(graph.wire_names[report.wire], report, spelling)
         case _:
             return None
+
+
+def region_picture(
+    wire: Wire,
+    report: RegionReport,
+    spelling: Spelling,
+    axes: tuple[int, ...] = (),
+    sizes: tuple[tuple[str, int], ...] = (),
+) -> RegionPicture:
+    """`sizes` may go by the short names of symbols."""
+    grid, note = None, ""
+    if wire.region is not None and wire.fact.known_shape is not None:
+        try:
+            grid = grid_of(wire.region, wire.fact.shape, axes, spelling.in_full(sizes))
+            grid = grid._replace(sizes=tuple((spelling.brief(name), n) for name, n in grid.sizes))
+        except NoGrid as reason:
+            note = str(reason)
+    if wire.region is not None and wire.region.if_finite:
+        note = f"This holds while the values outside it are finite. {note}"
+    demands = tuple(
+        (consumer, spelling.brief(formula) or f"everything: it {why}")
+        for consumer, formula, why in report.demands
+    )
+    formula, fact = spelling.brief(report.formula), spelling.fact(wire.fact)
+    return RegionPicture(wire.name, fact, formula, grid, demands, report.stop, note)
+
+
+def _ruler(rewiring: SliceRewiring, spelling: Spelling) -> RulerPicture:
+    takers = tuple(
+        Taker(each.name, min(each.pieces, default=0), max(each.pieces, default=-1) + 1)
+        for each in rewiring.takers
+    )
+    boundaries = tuple(map(spelling.brief, rewiring.boundaries))
+    return RulerPicture(rewiring.producer, rewiring.axis, boundaries, takers)
 
 
 def _labels(nodes: list[Node[Op]]) -> str:

@@ -80,7 +80,7 @@ class Recorder:
             node.name,
             kind,
             op.label,
-            wires[0].value if kind == "const" else shorten(self.spelling.brief(op.describe()), 120),
+            "" if kind == "const" else shorten(self.spelling.brief(op.describe()), 120),
             node.rank,
             tuple(map(wire_id, node.inputs)),
             wires,

@@ -58,7 +58,8 @@ class RegionPicture(NamedTuple):
     formula: str  # empty if the whole wire is demanded
     grid: Grid | None
     demands: Fields  # each consumer, and what it asks for
-    stop: str = ""
+    stop: str = ""  # why it has no region, or why its region goes no further
+    note: str = ""
 
 
 class Taker(NamedTuple):

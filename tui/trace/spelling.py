@@ -1,7 +1,7 @@
 """Facts and formulas as short text: `f32[B,S,384]`, not `f32[batch_size, sequence_length, 384]`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import count
 
@@ -30,6 +30,10 @@ class Spelling:
 
     def brief(self, text: object) -> str:
         return self._pattern.sub(lambda found: self.short_names[found[0]], str(text))
+
+    def in_full(self, sizes: Iterable[tuple[str, int]]) -> tuple[tuple[str, int], ...]:
+        names = {short: name for name, short in self.short_names.items()}
+        return tuple((names.get(name, name), size) for name, size in sizes)
 
     def fact(self, fact: Fact) -> str:
         return repr(fact) if fact.items else self._tensor(fact.known_dtype, fact.known_shape)

@@ -44,15 +44,13 @@ def _wires(graph: Snapshot, node: NodeRecord, width: int) -> list[Line]:
     rows: list[tuple[Line, Line]] = []
     for slot, wire in enumerate(node.inputs[:MOST_ROWS]):
         record = graph.wire(wire)
-        value = [Span(f" = {record.value}")] if record.value else []
         source = [Span("  from ", "muted"), *_named(graph[wire[0]])]
-        rows.append(([Span(f"in {slot}", "muted")], [*caption(record), *value, *source]))
+        rows.append(([Span(f"in {slot}", "muted")], [*caption(record), *source]))
     if len(node.inputs) > MOST_ROWS:
         rows.append(([], [Span(f"… {len(node.inputs) - MOST_ROWS} more", "muted")]))
     readers = list(islice(graph.consumers(node.id), MOST_ROWS + 1))
     for slot, record in enumerate(node.outputs[: 4 * MOST_ROWS]):
-        value = [Span(f" = {record.value}")] if record.value else []
-        line = [*caption(record), *value, Span(f"  {record.name}")]
+        line = [*caption(record), Span(f"  {record.name}")]
         rows.append(([Span(f"out {slot}", "muted")], line))
         for reader in readers[:MOST_ROWS]:
             if (node.id, slot) in reader.inputs:
@@ -90,8 +88,7 @@ def _history(session: Session, node: NodeRecord, width: int) -> list[Line]:
 def _reasons(session: Session, node: NodeRecord, width: int) -> list[Line]:
     if node.kind == "output":
         return []
-    number = max(session.number - 1 + session.node_side, 0)
-    reply = session.run.ask(WhyNot(number, node.id))
+    reply = session.run.ask(WhyNot(session.graph_step, node.id))
     if isinstance(reply, str):
         return remark(reply, width)
     return fields(cast("Fields", reply), width) or remark("No rule looks at this op.", width)

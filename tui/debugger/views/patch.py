@@ -6,8 +6,8 @@ from ...draw.boxes import Boxes
 from ...draw.code import draw_diff
 from ...draw.mechanisms import draw_picture
 from ...draw.scene import Scene
-from ...draw.step import SIDES, column_width, draw_witness, left_out, side_by_side
-from ...draw.text import Line, Span, beside, heading, stack, widest
+from ...draw.step import column_width, draw_witness, left_out, side_by_side, titled_sides
+from ...draw.text import Line, beside, heading, plain, stack, widest
 from ..session import Session
 from .graph import graph_view
 from .page import Page, page_of, remark
@@ -31,15 +31,11 @@ def patch_view(session: Session, width: int, height: int) -> Page:
         also = []
     scene = Scene(before, after, change, session.hops, also)
     selected = session.selected[0] if session.selected else None
-    boxes = Boxes(scene, column_width(width), height - 1) if width >= WIDE else None
-    if boxes and scene.reshapes and boxes.readable:
-        lines, shown, top = side_by_side(boxes, width, selected), (0, 1), 1
-    else:
-        boxes = Boxes(scene, width, height)
-        lines, shown, top = boxes.draw(session.side, selected), (session.side,), 0
-        if step is not None:
-            lines = _with_switch(lines, session.side, width)
-    order = list(dict.fromkeys(id for side in shown for id in boxes.reading_order(side)))
+    boxes, lines, tops = _arranged(session, scene, width, height)
+    if len(lines) == height + 1:  # only the last wire's caption: no reason to scroll
+        lines = lines[: height + ("╎" not in plain(lines[-1]))]
+    session.paired = len(tops) == 2
+    order = list(dict.fromkeys(id for side in tops for id in boxes.reading_order(side)))
     place = boxes.layout.places.get(selected) if selected is not None else None
 
     def move(by: int) -> None:
@@ -49,38 +45,37 @@ def patch_view(session: Session, width: int, height: int) -> Page:
         else:  # past the last box, to what stands below the drawing
             session.scroll, session.follow = session.scroll + 3 * by, False
 
-    lines = _with_extras(session, lines + left_out(scene), boxes.layout.width, width, height)
+    lines = _with_extras(session, lines + left_out(scene), width, height)
+    top = tops.get(session.side if place and session.side in place.sides else 1 - session.side, 0)
     focus = place.y + top + boxes.box_height // 2 if place else None
     return page_of(lines)._replace(focus=focus, move=move if order else None)
 
 
-def _with_switch(lines: list[Line], side: int, width: int) -> list[Line]:
-    """Says which side this is, in the top corner if that is free."""
-    switch: Line = []
-    for each, name in enumerate(SIDES):
-        mine = each == side
-        switch.append(
-            Span(
-                f"[{name}]" if mine else f" {name} ", "accent" if mine else "muted", ("side", each)
-            )
-        )
-    room = width - widest([switch])
-    if lines and widest(lines[:1]) < room:
-        return [[*lines[0], Span(" " * (room - widest(lines[:1]))), *switch], *lines[1:]]
-    return [switch, *lines]
+def _arranged(
+    session: Session, scene: Scene, width: int, height: int
+) -> tuple[Boxes, list[Line], dict[int, int]]:
+    """Both sides if a wide screen has room for them. Also gives the row where each side starts."""
+    selected = session.selected[0] if session.selected else None
+    if width >= WIDE and scene.reshapes:
+        boxes = Boxes(scene, column_width(width), height - 1)
+        if boxes.readable:
+            return boxes, side_by_side(boxes, width, selected), {0: 1, 1: 1}
+        boxes = Boxes(scene, width, height // 3)
+        if boxes.layout.height < height // 2:
+            before, after = titled_sides(boxes, width, selected)
+            return boxes, stack(before, after), {0: 1, 1: len(before) + 2}
+    boxes = Boxes(scene, width, height)
+    return boxes, boxes.draw(session.side, selected), {session.side: 0}
 
 
-def _with_extras(
-    session: Session, lines: list[Line], used: int, width: int, height: int
-) -> list[Line]:
+def _with_extras(session: Session, lines: list[Line], width: int, height: int) -> list[Line]:
     step = session.step
     if step is None:
         return lines
-    room = width - used - 3
+    room = width - widest(lines) - 4
     picture: list[Line] = []
-    if step.picture and widest(lines[1:]) <= used and room >= 38:
-        aside = draw_picture(step.picture, room)
-        lines = [lines[0], *beside([lines[1:] or [[]], aside], used + 3 - widest(lines[1:]))]
+    if step.picture and room >= 36:
+        lines = beside([lines, draw_picture(step.picture, room)], 4)
     elif step.picture:
         picture = [heading("Picture", width, "muted"), *draw_picture(step.picture, width)]
     lines = stack(lines, draw_witness(step.finding, width), picture)

@@ -6,8 +6,8 @@ from ...draw.step import draw_verdict, draw_witness
 from ...draw.text import Line, Span, heading, paragraph, stack, wrap
 from ...draw.values import draw_comparison
 from ...trace.history import shunts
-from ...trace.messages import GridOf, ValuesOf
-from ...trace.records import Comparison, Grid, Picture, RegionPicture
+from ...trace.messages import RegionOf, Reply, ValuesOf
+from ...trace.records import Comparison, RegionPicture
 from ..session import Session
 from .page import Page, page_of, remark
 
@@ -22,23 +22,26 @@ _NO_STEP = "This is the model as loaded. n takes the first step."
 
 
 def picture_view(session: Session, width: int, height: int) -> Page:
-    """The step's own picture, unless the selected wire has a region that is not in it."""
-    picture: Picture | None = session.step.picture if session.step else None
-    wire = session.wire
-    record = session.graph.wire(wire) if wire else None
-    own = isinstance(picture, RegionPicture) and record and picture.wire == record.name
-    note: list[Line] = []
-    if wire and record and record.region and (not own or session.grid_axes or session.grid_sizes):
-        number = max(session.number - 1 + session.node_side, 0)
-        reply = session.run.ask(GridOf(number, wire, session.grid_axes, session.grid_sizes))
-        if not (own and isinstance(picture, RegionPicture)):
-            picture = RegionPicture(record.name, record.fact, record.region, None, ())
-        picture = picture._replace(grid=reply if isinstance(reply, Grid) else None)
-        note = remark(reply, width) if isinstance(reply, str) else []
-    if picture is None:
-        text = "This step has no picture of its own: the patch says it all."
-        return page_of(remark(text if session.step else _NO_STEP, width))
-    return page_of(stack(draw_picture(picture, width), note))
+    """The step's own picture, then the region of the selected wire."""
+    own = session.step.picture if session.step else None
+    region: Reply | None = None
+    if wire := session.wire:
+        record = session.graph.wire(wire)
+        if record.region or own is None or isinstance(own, RegionPicture):
+            question = RegionOf(session.graph_step, wire, session.grid_axes, session.grid_sizes)
+            region = session.run.ask(question)
+        if isinstance(own, RegionPicture) and isinstance(region, RegionPicture):
+            own = None
+        elif isinstance(own, RegionPicture) and own.wire == record.name:
+            region = None  # it tells nearly all that the answer will
+    blocks = [draw_picture(own, width)] if own else []
+    if isinstance(region, RegionPicture):
+        blocks.append(
+            [*[heading("Region", width, "muted")] * bool(own), *draw_picture(region, width)]
+        )
+    elif isinstance(region, str):
+        blocks.append(remark(region, width))
+    return page_of(stack(*blocks))
 
 
 def values_view(session: Session, width: int, height: int) -> Page:

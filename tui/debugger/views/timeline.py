@@ -119,7 +119,8 @@ def charts(session: Session, width: int, rows: int) -> list[Line]:
     ):
         trend = Span(f"{magnitude(heights[0])} → {magnitude(heights[-1])}", "muted")
         lines.append(spread([Span(label)], [trend], width))
-        lines += [
-            [Span(row[:here], "wire"), Span(row[here:], "faint")] for row in bars(heights, rows)
-        ]
+        low, span = min(heights), max(heights) - min(heights)
+        heights = [height - low + span / 16 for height in heights]
+        chart = bars(heights, rows) if span else [*[""] * (rows - 1), "▁" * width]
+        lines += [[Span(row[:here], "wire"), Span(row[here:], "faint")] for row in chart]
     return lines
