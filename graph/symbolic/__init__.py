@@ -7,6 +7,7 @@ from .algebra import (
     dim_max,
     dim_min,
     if_equal,
+    parts_of,
     product,
     substitute,
 )
@@ -38,7 +39,7 @@ from .predicate import (
 )
 from .projection import exists, span
 from .proofs import bounds, provably_differ, provably_le, provably_lt
-from .simplify import LONGEST, within
+from .simplify import LONGEST, bounds_within, is_unwieldy, within
 
 __all__ = [
     "ALWAYS",
@@ -56,6 +57,8 @@ __all__ = [
     "below",
     "between",
     "bounds",
+    "bounds_within",
+    "is_unwieldy",
     "broadcast_dim",
     "ceil_div",
     "clamp",
@@ -67,6 +70,7 @@ __all__ = [
     "has_coordinates",
     "if_equal",
     "is_runtime",
+    "parts_of",
     "product",
     "provably_differ",
     "provably_le",

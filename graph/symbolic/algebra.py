@@ -104,6 +104,14 @@ _REBUILD: dict[Term, Callable[..., Dim]] = {
 }
 
 
+def parts_of(dim: Expr) -> tuple[str, list[Dim]]:
+    """The outermost operation (Add, Mul, Min, Max, FloorDiv or IfEqual), and its operands."""
+    parts = [from_term(arg) for arg in dim.term.args]
+    if dim.term.is_Pow:
+        return "Mul", parts[:1] * int(dim.term.exp)
+    return dim.term.func.__name__, parts
+
+
 def substitute(dim: Dim, replacements: Mapping[Symbol, Dim]) -> Dim:
     """Replace symbols all at once, so that two of them can swap."""
     if not isinstance(dim, Expr) or not any(each in replacements for each in dim.symbols):
