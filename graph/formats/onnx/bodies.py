@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from ...dtypes import Array
-from ...errors import FactError, Undetermined
+from ...errors import FactError, InputError, Undetermined
 from ...evaluator import compute, schedule
 from ...facts import Fact
 from ...graph import Graph
@@ -92,9 +92,15 @@ class ControlOp(OnnxOp):
         return [Fact()] * self.outputs
 
     def reference(self, inputs: Sequence[Array], context: Context) -> Sequence[Array] | None:
-        from .write import run_on_reference  # the writer needs these classes
+        from onnx.reference import ReferenceEvaluator
 
-        return run_on_reference(self, inputs)
+        from .write import single_node  # the writer needs this class
+
+        try:
+            evaluator: Any = ReferenceEvaluator(single_node(self, [Fact()] * len(inputs)))
+        except (InputError, RuntimeError):
+            return None
+        return evaluator.run(None, {f"x{slot}": value for slot, value in enumerate(inputs)})
 
     def checked_body(self, name: str, inputs: int, outputs: int) -> Graph:
         body: Graph = self[name]

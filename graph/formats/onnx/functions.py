@@ -36,7 +36,9 @@ FunctionId = tuple[str, str, str]  # domain, name, overload
 class Function:
     proto: onnx.FunctionProto
     opsets: Mapping[str, int]
-    callees: Mapping[FunctionId, Function] = dataclasses.field(default_factory=lambda: {})
+    callees: Mapping[FunctionId, Function] = dataclasses.field(
+        default_factory=dict[FunctionId, "Function"]
+    )
 
     @cached_property
     def key(self) -> Hashable:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import onnx
@@ -15,6 +16,13 @@ class Header:
 
     model: onnx.ModelProto
     data_files: Sequence[Path] = ()  # the external data, which must not be overwritten
+
+    @cached_property
+    def declarations(self) -> dict[tuple[str, bool], onnx.ValueInfoProto]:
+        """By name, and by whether it is an input."""
+        graph = self.model.graph
+        sides = (graph.input, True), (graph.output, False)
+        return {(value.name, is_input): value for values, is_input in sides for value in values}
 
     @staticmethod
     def of_model(source: onnx.ModelProto, data_files: Sequence[Path]) -> Header:

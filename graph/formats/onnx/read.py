@@ -147,7 +147,7 @@ def _declared(value: onnx.ValueInfoProto) -> Fact:
 
 
 class _HintedScope(Scope):
-    """Where inference is at a loss, takes the file's word as far as a stale one would do no harm."""
+    """Where inference is at a loss, takes the file's word, as far as a stale one does no harm."""
 
     def __init__(
         self,

@@ -1,0 +1,60 @@
+"""EinSum as MatMul or Gemm where it is one, since runtimes are much slower at Einsum."""
+
+from collections.abc import Sequence
+from string import ascii_letters
+
+from ....dtypes import is_float
+from ....facts import Fact
+from ....ops import EinSum
+from .emitter import Emitter, Value
+
+
+def write_einsum(out: Emitter, op: EinSum, inputs: Sequence[Value], facts: Sequence[Fact]) -> Value:
+    if len(inputs) == 2 and all(len(set(letters)) == len(letters) for letters in op.operands):
+        left, right = op.operands
+        summed = [c for c in dict.fromkeys(left + right) if c not in op.result]
+        if not summed:
+            a, b = (
+                _arranged(out, *each, op.result) for each in zip(inputs, op.operands, strict=True)
+            )
+            return out.compute("Mul", a, b)
+        if len(summed) == 1 and (inner := summed[0]) in left and inner in right:
+            lengths = facts[0].shape[left.index(inner)], facts[1].shape[right.index(inner)]
+            if (lengths[0] == 1) == (lengths[1] == 1):  # MatMul does not stretch that axis
+                return _product(out, op, inner, *inputs)
+    letters = dict(zip(dict.fromkeys("".join(op.operands)), ascii_letters, strict=False))
+    equation = "".join(letters.get(c, c) for c in op.equation)
+    return out.compute("Einsum", *inputs, equation=equation)
+
+
+def _product(out: Emitter, op: EinSum, inner: str, a: Value, b: Value) -> Value:
+    left, right = op.operands
+    if op.result[-1:] in set(left) - set(right) and set(right) - set(left):
+        left, right, a, b = right, left, b, a  # so that the result needs no transposing
+    row = "".join(c for c in op.result if c not in right)[-1:]
+    column = "".join(c for c in op.result if c not in left)[-1:]
+    batch = "".join(c for c in op.result if c not in (row, column))
+    if row and column and not batch and a.dtype is not None and is_float(a.dtype):
+        transposed = {"transA": int(left[0] == inner), "transB": int(right[1] == inner)}
+        if any(transposed.values()) and out.opset >= 11:
+            return out.compute("Gemm", a, b, **transposed)
+    # An operand with no axis of its own gets one of length 1, unless it is a plain vector.
+    row = row or ("↓" if len(left) > 1 else "")
+    column = column or ("→" if len(right) > 1 else "")
+    a = _arranged(out, a, left, batch + row + inner, kept=len(row) + 1)
+    b = _arranged(out, b, right, batch + inner + column, kept=len(column) + 1)
+    product, letters = out.compute("MatMul", a, b), batch + row + column
+    if added := [axis for axis, c in enumerate(letters) if c not in op.result]:
+        product = out.emit("Squeeze", product, axes=added)
+    return _arranged(out, product, "".join(c for c in letters if c in op.result), op.result)
+
+
+def _arranged(out: Emitter, x: Value, letters: str, wanted: str, kept: int = 0) -> Value:
+    """`x` with the wanted axes. Before the last `kept`, leading ones are left to broadcasting."""
+    while len(wanted) > kept and wanted[0] not in letters:
+        wanted = wanted[1:]
+    perm = [letters.index(c) for c in wanted if c in letters]
+    if perm != sorted(perm):
+        x = out.emit("Transpose", x, perm=perm)
+    missing = [axis for axis, c in enumerate(wanted) if c not in letters]
+    return out.emit("Unsqueeze", x, axes=missing) if missing else x

@@ -1,0 +1,84 @@
+"""Symbolic dims, computed in the file from the shapes of the model's inputs."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from itertools import groupby
+
+from ....dtypes import BOOL, INT64
+from ....symbolic import Dim, Expr, Symbol, parts_of, provably_differ, provably_le
+from .emitter import Emitter, Unwritable, Value
+
+
+class SizeWriter:
+    """Each size is computed once per graph. `axes` says where a symbol can be read."""
+
+    def __init__(self, out: Emitter, axes: Mapping[Symbol, tuple[Value, int]]) -> None:
+        self._out = out
+        self.axes = axes
+        self._shapes: dict[Value, Value] = {}
+        self._vectors: dict[tuple[Dim, ...], Value] = {}
+
+    def vector(self, dims: Sequence[Dim]) -> Value:
+        key = tuple(dims)
+        if not any(isinstance(dim, Expr) for dim in key):
+            return self._out.constant(key)
+        if key not in self._vectors:
+            self._vectors[key] = self._compute(key)
+        return self._vectors[key]
+
+    def scalar(self, dim: Dim) -> Value:
+        if isinstance(dim, Expr):
+            return self._out.emit("Squeeze", self.vector([dim]), axes=[0])
+        return self._out.constant(dim)
+
+    def _compute(self, dims: tuple[Dim, ...]) -> Value:
+        first = dims[0]
+        if len(dims) == 1 and isinstance(first, Expr):
+            return self._symbol(first) if isinstance(first, Symbol) else self._expression(first)
+        pieces: list[Value] = []
+        for symbolic, run in groupby(dims, lambda dim: isinstance(dim, Expr)):
+            pieces += [self.vector([dim]) for dim in run] if symbolic else [self.vector(list(run))]
+        return self._out.emit("Concat", *pieces, axis=0)
+
+    def _symbol(self, symbol: Symbol) -> Value:
+        if symbol not in self.axes:
+            raise Unwritable(f"no input has an axis of length {symbol.name!r}")
+        source, axis = self.axes[symbol]
+        if source not in self._shapes:
+            self._shapes[source] = self._out.emit("Shape", source, dtype=INT64)
+        return self._out.emit("Gather", self._shapes[source], self.vector([axis]))
+
+    def _expression(self, dim: Expr) -> Value:
+        out = self._out
+        kind, parts = parts_of(dim)
+        values = [self.vector([part]) for part in parts]
+        match kind:
+            case "Add" | "Mul":
+                return reduce(lambda a, b: out.emit(kind, a, b), values)
+            case "Min" | "Max":
+                return reduce(lambda a, b: self._extreme(kind, a, b), values)
+            case "IfEqual":
+                equal = out.emit("Equal", values[0], values[1], dtype=BOOL)
+                return out.emit("Where", equal, values[2], values[3], dtype=INT64)
+            case "FloorDiv":
+                return self._quotient(parts[0], parts[1])
+            case _:
+                raise Unwritable(f"the size {dim} cannot be computed")
+
+    def _extreme(self, kind: str, a: Value, b: Value) -> Value:
+        out = self._out
+        if out.opset >= 12:
+            return out.emit(kind, a, b)
+        first = out.emit("Less" if kind == "Min" else "Greater", a, b, dtype=BOOL)
+        return out.emit("Where", first, a, b, dtype=INT64)
+
+    def _quotient(self, top: Dim, bottom: Dim) -> Value:
+        """ONNX rounds toward zero, and a runtime may crash on a division by zero."""
+        out = self._out
+        dividend, divisor = self.vector([top]), self.vector([bottom])
+        if not provably_differ(bottom, 0):
+            is_zero = out.emit("Equal", divisor, self.vector([0]), dtype=BOOL)
+            divisor = out.emit("Add", divisor, out.cast(is_zero, INT64))
+        if not (provably_le(0, top) and provably_le(0, bottom)):
+            dividend = out.emit("Sub", dividend, out.emit("Mod", dividend, divisor))
+        return out.emit("Div", dividend, divisor)
