@@ -1,0 +1,34 @@
+"""A broken step, cut down to two small models and an input for a bug report."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from ...graph import InputError
+from ...graph.formats.arrays import write_arrays
+from ...graph.formats.atomic import whole_file
+from ...graph.formats.onnx.write import save
+from ..step import Step
+from ..timeline import Timeline
+from .cut import cut_out
+from .shrink import shrink
+
+
+def write_reproducer(timeline: Timeline, step: Step, folder: Path) -> str:
+    """Write before.onnx, after.onnx, inputs.npz and repro.py, and say what they hold."""
+    if step.judgement.witness is None:
+        raise InputError(f"step {step.index} is not broken, so it has no reproducer")
+    case = shrink(cut_out(timeline, step, step.judgement.witness))
+    before, after = case.graphs()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}") from error
+    save(before, folder / "before.onnx")
+    save(after, folder / "after.onnx")
+    write_arrays(folder / "inputs.npz", case.inputs)
+    with whole_file(folder / "repro.py") as script:
+        script.write(files(__name__).joinpath("script.py.txt").read_bytes())
+    return (
+        f"step {step.index} is cut down to {before.operation_count} → {after.operation_count} "
+        f"nodes in {folder}; repro.py there needs only onnxruntime"
+    )

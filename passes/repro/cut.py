@@ -1,0 +1,180 @@
+"""Cutting a patch out of its model, with as much around it as it takes to see the fault."""
+
+from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import contextmanager
+from typing import TypeVar
+
+import numpy as np
+
+from ...graph import Builder, Context, Delta, Graph, Node, Op, Patch, Wire, apply
+from ...graph.dtypes import Array, is_float
+from ...graph.evaluator import schedule
+from ...graph.ops import Iff, Source
+from ...graph.symbolic import is_runtime
+from ..check import Witness
+from ..step import Step
+from ..timeline import Timeline
+from .case import Case, Values, all_values, gap_between, part_of
+
+T = TypeVar("T")
+Outputs = dict[str, Wire]
+
+VISIBLE = 1e-5
+"""A gap that no single rounding explains."""
+
+_REACH = 8  # nodes to climb, to show where a wire that only the new side reads comes from
+
+
+def cut_out(timeline: Timeline, step: Step, witness: Witness) -> Case:
+    with _guilty_delta(timeline, step, witness) as delta:
+        return _Cut(timeline.graph, delta, witness).case()
+
+
+@contextmanager
+def _guilty_delta(timeline: Timeline, step: Step, witness: Witness) -> Generator[Delta]:
+    """Stand just after the patch that the witness names."""
+    graph, position = timeline.graph, timeline.position
+    named = (d for d in step.deltas if any(wire.name == witness.wire for wire in d.shunts))
+    delta = next(named, step.deltas[0])
+    applied = step.deltas[: next(k for k, d in enumerate(step.deltas, 1) if d is delta)]
+    timeline.seek(step.index - 1)
+    for each in applied:
+        graph.redo(each)
+    if delta.regions and not (delta.shunts or delta.outputs or delta.inputs):
+        applied = [*applied, apply(graph, _overwriting(graph, delta, witness))]
+    try:
+        yield applied[-1]
+    finally:
+        for each in reversed(applied):
+            graph.undo(each)
+        timeline.seek(position)
+
+
+def _overwriting(graph: Graph, delta: Delta, witness: Witness) -> Patch:
+    """A wrong region changes no node, so act on its claim: overwrite what it says is not needed."""
+    values = all_values(graph, witness.inputs, Context(witness.sizes, witness.seed))
+    patch = Patch("outside_region")
+    for wire, (_, region) in delta.regions.items():
+        if region is not None and wire in values:
+            value = values[wire]
+            mask = patch.const(region.mask(value.shape, witness.sizes))
+            junk = patch.const(np.array(100).astype(value.dtype))
+            patch.shunt(wire, patch.add(Iff(), mask, wire, junk))
+    return patch
+
+
+class _Cut:
+    def __init__(self, graph: Graph, delta: Delta, witness: Witness) -> None:
+        self.graph, self.delta, self.witness = graph, delta, witness
+        self.old = self._earlier(self._values)
+        self.new = self._values()
+
+    def _values(self) -> Values:
+        context = Context(self.witness.sizes, self.witness.seed)
+        return all_values(self.graph, self.witness.inputs, context)
+
+    def _earlier(self, look: Callable[[], T]) -> T:
+        self.graph.undo(self.delta)
+        try:
+            return look()
+        finally:
+            self.graph.redo(self.delta)
+
+    def case(self) -> Case:
+        delta = self.delta
+        below = self._below()
+        old_outputs, new_outputs = self._outputs(below)
+        inside = {*delta.removed, *delta.added, *below, *(wire.node for wire in delta.shunts)}
+        if delta.outputs:
+            inside.update(wire.node for wire in (*old_outputs.values(), *new_outputs.values()))
+        old_edge = self._earlier(lambda: _edge(old_outputs.values(), inside))
+        known = {*old_edge, *(wire for node in inside for wire in node.outputs)}
+        for wire in _edge(new_outputs.values(), inside):
+            climb = schedule([wire], known)
+            if len(climb) <= _REACH and not any(isinstance(node.op, Source) for node in climb):
+                inside.update(climb)
+        old_edge = self._earlier(lambda: _edge(old_outputs.values(), inside))
+        new_edge = _edge(new_outputs.values(), inside)
+        changed = (
+            set(delta.inputs.before) ^ set(delta.inputs.after) if delta.inputs else set[Wire]()
+        )
+        edge = [*old_edge, *new_edge, *sorted(changed, key=lambda wire: wire.node.id)]
+
+        def side(outputs: Outputs) -> Graph:
+            feeds = {wire: wire.name for wire in edge if wire.node in self.graph}
+            ops = {name: self._stand_in(wire) for wire, name in feeds.items()}
+            return part_of(self.graph, outputs, feeds, ops)
+
+        before, after = self._earlier(lambda: side(old_outputs)), side(new_outputs)
+        fed = {wire.name for wire in (*before.inputs, *after.inputs)}
+        values = self.new | self.old
+        inputs: dict[str, Array] = {
+            wire.name: values[wire] for wire in edge if wire.name in fed and wire in values
+        }
+        inputs |= {name: value for name, value in self.witness.inputs.items() if name in fed}
+        return Case(before, after, inputs, self.witness.sizes, self.witness.seed)
+
+    def _stand_in(self, wire: Wire) -> Op:
+        fact = wire.fact
+        if isinstance(wire.node.op, Source):
+            return wire.node.op
+        if fact.contents is None or (fact.value is None and any(map(is_runtime, fact.dims()))):
+            return Source(fact if fact.known_shape is None else fact.reshaped(fact.shape))
+        return Builder().literal(fact).node.op
+
+    def _below(self) -> list[Node[Op]]:
+        """The surviving nodes that the patch feeds, producers first."""
+        reached = set(self.delta.rewired)
+        below: list[Node[Op]] = []
+        for node in self.graph.nodes:
+            if node in reached or any(wire.node in reached for wire in node.inputs):
+                reached.add(node)
+                below.append(node)
+        return below
+
+    def _outputs(self, below: list[Node[Op]]) -> tuple[Outputs, Outputs]:
+        """The first place where the difference is plain: a -0.0 may show only after a division."""
+        if (change := self.delta.outputs) and list(change.before) != list(change.after):
+            if change.before.keys() == change.after.keys():
+                return change.before, change.after
+            return _only(change.before, change.after), _only(change.after, change.before)
+        pairs = [*self.delta.shunts.items()]
+        if change:
+            pairs += zip(change.before.values(), change.after.values(), strict=True)
+        pairs = [pair for pair in pairs if pair[0] in self.old] or pairs
+        pairs.sort(key=lambda pair: -self._gap(*pair))
+        pairs += [(wire, wire) for node in below for wire in node.outputs]
+        if not pairs:
+            return dict(self.graph.outputs), dict(self.graph.outputs)
+        old, new = next((pair for pair in pairs if self._visible(*pair)), pairs[0])
+        name = old.name if old.node.is_operation else f"{old.name}_out"
+        return {name: old}, {name: new}
+
+    def _gap(self, old: Wire, new: Wire) -> float:
+        return gap_between(self.old[old], self.new.get(new)) if old in self.old else 0.0
+
+    def _visible(self, old: Wire, new: Wire) -> bool:
+        dtype = old.fact.known_dtype
+        coarse = dtype is not None and is_float(dtype) and dtype.itemsize < 4
+        return self._gap(old, new) > VISIBLE * (1000 if coarse else 1)
+
+
+def _only(outputs: Mapping[str, Wire], others: Mapping[str, Wire]) -> Outputs:
+    """The outputs that the other side lacks, with a shared one if either side would have none."""
+    shared = [name for name in outputs if name in others]
+    extra = sorted(shared)[:1] if len(shared) in (len(outputs), len(others)) else []
+    return {name: wire for name, wire in outputs.items() if name not in others or name in extra}
+
+
+def _edge(outputs: Iterable[Wire], inside: set[Node[Op]]) -> list[Wire]:
+    """The wires through which the nodes inside get what they need for these outputs."""
+    edge: dict[Wire, None] = {}
+    pending, seen = list(outputs), set[Node[Op]]()
+    while pending:
+        wire = pending.pop()
+        if wire.node not in inside or isinstance(wire.node.op, Source):
+            edge[wire] = None
+        elif wire.node not in seen:
+            seen.add(wire.node)
+            pending += reversed(wire.node.inputs)
+    return list(edge)
