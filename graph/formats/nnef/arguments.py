@@ -199,6 +199,8 @@ def as_tensor(b: Builder, value: Value) -> Wire:
     if isinstance(value, Wire):
         return value
     kinds = {type(part) for part in walk(value)} - {list}
+    if kinds == {str} and isinstance(value, list):
+        raise Undetermined("tensors of strings are not supported")
     if kinds & {str, tuple}:
         raise Invalid(f"{describe(value)} cannot be made a tensor")
     symbolic = any(issubclass(kind, Expr) for kind in kinds)

@@ -55,17 +55,13 @@ class Container(ABC):
         inside = posixpath.normpath(name.lstrip("/"))
         if inside.split("/")[0] == ".." or "\0" in inside:
             raise InputError(f"{name!r} is outside the model's folder")
-        content = self._content(inside)
-        if content is not None and content.startswith(b"version https://git-lfs"):
-            raise InputError(f"{self.describe(name)} is a Git LFS pointer; run `git lfs pull`")
-        return content
+        return self._content(inside)
 
     def read(self, name: str) -> bytes:
         content = self.find(name)
         if content is None:
             raise InputError(f"{self.describe(name)} is missing")
-        if not content:
-            raise InputError(f"{self.describe(name)} is empty")
+        _refuse_stand_in(content, self.describe(name))
         return content
 
     def text(self, name: str) -> str:
@@ -75,13 +71,23 @@ class Container(ABC):
             raise InputError(f"{self.describe(name)}: byte {error.start} is not UTF-8") from None
 
 
+def _refuse_stand_in(start: bytes, name: str) -> None:
+    if not start:
+        raise InputError(f"{name} is empty")
+    if start.startswith(b"version https://git-lfs"):
+        raise InputError(f"{name} is a Git LFS pointer; run `git lfs pull`")
+
+
 def open_container(path: Path) -> Container:
     if path.is_dir():
         return _Folder(path, GRAPH_FILE)
-    if path.suffix.lower() == ".nnef":
-        return _Folder(path.parent, path.name)
     try:
         with path.open("rb") as file:
+            start = file.peek(512)
+            _refuse_stand_in(start, str(path))
+            # Exporters also call an archive `model.nnef`. Tar and gzip headers have zeros in them.
+            if path.suffix.lower() == ".nnef" and b"\0" not in start[:512]:
+                return _Folder(path.parent, path.name)
             return _unpacked(file, str(path), _Limit(path.stat().st_size))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
@@ -150,7 +156,7 @@ def _read_members(file: IO[bytes], name: str, limit: _Limit) -> dict[str, bytes]
     # The content decides, not the name: many a .tgz is a plain tar.
     compressed = file.read(2) == b"\x1f\x8b"
     file.seek(0)
-    stream = _Bounded(gzip.open(file) if compressed else file, limit.remaining, name)
+    stream = _Bounded(gzip.GzipFile(fileobj=file) if compressed else file, limit.remaining, name)
     members: dict[str, bytes] = {}
     with tarfile.open(fileobj=stream, mode="r:") as archive:
         for count, member in enumerate(archive):

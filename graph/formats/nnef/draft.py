@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
 
 from ...builder import Builder
@@ -26,14 +26,14 @@ class Draft:
         self._depths: dict[Wire, int] = {}
 
     @contextmanager
-    def within(self, path: Sequence[str]) -> Iterator[Builder]:
+    def within(self, path: Sequence[str]) -> Generator[Builder]:
         """A builder for nodes that no identifier names yet."""
         self.builder.prefix = "/".join(path)
         yield self.builder
         self.builder.prefix = ""
 
     @contextmanager
-    def body(self) -> Iterator[None]:
+    def body(self) -> Generator[None]:
         """Set the nodes so far aside, to draft the body of a scan."""
         outer = self.builder, self.nested
         self.builder, self.nested = Builder(), True

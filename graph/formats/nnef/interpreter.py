@@ -36,6 +36,8 @@ _OPERATORS = {
     "^": (5, "pow"),
 }
 _BUILT_INS = {"length_of", "range_of", "shape_of", "integer", "scalar", "logical", "string"}
+# These hold a whole graph, which takes much more of Python's stack than an expression.
+_LEVELS = {"tract_core_scan": 20, "tract_core_submodel": 20}
 _CONSTANTS = {"inf": math.inf, "NaN": math.nan}
 
 
@@ -59,9 +61,17 @@ class Budget:
     def __init__(self) -> None:
         self.steps = 100_000
         self.depth = 0
+        self._texts: set[str] = set()
 
     def allow_for(self, text: str) -> None:
-        self.steps += 4 * len(text)
+        """A text earns steps once. Reading it again, as a submodel, costs some."""
+        self.spend(len(text) // 4 if text in self._texts else -4 * len(text))
+        self._texts.add(text)
+
+    def descend(self, levels: int = 1) -> None:
+        self.depth += levels
+        if self.depth > MAX_DEPTH:
+            raise Invalid(f"expressions and fragments nest more than {MAX_DEPTH} deep")
 
     def spend(self, steps: int = 1) -> None:
         self.steps -= steps
@@ -123,15 +133,10 @@ class Interpreter:
             case syntax.Invocation():
                 return self._invoke(expression, scope)
             case _:
-                self.descend()
+                self.budget.descend()
                 value = self._compound(expression, scope)
                 self.budget.depth -= 1
                 return value
-
-    def descend(self) -> None:
-        self.budget.depth += 1
-        if self.budget.depth > MAX_DEPTH:
-            raise Invalid(f"expressions and fragments nest more than {MAX_DEPTH} deep")
 
     def look_up(self, identifier: syntax.Identifier, scope: Mapping[str, Value]) -> Value:
         name = identifier.name
@@ -232,7 +237,8 @@ class Interpreter:
         return self._paid(items)
 
     def _invoke(self, call: syntax.Invocation, scope: Scope, results: int | None = None) -> Value:
-        self.descend()
+        levels = _LEVELS.get(call.name, 1)
+        self.budget.descend(levels)
         self.place = call.place
         fragment = self.fragments.get(call.name)
         if fragment and fragment.body is not None:
@@ -255,7 +261,7 @@ class Interpreter:
             value = self._built_in(call.name, arguments["x"])
         else:
             value = self.target.invoke(Call(call.name, arguments, generic, results))
-        self.budget.depth -= 1
+        self.budget.depth -= levels
         return value
 
     def call_fragment(

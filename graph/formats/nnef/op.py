@@ -144,10 +144,10 @@ class Opaque(Invoked):
 
 
 def wire_operation(b: Builder, op: NnefOp, *inputs: Wire) -> Wire | Sequence[Wire]:
-    arguments = {
-        name: _replaced(value, Slot, lambda slot: inputs[slot.index])
-        for name, value in op.attributes.items()
-    }
+    def wire(slot: Slot) -> Wire:
+        return inputs[slot.index]
+
+    arguments = {name: _replaced(value, Slot, wire) for name, value in op.attributes.items()}
     return OPERATIONS[op.name].wire(b, **arguments)
 
 

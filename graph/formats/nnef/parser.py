@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
@@ -40,7 +40,7 @@ def parse_expression(text: str, file: str, place: Place) -> Expression:
 
 @cache
 def _parser() -> Lark:
-    grammar = files(__package__).joinpath("grammar.lark").read_text(encoding="utf-8")
+    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
     starts = ["document", "quantization", "expression"]
     # Building the tree during the parse means that no walk recurses over it.
     return Lark(grammar, parser="lalr", start=starts, transformer=_TreeBuilder())
@@ -52,7 +52,7 @@ def _parse(text: str, start: str, file: str) -> Any:
     except UnexpectedCharacters as error:
         raise InputError(f"{file}:{error.line}:{error.column}: unexpected {error.char!r}") from None
     except UnexpectedToken as error:
-        found = "end of file" if error.token.type == "$END" else repr(error.token[:40])
+        found = "end of file" if error.token.type == "$END" else repr(str(error.token)[:40])
         message = f"unexpected {found}{_alternatives(error.expected)}"
         raise InputError(f"{file}:{error.line}:{error.column}: {message}") from None
     except _Malformed as error:

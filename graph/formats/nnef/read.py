@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
+from ...dtypes import Array
 from ...errors import FactError, InputError, Undetermined
 from ...facts import Fact, show_dims
 from ...graph import Graph
@@ -66,6 +68,7 @@ class Reader:
         self.sources: dict[str, Wire] = {}
         self.supplied: Iterator[Wire] | None = None  # the inputs of a submodel
         self._outer_depth = 0
+        self._stored = cache(partial(_stored_tensor, files))
         self.quantised: frozenset[str] = frozenset()
         if files.find(QUANTIZATION_FILE):
             text = files.text(QUANTIZATION_FILE)
@@ -103,7 +106,7 @@ class Reader:
         return list((declared | self.sources).values())
 
     @contextmanager
-    def _placing_errors(self) -> Iterator[None]:
+    def _placing_errors(self) -> Generator[None]:
         try:
             yield
         except _REFUSALS as error:
@@ -186,7 +189,7 @@ class Reader:
     def _variable(self, call: Call) -> Wire:
         file, shape = as_string(call["label"]) + ".dat", as_dims(call["shape"])
         try:
-            array = read_tensor(self.files.read(file), self.files.describe(file))
+            array = self._stored(file)
         except InputError as error:
             raise Invalid(error) from None
         with self.draft.within(self.interpreter.path) as b:
@@ -212,6 +215,10 @@ class Reader:
         inner.supplied = iter(inputs)
         inner.interpreter.path = [*self.interpreter.path, inner.document.name]
         return _packed(list(inner.read().values()))
+
+
+def _stored_tensor(files: Container, name: str) -> Array | None:
+    return read_tensor(files.read(name), files.describe(name))
 
 
 def _packed(wires: Sequence[Wire], as_array: bool = False) -> Value:

@@ -6,13 +6,16 @@ import math
 
 from ....builder import Builder
 from ....dtypes import BOOL, is_float
+from ....errors import FactError
 from ....node import Wire
 from ....ops import Cast, Identity, Iff
 from ..op import Datum, Generic, Operand, Operands, Wires, operation
 from .wiring import aligned, binary, choose, onnx
 
-_SAME_NAME = "abs acos acosh asin asinh atan atanh cos cosh exp log neg not sigmoid sign sin sinh"
-_UNARY = {name: name for name in f"{_SAME_NAME} relu softplus sqrt tan tanh".split()} | {
+_CIRCULAR = ["sin", "cos", "tan", "asin", "acos", "atan"]
+_HYPERBOLIC = [f"{name}h" for name in _CIRCULAR]
+_OTHERS = ["abs", "exp", "log", "neg", "not", "relu", "sigmoid", "sign", "softplus", "sqrt"]
+_UNARY = {name: name for name in _CIRCULAR + _HYPERBOLIC + _OTHERS} | {
     "rcp": "reciprocal",
     "recip": "reciprocal",
     "tract_core_erf": "erf",
@@ -131,7 +134,13 @@ def copy(b: Builder, x: Wire) -> Wire:
     return b.add(Identity(), x)
 
 
-@operation("copy_n", results=lambda x, times: times)
+def _copy_count(x: Wire, times: int) -> int:
+    if times < 1:
+        raise FactError("it must make at least one copy")
+    return times
+
+
+@operation("copy_n", results=_copy_count)
 def copy_n(b: Builder, x: Wire, times: int) -> Wires:
     return [copy(b, x) for _ in range(times)]
 

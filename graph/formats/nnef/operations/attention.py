@@ -16,19 +16,22 @@ from .shapes import repeated
 from .wiring import choose, sizes
 
 
-@operation("tract_transformers_scaled_masked_softmax")
-def scaled_masked_softmax(
-    b: Builder, input: Wire, mask: Wire | None, scale: float, post_softmax_mask: bool = False
-) -> Wire:
+def _masked_softmax(b: Builder, scores: Wire, mask: Wire | None, zero_masked: bool) -> Wire:
     """A logical mask selects, and any other is added. It lines up on the right."""
-    scores = b.binary("mul", input, scale)
     selects = mask is not None and mask.fact.dtype == BOOL
     if mask and selects:
         scores = choose(b, mask, scores, -math.inf)
     elif mask:
-        scores = b.binary("add", scores, b.cast(mask, input.fact.dtype))
+        scores = b.binary("add", scores, b.cast(mask, scores.fact.dtype))
     weights = b.add(Softmax((scores.fact.rank - 1,)), scores)
-    return choose(b, mask, weights, 0) if mask and selects and post_softmax_mask else weights
+    return choose(b, mask, weights, 0) if mask and selects and zero_masked else weights
+
+
+@operation("tract_transformers_scaled_masked_softmax")
+def scaled_masked_softmax(
+    b: Builder, input: Wire, mask: Wire, scale: float, post_softmax_mask: bool = False
+) -> Wire:
+    return _masked_softmax(b, b.binary("mul", input, scale), mask, post_softmax_mask)
 
 
 @operation("tract_transformers_sdpa")
@@ -51,14 +54,17 @@ def sdpa(
         group = q.fact.shape[1] // k.fact.shape[1]
         k, v = (repeated(b, x, (1, group, 1, 1), each_element=True) for x in (k, v))
     scores = matmul(b, q, k, transposeB=True)
-    if scale is None and isinstance(depth, int):
-        scale = depth**-0.5
-    elif scale is None:
-        root = b.unary("sqrt", b.cast(sizes(b, depth), acc_datum_type))
-        scores, scale = b.binary("div", scores, root), 1
+    if scale is not None:
+        scores = b.binary("mul", scores, scale)
+    elif isinstance(depth, int):
+        scores = b.binary("mul", scores, depth**-0.5)
+    else:
+        scores = b.binary("div", scores, b.unary("sqrt", b.cast(sizes(b, depth), acc_datum_type)))
     if is_causal:
         mask = _causal_mask(b, *scores.fact.shape[-2:])
-    return b.cast(matmul(b, scaled_masked_softmax(b, scores, mask, scale), v), dtype)
+    # A query that a logical mask lets see nothing gets zeros, as in ONNX's Attention.
+    weights = _masked_softmax(b, scores, mask, zero_masked=not is_causal)
+    return b.cast(matmul(b, weights, v), dtype)
 
 
 def _causal_mask(b: Builder, queries: Dim, keys: Dim) -> Wire:

@@ -63,3 +63,17 @@ def one_hot(
 @operation("tract_onnx_non_zero")
 def non_zero(b: Builder, input: Wire) -> Wire:
     return onnx(b, "NonZero", input)
+
+
+@operation("tract_onnx_non_max_suppression")
+def non_max_suppression(
+    b: Builder,
+    boxes: Wire,
+    scores: Wire,
+    max_output_boxes_per_class: Wire,
+    iou_threshold: Wire,
+    score_threshold: Wire | None = None,
+    center_point_box: int = 0,
+) -> Wire:
+    limits = b.cast(max_output_boxes_per_class, INT64), iou_threshold, score_threshold
+    return onnx(b, "NonMaxSuppression", boxes, scores, *limits, center_point_box=center_point_box)

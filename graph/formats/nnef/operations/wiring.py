@@ -22,7 +22,8 @@ def aligned(b: Builder, *wires: Wire) -> list[Wire]:
 
 
 def binary(b: Builder, kind: str, x: Wire, y: Wire) -> Wire:
-    return b.binary(kind, *aligned(b, x, y))
+    x, y = aligned(b, x, y)
+    return b.binary(kind, x, y)
 
 
 def choose(b: Builder, mask: Wire, then: Wire | float, otherwise: Wire | float) -> Wire:
