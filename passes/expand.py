@@ -32,11 +32,17 @@ def expand_op(graph: Graph, node: Node[FileOp]) -> Patch | Declined:
             raise FactError(f"the rules of {node.op.label} give {fact}, its wiring {wire.fact}")
     if len(patch.nodes) == 1:
         patch.nodes[0].name = node.name
-    labels = ", ".join(dict.fromkeys(new.op.label for new in patch.nodes if new.is_operation))
     return patch.shunt_node(node, wired).because(
-        f"{node.op.label} {node.name} is {labels or 'its input'} in core ops.",
+        f"{node.op.label} {node.name} {_outcome(patch)}.",
         Expanded(node.op.label, tuple(map(str, node.input_facts)), tuple(map(str, inferred))),
     )
+
+
+def _outcome(patch: Patch) -> str:
+    labels = [node.op.label for node in patch.nodes if node.is_operation]
+    if len(labels) < 2:
+        return f"becomes {labels[0]}" if labels else "needs no op at all"
+    return f"becomes {len(labels)} simpler ops: {', '.join(dict.fromkeys(labels))}"
 
 
 @rule(on=FileOp)
