@@ -31,6 +31,9 @@ class InProcessLink:
         self.engine = self.make_engine(self.deliver)
         self.engine.run(plan)
 
+    def stop(self):
+        self.inbox.clear()
+
     def send(self, question):
         self.engine.answer(question)
 

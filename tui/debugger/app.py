@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.screen import Screen
 
 from ..plan import Plan
-from ..trace.messages import Answer, Failed, Loaded, SaveGraph, SaveReproducer
+from ..trace.messages import Answer, Failed, SaveGraph, SaveReproducer
 from .keys import ALL
 from .link import Link
 from .run import Run
@@ -40,10 +40,10 @@ class Debugger(App[None]):
         self.farewell = ""  # to print once the terminal is given back
         self.session = Session(plan)
         self.stepper = Stepper(self, self.session, self._send_question)
-        self._run = self.session.run  # the one that the engine is on; shown once it has loaded
-        self._run_plan = plan
+        self.session.next_run = self.session.run if plan else None
+        self._plan = plan  # the one that the engine is on
         self._stamps = self._file_stamps()
-        self._first = plan is not None
+        self._from_command_line = plan is not None
         self._alerted = self._stale = False
         for theme in THEMES:
             self.register_theme(theme)
@@ -75,12 +75,12 @@ class Debugger(App[None]):
             yield SystemCommand(command.help, " ".join(command.shown_keys).replace("[", "\\["), run)
 
     def start(self, plan: Plan) -> None:
-        """The last run stays on the screen until this one has loaded."""
-        self._run, self._run_plan, self._first = Run(), plan, False
+        """The last run stays on the screen until this one can take its place."""
+        self._plan, self._from_command_line = plan, False
         self.link.start(plan)
+        self.session.next_run = Run()
         if self.session.run.loaded is None:
-            self.session.plan, self.session.run = plan, self._run
-        self.session.notice = f"Running {plan.model}…"
+            self.session.plan, self.session.run = plan, self.session.next_run
         self._stamps = self._file_stamps()
         self.stepper.paint()
 
@@ -89,7 +89,7 @@ class Debugger(App[None]):
             self.start(plan)
 
     def _file_stamps(self) -> list[int | None]:
-        plan = self._run_plan
+        plan = self._plan
         paths = (plan.pass_files or (plan.sample.pass_files if plan.sample else ())) if plan else ()
         return [path.stat().st_mtime_ns if path.is_file() else None for path in paths]
 
@@ -107,17 +107,16 @@ class Debugger(App[None]):
             self.post_message(News())
 
     def on_news(self) -> None:
-        session, run = self.session, self._run
+        session = self.session
+        run = session.next_run or session.run
         deadline = monotonic() + _SLICE
-        state, urgent = (run.state, session.number), False
+        state, urgent = (run.state, session.run), False
         self._alerted = False
         while (message := self.link.receive()) is not None:
             run.take(message)
             match message:
-                case Loaded():
-                    self._show(run)
-                case Failed(reason, status) if run.loaded is None:
-                    self._refuse(reason, status)
+                case Failed(_, status) if run.loaded is None or (status == 2 and not run.steps):
+                    self._refuse(message)
                 case Answer(SaveGraph() | SaveReproducer(), reply):
                     session.notice = str(reply)
                 case _:
@@ -127,29 +126,26 @@ class Debugger(App[None]):
                 self._alerted = True
                 self.set_timer(_SLICE / 3, self.on_news)
                 break
-        gc.freeze()  # a trace has no cycles, and collections that walk it would delay keys
-        if run is session.run and run.loaded:
-            session.catch_up()
+        gc.freeze()  # collections that walk a large trace would delay keys
+        if self._plan and session.next_run and run.loaded:
+            same_model = session.plan and session.plan.model == self._plan.model
+            number = session.place_in(run) if same_model else 0
+            if number is not None:
+                session.adopt(self._plan, run, number)
         self._stale = True
-        if urgent or state != (run.state, session.number):
+        if urgent or state != (run.state, session.run):
             self.stepper.paint()
 
-    def _show(self, run: Run) -> None:
-        session = self.session
-        if self.session.plan and self._run_plan and self.session.plan.model != self._run_plan.model:
-            session.forget_model()
-        self.session.plan, session.notice = self._run_plan, ""
-        session.adopt(run)
-
-    def _refuse(self, reason: str, status: int) -> None:
-        """The model did not load: end as the command line would, unless there is more to see."""
-        if self._first:
-            self.farewell = reason
-            self.exit(return_code=status)
+    def _refuse(self, failure: Failed) -> None:
+        """The run did not start: end as the command line would, unless there is more to see."""
+        if self._from_command_line:
+            self.farewell = failure.reason
+            self.exit(return_code=failure.status)
         else:
-            self.session.run.take(Failed(reason, status))
-            self.session.notice = ""
+            self.link.stop()
+            self.session.run.take(failure)
+            self.session.next_run = None
 
     def _send_question(self) -> None:
-        if self._run is self.session.run and (question := self._run.next_question()):
+        if self.session.next_run is None and (question := self.session.run.next_question()):
             self.link.send(question)

@@ -68,7 +68,7 @@ class Frame:
             loading = f"Loading {session.title}…" if session.plan else ""
             text = session.run.note if failed else loading
             return _filled([[], *paragraph(text, inner, "broken" if failed else "muted")], height)
-        rows = 4 if height > 18 else 3
+        rows = 5 if height > 30 else 4 if height > 18 else 3
         tabs = [_tabs(session, inner + 1), *[[]] * (height > 30)]
         bottom = _status(session, inner + 1, height > 30)
         if session.view == "steps" and height > 18:
@@ -107,7 +107,7 @@ def _filled(lines: Sequence[Line], height: int) -> list[Line]:
 def _in_sight(top: int, row: int, height: int) -> int:
     """Scroll as little as shows the row with some context; after a jump, put it in the middle."""
     margin = min(3, (height - 1) // 2)
-    if not top - height < row < top + 2 * height:
+    if not top - 1 <= row <= top + height:
         return row - height // 2
     return min(max(top, row + margin + 1 - height), row - margin)
 
@@ -128,6 +128,8 @@ def _header(session: Session, width: int) -> Line:
     if run.broken:
         found = Span(f"✗ {len(run.broken)} broken", "broken", ("step", run.broken[0]))
         state = [found] if run.state == "finished" else [found, Span("  "), *state]
+    if session.next_run not in (None, run):
+        state = [Span("⋯ running again", "rewired")]
     playing = {0: "", 1: " ▶", -1: " ◀"}[session.playing]
     position = Span(f"  {_position(session)}{playing}  ", "accent")
     room = min(width // 4, width - length([position, *state]) - 3)
@@ -234,9 +236,9 @@ def _status(session: Session, width: int, roomy: bool) -> list[Line]:
         lines.append(
             [Span("filter ", "rewired"), Span(session.filter), Span("  esc clears it", "muted")]
         )
-    if session.run.note:
-        role = "broken" if session.run.state == "failed" else "rewired"
-        lines += _cut(paragraph(session.run.note, width, role), 2, width)
+    if (run := session.next_run or session.run).note:
+        role = "broken" if run.state == "failed" else "rewired"
+        lines += _cut(paragraph(run.note, width, role), 2, width)
     rule = [[Span("─" * width, "faint")]] if roomy else []
     return rule + [
         clip(line, width) if roomy else on("bar", fit(line, width + 1)) for line in lines

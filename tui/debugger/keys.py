@@ -1,8 +1,8 @@
 """Every command, once: its keys, its help and its place in the footer all come from here."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from sys import maxsize
-from typing import NamedTuple
 
 from .session import Session
 from .views import VIEWS
@@ -10,7 +10,8 @@ from .views.graph import fold_level, fold_minor, fold_scope
 from .views.timeline import fold_group
 
 
-class Command(NamedTuple):
+@dataclass(frozen=True)
+class Command:
     keys: str  # as textual names them
     help: str
     run: Callable[[Session], object] | str  # a move in the session, or an action of the screen
@@ -38,6 +39,8 @@ _KEY_NAMES = {
     "right_square_bracket": "]",
     "question_mark": "?",
     "escape": "esc",
+    "pagedown": "pgdn",
+    "pageup": "pgup",
 }
 
 

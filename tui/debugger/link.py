@@ -58,9 +58,9 @@ class Link:
         if self._engine is not None:
             process, _ = self._engine
             self._engine, self._inbox = None, deque()
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            if process.returncode is None:  # else its number may be another process's by now
+                _end_group(process)
+                process.wait()
 
     def send(self, request: Plan | Question) -> None:
         if self._engine is not None:
@@ -83,8 +83,14 @@ class Link:
                     inbox.append(pipe.recv_bytes())
                     self.on_arrival()
             code = process.wait()
+            _end_group(process)
             log.seek(max(log.seek(0, os.SEEK_END) - 2000, 0))
             last_words = log.read().decode(errors="replace").strip()
         cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
         inbox.append(pickle.dumps(Failed(f"The engine died ({cause}).\n{last_words}".strip(), 4)))
         self.on_arrival()
+
+
+def _end_group(process: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError, PermissionError):  # macOS says the latter of a dead group
+        os.killpg(process.pid, signal.SIGKILL)

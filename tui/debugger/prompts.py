@@ -227,8 +227,8 @@ class Prompts:
 
         def accept(text: str) -> None:
             path = Path(text).expanduser()
-            if self.session.run.state == "failed":
-                raise ValueError("Only the engine can save, and it has stopped.")
+            if self.session.run.state == "failed" or self.session.next_run:
+                raise ValueError("Only the engine can save, and it has left this run.")
             if path.exists() and path not in warned:
                 warned.add(path)
                 raise ValueError(f"{path} exists. Press enter again to replace it.")
@@ -245,7 +245,7 @@ class Prompts:
                 heading(name, width),
                 *table(
                     [
-                        ([Span(" ".join(c.shown_keys).ljust(16), "accent")], [Span(c.help)])
+                        ([Span(" ".join(c.shown_keys).ljust(11), "accent")], [Span(c.help)])
                         for c in commands
                     ],
                     width,

@@ -32,6 +32,7 @@ class Run:
         self.verdict = ""
         self.note = ""  # what is slow, or how it ended
         self.broken: list[int] = []
+        self.numbers: dict[tuple[str, str, str], list[int]] = {}  # of steps, by their identity
         self.wanted: Question | None = None  # by the view that was drawn last
         self._asked: Question | None = None
         self._answers: dict[tuple[type, Question], Reply] = {}
@@ -51,6 +52,7 @@ class Run:
             case StepRecord():
                 self.history.append(message)
                 self.outline.extend()
+                self.numbers.setdefault(message.identity, []).append(len(self.steps))
                 self.note = ""
                 if message.finding.verdict == "broken":
                     self.broken.append(len(self.steps))
@@ -61,8 +63,8 @@ class Run:
                 self.broken = sorted(set(self.broken) - {step} | now)
             case Working(seconds, place):
                 self.note = f"No step for {seconds} s. The engine is in {place}"
-            case Finished(verdict, note):
-                self.state, self.verdict, self.note = "finished", verdict, note
+            case Finished(verdict):
+                self.state, self.verdict, self.note = "finished", verdict, ""
             case Failed(reason):
                 self.state, self.note = "failed", reason
             case Answer(question, reply):

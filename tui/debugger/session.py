@@ -13,19 +13,20 @@ from .outline import Group
 from .run import Run
 
 MOST_HOPS = 6
+_LARGEST_SHIFT = 200  # steps by which a rerun may put off the current step and still be waited for
 
 
 class Session:
     def __init__(self, plan: Plan | None) -> None:
         self.plan = plan
         self.run = Run()
+        self.next_run: Run | None = None  # takes over once it gets to the user's place
         self.number = 0  # of the current step; 0 is the model as loaded
         self.part = 0  # which of the step's patches
         self.side = 1  # 0 before, 1 after
         self.selected: WireId | None = None
         self.notice = ""  # shown until the next key
         self.playing = 0  # the direction of autoplay
-        self.awaited: int | None = None  # where to stand once a rerun gets that far
 
         self.view = "patch"
         self.scroll = 0
@@ -96,31 +97,34 @@ class Session:
         node = self.node
         return self.selected if node is None or node.outputs else next(iter(node.inputs), None)
 
-    def adopt(self, run: Run) -> None:
-        """Change to a new run, and return to the same place as soon as it gets there."""
-        self.awaited = self.number if self.awaited is None else self.awaited
-        self.run = run
-        self._stand(0)
-        self.catch_up()
+    def place_in(self, run: Run) -> int | None:
+        """The step of a rerun that is the current one, or None if it may be yet to come."""
+        if self.step is None:
+            return 0
+        earlier = self.run.numbers[self.step.identity].index(self.number)
+        same = run.numbers.get(self.step.identity, [])
+        if earlier < len(same):
+            return same[earlier]
+        if run.state == "running" and len(run.steps) < self.number + _LARGEST_SHIFT:
+            return None
+        return min(self.number, len(run.steps))
 
-    def forget_model(self) -> None:
-        self.number, self.awaited, self.view = 0, None, "patch"
-        self.folds, self.filter, self.grid_axes, self.grid_sizes = Folds(), "", (), ()
-        self.watches.clear()
-
-    def catch_up(self) -> None:
-        if self.awaited is not None:
-            if self.last >= self.awaited or self.run.state != "running":
-                self.go(self.awaited)
-        elif self.selected is None:
-            self.selected = self._focus()
+    def adopt(self, plan: Plan, run: Run, number: int) -> None:
+        """Change to a new run. Wires are known by their names there."""
+        selected = self.wire and self.graph.wire(self.wire).name
+        if self.plan and self.plan.model != plan.model:
+            selected, self.watches, self.view = None, {}, "patch"
+            self.folds, self.filter, self.grid_axes, self.grid_sizes = Folds(), "", (), ()
+        self.plan, self.run, self.next_run, self.notice = plan, run, None, ""
+        self.go(number)
+        watched = ((self.history.wires_named(name), name) for name in self.watches.values())
+        self.watches = {wire: name for wires, name in watched for wire in islice(wires, 1)}
+        again = self.history.wires_named(selected) if selected else ()
+        graph = self.sides[self.side]
+        self.selected = next((wire for wire in again if graph.get(wire[0])), self.selected)
 
     def go(self, number: int, part: int = 0) -> None:
-        self.awaited = None
-        self._stand(min(max(number, 0), self.last), part)
-
-    def _stand(self, number: int, part: int = 0) -> None:
-        self.number, self.part = number, part
+        self.number, self.part = min(max(number, 0), self.last), part
         self.group, self.sample = None, 0
         self.selected, self._forks = self._focus(), []
         if self.view not in ("graph", "steps"):
@@ -214,7 +218,7 @@ class Session:
         if self.view == "values":
             self.sample += direction
         elif self.step and self.step.changes:
-            self._stand(self.number, (self.part + direction) % len(self.step.changes))
+            self.go(self.number, (self.part + direction) % len(self.step.changes))
 
     def flip(self) -> None:
         self.side = 1 - self.side

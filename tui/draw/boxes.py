@@ -31,9 +31,12 @@ class Boxes:
     def __init__(self, scene: Scene, width: int, height: int) -> None:
         """Labels are shortened to fit `width`, and boxes flattened to one row to fit `height`."""
         self.scene = scene
-        self._position = {id: index for index, id in enumerate(scene.order)}
         full = [self._labels(side) for side in scene.sides]
+        self._named = True
         self._arrange(full, _LONGEST_LABEL, width)
+        if 4 * len(self.layout.layers) - 1 > height:  # flat boxes have no edge to bear a name
+            self._named = False
+            self._arrange(full, _LONGEST_LABEL, width)
         self.readable = self.layout.width <= width
         if not self.readable:
 
@@ -69,7 +72,9 @@ class Boxes:
         room: int,
         width: int,
     ) -> None:
-        self._faces = [{id: _face(*label, room) for id, label in side.items()} for side in sides]
+        self._faces = [
+            {id: _face(*label, room, self._named) for id, label in side.items()} for side in sides
+        ]
         blocks = [{id: face.block for id, face in side.items()} for side in self._faces]
         self.layout = Layout(blocks, self.scene.order)
         self.layout.spread(width)
@@ -78,7 +83,8 @@ class Boxes:
         places = self.layout.places
         return sorted(self._faces[side], key=lambda id: (places[id].y, places[id].x))
 
-    def draw(self, side: int, selected: int | None = None) -> list[Line]:
+    def draw(self, side: int, selected: int | None = None, ghosts: bool = False) -> list[Line]:
+        """With `ghosts`, free cells name the nodes that the patch has removed from them."""
         canvas = Canvas(self.layout.width + 1, self.layout.height)
         nets = self.layout.nets[side]
         roles = [self._wire_role(net, side) for net in nets]
@@ -91,6 +97,12 @@ class Boxes:
                 canvas.drop(end, (net.track or 0) + 1, net.bottom, role)
         for id, face in self._faces[side].items():
             self._draw_box(canvas, self.layout.places[id], face, side, id, id == selected)
+        for id in self._faces[0].keys() - self._faces[side].keys() if ghosts else ():
+            place = self.layout.places[id]
+            ghost = clip([Span(f"was {self.scene.sides[0][id].label}", "muted")], place.reach - 3)
+            y = place.y + self.box_height // 2
+            if canvas.is_blank(place.x + 3, y, length(ghost) + 2):
+                canvas.write(place.x + 4, y, ghost)
         lines = canvas.lines()
         while lines and not lines[-1]:
             lines.pop()
@@ -135,9 +147,9 @@ class Boxes:
         return "".join(edge)
 
 
-def _face(node: NodeRecord, text: Line, drawn: tuple[int, ...], room: int) -> Face:
+def _face(node: NodeRecord, text: Line, drawn: tuple[int, ...], room: int, named: bool) -> Face:
     text = clip(text, room)
-    named = node.kind not in ("input", "output") and len(node.outputs) == 1
+    named = named and node.kind not in ("input", "output") and len(node.outputs) == 1
     name = shorten_name(node.name, max(length(text) - 4, min(room - 4, 18))) if named else ""
     captions = tuple(clip(caption(wire), room + 4) for wire in node.outputs)
     block = Block(

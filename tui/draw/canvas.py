@@ -12,9 +12,8 @@ _Ink = tuple[str, Link | None]
 
 class Canvas:
     def __init__(self, width: int, height: int) -> None:
-        blank: _Ink = ("plain", None)
         self._glyphs = [[" "] * width for _ in range(height)]
-        self._inks = [[blank] * width for _ in range(height)]
+        self._inks: list[list[_Ink]] = [[("plain", None)] * width for _ in range(height)]
 
     def write(self, x: int, y: int, line: Line) -> None:
         for text, role, link in line:
@@ -23,6 +22,9 @@ class Canvas:
             self._glyphs[y][x:end] = glyphs
             self._inks[y][x:end] = [(role, link)] * len(glyphs)
             x = end
+
+    def is_blank(self, x: int, y: int, width: int) -> bool:
+        return self._glyphs[y][x : x + width] == [" "] * width
 
     def drop(self, x: int, top: int, bottom: int, role: str) -> None:
         """An upright wire over the rows from `top` up to `bottom`."""

@@ -142,16 +142,18 @@ class Lanes:
         lines: list[Line] = []
         for at, (text, name, fact) in zip(self._shown, cells, strict=True):
             row = self._rows[at]
-            mark = next((marks[life.id] for life in members(row) if life.id in marks), None)
+            mark = next(
+                (MARKS[marks[each.id]] for each in members(row) if each.id in marks), MARKS[None]
+            )
             ghost = self._graph.get(row.id) is None
             left, _, right = self._strokes[at].ljust(lane_width).partition("●")
             dot = "·" if ghost else "◆" if isinstance(row, Group) else "●"
             line = [
                 Span("▸" if at == selected else " ", "accent"),
                 Span(left, "wire"),
-                Span(dot, MARKS[mark].role),
+                Span(dot, mark.role),
                 Span(right, "wire"),
-                *fit([MARKS[mark]], 2),
+                *fit([mark], 2),
                 *fit(text, label),
                 Span("  "),
                 *fit(fact, facts),

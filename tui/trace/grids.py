@@ -66,5 +66,5 @@ def _at_size(
         parts = np.array_split(plane, min(plane.shape[axis], most), axis)
         plane = np.stack([part.mean(axis) for part in parts], axis)
     down, across = (None, None, *axes)[-2:]
-    cells = tuple(map(tuple, plane.tolist()))
+    cells = tuple(tuple(map(float, row)) for row in plane)
     return Grid((down, across), tuple(lengths), tuple(sizes.items()), cells, float(mask.mean()))

@@ -98,6 +98,13 @@ class History:
     def ids(self) -> Iterable[int]:
         return self._versions.keys()
 
+    def wires_named(self, name: str) -> Iterator[WireId]:
+        """Oldest first: a replacement often takes over the name."""
+        for id, (node, *_) in self._versions.items():
+            for slot, wire in enumerate(node.outputs if node else ()):
+                if wire.name == name:
+                    yield id, slot
+
     def successor(self, wire: WireId, tick: int) -> WireId | None:
         """The wire that stands for this one at the tick, after any replacements."""
         while self.node(wire[0], tick) is None:

@@ -38,7 +38,6 @@ class Working(NamedTuple):
 
 class Finished(NamedTuple):
     verdict: str
-    note: str = ""
 
 
 class Failed(NamedTuple):

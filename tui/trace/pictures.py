@@ -6,7 +6,7 @@ from ...graph import Graph, Node, Op, Wire
 from ...passes import Step
 from ...passes.collapse import Collapsed
 from ...passes.expand import Expanded
-from ...passes.regions import RegionReport
+from ...passes.regions import RegionReport, report_region
 from ...passes.slices import SliceRewiring
 from .grids import NoGrid, grid_of
 from .records import (
@@ -34,8 +34,10 @@ def picture_of(step: Step, graph: Graph, spelling: Spelling) -> Picture | None:
             return _ruler(rewiring, spelling)
         case RegionReport() as report:
             return region_picture(graph.wire_names[report.wire], report, spelling)
-        case _:
-            return None
+        case _:  # a user's rule may set a region, and say nothing about it
+            marked = (w for each in step.deltas for w in each.regions if w.region is not None)
+            wire = next(marked, None)
+            return wire and region_picture(wire, report_region(graph, wire), spelling)
 
 
 def region_picture(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from ...graph import Delta, Graph, Node, Op, Wire
 from ...graph.op import show_setting
-from ...graph.ops import Const, Source
+from ...graph.ops import Source
 from ...passes import Step, Timeline
 from ..draw.text import shorten
 from .findings import finding_of
@@ -121,7 +121,7 @@ def history_of(timeline: Timeline, first: int, last: int) -> History:
 def _kind(node: Node[Op]) -> Kind:
     if isinstance(node.op, Source):
         return "input"
-    if isinstance(node.op, Const):
+    if not node.inputs and node.outputs and node.output.fact.value is not None:
         return "const"
     known = node.outputs and all(wire.fact.contents is not None for wire in node.outputs)
     return "shape" if known else "op"

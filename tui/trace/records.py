@@ -135,3 +135,8 @@ class StepRecord(NamedTuple):
     finding: Finding
     nodes: int
     operations: int
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        """What tells that a step of another run is this one."""
+        return self.pass_name, self.rule, self.subject

@@ -12,6 +12,7 @@ from patchstep.tui.trace import messages
 from patchstep.tui.trace.records import Finding
 from support.debugger import debugging, piloted
 from support.scripted import STEPS, ScriptedEngine
+from support.traces import change, node, step
 
 story = partial(debugging, Plan("story.onnx"), engine=ScriptedEngine)
 
@@ -95,12 +96,10 @@ async def test_scrolling():
         top = await user.press("N", "n", "n", "k", "k", "k", "k", "k")
         assert await user.press("pagedown") != top
         assert await user.press("pageup") == top
-        await user.press("j")
-        assert user.session.pan == 0
-        await user.press("L")
-        assert user.session.pan > 0
-        await user.press("H")
-        assert user.session.pan == 0
+        user.link.deliver(step(change(*(node(id, f"Wide{id}", 0) for id in range(50, 55)))))
+        assert "Wide53" not in await user.press("1", "G")
+        assert "Wide53" in await user.press("L", "L")
+        assert "Wide53" not in await user.press("H", "H")
 
 
 @piloted

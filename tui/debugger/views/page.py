@@ -1,20 +1,23 @@
 """What a view hands to the frame."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ...draw.text import Line, paragraph
 
 
-class Page(NamedTuple):
+@dataclass(frozen=True)
+class Page:
     height: int
     lines: Callable[[int, int], Sequence[Line]]  # from a row up to another; no more is drawn
     focus: int | None = None  # the row to keep in sight
     move: Callable[[int], None] | None = None  # moves the selection; without it, keys scroll
 
 
-def page_of(lines: Sequence[Line]) -> Page:
-    return Page(len(lines), lambda top, bottom: lines[top:bottom])
+def page_of(
+    lines: Sequence[Line], focus: int | None = None, move: Callable[[int], None] | None = None
+) -> Page:
+    return Page(len(lines), lambda top, bottom: lines[top:bottom], focus, move)
 
 
 def remark(text: str, width: int) -> list[Line]:

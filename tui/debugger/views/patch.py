@@ -48,7 +48,7 @@ def patch_view(session: Session, width: int, height: int) -> Page:
     lines = _with_extras(session, lines + left_out(scene), width, height)
     top = tops.get(session.side if place and session.side in place.sides else 1 - session.side, 0)
     focus = place.y + top + boxes.box_height // 2 if place else None
-    return page_of(lines)._replace(focus=focus, move=move if order else None)
+    return page_of(lines, focus, move if order else None)
 
 
 def _arranged(
@@ -65,7 +65,7 @@ def _arranged(
             before, after = titled_sides(boxes, width, selected)
             return boxes, stack(before, after), {0: 1, 1: len(before) + 2}
     boxes = Boxes(scene, width, height)
-    return boxes, boxes.draw(session.side, selected), {session.side: 0}
+    return boxes, boxes.draw(session.side, selected, ghosts=True), {session.side: 0}
 
 
 def _with_extras(session: Session, lines: list[Line], width: int, height: int) -> list[Line]:

@@ -98,6 +98,8 @@ def _step(session: Session, number: int, width: int) -> Line:
         line.append(Span(f"×{len(step.changes):,}", "muted"))
     elif room > 5:
         line.append(Span(shorten_name(step.subject, min(room, 48)), "muted" if alone else "plain"))
+    if width > 100:
+        line = [*fit(line, width * 2 // 5), Span(f"  {step.explanation}", "muted")]
     verdict = step.finding.verdict
     sign = VERDICT_SIGNS[verdict] if width < 60 else f"{verdict} {VERDICT_SIGNS[verdict]}"
     return spread(line, [Span(sign, verdict)], width)
@@ -119,8 +121,10 @@ def charts(session: Session, width: int, rows: int) -> list[Line]:
     ):
         trend = Span(f"{magnitude(heights[0])} → {magnitude(heights[-1])}", "muted")
         lines.append(spread([Span(label)], [trend], width))
-        low, span = min(heights), max(heights) - min(heights)
+        low = min(*heights, max(heights) * 3 // 4)  # so that a small change looks small
+        span = max(heights) - low
         heights = [height - low + span / 16 for height in heights]
-        chart = bars(heights, rows) if span else [*[""] * (rows - 1), "▁" * width]
-        lines += [[Span(row[:here], "wire"), Span(row[here:], "faint")] for row in chart]
+        lines += [
+            [Span(row[:here], "wire"), Span(row[here:], "faint")] for row in bars(heights, rows)
+        ]
     return lines

@@ -1,0 +1,126 @@
+"""The real program in a real pty, with its engine in another process."""
+
+import fcntl
+import os
+import pty
+import select
+import struct
+import subprocess
+import sys
+import termios
+import time
+from contextlib import suppress
+
+import pyte
+import pytest
+
+LAUNCH = [sys.executable, "-c", "from patchstep.tui.cli import main; main()"]
+MODEL = """<ir_version: 10, opset_import: ["" : 21]>
+g (float[N] x) => (float[N] y) { a = Identity(x)  b = Relu(a)  y = Tanh(b) }"""
+RULES = """
+import os, pathlib, time
+from patchstep.graph import Patch
+from patchstep.passes import rule
+
+pathlib.Path("engine.pid").write_text(str(os.getpid()))
+print("noise from a pass")
+
+@rule(on="Identity")
+def drop_identity(graph, node):
+    return Patch.bypass(node, node.inputs[0])
+
+@rule(on="Tanh")
+def last(graph, node):
+    {}
+"""
+
+
+class Terminal:
+    def __init__(self, folder, *arguments, **environment):
+        self.fd, child = pty.openpty()
+        fcntl.ioctl(child, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 80, 0, 0))
+        self.process = subprocess.Popen(
+            [*LAUNCH, *arguments],
+            cwd=folder,
+            env=os.environ
+            | {"TERM": "xterm-256color", "COLUMNS": "80", "LINES": "24"}
+            | environment,
+            **dict.fromkeys(("stdin", "stdout", "stderr"), child),
+        )
+        os.close(child)
+        self.screen = pyte.Screen(80, 24)
+        self.stream = pyte.ByteStream(self.screen)
+
+    def until(self, condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline, self.text
+            with suppress(OSError):
+                if select.select([self.fd], [], [], 0.05)[0]:
+                    self.stream.feed(os.read(self.fd, 1 << 16))
+
+    @property
+    def text(self):
+        return "\n".join(self.screen.display)
+
+    def expect(self, text, keys=""):
+        os.write(self.fd, keys.encode())
+        self.until(lambda: text in self.text)
+
+    def status(self, keys=""):
+        os.write(self.fd, keys.encode())
+        self.until(lambda: self.process.poll() is not None)
+        return self.process.returncode
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    opened = []
+
+    def start(*arguments, **environment):
+        opened.append(Terminal(tmp_path, *arguments, **environment))
+        return opened[-1]
+
+    yield start
+    for each in opened:
+        each.process.kill()
+        each.process.wait()
+        os.close(each.fd)
+
+
+def test_editing_a_pass_that_crashes_then_hangs(terminal, tmp_path):
+    (tmp_path / "model.onnxtxt").write_text(MODEL)
+    rules, pid = tmp_path / "mine.py", tmp_path / "engine.pid"
+    rules.write_text(RULES.format("os._exit(9)"))
+    screen = terminal("model.onnxtxt", "--pass-file", "mine.py", "--passes", "mine", NO_COLOR="1")
+    screen.expect("The engine died (exit status 9)")
+    screen.expect("step 1/1", "n")
+    screen.expect("− Identity", " ")
+    inks = {cell.fg for row in screen.screen.buffer.values() for cell in row.values()}
+    assert all(ink == "default" or ink[:2] == ink[2:4] == ink[4:] for ink in inks)
+
+    rules.write_text(RULES.format("time.sleep(600)"))
+    screen.until(lambda: "died" not in screen.text and "⋯ mine" in screen.text)
+    assert "step 1/1" in screen.text
+    assert "noise" not in screen.text
+    screen.expect("step 0/1", "p")
+    assert screen.status("q") == 0
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(pid.read_text()), 0)
+
+
+def test_a_missing_model_ends_with_one_line(terminal):
+    screen = terminal("missing.onnx")
+    screen.expect("patchstep: ")
+    assert screen.status() == 2
+    assert "Traceback" not in screen.text
+
+
+def test_with_no_terminal_it_points_to_run_and_loads_nothing_heavy():
+    script = (
+        "import sys; from patchstep.tui.debugger import app, debug, prompts\n"
+        "print(debug(None), {'numpy', 'onnx', 'sympy'} & set(sys.modules))"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "2 set()\n"
+    assert "patchstep run" in done.stderr

@@ -1,0 +1,53 @@
+"""The screen's copy of the graph is the engine's graph, at every step."""
+
+import pytest
+
+from patchstep.graph import Patch, load
+from patchstep.passes import Origin, Timeline, optimize
+from patchstep.tui.render import render_graph, render_step
+from patchstep.tui.trace.arithmetic import Arithmetic
+from patchstep.tui.trace.recorder import Recorder, history_of
+from patchstep.tui.trace.spelling import Spelling
+from support.random_graphs import random_model
+from support.text import model
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_history_mirrors_the_timeline(seed):
+    timeline = optimize(load(random_model(seed)), check=False)
+    history = history_of(timeline, 1, len(timeline.steps))
+    assert timeline.position == len(timeline.steps)
+    for number in range(len(timeline.steps) + 1):
+        timeline.seek(number)
+        snapshot = history.after(number)
+        mirrored = [snapshot[life.id] for life in snapshot.lives()]
+        assert mirrored == list(Recorder(timeline.graph).whole_graph())
+
+
+def test_a_changed_interface_is_recorded():
+    graph = model("g (float[2] x) => (float[2] y) { y = Relu(x) }")
+    timeline, patch = Timeline(graph, None), Patch()
+    patch.forced, patch.outputs = True, {"z": graph.outputs["y"]}
+    timeline.commit(Origin("against", "interface"), patch)
+    drawn = str(render_step(timeline, 1, 100))
+    assert "− output y" in drawn
+    assert "+ output z" in drawn
+
+
+def test_operations_are_the_same_for_a_file_op_and_its_core_ops():
+    graph = model(
+        "g (float[N,4] x, float[4,5] w) => (float[N,5] y) { p = MatMul(x, w)  y = Tanh(p) }"
+    )
+    timeline = optimize(graph, check=False, passes=["expand"])
+    assert Arithmetic(graph, {"N": 3}).total == 3 * 4 * 5 + 3 * 5
+    assert Arithmetic(timeline.graph, {"N": 3}).total == 3 * 4 * 5 + 3 * 5
+
+
+def test_long_sizes_get_distinct_initials():
+    spelling = Spelling(["sequence_length", "S", "second size", "past + 1"])
+    assert spelling.brief("2*sequence_length + S - second size") == "2*SL + S - SS"
+    assert spelling.in_full([("P", 3), ("S", 2)]) == (("past + 1", 3), ("S", 2))
+    graph = model("g (float[batch_size,2] x) => (float[batch_size,2] y) { y = Relu(x) }")
+    drawn = str(render_graph(graph, 60))
+    assert "f32[B,2]" in drawn
+    assert drawn.endswith("B = batch_size")
