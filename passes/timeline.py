@@ -76,7 +76,12 @@ class Timeline:
         )
 
     def end_pass(self) -> None:
-        """A boundary, where errors that add up over several steps can be looked for."""
+        """A boundary, where errors that add up over several steps are looked for."""
+        for delta, judgement in self.checker.end_pass() if self.checker else ():
+            step = next(s for s in reversed(self.steps) if any(d is delta for d in s.deltas))
+            step.judgement = worst([judgement, step.judgement])
+            for listener in self.listeners:
+                listener(step)
 
     def seek(self, position: int) -> None:
         if not 0 <= position <= len(self.steps):

@@ -1,9 +1,21 @@
 """Inputs to check with."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ...graph.dtypes import Array
+import numpy as np
+
+from ...graph import Node, Op, Wire
+from ...graph.dtypes import BOOL, Array, DType, is_float, is_integer
+from ...graph.ops import Source
+from ...graph.symbolic import Dim, value_of
+from . import styles
+from .domains import Domain, Landmarks, domain_of, readers_in
+from .styles import Rng, Style, Whole
+
+_WORDS = ("", "a", "A", "b", "the", "The cat", "1", "-2.5", "é")
 
 
 @dataclass(frozen=True)
@@ -13,3 +25,113 @@ class Sampling:
     dims: Mapping[str, int] = field(default_factory=dict[str, int])
     inputs: tuple[Mapping[str, Array], ...] = ()
     seed: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """An input that has a default may be missing from `inputs`."""
+
+    inputs: dict[str, Array]
+    sizes: dict[str, int]
+    seed: int  # of the random ops
+    description: str
+    given: bool = False  # by the user
+
+
+class Sampler:
+    """Makes up values for the wires that some nodes read, valid for how they are used."""
+
+    def __init__(self, nodes: Sequence[Node[Op]], wires: Iterable[Wire], seed: int) -> None:
+        readers = readers_in(nodes)
+        self._domains = {wire: domain_of(wire, readers) for wire in wires}
+        self._seed = seed % 2**63
+
+    def draw(
+        self, style: Style, sizes: Mapping[str, int], marks: Landmarks, serial: int
+    ) -> dict[Wire, Array]:
+        """A wire is left out if it keeps its default, or if its dtype is not known."""
+        rng = np.random.default_rng([self._seed, serial])
+        values: dict[Wire, Array] = {}
+        for wire, domain in self._domains.items():
+            own = style
+            if style is styles.ASSORTED:
+                own = (styles.ORDINARY, *styles.STYLES)[rng.integers(len(styles.STYLES) + 1)]
+            default = wire.node.op.default if isinstance(wire.node.op, Source) else None
+            dtype = wire.fact.known_dtype
+            if default is not None and (not own.overrides or _keeps_default(default, domain)):
+                continue
+            if default is not None and is_float(default.dtype):
+                values[wire] = _varied(rng, default)
+            elif dtype is not None:
+                dims = wire.fact.known_shape
+                shape = (3, 4, 2, 5)[: 2 + serial % 3] if dims is None else _shape(dims, sizes)
+                shape = shape if default is None else default.shape
+                values[wire] = self._values(rng, own, shape, dtype, domain, sizes, marks)
+        return values
+
+    def seed(self, serial: int) -> int:
+        return (self._seed * 1009 + serial) % 2**31
+
+    def _values(
+        self,
+        rng: Rng,
+        style: Style,
+        shape: tuple[int, ...],
+        dtype: DType,
+        domain: Domain,
+        sizes: Mapping[str, int],
+        marks: Landmarks,
+    ) -> Array:
+        whole = style.whole
+        binary = domain.mask and not domain.tables and not domain.spans
+        if dtype == BOOL or (binary and (is_integer(dtype) or whole is Whole.ORDINARY)):
+            return styles.mask(rng, shape, whole).astype(dtype)
+        if is_float(dtype):
+            values = np.asarray(style.floats(rng, shape, marks.values))
+            if style is styles.ORDINARY and values.size <= 4 and self._has_knobs:
+                values = rng.uniform(0.5, 1.25, shape)
+            return styles.as_floats(values, dtype)
+        if dtype.kind == "c":
+            return np.asarray(styles.normal(rng, shape) + 1j * styles.normal(rng, shape), dtype)
+        if not is_integer(dtype):
+            return np.array(rng.choice(_WORDS, shape), object)
+        if tables := _known(domain.tables, sizes):
+            backward = whole is not Whole.ORDINARY and dtype.kind == "i"
+            values = styles.bounded(rng, shape, -min(tables) * backward, min(tables) - 1, whole)
+        elif spans := _known(domain.spans, sizes):
+            least = (min(spans) + 1) // 2 if whole is Whole.ORDINARY else 1
+            values = styles.bounded(rng, shape, least, min(spans), whole)
+        elif domain.count:
+            reach = {Whole.ORDINARY: (2, 4), Whole.LARGE: (5, 40)}.get(whole, (0, 5))
+            values = rng.integers(*reach, shape) if whole is not Whole.LEAST else np.zeros(shape)
+            values = np.ones(shape) if whole is Whole.GREATEST else values
+        else:
+            values = styles.integers(rng, shape, dtype, whole, marks.values)
+        return np.asarray(np.where(values == 0, 1, values) if domain.divisor else values, dtype)
+
+    @property
+    def _has_knobs(self) -> bool:
+        """A few floats beside other inputs are scales or temperatures, which are near 1."""
+        return len(self._domains) > 1
+
+
+def _shape(dims: Iterable[Dim], sizes: Mapping[str, int]) -> tuple[int, ...]:
+    return tuple(max(0, value_of(dim, sizes)) for dim in dims)
+
+
+def _known(dims: Iterable[Dim], sizes: Mapping[str, int]) -> list[int]:
+    return [
+        value_of(dim, sizes)
+        for dim in dims
+        if isinstance(dim, int) or all(each.name in sizes for each in dim.symbols)
+    ]
+
+
+def _keeps_default(default: Array, domain: Domain) -> bool:
+    return domain.count and default.size > 1  # hardly any other shape would be accepted
+
+
+def _varied(rng: Rng, default: Array) -> Array:
+    """Other weights of the same signs, since a variance or a scale must stay positive."""
+    noise = np.abs(styles.normal(rng, default.shape)) / 4 + 1 / 16
+    return np.asarray(np.where(default == 0, noise, default * (1 - noise / 2)), default.dtype)

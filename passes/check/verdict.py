@@ -44,10 +44,12 @@ class Judgement:
     sizes: tuple[dict[str, int], ...] = ()
     error: float = 0.0  # the largest difference, relative to the tensor's scale
     witness: Witness | None = None
+    flip: bool = False  # the difference is one of rounding, which an op below made much of
+    trials: int = 0  # runs of the patch alone, on made-up values of what it reads
 
 
 def worst(judgements: Iterable[Judgement]) -> Judgement:
     """The judgement of a step that has several patches."""
     found = list(judgements)
-    leading = max(found, key=lambda judgement: (judgement.verdict.severity, judgement.error))
+    leading = max(found, key=lambda each: (each.verdict.severity, each.error, each.samples))
     return replace(leading, error=max(judgement.error for judgement in found))

@@ -1,0 +1,74 @@
+"""Choosing the costly samples, for a patch that has given reason."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from ...graph import Region
+from . import styles
+from .bank import Bank, Recipe
+from .cut import Cut
+from .domains import integers_in
+from .findings import Finding
+from .trace import Trace
+from .trials import Lead, Outcome
+from .verdict import Verdict
+
+_REPEATS = 6
+_MILD_BUDGET = 0.25  # for a doubt that no trial has confirmed
+
+
+def hunt(bank: Bank, cut: Cut, outcome: Outcome, findings: Sequence[Finding]) -> Iterator[Trace]:
+    """Samples on which the patch is most likely to show a fault, the likeliest first."""
+    masked = any(each.verdict == Verdict.MASKED for each in findings)
+    silent = all(each.verdict == Verdict.UNCHECKED for each in findings)
+    about_sizes = [lead for lead in outcome.leads if lead.recipe.about_sizes]
+    about_values = [lead for lead in outcome.leads if not lead.recipe.about_sizes]
+    yield from bank.accepted(recipe for lead in about_sizes for recipe in _at_sizes(bank, lead))
+    if about_values and not masked:
+        yield from _fed_directly(bank, about_values)
+        yield from bank.accepted(_with_values(bank, about_values))
+    elif masked or (cut.varies and not outcome.passed and (silent or not cut.polynomial)):
+        yield from bank.accepted(bank.reserve, _MILD_BUDGET)
+
+
+def past_region(bank: Bank, regions: Iterable[Region]) -> Iterator[Trace]:
+    """Samples that are large enough for something to lie outside the regions."""
+    atoms = (atom for each in regions for clause in each.predicate.clauses for atom in clause)
+    lengths = sorted({length + 1 for atom in atoms for length in integers_in(atom)})
+    edges = bank.sizer.edges(bank.base.sizes, lengths)
+    larger = (plan for plan in edges if max(plan[1].values()) > max(lengths, default=0))
+    recipes = (Recipe(bank.base.style, sizes, what) for what, sizes in larger)
+    return bank.accepted(recipes, _MILD_BUDGET)
+
+
+def _at_sizes(bank: Bank, lead: Lead) -> Iterator[Recipe]:
+    sizes = bank.sizer.changed(bank.base.sizes, lead.recipe.sizes)
+    thin = bank.sizer.changed(bank.sizer.fitted([1]), lead.recipe.sizes)
+    for plan in (sizes, thin):
+        yield Recipe(bank.base.style, plan, lead.recipe.about_sizes)
+
+
+def _fed_directly(bank: Bank, leads: Sequence[Lead]) -> Iterator[Trace]:
+    """Where the patch reads the model's inputs, a trial's values can be given to the model."""
+    for lead in leads:
+        if inputs := {w.name: v for w, v in lead.taps.items() if not w.node.is_operation}:
+            sizes = bank.sizer.changed(bank.base.sizes, lead.recipe.sizes)
+            sample = bank.draw(replace(lead.recipe, sizes=sizes))
+            if trace := bank.admit(replace(sample, inputs=sample.inputs | inputs)):
+                yield trace
+
+
+def _with_values(bank: Bank, leads: Sequence[Lead]) -> Iterator[Recipe]:
+    base = bank.base.sizes
+    kinds = [lead.recipe.style for lead in leads]
+    marks = leads[0].recipe.marks
+    for lead in leads:
+        yield Recipe(lead.recipe.style, bank.sizer.changed(base, lead.recipe.sizes), marks=marks)
+    yield from bank.reserve
+    roomy = bank.sizer.changed(base, dict.fromkeys(list(base)[:1], 41))
+    kinds += (styles.AT_LANDMARKS, styles.NEAR_LANDMARKS, styles.HALVES, styles.ASSORTED)
+    for repeat in range(1, _REPEATS):
+        for style in (*kinds, styles.MIXED, styles.WIDE):
+            yield Recipe(style, roomy if repeat % 2 else base, repeat=repeat, marks=marks)
