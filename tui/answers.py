@@ -5,37 +5,35 @@ from pathlib import Path
 
 import numpy as np
 
-from ..graph import Context, EvaluationError, InputError, Node, Op, Wire
+from ..graph import EvaluationError, InputError, Node, Op, Wire
 from ..graph.dtypes import Array
-from ..graph.evaluator import compute
-from ..graph.feeds import bind_inputs
 from ..passes import Pass, Timeline
+from ..passes.check import Sample, ordinary_sample, values_on
 from ..passes.regions import report_region
 from ..passes.why_not import why_not
-from .plan import Plan
 from .trace.findings import sizes_text
 from .trace.messages import Question, RegionOf, Reply, SaveGraph, SaveReproducer, ValuesOf, WhyNot
 from .trace.pictures import region_picture
 from .trace.recorder import Recorder
-from .trace.records import Fields, WireId
+from .trace.records import Comparison, Fields, WireId
 from .trace.tensors import compare
 
 
 class Answers:
     """An answer moves the timeline to the step that the question is about, and leaves it there."""
 
-    def __init__(
-        self, plan: Plan, timeline: Timeline, passes: Sequence[Pass], recorder: Recorder
-    ) -> None:
-        self._plan, self._timeline, self._passes = plan, timeline, passes
+    def __init__(self, timeline: Timeline, passes: Sequence[Pass], recorder: Recorder) -> None:
+        self._timeline, self._passes = timeline, passes
         self._recorder = recorder
 
     def reply(self, question: Question) -> Reply:
         try:
+            if isinstance(question, ValuesOf):
+                return self._values(question, self._samples(question.step))
             self._timeline.seek(question.step)
             match question:
-                case ValuesOf():
-                    return self._values(question)
+                case RegionOf(_, (node, _)) | WhyNot(_, node) if not self._has(node):
+                    return "This node lives only between two patches of one step."
                 case RegionOf(_, id, axes, sizes):
                     wire = self._wire(id)
                     report = report_region(self._timeline.graph, wire)
@@ -51,12 +49,15 @@ class Answers:
                 case SaveReproducer(step, folder):
                     from ..passes.repro import write_reproducer
 
-                    write_reproducer(self._timeline, self._timeline.steps[step - 1], Path(folder))
-                    return f"Saved a reproducer in {folder}."
+                    broken_step = self._timeline.steps[step - 1]
+                    return write_reproducer(self._timeline, broken_step, Path(folder))
         except (InputError, EvaluationError) as error:
             return f"That cannot be done: {error}"
         except Exception as error:  # a question must never end the run
             return f"A fault in Patchstep: {type(error).__name__}: {error}"
+
+    def _has(self, node: int) -> bool:
+        return self._recorder.nodes[node] in self._timeline.graph
 
     def _wire(self, wire: WireId) -> Wire:
         return self._recorder.nodes[wire[0]].outputs[wire[1]]
@@ -69,25 +70,33 @@ class Answers:
         others = dict.fromkeys(each.rule for each in answers if not each.matches)
         return (*rows, *([("for other ops", ", ".join(others))] if others else []))
 
-    def _values(self, question: ValuesOf) -> Reply:
-        from ..graph.symbolic import value_of
+    def _samples(self, number: int) -> list[Sample]:
+        """A broken step's witness comes first."""
+        timeline = self._timeline
+        samples = (
+            timeline.checker.samples if timeline.checker else [ordinary_sample(timeline.graph)]
+        )
+        found = [sample for sample in samples if sample is not None]
+        if number and (seen := timeline.steps[number - 1].judgement.witness):
+            found.insert(
+                0, Sample(seen.inputs, seen.sizes, seen.seed, f"the witness: {seen.sample}")
+            )
+        return found
 
-        graph = self._timeline.graph
-        sizes = {each.name: 7 for each in graph.symbols}
-        rng = np.random.default_rng(0)
-        inputs = {
-            w.name: rng.uniform(0, 2, [value_of(d, sizes) for d in w.fact.shape])
-            for w in graph.inputs
-        }
-        tensors: list[Array | None] = []
-        for position, wire in (
-            (question.step - 1, question.before),
-            (question.step, question.after),
-        ):
-            if wire is None:
-                tensors.append(None)
-                continue
-            self._timeline.seek(position)
-            values, sizes = bind_inputs(graph, inputs)
-            tensors += compute([self._wire(wire)], values, Context(sizes))
-        return compare(sizes_text([sizes]), *tensors)
+    def _values(self, question: ValuesOf, samples: list[Sample]) -> Comparison | str:
+        if not samples:
+            return (
+                "The model accepts none of the inputs that were tried. Give it some with --inputs."
+            )
+        which = question.sample % len(samples)
+        sample = samples[which]
+        tensors: list[Array | None] = [None, None]
+        for side, wire in enumerate((question.before, question.after)):
+            if wire is not None:
+                self._timeline.seek(question.step - 1 + side)
+                (value,) = values_on(sample, [self._wire(wire)])
+                if not isinstance(value, np.ndarray) or value.dtype.kind in "OUSc":
+                    return "Only tensors of real numbers can be drawn."
+                tensors[side] = value
+        about = f"sample {which + 1}/{len(samples)}", sample.description, sizes_text([sample.sizes])
+        return compare(self._recorder.spelling.brief(" · ".join(filter(None, about))), *tensors)

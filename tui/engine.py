@@ -62,7 +62,7 @@ class Engine:
         timeline = self._timeline = plan.open()
         graph, passes = timeline.graph, plan.passes_to_offer()
         self._recorder = Recorder(graph)
-        self._answers = Answers(plan, timeline, passes, self._recorder)
+        self._answers = Answers(timeline, passes, self._recorder)
         self._arithmetic = Arithmetic(graph, dict(plan.dims))
         offered = tuple((each.name, tuple(rule.name for rule in each.rules)) for each in passes)
         symbols = tuple(symbol.name for symbol in graph.symbols)

@@ -11,7 +11,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
 
 from ..draw.palette import Look
-from ..draw.text import Line, Span
+from ..draw.text import Line, Span, printable
 from .sheet import as_text
 
 
@@ -30,6 +30,7 @@ class Dialog(ModalScreen[None]):
         border: none; padding: 0; height: auto; max-height: 70vh; background: $surface;
         background-tint: 0%; scrollbar-size-vertical: 1; text-wrap: nowrap; text-overflow: ellipsis;
     }
+    Dialog #note { height: auto; color: $primary; }
     Dialog #about { color: $text-muted; }
     Dialog #about.complaint { color: $text-error; }
     """
@@ -45,6 +46,7 @@ class Dialog(ModalScreen[None]):
 class Choice(NamedTuple):
     line: Line
     value: str
+    note: str = ""  # shown in full while it is highlighted
 
 
 class Ask(Dialog):
@@ -70,15 +72,17 @@ class Ask(Dialog):
         self._about, self._accept, self._source = about, accept, choices
         self._input = Input(text)
         self._list = OptionList()
+        self._note = Static(id="note")
         self._list.can_focus = False
         self._choices: Sequence[Choice] = ()
         self._listed_for: str | None = None
 
     def compose(self) -> ComposeResult:
         with self.box:
-            yield Static(Text(self._about), id="about")
+            yield Static(Text(printable(self._about)), id="about")
             yield self._input
             yield self._list
+            yield self._note
 
     def on_mount(self) -> None:
         self.on_input_changed()
@@ -94,6 +98,10 @@ class Ask(Dialog):
         if self._choices:
             self._list.highlighted = (self._list.highlighted or 0) + by
 
+    def on_option_list_option_highlighted(self) -> None:
+        at = self._list.highlighted
+        self._note.update(Text("" if at is None else printable(self._choices[at].note)))
+
     def on_input_submitted(self) -> None:
         self.on_input_changed()
         at = self._list.highlighted
@@ -106,7 +114,9 @@ class Ask(Dialog):
         try:
             self._accept(value)
         except ValueError as complaint:
-            self.query_one("#about", Static).add_class("complaint").update(Text(str(complaint)))
+            self.query_one("#about", Static).add_class("complaint").update(
+                Text(printable(str(complaint)))
+            )
         else:
             self.dismiss()
 

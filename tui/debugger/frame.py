@@ -118,6 +118,8 @@ def _position(session: Session) -> str:
 
 def _header(session: Session, width: int) -> Line:
     run = session.run
+    if session.plan is None:
+        return fit([Span(" patchstep", "strong")], width)
     if run.state == "finished":
         state = [badge(run.verdict)]
     elif run.state == "failed":

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from sys import maxsize
 
 from .session import Session
 from .views import VIEWS
@@ -89,7 +88,7 @@ def _back(session: Session) -> None:
 
 def _why_not(session: Session) -> None:
     session.show("node")
-    session.scroll = maxsize  # the reasons come last
+    session.asks_why_not = True
 
 
 def _shower(view: str) -> Callable[[Session], None]:

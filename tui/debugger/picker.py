@@ -13,7 +13,11 @@ _MODEL_SUFFIXES = (".onnx", ".onnxtxt", ".nnef", ".tar", ".tgz", ".gz")
 def model_choices(text: str) -> list[Choice]:
     width = max(map(len, SAMPLES)) + 2
     samples = [
-        Choice([Span(sample.name.ljust(width), "accent"), Span(sample.summary)], sample.name)
+        Choice(
+            [Span(sample.name.ljust(width), "accent"), Span(sample.summary)],
+            sample.name,
+            sample.summary,
+        )
         for sample in SAMPLES.values()
         if text.lower() in f"{sample.name} {sample.summary}".lower()
     ]

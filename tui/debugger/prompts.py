@@ -80,7 +80,7 @@ class Prompts:
                         title(node._replace(kind="op"), "plain" if present else "muted"), 24
                     )
                     name = Span(f" {shorten_name(node.name, 46)}", "plain" if present else "muted")
-                    yield Choice([*label, name], str(id))
+                    yield Choice([*label, name], str(id), node.name)
 
         found = list(islice(matching(True), MOST_CHOICES))
         return found + list(islice(matching(False), MOST_CHOICES - len(found)))

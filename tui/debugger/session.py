@@ -33,6 +33,7 @@ class Session:
         self.pan = 0
         self.follow = True  # whether to scroll to the selection
         self.paired = False  # whether both sides are on the screen
+        self.asks_why_not = False
         self.hops = 1
         self.folds = Folds()
         self.group: Group | None = None  # the row of the step list, if that is no step
@@ -230,6 +231,7 @@ class Session:
 
     def show(self, view: str) -> None:
         self.view, self.scroll, self.pan, self.group = view, 0, 0, None
+        self.asks_why_not = False
 
     def widen(self, hops: int) -> None:
         self.hops = min(max(self.hops + hops, 0), MOST_HOPS)

@@ -1,18 +1,19 @@
 """A scene as boxes and wires, once before its patch and once after."""
 
-from bisect import bisect_left
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..trace.history import Snapshot
 from ..trace.records import NodeRecord
 from .canvas import DOWN, LEFT, RIGHT, STROKES, UP, Canvas
-from .labels import MARKS, WIRED, caption, folded, title
+from .labels import MARKS, WIRED, Mark, caption, folded, title
 from .layout import Block, Layout, Net, Place
 from .scene import Scene
 from .text import Line, Span, cells, clip, fit, length, linked, on, shorten_name
 
 _LONGEST_LABEL = 60
-_SHORTER_LABELS = 13, 16, 20, 24, 29, 35, 44
+_SHORTEST_LABEL = 11
+_MARGINS = 5  # of a box: its edges, the space inside them, and the gap to the next
 _READABLE_LABEL = 20
 _ROLES = {"removed": "removed", "added": "added", "rewired": "rewired", "noted": "region"}
 
@@ -31,53 +32,26 @@ class Boxes:
     def __init__(self, scene: Scene, width: int, height: int) -> None:
         """Labels are shortened to fit `width`, and boxes flattened to one row to fit `height`."""
         self.scene = scene
-        full = [self._labels(side) for side in scene.sides]
-        self._named = True
-        self._arrange(full, _LONGEST_LABEL, width)
-        if 4 * len(self.layout.layers) - 1 > height:  # flat boxes have no edge to bear a name
-            self._named = False
-            self._arrange(full, _LONGEST_LABEL, width)
-        self.readable = self.layout.width <= width
-        if not self.readable:
-
-            def overflows(room: int) -> bool:
-                self._arrange(full, room, width)
-                return self.layout.width > width
-
-            fitting = bisect_left(_SHORTER_LABELS, True, key=overflows)
-            room = _SHORTER_LABELS[max(fitting - 1, 0)]
-            self._arrange(full, room, width)
-            self.readable = room >= _READABLE_LABEL
+        self._arrange({}, named=True)
+        named = 4 * len(self.layout.layers) - 1 <= height  # flat boxes have no edge to bear a name
+        rooms = {id: share - _MARGINS for id, share in self.layout.shares(width).items()}
+        if rooms or not named:
+            self._arrange(rooms, named)
+        self.layout.spread(width)
         self.box_height = self.layout.route(height, (3, 1))
+        cramped = any(room < _READABLE_LABEL for room in rooms.values())
+        self.readable = self.layout.width <= width and not cramped
 
-    def _labels(self, graph: Snapshot) -> dict[int, tuple[NodeRecord, Line, tuple[int, ...]]]:
-        labels: dict[int, tuple[NodeRecord, Line, tuple[int, ...]]] = {}
-        for id in self.scene.order:
-            node = graph.get(id)
-            if node is None:
-                continue
-            mark = self.scene.marks.get(id)
-            drawn = tuple(slot for slot, wire in enumerate(node.inputs) if wire[0] in labels)
-            operands = [
-                WIRED if slot in drawn else folded(graph, wire) if graph[wire[0]].minor else "…"
-                for slot, wire in enumerate(node.inputs if drawn or mark else ())
-            ]
-            text = [MARKS[mark], *title(node, "strong" if mark else "plain", operands)]
-            labels[id] = node, text, drawn
-        return labels
-
-    def _arrange(
-        self,
-        sides: list[dict[int, tuple[NodeRecord, Line, tuple[int, ...]]]],
-        room: int,
-        width: int,
-    ) -> None:
-        self._faces = [
-            {id: _face(*label, room, self._named) for id, label in side.items()} for side in sides
-        ]
+    def _arrange(self, rooms: Mapping[int, int], named: bool) -> None:
+        self._faces: list[dict[int, Face]] = [{}, {}]
+        for graph, faces in zip(self.scene.sides, self._faces, strict=True):
+            for node in filter(None, map(graph.get, self.scene.order)):
+                drawn = tuple(slot for slot, wire in enumerate(node.inputs) if wire[0] in faces)
+                room = min(max(rooms.get(node.id, _LONGEST_LABEL), _SHORTEST_LABEL), _LONGEST_LABEL)
+                text = _label(graph, node, self.scene.marks.get(node.id), drawn, room)
+                faces[node.id] = _face(node, text, drawn, room, named)
         blocks = [{id: face.block for id, face in side.items()} for side in self._faces]
         self.layout = Layout(blocks, self.scene.order)
-        self.layout.spread(width)
 
     def reading_order(self, side: int) -> list[int]:
         places = self.layout.places
@@ -147,11 +121,23 @@ class Boxes:
         return "".join(edge)
 
 
+def _label(
+    graph: Snapshot, node: NodeRecord, mark: Mark | None, drawn: tuple[int, ...], room: int
+) -> Line:
+    operands = [
+        WIRED if slot in drawn else folded(graph, wire) if graph[wire[0]].minor else "…"
+        for slot, wire in enumerate(node.inputs if drawn or mark else ())
+    ]
+    sign = MARKS[mark]
+    return [sign, *title(node, "strong" if mark else "plain", operands, room - len(sign.text))]
+
+
 def _face(node: NodeRecord, text: Line, drawn: tuple[int, ...], room: int, named: bool) -> Face:
-    text = clip(text, room)
     named = named and node.kind not in ("input", "output") and len(node.outputs) == 1
     name = shorten_name(node.name, max(length(text) - 4, min(room - 4, 18))) if named else ""
-    captions = tuple(clip(caption(wire), room + 4) for wire in node.outputs)
+    captions = tuple(
+        clip(caption(wire), max(room // len(node.outputs), 8)) for wire in node.outputs
+    )
     block = Block(
         max(length(text) + 4, cells(name) + 7),
         tuple(node.inputs[slot] for slot in drawn),

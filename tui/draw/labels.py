@@ -5,7 +5,7 @@ from typing import Literal
 
 from ..trace.history import Snapshot
 from ..trace.records import NodeRecord, WireId, WireRecord
-from .text import Line, Span
+from .text import Line, Span, cells, clip, shorten_name
 
 Mark = Literal["removed", "added", "rewired", "noted"]
 
@@ -49,16 +49,21 @@ def folded(graph: Snapshot, wire: WireId) -> str:
     return record.value if 0 < len(record.value) <= _LONGEST_VALUE else record.fact
 
 
-def title(node: NodeRecord, role: str = "plain", operands: Sequence[str] = ()) -> Line:
-    """Such as `Mul(•, 0.5)` or `Slice axis 1, 0:4`."""
+def title(
+    node: NodeRecord, role: str = "plain", operands: Sequence[str] = (), room: int = 200
+) -> Line:
+    """Such as `Mul(•, 0.5)` or `Slice axis 1 [0:4]`, with less if there is no room for it all."""
     if node.kind in ("input", "output"):
-        return [Span(f"{node.kind} ", "muted"), Span(node.name, role)]
-    line = [Span(node.label, role)]
-    if any(operand != WIRED for operand in operands):
-        line.append(Span(f"({', '.join(operands)})", "muted"))
-    if node.detail:
-        line.append(Span(f" {node.detail}", "muted"))
-    return line
+        name = shorten_name(node.name, room - len(node.kind) - 1)
+        return [Span(f"{node.kind} ", "muted"), Span(name, role)]
+    spare = room - cells(node.label)
+    listed = f"({', '.join(operands)})" if any(each != WIRED for each in operands) else ""
+    detail = f" {node.detail}" if node.detail else ""
+    if detail and cells(listed + detail) > spare and cells(listed) > spare - 12:
+        listed = ""
+    if cells(listed + detail) > spare and detail.endswith("]") and "=" not in detail:
+        detail = detail[detail.rindex(" [") :] if " [" in detail else detail  # such as a range
+    return clip([Span(node.label, role), Span(listed + detail, "muted")], room)
 
 
 def caption(wire: WireRecord) -> Line:

@@ -9,6 +9,7 @@ leaves steps aside to the odd column, so that no two wires ever run over each ot
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple
 
 Port = tuple[int, int]  # a box, and which of its outputs
@@ -116,6 +117,19 @@ class Layout:
                 layer.sort(key=lambda place: place.order)
                 for index, place in enumerate(layer):
                     place.order = index
+
+    def shares(self, limit: int) -> dict[int, int]:
+        """The columns that there are for each box that is too wide, with the gap after it."""
+        shares: dict[int, int] = {}
+        for layer, side in product(self.layers, range(len(self.nets))):
+            places = sorted((p for p in layer if side in p.sides), key=lambda place: place.reach)
+            spare = limit
+            for served, place in enumerate(places):
+                share = spare // (len(places) - served) // 2 * 2
+                if place.key is not None and place.reach + 1 > share:
+                    shares[place.key] = min(share, shares.get(place.key, share))
+                spare -= min(_even(place.reach + 1), spare // (len(places) - served))
+        return shares
 
     def spread(self, limit: int) -> None:
         """Give each place its column: below its first input, as far as `limit` allows."""

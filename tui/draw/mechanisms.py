@@ -56,9 +56,10 @@ def _region(region: RegionPicture, width: int) -> list[Line]:
     room = width - widest(grid) - 4
     room = room if grid and room >= 30 else width
     name = shorten_name(region.wire, room)
+    formula = f"◣ {region.formula}" if region.formula else "no region: any position may matter"
     about = [
         *wrap([Span(name, "strong"), Span(f" {region.fact}", "fact")], room),
-        *wrap([Span("◣ " + (region.formula or "all of it"), "region")], room, 2),
+        *wrap([Span(formula, "region")], room, 2),
     ]
     if region.grid:
         filled = round(region.grid.share * 12)
@@ -69,7 +70,14 @@ def _region(region: RegionPicture, width: int) -> list[Line]:
     about += paragraph(region.note, room, "muted")
     rows = [([Span(shorten_name(who, 24))], [Span(what, "region")]) for who, what in region.demands]
     demands = [[Span("Who asks for what", "muted")], *_listed(table(rows, room))] if rows else []
-    stop = wrap([Span("Stops here: ", "rewired"), Span(region.stop)], room) if region.stop else []
+    stop = (
+        wrap(
+            [Span("Stops here: " if region.formula else "Because ", "rewired"), Span(region.stop)],
+            room,
+        )
+        if region.stop
+        else []
+    )
     if room == width:
         return stack(about, grid, demands, stop)
     return beside([grid, stack(about, demands, stop)], 4)

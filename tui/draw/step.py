@@ -18,7 +18,8 @@ def step_title(step: StepRecord) -> Line:
 
 
 def draw_verdict(finding: Finding, width: int) -> list[Line]:
-    return wrap([badge(finding.verdict), Span(f"  {finding.basis}", "muted")], width, 2)
+    role = "plain" if finding.verdict in ("broken", "unchecked") else "muted"
+    return wrap([badge(finding.verdict), Span(f"  {finding.basis}", role)], width, 2)
 
 
 def draw_witness(finding: Finding, width: int) -> list[Line]:

@@ -7,6 +7,7 @@ from ..trace.records import Comparison, Values
 from .text import Line, Span, clip, fields, flow, paragraph, spread, stack
 
 _BARS = " ▁▂▃▄▅▆▇█"
+_NUMBER = 12  # columns for a shade and a value, which a narrow tensor has room for
 _SHADES = "·░▒▓█"
 
 
@@ -27,10 +28,10 @@ def draw_comparison(comparison: Comparison, width: int) -> list[Line]:
     panels = [(side, scale, "fact") for side in sides]
     if error := comparison.error:
         panels.append((error, (0.0, _range([error])[1]), "broken"))
-    room = max(min((width + 3) // len(panels) - 3, 36), 16)
+    room = max(min((width + 2) // len(panels) - 3, 47), 16)
     blocks = [_panel(values, scale, role, room) for values, scale, role in panels]
     about = paragraph(f"{comparison.sample} · showing {comparison.window}", width, "muted")
-    return [*about, *flow(blocks, width, gap=3)]
+    return [*about, *flow(blocks, width, gap=2)]
 
 
 def _range(tensors: Sequence[Values]) -> tuple[float, float]:
@@ -40,7 +41,8 @@ def _range(tensors: Sequence[Values]) -> tuple[float, float]:
 
 def _panel(values: Values, scale: tuple[float, float], role: str, width: int) -> list[Line]:
     low, high = scale
-    pitch = 2 if max(map(len, values.cells), default=0) * 2 <= width else 1
+    across = max(map(len, values.cells), default=0)
+    pitch = next(each for each in (_NUMBER, 2, 1) if across * each <= width + 1 or each == 1)
     heat = [[_cell(value, low, high, role, pitch) for value in row] for row in values.cells]
     legend = [Span(f"{low:.3g} ", "muted"), Span(_SHADES, role), Span(f" {high:.3g}", "muted")]
     ends = [Span(f"{values.low:.3g}", "muted")], [Span(f"{values.high:.3g}", "muted")]
@@ -50,11 +52,14 @@ def _panel(values: Values, scale: tuple[float, float], role: str, width: int) ->
         [[Span(values.title, "strong")], *heat, legend if heat and high > low else []],
         [*(histogram if values.histogram else []), *fields(values.statistics, width)],
     )
-    return [clip(line, width) for line in lines]
+    return [clip(line, width + 1) for line in lines]
 
 
 def _cell(value: float, low: float, high: float, role: str, pitch: int) -> Span:
-    if not isfinite(value):
-        return Span(("N" if isnan(value) else "∞").ljust(pitch), "broken")
-    level = ceil((value / 2 - low / 2) / (high / 2 - low / 2) * 4) if high / 2 > low / 2 else 0
-    return Span(_SHADES[level] * pitch, role) if level else Span("·".ljust(pitch), "faint")
+    if isfinite(value):
+        level = ceil((value / 2 - low / 2) / (high / 2 - low / 2) * 4) if high / 2 > low / 2 else 0
+        shade = Span(_SHADES[level], role if level else "muted")
+    else:
+        level, shade = 0, Span("N" if isnan(value) else "∞", "broken")
+    text = f"{shade.text} {value:.4g}" if pitch == _NUMBER else shade.text * (pitch if level else 1)
+    return shade._replace(text=text.ljust(pitch))

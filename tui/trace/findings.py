@@ -10,8 +10,9 @@ from .records import Fields, Finding
 def finding_of(step: Step) -> Finding:
     judgement = step.judgement
     parts = ["" if judgement.reason == step.explanation else judgement.reason.removesuffix(".")]
-    if judgement.samples and not judgement.witness:
-        parts.append(count(judgement.samples, "sample"))
+    if (judgement.samples or judgement.trials) and not judgement.witness:
+        runs = (judgement.samples, "sample"), (judgement.trials, "local trial")
+        parts.append(", ".join(count(number, noun) for number, noun in runs if number))
         if judgement.error:
             parts.append(f"largest error {judgement.error:.1e}")
         parts.append(sizes_text(judgement.sizes))
@@ -20,14 +21,16 @@ def finding_of(step: Step) -> Finding:
 
 
 def sizes_text(samples: Sequence[Mapping[str, int]]) -> str:
-    """Such as `batch 1, 2; length 7`."""
+    """Such as `batch = 1, 2; length = 0…300`."""
     lengths: dict[str, set[int]] = {}
     for sizes in samples:
         for name, size in sizes.items():
             lengths.setdefault(name, set()).add(size)
-    return "; ".join(
-        f"{name} = {', '.join(map(str, sorted(sizes)))}" for name, sizes in lengths.items()
-    )
+    return "; ".join(f"{name} = {_span(sorted(sizes))}" for name, sizes in lengths.items())
+
+
+def _span(sizes: list[int]) -> str:
+    return ", ".join(map(str, sizes)) if len(sizes) < 4 else f"{sizes[0]}…{sizes[-1]}"
 
 
 def _witness(witness: Witness) -> Fields:

@@ -4,7 +4,7 @@ from itertools import islice
 from typing import cast
 
 from ...draw.labels import MARKS, caption, mark_of, title
-from ...draw.text import Line, Span, beside, fields, heading, linked, stack, table, wrap
+from ...draw.text import Line, Span, fields, heading, linked, stack, table, wrap
 from ...trace.history import Snapshot
 from ...trace.messages import WhyNot
 from ...trace.records import Fields, NodeRecord
@@ -18,17 +18,14 @@ def node_view(session: Session, width: int, height: int) -> Page:
     node, graph = session.node, session.graph
     if node is None:
         return page_of(remark("No node is selected.", width))
-    room = width if width < 110 else (width - 3) // 2
     name = [Span(node.label, "strong"), Span(f"  {node.name}")]
-    about = stack(
-        [*wrap(name, room, 2), *fields(node.attributes, room)],
-        _section("Wires", _wires(graph, node, room), room),
-    )
-    past = stack(
-        _section("History", _history(session, node, room), room),
-        _section("Why not here?", _reasons(session, node, room), room),
-    )
-    return page_of(beside([about, past]) if room < width else stack(about, past))
+    sections = [
+        _section("Wires", _wires(graph, node, width), width),
+        _section("History", _history(session, node, width), width),
+    ]
+    reasons = _section("Why not here?", _reasons(session, node, width), width)
+    sections.insert(0 if session.asks_why_not else 2, reasons)
+    return page_of(stack([*wrap(name, width, 2), *fields(node.attributes, width)], *sections))
 
 
 def _section(name: str, lines: list[Line], width: int) -> list[Line]:
@@ -76,6 +73,7 @@ def _history(session: Session, node: NodeRecord, width: int) -> list[Line]:
         if mark == "noted" and version and version.outputs:
             line += [Span(": "), *caption(version.outputs[0])]
         if mark == "added" and (origins := history.ancestors(node.id)):
+            origins = [each for each in origins if each.kind != "const"] or origins
             line.append(Span(" from the file's " + ", ".join(each.name for each in origins[:4])))
             line.append(Span(f" and {len(origins) - 4} more" if len(origins) > 4 else ""))
         events.append(([Span(f"step {number}", "accent", ("step", number))], line))

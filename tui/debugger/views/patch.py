@@ -8,6 +8,7 @@ from ...draw.mechanisms import draw_picture
 from ...draw.scene import Scene
 from ...draw.step import column_width, draw_witness, left_out, side_by_side, titled_sides
 from ...draw.text import Line, beside, heading, plain, stack, widest
+from ...trace.records import RegionPicture
 from ..session import Session
 from .graph import graph_view
 from .page import Page, page_of, remark
@@ -32,6 +33,8 @@ def patch_view(session: Session, width: int, height: int) -> Page:
     scene = Scene(before, after, change, session.hops, also)
     selected = session.selected[0] if session.selected else None
     boxes, lines, tops = _arranged(session, scene, width, height)
+    if step is None and len(lines) > height + 1:
+        return graph_view(session, width, height)
     if len(lines) == height + 1:  # only the last wire's caption: no reason to scroll
         lines = lines[: height + ("╎" not in plain(lines[-1]))]
     session.paired = len(tops) == 2
@@ -73,12 +76,14 @@ def _with_extras(session: Session, lines: list[Line], width: int, height: int) -
     if step is None:
         return lines
     room = width - widest(lines) - 4
-    picture: list[Line] = []
-    if step.picture and room >= 36:
-        lines = beside([lines, draw_picture(step.picture, room)], 4)
-    elif step.picture:
-        picture = [heading("Picture", width, "muted"), *draw_picture(step.picture, width)]
-    lines = stack(lines, draw_witness(step.finding, width), picture)
+    adapts = room >= 36 and (step.finding.witness or isinstance(step.picture, RegionPicture))
+    size = room if adapts else width
+    witness = draw_witness(step.finding, size)
+    picture = draw_picture(step.picture, size) if step.picture else []
+    if widest(extras := stack(witness, picture)) <= room:
+        lines = beside([lines, extras], 4)
+    else:
+        lines = stack(lines, witness, picture and [heading("Picture", width, "muted"), *picture])
     if height - len(lines) > 8:
         diff = [heading("Diff", width, "muted"), *draw_diff(*session.patch, width)]
         lines = stack(lines, diff if len(lines) + len(diff) < height else [])

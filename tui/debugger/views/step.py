@@ -37,7 +37,7 @@ def picture_view(session: Session, width: int, height: int) -> Page:
     blocks = [draw_picture(own, width)] if own else []
     if isinstance(region, RegionPicture):
         blocks.append(
-            [*[heading("Region", width, "muted")] * bool(own), *draw_picture(region, width)]
+            [heading("Region of the selected wire", width, "muted"), *draw_picture(region, width)]
         )
     elif isinstance(region, str):
         blocks.append(remark(region, width))
@@ -51,12 +51,9 @@ def values_view(session: Session, width: int, height: int) -> Page:
     before, after = session.sides
     pairs = shunts(*session.patch).items()
     old, new = next((p for p in pairs if wire in p), (wire, wire))
-    question = ValuesOf(
-        session.number,
-        old if session.number and before.get(old[0]) else None,
-        new if after.get(new[0]) else None,
-        session.sample,
-    )
+    was = old if session.number and before.get(old[0]) else None
+    now = new if after.get(new[0]) or was is None else None
+    question = ValuesOf(session.number, was, now, session.sample)
     reply = session.run.ask(question)
     if isinstance(reply, Comparison):
         return page_of(draw_comparison(reply, width))
