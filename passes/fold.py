@@ -1,42 +1,39 @@
 """`fold-constants`: work out beforehand whatever does not depend on the inputs' values."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 import numpy as np
 
-from ..graph import Context, EvaluationError, Fact, Graph, Node, Op, Patch, Wire
+from ..graph import Context, EvaluationError, Graph, Node, Op, Patch, Wire
 from ..graph.dtypes import Array
 from ..graph.evaluator import run_node
+from ..graph.node import in_order
 from ..graph.symbolic import is_runtime
 from .driver import Pass
 from .rule import Declined, rule
-from .wording import counted, listed
+from .wording import listed
 
 MAX_GROWTH = 64 << 10
 """The bytes by which one fold may make the model's constants grow."""
 
-_MAX_SHARERS = 64
+_MAX_TOGETHER = 32
 
 
 @rule(on=Op)
 def fold_known(graph: Graph, node: Node[Op]) -> Patch | Declined:
     """A small result that inference has worked out, for every size, needs no computing."""
-    if refusal := _never_folded(graph, node):
+    if refusal := _never_folded(graph, node) or _not_known(node):
         return refusal
-    facts = [wire.fact for wire in node.outputs]
-    if any(fact.contents is None for fact in facts):
-        return Declined("inference does not know its values")
-    if not all(fact.small for fact in facts):
-        return Declined("its result is too large for inference to work out")
-    if any(map(_counts_data, facts)):
-        return Declined("it holds a size that depends on the data")
+    cluster = _known_cluster(graph, node)
     patch = Patch()
-    literals = [patch.literal(fact, node.name) for fact in facts]
-    values = listed([wire.node.op.describe() for wire in literals])
-    return patch.shunt_node(node, literals).because(
-        f"{node.op.label} {node.name} gives {values} whatever the inputs hold."
-    )
+    for wire in (wire for each in cluster for wire in each.outputs):
+        if _outlives(graph, wire, cluster):
+            patch.shunt(wire, patch.literal(wire.fact, wire.node.name))
+    if not patch.shunts:
+        return Declined("nothing uses what it leads to")
+    results = [f"{old.name} is {new.node.op.describe()}" for old, new in patch.shunts.items()]
+    return patch.because(f"Whatever the inputs hold, {listed(results)}.")
 
 
 @rule(on=Op)
@@ -50,13 +47,9 @@ def fold_weights(graph: Graph, node: Node[Op]) -> Patch | Declined:
     if node.output not in values:
         return Declined(f"it cannot run yet, or would add more than {MAX_GROWTH >> 10} KB")
     folded = dict.fromkeys(wire.node for wire in values)
-
-    def outlives(wire: Wire) -> bool:
-        return graph.is_output(wire) or any(each not in folded for each in wire.readers)
-
-    results = {wire: value for wire, value in values.items() if outlives(wire)}
+    results = {wire: value for wire, value in values.items() if _outlives(graph, wire, folded)}
     read = dict.fromkeys(wire for each in folded for wire in each.inputs if wire not in values)
-    freed = _bytes(wire.fact.constant() for wire in read if not outlives(wire))
+    freed = _bytes(wire.fact.constant() for wire in read if not _outlives(graph, wire, folded))
     if (growth := _bytes(results.values()) - freed) > MAX_GROWTH:
         return Declined(f"it would add {growth >> 10} KB to the weights, which others still read")
     if not results:
@@ -64,10 +57,8 @@ def fold_weights(graph: Graph, node: Node[Op]) -> Patch | Declined:
     patch = Patch()
     for wire, value in results.items():
         patch.shunt(wire, patch.const(value, name=wire.node.name))
-    return patch.because(
-        f"{counted(len(folded), 'node')} from {node.name} on, with only constants to read, "
-        f"ran now and left {listed([str(wire.fact) for wire in patch.shunts.values()])}."
-    )
+    stored = listed([f"{old.name} {new.fact}" for old, new in patch.shunts.items()])
+    return patch.because(f"Only constants lead to {stored}, which can be stored instead.")
 
 
 def _never_folded(graph: Graph, node: Node[Op]) -> Declined | None:
@@ -78,14 +69,43 @@ def _never_folded(graph: Graph, node: Node[Op]) -> Declined | None:
     return None if graph.is_used(node) else Declined("nothing uses it")
 
 
-def _counts_data(fact: Fact) -> bool:
-    return fact.symbolic is not None and any(map(is_runtime, fact.symbolic.flat))
+def _not_known(node: Node[Op]) -> Declined | None:
+    for fact in (wire.fact for wire in node.outputs):
+        if fact.contents is None:
+            return Declined("inference does not know its values")
+        if not fact.small:
+            return Declined("its result is too large for inference to work out")
+        if fact.symbolic is not None and any(map(is_runtime, fact.symbolic.flat)):
+            return Declined("it holds a size that depends on the data")
+    return None
+
+
+def _known_cluster(graph: Graph, node: Node[Op]) -> dict[Node[Op], None]:
+    """The known nodes around this one, if they are few enough to show at once, or else just it.
+
+    They are its producers, its readers, and its readers' other operands, and theirs in turn.
+    """
+    found, cluster = [node], {node: None}
+    for member in found:
+        if len(found) + sum(len(wire.readers) for wire in member.outputs) > _MAX_TOGETHER:
+            return {node: None}
+        readers = [each for wire in member.outputs for each in wire.consumers]
+        operands = (wire for each in (member, *readers) for wire in each.inputs[:_MAX_TOGETHER])
+        for each in (*readers, *(wire.node for wire in operands)):
+            if each not in cluster and not (_not_known(each) or _never_folded(graph, each)):
+                found.append(each)
+                cluster[each] = None
+    return dict.fromkeys(sorted(found, key=in_order))
+
+
+def _outlives(graph: Graph, wire: Wire, folded: Container[Node[Op]]) -> bool:
+    return graph.is_output(wire) or any(each not in folded for each in wire.readers)
 
 
 def _sharers(node: Node[Op]) -> list[Node[Op]]:
     """The readers of the same weights: only if they all fold do the weights go away."""
     weights = [wire for wire in node.inputs if not wire.fact.small]
-    return [each for w in weights if len(w.readers) <= _MAX_SHARERS for each in w.consumers]
+    return [each for w in weights if len(w.readers) <= _MAX_TOGETHER for each in w.consumers]
 
 
 def _run_ahead(starts: Sequence[Node[Op]]) -> dict[Wire, Array]:

@@ -15,7 +15,7 @@ from ...graph.ops import (
     Slice,
     Transpose,
 )
-from ...graph.symbolic import Dim, Shape, is_runtime
+from ...graph.symbolic import Dim, Shape, Symbol, is_runtime, substitute, symbol
 from ..rule import Declined, rule
 from ..wording import counted, listed
 
@@ -73,26 +73,42 @@ def fuse_transposes(graph: Graph, node: Node[Transpose]) -> Patch | Declined:
 
 @rule(on=_REGROUPINGS)
 def unwrap_transpose(graph: Graph, node: Node[Op]) -> Patch | Declined:
-    """Merging axes, transposing and splitting them again is one transpose."""
+    """Merging axes, transposing and splitting them again needs no merging."""
     middle = graph.producer(node.inputs[0])
     if not isinstance(middle.op, Transpose) or graph.sole_consumer(middle.output) is None:
         return Declined("its input is not a transpose that only it reads")
     merge = graph.producer(middle.inputs[0])
     if not isinstance(merge.op, _REGROUPINGS):
         return Declined("the transpose does not follow a reshape")
-    (x,) = merge.inputs
-    if (groups := _merged_axes(x.fact.shape, merge.output.fact.shape)) is None:
-        return Declined(f"{merge} does more than merge neighbouring axes")
-    whole = Transpose(tuple(axis for group in middle.op.perm for axis in groups[group]))
-    if tuple(x.fact.shape[axis] for axis in whole.perm) != node.output.fact.shape:
-        return Declined(f"it does not bring back the axes that {merge} merged")
-    return Patch.replace(node, whole, [x]).because(
-        f"{merge.name}, {middle.name} and {node.name} only transpose {x.name} by {whole.describe()}."
+    shape = node.output.fact.shape
+    if (groups := _merged_axes(shape, middle.output.fact.shape)) is None:
+        return Declined(f"it does more than split the axes of {middle.name}")
+    order = [
+        axis for _, group in sorted(zip(middle.op.perm, groups, strict=True)) for axis in group
+    ]
+    (x,), unmerged = merge.inputs, tuple(shape[axis] for axis in order)
+    patch = Patch()
+    if x.fact.shape != unmerged:
+        if any(map(is_runtime, unmerged)):
+            return Declined("the new Reshape would need a size that depends on the data")
+        x = patch.add(_regrouping(x.fact.shape, unmerged), x, name=merge.name)
+    whole = Transpose(tuple(map(order.index, range(len(shape)))))
+    return patch.shunt(node.output, patch.add(whole, x, name=middle.name)).because(
+        f"{merge.name}, {middle.name} and {node.name} "
+        f"only transpose {show_dims(unmerged)} by {whole.describe()}."
     )
 
 
 def _merged_axes(before: Shape, after: Shape) -> list[list[int]] | None:
-    """For each axis of `after`, the run of axes of `before` that it is made of."""
+    """For each axis of `after`, the run of axes of `before` that it is made of.
+
+    An empty tensor has no elements to misplace, so its lengths are taken to be at least 1. That
+    sees through a Reshape in which a 0 would copy another length.
+    """
+    filled: dict[Symbol, Dim] = {
+        dim: symbol(dim.name, 1) for dim in before if isinstance(dim, Symbol) and not dim.runtime
+    }
+    before, after = (tuple(substitute(dim, filled) for dim in each) for each in (before, after))
     axes = iter(range(len(before)))
     groups: list[list[int]] = []
     for dim in after:

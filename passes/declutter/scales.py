@@ -74,6 +74,8 @@ def fold_input_scale(graph: Graph, node: Node[Op]) -> Patch | Declined:
         return Declined("its input is not multiplied or divided by one constant")
     if graph.sole_consumer(scaled) is None or step.x.fact.shape != scaled.fact.shape:
         return Declined(f"{scaled.node} is needed for more than scaling this input")
+    if step.x.node.op == Binary("mul"):
+        return Declined(f"{scaled.node} may end an activation, such as Gelu, that runtimes fuse")
     if jump := jump_below(node.output):
         return Declined(f"the new rounding could make {jump} jump")
     factor = step.constant.reshape(()) ** (1 if step.kind == "mul" else -1)

@@ -27,14 +27,15 @@ Recipe = tuple[Op, Sequence[Wire]] | Wire | Declined
 
 
 class Cutter:
-    """Adds pieces to a patch. No cut that it is given is empty for every size."""
+    """Adds one piece to a patch, with `number` in its names. Its cut is not always empty."""
 
-    def __init__(self, graph: Graph, patch: Patch) -> None:
+    def __init__(self, graph: Graph, patch: Patch, number: str = "") -> None:
+        self._number = number
         self._graph = graph
         self._patch = patch
         self._parts: dict[tuple[Wire, Slice], Wire] = {}
 
-    def piece(self, node: Node[Op], cut: Slice, suffix: str, passed: int = 0) -> Wire | Declined:
+    def piece(self, node: Node[Op], cut: Slice, passed: int = 0) -> Wire | Declined:
         """What `cut` would take of the node's result. `passed` counts slices looked through."""
         if len(node.outputs) > 1:
             return Declined(f"{node} has several results")
@@ -43,11 +44,12 @@ class Cutter:
         first = len(self._patch.nodes)
         try:
             if isinstance(node.op, Slice):
-                recipe = self._through_slice(node.op, node.inputs[0], cut, suffix, passed)
+                recipe = self._through_slice(node.op, node.inputs[0], cut, passed)
             else:
                 recipe = self._recipe(node, cut)
             if isinstance(recipe, tuple):
-                recipe = self._patch.add(recipe[0], *recipe[1], name=f"{node.name}.{suffix}")
+                name = f"{node.name}.piece{self._number}"
+                recipe = self._patch.add(recipe[0], *recipe[1], name=name)
         except FactError as error:
             return Declined(f"{node} cannot be cut to {bounds_text(cut)}: {error}")
         if isinstance(recipe, Declined):
@@ -63,7 +65,7 @@ class Cutter:
         if (cut.start, cut.end) == (0, wire.fact.shape[cut.axis]):
             return wire
         if (wire, cut) not in self._parts:
-            op, name = wire.node.op, f"{wire.node.name}.part"
+            op, name = wire.node.op, f"{wire.node.name}.part{self._number}"
             if isinstance(op, Const) and not cut.symbols and self._graph.sole_consumer(wire):
                 part = self._patch.const(cut.run([op.value], Context())[0], name=name)
             else:
@@ -113,14 +115,14 @@ class Cutter:
             op = Broadcast(with_dim(op.shape, cut.axis, cut.end - cut.start))
         return op, inputs
 
-    def _through_slice(self, op: Slice, x: Wire, cut: Slice, suffix: str, passed: int) -> Recipe:
+    def _through_slice(self, op: Slice, x: Wire, cut: Slice, passed: int) -> Recipe:
         """A slice on another axis is passed only along with what feeds it, so none swap forever."""
         if op.axis == cut.axis:
             return Slice(op.axis, op.start + cut.start, op.start + cut.end), [x]
         fuses = isinstance(x.node.op, Slice) and x.node.op.axis == cut.axis
         if passed > x.fact.rank or not (fuses or self._graph.sole_consumer(x)):
             return Declined(f"swapping with a slice of {x.name} on axis {op.axis} gains nothing")
-        piece = self.piece(x.node, cut, suffix, passed + 1)
+        piece = self.piece(x.node, cut, passed + 1)
         return piece if isinstance(piece, Declined) else (op, [piece])
 
     def _through_reshape(self, node: Node[Reshape], cut: Slice) -> Recipe:

@@ -59,12 +59,11 @@ def rewire(
         return Declined(f"the windows of {producer} would reach from each piece into the next")
 
     patch = Patch()
-    cutter = Cutter(graph, patch)
     pieces: dict[int, Wire] = {}
     for place, (start, end) in enumerate(pairwise(boundaries)):
         if place in wanted:
-            suffix = f"piece{len(pieces)}" if len(wanted) > 1 else "sliced"
-            piece = cutter.piece(producer, Slice(axis, start, end), suffix)
+            cutter = Cutter(graph, patch, str(len(pieces)) if len(wanted) > 1 else "")
+            piece = cutter.piece(producer, Slice(axis, start, end))
             if isinstance(piece, Declined):
                 return piece
             pieces[place] = piece

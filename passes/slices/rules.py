@@ -110,7 +110,7 @@ def gather_as_slice(graph: Graph, node: Node[Gather]) -> Patch | Declined:
     if is_runtime(start) or provably_lt(start, 0) or provably_le(length, start):
         return Declined(f"the index {position} is not known to lie within {length}")
     cut = Slice(axis, start, start + 1)
-    if isinstance(trial := Cutter(graph, Patch()).piece(table.node, cut, ""), Declined):
+    if isinstance(trial := Cutter(graph, Patch()).piece(table.node, cut), Declined):
         return trial
     patch = Patch(node.name)
     picked = patch.add(cut, table)
