@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import math
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,17 +11,20 @@ from functools import cached_property
 
 import numpy as np
 
-from ...graph import Delta, FileOp, Node, Op, Wire
+from ...graph import Delta, Fact, FileOp, Node, Op, Wire
 from ...graph.dtypes import Array, is_float
 from ...graph.evaluator import schedule
 from ...graph.node import in_order
 from ...graph.op import content_key
 from ...graph.ops import Const, Identity, Source
-from ...graph.symbolic import is_runtime
+from ...graph.symbolic import Dim
 from .traits import is_polynomial, kind
 
 _OLD, _NEW, _BOTH = 1, 2, 3
 _CONTEXT_NODES = 12
+_SIZED = ("pad", "shape", "size", "slice", "stride")
+
+LONG_AXIS = 16
 
 
 @contextmanager
@@ -100,37 +104,51 @@ class Cut:
                 numbers[wire] = known.setdefault(key, len(known))
         return all(numbers[old] == numbers[new] for old, new in self.pairs)
 
+    @cached_property
+    def sized(self) -> bool:
+        """Whether it computes with sizes or positions, so that their values can matter."""
+        wires = (*self.taps, *(node.output for node in self.nodes))
+        return any(node.op.symbols or kind(node) in _SIZED for node in self.nodes) or any(
+            wire.fact.contents is not None and not is_float(wire.fact.dtype) for wire in wires
+        )
+
     def pattern(self) -> Hashable:
         """Equal for patches that make the same rewrite, such as one in each layer of a model."""
         numbers: dict[Wire, int] = {}
-        lengths: dict[object, int] = {}
-        parts: list[Hashable] = []
-        for wire in self.taps:
-            fact = wire.fact
+        lengths: dict[Dim, int] = {}
+
+        def outline(fact: Fact) -> Hashable:
             shape = fact.known_shape and tuple(
-                (lengths.setdefault(dim, len(lengths)),) if is_runtime(dim) else dim
+                (lengths.setdefault(dim, len(lengths)),) if self._is_incidental(dim) else dim
                 for dim in fact.known_shape
             )
-            parts.append((fact.known_dtype, shape, self._contents_key(fact.contents)))
+            return fact.known_dtype, shape, self._contents_key(fact.contents)
+
+        parts: list[Hashable] = []
+        for wire in self.taps:
+            parts.append(outline(wire.fact))
             numbers[wire] = len(numbers)
         for node in self.nodes:
-            constant = node.output.fact.value if kind(node) in ("const", "constant") else None
-            key = node.op if constant is None else self._contents_key(constant)
+            constant = not node.inputs and node.output.fact.value is not None
+            key = outline(node.output.fact) if constant else node.op
             parts.append((key, tuple(numbers[wire] for wire in node.inputs)))
             for wire in node.outputs:
                 numbers[wire] = len(numbers)
         pairs = tuple((numbers[old], numbers[new]) for old, new in self.pairs)
         return tuple(parts), pairs, bool(self.lowered)
 
+    def _is_incidental(self, dim: Dim) -> bool:
+        return dim > LONG_AXIS and not self.sized if isinstance(dim, int) else dim.runtime
+
     def _contents_key(self, contents: Array | None) -> Hashable:
         """Weights are checked on the samples. Only their magnitude makes another pattern."""
         if contents is None:
             return None
         if is_float(contents.dtype) and contents.size > 8:
-            return contents.dtype, contents.shape
+            return "weights"
         if is_float(contents.dtype) and self.polynomial:
             peak = float(np.abs(contents).max(initial=0))
-            return contents.dtype, contents.shape, np.frexp(peak)[1] // 8 if peak else None
+            return math.frexp(peak)[1] // 8 if peak else "zeros"
         return content_key(contents)
 
 

@@ -14,7 +14,7 @@ from ...graph.dtypes import BOOL, is_float, is_integer
 from ...graph.ops import Gather
 from ...graph.symbolic import Dim, Expr
 from ...graph.symbolic.expr import to_term
-from .traits import MOVING, bodies, kind, with_inner_nodes
+from .traits import MEASURING, MOVING, bodies, kind, with_inner_nodes
 
 _INDEXING = ("gather", "gatherelements", "scatter", "scatterelements")
 _COMPARING = ("less", "lessorequal", "greater", "greaterorequal")
@@ -41,11 +41,14 @@ class Domain:
     mask: bool = False
     count: bool = False
     divisor: bool = False
+    measured: bool = False  # only its shape is read
 
 
 def domain_of(source: Wire, readers: dict[Wire, list[Node[Op]]]) -> Domain:
     """Follows the input through the ops that only move or convert it, to those that use it."""
     domain = Domain(mask="mask" in source.name.lower())
+    labels = {kind(node) for node in readers.get(source, ())}
+    domain.measured = bool(labels) and labels <= MEASURING and source.node.is_operation
     dtype = source.fact.known_dtype
     if dtype is None or not is_integer(dtype):
         return domain

@@ -20,7 +20,7 @@ import numpy as np
 from ...graph import Context, EvaluationError, FileOp, Node, Op, Wire
 from ...graph.dtypes import FLOAT64, Array, DType, is_float, widened
 from ...graph.evaluator import run_node
-from .traits import ACTIVATIONS, MOVING, jumps, kind, sum_length
+from .traits import ACTIVATIONS, CONTRACTING, MOVING, jumps, kind, sum_length
 from .values import (
     Value,
     arrays_in,
@@ -52,7 +52,8 @@ def precision(dtype: DType) -> Precision:
 
 def slack(node: Node[Op], inputs: Sequence[Value], output: Value) -> float:
     """The units in the last place that another order of this node's sums may cost."""
-    return math.sqrt(sum_length(kind(node), list(map(size_of, inputs)), size_of(output)))
+    terms = sum_length(kind(node), list(map(size_of, inputs)), size_of(output))
+    return math.sqrt(terms) if kind(node) in CONTRACTING else math.log2(2 * terms)  # pairwise
 
 
 def _relative_floor(dtype: DType, units: float) -> float:
@@ -61,13 +62,14 @@ def _relative_floor(dtype: DType, units: float) -> float:
     return epsilon * (3 + units) if dtype.itemsize >= 4 else min(2 * epsilon, 0.125)
 
 
-def typical(array: Array) -> float:
-    """The size of an ordinary element. A mask that fills most of a tensor with -1e9 is not one."""
+def _magnitudes(array: Array) -> tuple[float, float]:
+    """The size of an ordinary element and of a large one. A mask's -1e9 counts as neither."""
     sizes = np.abs(computable(glimpse(array)))
     sizes = np.sort(sizes[(sizes > 0) & (sizes < np.inf)])
     if not sizes.size:
-        return 0.0
-    return min(1.5 * float(sizes[sizes.size // 2]), 8 * float(sizes[sizes.size // 10]))
+        return 0.0, 0.0
+    ordinary = min(1.5 * float(sizes[sizes.size // 2]), 8 * float(sizes[sizes.size // 10]))
+    return ordinary, float(sizes[sizes <= 64 * ordinary][-1])
 
 
 def slight_error(old: Value, new: Value, units: float) -> float | None:
@@ -80,7 +82,9 @@ def slight_error(old: Value, new: Value, units: float) -> float | None:
             if not np.array_equal(before, after):
                 return None
             continue
-        floor, ordinary = _relative_floor(before.dtype, units), typical(before)
+        floor, (ordinary, large) = _relative_floor(before.dtype, units), _magnitudes(before)
+        if before.size > 4096 and before.itemsize >= 4:
+            ordinary = large  # among so many, some small element is a sum of large terms
         before, after = computable(before), computable(after)
         gap = np.asarray(after - before)
         largest = float(np.abs(gap, out=gap).max(initial=0))
@@ -170,9 +174,9 @@ class Truth:
         limits, floor = precision(old.dtype), _relative_floor(old.dtype, self._units)
         old, new = widened(old), widened(new)
         truth = old if truth is None else widened(truth)
-        size, ordinary = np.abs(truth), typical(truth)
+        size, ordinary = np.abs(truth), _magnitudes(truth)[0]
         own, error = np.abs(old - truth), np.abs(new - truth)
-        usual = typical(np.where(size <= 64 * ordinary, own, 0))
+        usual = _magnitudes(np.where(size <= 64 * ordinary, own, 0))[0]
         allowed = floor * (size + ordinary) + 3 * own + 4 * usual + limits.tiny
         sound = np.isfinite(old) & np.isfinite(truth)
         wrong = sound & ~(error <= allowed)
@@ -186,7 +190,11 @@ class Truth:
                 noise = np.fmax(noise, np.abs(shaken - truth))
                 meaningless = np.isinf(new) & (8 * noise > size) & (size > 0)
                 wrong &= ~((error <= allowed + 4 * noise) | meaningless)
-            if run and wrong.any() and (error[wrong] > _HOPELESS * (allowed + noise)[wrong]).mean() > 0.5:
+            if (
+                run
+                and wrong.any()
+                and (error[wrong] > _HOPELESS * (allowed + noise)[wrong]).mean() > 0.5
+            ):
                 if not any(map(jumps, self.nodes)) or run > 3:
                     break
         return np.asarray(wrong | self._lost_non_finite(old, new, truth))

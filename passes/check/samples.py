@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -13,6 +14,7 @@ from ...graph.ops import Source
 from ...graph.symbolic import Dim, value_of
 from . import styles
 from .domains import Domain, Landmarks, domain_of, readers_in
+from .sizes import length_of
 from .styles import Rng, Style, Whole
 
 _WORDS = ("", "a", "A", "b", "the", "The cat", "1", "-2.5", "é")
@@ -41,8 +43,16 @@ class Sample:
 class Sampler:
     """Makes up values for the wires that some nodes read, valid for how they are used."""
 
-    def __init__(self, nodes: Sequence[Node[Op]], wires: Iterable[Wire], seed: int) -> None:
+    def __init__(
+        self,
+        nodes: Sequence[Node[Op]],
+        wires: Iterable[Wire],
+        seed: int,
+        shorter: Mapping[int, int] | None = None,
+    ) -> None:
+        """`shorter` replaces the lengths of some axes."""
         readers = readers_in(nodes)
+        self._shorter = shorter or {}
         self._domains = {wire: domain_of(wire, readers) for wire in wires}
         self._seed = seed % 2**63
 
@@ -63,11 +73,26 @@ class Sampler:
             if default is not None and is_float(default.dtype):
                 values[wire] = _varied(rng, default)
             elif dtype is not None:
-                dims = wire.fact.known_shape
-                shape = (3, 4, 2, 5)[: 2 + serial % 3] if dims is None else _shape(dims, sizes)
-                shape = shape if default is None else default.shape
-                values[wire] = self._values(rng, own, shape, dtype, domain, sizes, marks)
+                shape = self._shape(wire, sizes, serial) if default is None else default.shape
+                if domain.measured:
+                    values[wire] = np.broadcast_to(np.zeros((), dtype), shape)
+                else:
+                    values[wire] = self._values(rng, own, shape, dtype, domain, sizes, marks)
         return values
+
+    def seconds(self, sizes: Mapping[str, int]) -> float:
+        """About what a draw costs."""
+        read = (wire for wire, domain in self._domains.items() if not domain.measured)
+        return 1e-8 * sum(math.prod(self._shape(wire, sizes, 0)) for wire in read)
+
+    def _shape(self, wire: Wire, sizes: Mapping[str, int], serial: int) -> tuple[int, ...]:
+        dims = wire.fact.known_shape
+        if dims is None:
+            return (3, 4, 2, 5)[: 2 + serial % 3]
+        return tuple(
+            self._shorter.get(dim, dim) if isinstance(dim, int) else max(0, length_of(dim, sizes))
+            for dim in dims
+        )
 
     def seed(self, serial: int) -> int:
         return (self._seed * 1009 + serial) % 2**31
@@ -113,10 +138,6 @@ class Sampler:
     def _has_knobs(self) -> bool:
         """A few floats beside other inputs are scales or temperatures, which are near 1."""
         return len(self._domains) > 1
-
-
-def _shape(dims: Iterable[Dim], sizes: Mapping[str, int]) -> tuple[int, ...]:
-    return tuple(max(0, value_of(dim, sizes)) for dim in dims)
 
 
 def _known(dims: Iterable[Dim], sizes: Mapping[str, int]) -> list[int]:

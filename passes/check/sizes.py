@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ...graph import Node, Op, Wire
 from ...graph.symbolic import Dim, Shape, Symbol, is_runtime, value_of
@@ -78,7 +79,8 @@ class Sizer:
 class Estimate:
     """The cost of running some nodes, from their facts alone."""
 
-    def __init__(self, nodes: Iterable[Node[Op]]) -> None:
+    def __init__(self, nodes: Iterable[Node[Op]], shorter: Mapping[int, int] | None = None) -> None:
+        self._shorter: Mapping[Any, int] = shorter or {}
         self._calls = Counter(
             (kind(node), tuple(map(_dims, node.inputs[:2])), _dims(node.output))
             for node in nodes
@@ -100,10 +102,10 @@ class Estimate:
 
     def collapses(self, sizes: Mapping[str, int]) -> bool:
         """Whether an inner axis shrinks to nothing, as below a few strided convolutions."""
-        return any(_length(dim, sizes) <= 0 for dim in self._dims if not isinstance(dim, int))
+        return any(length_of(dim, sizes) <= 0 for dim in self._dims if not isinstance(dim, int))
 
     def _counts(self, sizes: Mapping[str, int]) -> dict[Shape, int]:
-        lengths = {dim: max(0, _length(dim, sizes)) for dim in self._dims}
+        lengths = {dim: max(0, length_of(self._shorter.get(dim, dim), sizes)) for dim in self._dims}
         return {shape: math.prod([lengths[dim] for dim in shape]) for shape in self._shapes}
 
 
@@ -112,7 +114,7 @@ def _dims(wire: Wire) -> Shape:
     return tuple(_UNKNOWN_LENGTH if is_runtime(dim) else dim for dim in shape)
 
 
-def _length(dim: Dim, sizes: Mapping[str, int]) -> int:
+def length_of(dim: Dim, sizes: Mapping[str, int]) -> int:
     try:
         return value_of(dim, sizes)
     except (KeyError, ZeroDivisionError):

@@ -6,7 +6,7 @@ where it stands, so a trial never convicts: it says which samples of the whole m
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -17,14 +17,15 @@ from ...graph.dtypes import Array, is_float
 from ...graph.symbolic import symbols_of, value_of
 from . import styles
 from .bank import Recipe, alternating
-from .cut import Cut
+from .cut import LONG_AXIS, Cut
 from .domains import Landmarks
 from .examination import Sides
 from .samples import Sample, Sampler, Sampling
 from .sizes import Estimate, Sizer, Sizes
 from .trace import Trace
+from .traits import MEASURING, MOVING, kind
 
-_BUDGET = 0.002  # estimated seconds for the trials of one pattern
+_BUDGET = 0.004  # estimated seconds for the trials of one pattern
 _CEILING = 0.05  # for one trial that a pattern gets whatever the budget
 _LEADS = 3
 
@@ -55,72 +56,88 @@ class Trials:
         pattern = cut.pattern()
         if pattern in self._passed:
             return self._passed[pattern]
-        outcome = self._run(cut, base)
+        outcome = Outcome()
+        if all(wire.fact.known for wire in cut.taps):
+            if shorter := _shorter_axes(cut):
+                outcome = _Bench(cut, self._sampling, shorter).run(base)
+            if outcome.leads or not outcome.passed:
+                outcome = _Bench(cut, self._sampling, {}).run(base)
         if not outcome.leads:
             self._passed[pattern] = outcome
         return outcome
 
-    def _run(self, cut: Cut, base: Sizes) -> Outcome:
+
+class _Bench:
+    """The trials of one cut. `shorter` replaces the lengths of some axes."""
+
+    def __init__(self, cut: Cut, sampling: Sampling, shorter: Mapping[int, int]) -> None:
+        self._cut, self._shorter = cut, shorter
+        self._free = [wire for wire in cut.taps if wire.fact.contents is None]
+        self._sampler = Sampler(cut.nodes, self._free, sampling.seed + 1, shorter)
+        self._marks = Landmarks.of(cut.nodes, cut.taps)
+        facts = [wire.fact for wire in cut.taps]
+        dims = [dim for fact in facts for dim in fact.shape]
+        dims += (dim for fact in facts if fact.symbolic is not None for dim in fact.dims())
+        dims += (each for node in cut.nodes for each in node.op.symbols)
+        self._sizer = Sizer(symbols_of(dims), sampling.dims)
+
+    def run(self, base: Sizes) -> Outcome:
         outcome = Outcome()
-        free = [wire for wire in cut.taps if wire.fact.contents is None]
-        if not all(wire.fact.known for wire in free):
-            return outcome
-        sampler = Sampler(cut.nodes, free, self._sampling.seed + 1)
-        for serial, recipe in enumerate(self._recipes(cut, free, base)):
-            assert recipe.marks
+        for serial, recipe in enumerate(self._affordable(self._recipes(base))):
             try:
-                taps = sampler.draw(recipe.style, recipe.sizes, recipe.marks, serial)
-                trace = Trace(Sample({}, recipe.sizes, sampler.seed(serial), ""), 64 << 20)
-                trace.values = {wire: _stated(wire, recipe.sizes) for wire in cut.taps} | taps
-                sides = Sides(cut, trace)
+                taps = self._sampler.draw(recipe.style, recipe.sizes, self._marks, serial)
+                trace = Trace(Sample({}, recipe.sizes, self._sampler.seed(serial), ""), 64 << 20)
+                trace.values = {w: _stated(w, recipe.sizes) for w in self._cut.taps} | taps
+                sides = Sides(self._cut, trace)
                 differs = sides.refusal or sides.difference()
             except (EvaluationError, ZeroDivisionError):
+                if serial == 0 and self._shorter:
+                    break
                 continue
             if differs:
                 outcome.leads.append(Lead(recipe, taps))
-                if serial == 0 or len(outcome.leads) == _LEADS:
+                if serial == 0 or self._shorter or len(outcome.leads) == _LEADS:
                     break
             elif not sides.silence:
                 outcome.passed += 1
                 outcome.exact &= not sides.changes
         return outcome
 
-    def _recipes(self, cut: Cut, free: list[Wire], base: Sizes) -> Iterator[Recipe]:
-        dims = [dim for wire in cut.taps for dim in wire.fact.known_shape or ()]
-        dims += (
-            dim for wire in cut.taps if wire.fact.symbolic is not None for dim in wire.fact.dims()
-        )
-        dims += (each for node in cut.nodes for each in node.op.symbols)
-        sizer = Sizer(symbols_of(dims), self._sampling.dims)
-        marks = Landmarks.of(cut.nodes, cut.taps)
+    def _recipes(self, base: Sizes) -> list[Recipe]:
+        sizer, marks = self._sizer, self._marks
         usual = sizer.changed(sizer.fitted((5, 3, 4)), base)
         first = sizer.changed(usual, {name: 2 for name, size in usual.items() if size == 1})
-        if not free:
-            kinds = []
-        elif cut.polynomial and all(is_float(wire.fact.dtype) for wire in free):
-            kinds = [styles.ZEROS, styles.TINY, styles.HUGE]
-        else:
-            kinds = [*styles.STYLES, styles.ASSORTED, styles.AT_LANDMARKS, styles.ASSORTED]
-        kinds += styles.beyond_the_usual(marks.values) if free else []
+        kinds = [*styles.STYLES, styles.ASSORTED, styles.AT_LANDMARKS, styles.ASSORTED]
+        if all(kind(node) in MOVING or kind(node) in MEASURING for node in self._cut.nodes):
+            kinds = [] if all(is_float(wire.fact.dtype) for wire in self._free) else kinds[:3]
+        elif self._cut.polynomial and all(is_float(wire.fact.dtype) for wire in self._free):
+            kinds = [styles.ZEROS, styles.TINY]
+        kinds = [*styles.beyond_the_usual(marks.values), *kinds] if self._free else []
         values = [Recipe(style, usual, marks=marks) for style in kinds]
-        edges = sizer.edges(usual, marks.lengths)
+        edges = sizer.edges(usual, marks.lengths)[: None if self._cut.sized else 4]
         sizes = [Recipe(styles.WIDE, plan, what, marks=marks) for what, plan in edges]
-        estimate, room = Estimate(cut.nodes), _BUDGET
-        sized = any(node.op.symbols for node in cut.nodes) or any(
-            wire.fact.contents is not None and not is_float(wire.fact.dtype)
-            for wire in (*cut.taps, *(node.output for node in cut.nodes))
-        )
-        owed = 0 if cut.polynomial and not sized else 4
-        for recipe in (Recipe(styles.WIDE, first, marks=marks), *alternating(values, sizes)):
-            seconds = estimate.seconds(recipe.sizes)
-            if (
-                seconds <= room
-                or (owed and seconds <= _CEILING)
-                or _shapes_differ(cut, recipe.sizes)
-            ):
+        return [Recipe(styles.WIDE, first, marks=marks), *alternating(values, sizes)]
+
+    def _affordable(self, recipes: Iterable[Recipe]) -> Iterator[Recipe]:
+        cut = self._cut
+        estimate, room = Estimate(cut.nodes, self._shorter), _BUDGET
+        owed = 0 if cut.polynomial and not cut.sized else 5
+        for recipe in recipes:
+            seconds = estimate.seconds(recipe.sizes) + self._sampler.seconds(recipe.sizes)
+            limit = 1 if _shapes_differ(cut, recipe.sizes) else _CEILING if owed else 0
+            if seconds <= max(room, limit):
                 room, owed = room - seconds, max(0, owed - 1)
-                if seconds <= 20 * _CEILING:
-                    yield recipe
+                yield recipe
+
+
+def _shorter_axes(cut: Cut) -> dict[int, int]:
+    """Long axes that no weight or setting speaks of can be tried at a fraction of the cost."""
+    wires = (*cut.taps, *(wire for node in cut.nodes for wire in node.outputs))
+    fixed = {dim for wire in wires if wire.fact.value is not None for dim in wire.fact.shape}
+    fixed.update(Landmarks.of(cut.nodes, cut.taps).lengths)
+    dims = (dim for wire in cut.taps for dim in wire.fact.shape if dim not in fixed)
+    long = sorted({dim for dim in dims if isinstance(dim, int) and dim > LONG_AXIS})
+    return {length: 9 + 2 * place for place, length in enumerate(long)}
 
 
 def _stated(wire: Wire, sizes: Sizes) -> Array | None:
