@@ -35,9 +35,8 @@ def apply(graph: Graph, patch: Patch) -> Delta:
         graph.link(node)
     _assign_ranks(graph, delta, *placing)
     former_interface = _move_interface(graph, patch, delta)
-    _remove_dead(
-        graph, delta, [*(w.node for w in (*delta.shunts, *former_interface)), *patch.dropped]
-    )
+    suspects = [*(wire.node for wire in (*delta.shunts, *former_interface)), *patch.dropped]
+    _remove_dead(graph, patch, delta, suspects)
     _name_new_nodes(graph, delta)
     _refresh_facts(graph, patch, delta)
     _refresh_regions(patch, delta)
@@ -51,7 +50,8 @@ def _roots(patch: Patch) -> list[Wire]:
 def _needed_nodes(patch: Patch) -> list[Node[Op]]:
     needed = {wire.node for wire in _roots(patch)}
     for node in reversed(patch.nodes):
-        if node in needed:
+        if node in needed or node in patch.spared:
+            needed.add(node)
             needed.update(wire.node for wire in node.inputs)
     return [node for node in patch.nodes if node in needed]
 
@@ -149,12 +149,12 @@ def _move_interface(graph: Graph, patch: Patch, delta: Delta) -> list[Wire]:
     return former
 
 
-def _remove_dead(graph: Graph, delta: Delta, suspects: list[Node[Op]]) -> None:
+def _remove_dead(graph: Graph, patch: Patch, delta: Delta, suspects: list[Node[Op]]) -> None:
     suspects += [new.node for new in delta.shunts.values() if new.node in delta.ranks]
     own = set(delta.added)
     while suspects:
         node = suspects.pop()
-        if node not in graph or graph.is_used(node):
+        if node not in graph or graph.is_used(node) or node in patch.spared:
             continue
         if isinstance(node.op, Source) and node.output in graph.inputs:
             continue

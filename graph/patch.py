@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Self
 
 from .builder import Builder
@@ -21,6 +21,7 @@ class Patch(Builder):
         super().__init__(prefix)
         self.shunts: dict[Wire, Wire] = {}
         self.dropped: list[Node[Op]] = []
+        self.spared: Container[Node[Op]] = ()  # nodes that stay even if nothing reads them
         self.regions: dict[Wire, Region | None] = {}
         self.inputs: Sequence[Wire] | None = None  # a new interface, for a replayed difference
         self.outputs: Mapping[str, Wire] | None = None

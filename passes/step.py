@@ -17,6 +17,14 @@ class Origin:
     reconstructed: bool = False  # cut from the difference of two models, not seen happening
 
 
+@dataclass(frozen=True)
+class InnerChange:
+    """The detail of a step that changes a body: the names of the nodes in there."""
+
+    removed: tuple[str, ...]
+    added: tuple[str, ...]
+
+
 @dataclass
 class Step:
     """Most steps are one patch. A failed one changed nothing, and has the traceback."""
@@ -32,6 +40,16 @@ class Step:
     @property
     def verdict(self) -> str:
         return self.judgement.verdict
+
+    @property
+    def removed_names(self) -> list[str]:
+        inner = self.detail.removed if isinstance(self.detail, InnerChange) else ()
+        return [*(node.name for node in self.removed), *inner]
+
+    @property
+    def added_names(self) -> list[str]:
+        inner = self.detail.added if isinstance(self.detail, InnerChange) else ()
+        return [*(node.name for node in self.added), *inner]
 
     @property
     def removed(self) -> list[Node[Op]]:

@@ -32,6 +32,7 @@ class Timeline:
         self.position = 0
         self.nodes_before = graph.operation_count
         self.stop_after = stop_after
+        self.sampling = sampling
         self.checker = None if sampling is None else Checker(graph, sampling)
         self.skips = Skips()
         self.loops = LoopWatch(graph)
@@ -52,6 +53,15 @@ class Timeline:
         """Apply, judge and record a patch. A PatchError leaves everything as it was."""
         self._make_room()
         delta, judgement = self._apply(patch)
+        return self._record(origin, patch.explanation, judgement, [delta], patch.detail)
+
+    def attempt(self, origin: Origin, patch: Patch) -> Step | None:
+        """Commit the patch unless it is broken, for a caller that has another one to try."""
+        self._make_room()
+        delta, judgement = self._apply(patch)
+        if self.checker and judgement.verdict == Verdict.BROKEN:
+            self.checker.retract(delta)
+            return None
         return self._record(origin, patch.explanation, judgement, [delta], patch.detail)
 
     def commit_together(

@@ -1,0 +1,131 @@
+"""The first model, ready to be searched by structure, by value and by neighbourhood."""
+
+import zlib
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ...graph import Context, EvaluationError, Graph, Node, Op, Wire
+from ...graph.errors import Unsupported
+from ...graph.evaluator import run_node
+from ..check.values import Value
+from .fingerprints import Fingerprint, ValueIndex, fingerprint
+from .structure import is_literal, is_source, signature
+
+_MAX_FAN_OUT = 32
+"""A wire with more readers than this says nothing about which of them is meant."""
+
+
+class Probe(NamedTuple):
+    """The inputs on which the two models are compared. Any may be missing."""
+
+    values: Mapping[Wire, Value]
+    context: Context
+
+
+class Baseline:
+    """Twins, the wires with equal ops on equal inputs, are stood for by one leader.
+
+    Nothing is evaluated until a value is asked for, so equal models cost no run.
+    """
+
+    def __init__(self, graph: Graph, find_probe: Callable[[], Probe]) -> None:
+        self.graph = graph
+        self.nodes = graph.nodes
+        self.leader: dict[Wire, Wire] = {}
+        self._find_probe = find_probe
+        self._by_structure: dict[Hashable, list[Node[Op]]] = defaultdict(list)
+        self._readers: dict[Wire, list[Node[Op]]] = defaultdict(list)
+        self._fingerprints: dict[Wire, Fingerprint | None] = {}
+        for node in self.nodes:
+            first = node
+            if not is_source(node.output):
+                inputs = tuple(self.leader[wire] for wire in node.inputs)
+                twins = self._by_structure[signature(node), inputs]
+                if twins and (node.op.pure or is_literal(node.output)):
+                    first = twins[0]
+                else:
+                    twins.append(node)
+                    for wire in dict.fromkeys(inputs):
+                        self._readers[wire].append(node)
+            self.leader.update(zip(node.outputs, first.outputs, strict=True))
+
+    def like(self, node: Node[Op], inputs: Sequence[Wire | None]) -> Sequence[Node[Op]]:
+        """The nodes that do the same to these leaders. Only impure ones can be several."""
+        return self._by_structure.get((signature(node), tuple(inputs)), ())
+
+    def readers(self, leader: Wire) -> Sequence[Node[Op]]:
+        found = self._readers.get(leader, ())
+        return found if len(found) <= _MAX_FAN_OUT else ()
+
+    def below(self, leaders: Iterable[Wire], limit: int) -> Iterator[Wire]:
+        """Up to `limit` leaders that depend on these, nearest first."""
+        queue = deque(leaders)
+        seen: set[Node[Op]] = set()
+        while queue:
+            for node in self.readers(queue.popleft()):
+                if node not in seen:
+                    seen.add(node)
+                    queue += node.outputs
+                    yield from node.outputs
+                    if len(seen) == limit:
+                        return
+
+    def holder(self, wanted: Fingerprint, near: Iterable[Wire]) -> Wire | None:
+        """A leader with this value: the nearest below `near`, or else any."""
+        for wire in self.below(near, 12):
+            if (found := self.fingerprint(wire)) and wanted.is_close(found):
+                return wire
+        return self._index.find(wanted)
+
+    def value(self, wire: Wire) -> Value:
+        """None if it cannot be computed."""
+        return self._values.get(self.leader[wire])
+
+    def fingerprint(self, wire: Wire) -> Fingerprint | None:
+        leader = self.leader[wire]
+        if leader not in self._fingerprints:
+            self._fingerprints[leader] = fingerprint(self.value(leader))
+        return self._fingerprints[leader]
+
+    def run(self, node: Node[Op], inputs: Sequence[Value]) -> Sequence[Value]:
+        """The outputs of a node of either model, with None for what cannot be computed."""
+        if all(value is not None for value in inputs):
+            try:
+                return run_node(node, inputs, self.probe.context)
+            except Unsupported:
+                return [self._made_up(wire) for wire in node.outputs]
+            except EvaluationError:
+                pass
+        return [None] * len(node.outputs)
+
+    @cached_property
+    def probe(self) -> Probe:
+        return self._find_probe()
+
+    @cached_property
+    def _values(self) -> dict[Wire, Value]:
+        values = dict(self.probe.values)
+        for node in self.nodes:
+            if node.output not in values and self.leader[node.output] is node.output:
+                inputs = [values[self.leader[wire]] for wire in node.inputs]
+                values.update(zip(node.outputs, self.run(node, inputs), strict=True))
+        return values
+
+    @cached_property
+    def _index(self) -> ValueIndex:
+        computed = (wire for wire in self._values if not is_literal(wire))
+        return ValueIndex((found, wire) for wire in computed if (found := self.fingerprint(wire)))
+
+    def _made_up(self, wire: Wire) -> Value:
+        """Any value will do below an unknown op, for telling the wires there apart."""
+        if wire.fact.known:
+            with suppress(Unsupported):
+                shape = self.probe.context.shape(wire.fact.shape)
+                rng = np.random.default_rng(zlib.crc32(wire.name.encode(errors="replace")))
+                return rng.uniform(0, 2, shape).astype(wire.fact.dtype)
+        return None

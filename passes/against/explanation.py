@@ -1,0 +1,144 @@
+"""Saying what a reconstructed patch does. Why the tool did it cannot be known from the files."""
+
+from collections.abc import Container, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...graph import Graph, Node, Op, Patch, Wire
+from ...graph.dtypes import Array
+from ...graph.formats.onnx import OnnxOp
+from ...graph.node import in_order
+from ...graph.op import content_key, show_setting
+from ..wording import listed
+from .structure import is_literal, same_literal, signature
+
+
+class Explanation(NamedTuple):
+    kind: str  # stands where a rule's name would
+    sentence: str
+
+
+def explain(graph: Graph, patch: Patch) -> Explanation:
+    """Call it before the patch is applied."""
+    old = [node for node in _doomed(graph, patch) if not is_literal(node.output)]
+    new = [node for node in patch.nodes if not is_literal(node.output)]
+    wire, target = next(iter(patch.shunts.items()))
+    if len(old) == len(new) == 1 and old[0].op.label == new[0].op.label:
+        return _edit(old[0], new[0])
+    verb = "is" if len(old) == 1 else "are"
+    if not old:
+        return Explanation("replace", f"{wire.name} is replaced by {_source(target)}.")
+    if new:
+        became = listed([node.op.label for node in new])
+        kind = "fuse" if len(new) == 1 < len(old) else "replace"
+        return Explanation(kind, f"{_named(old)} become{'s' * (len(old) == 1)} {became}.")
+    if is_literal(target):
+        return Explanation("fold", f"{_named(old)} {verb} replaced by {_source(target)}.")
+    if any(target in node.inputs for node in old):
+        return Explanation(
+            "remove", f"{_named(old)} {verb} removed, and {target.name} is read instead."
+        )
+    twin = target.node
+    differences = _differences(old[-1], twin) if old[-1].op.label == twin.op.label else []
+    but = f", so {listed(differences)}" if differences else ""
+    return Explanation("merge", f"{_named(old)} {verb} merged into {_named([twin])}{but}.")
+
+
+def _doomed(graph: Graph, patch: Patch) -> list[Node[Op]]:
+    """The operations that the patch will leave unused."""
+    needed = set(patch.taps)
+    found: dict[Node[Op], None] = {}
+    suspects = [wire.node for wire in patch.shunts]
+    while suspects:
+        node = suspects.pop()
+        if node in found or not node.is_operation or node in patch.spared:
+            continue
+        if all(
+            w not in needed and (w in patch.shunts or _unused(graph, w, found))
+            for w in node.outputs
+        ):
+            found[node] = None
+            suspects += [wire.node for wire in node.inputs]
+    return sorted(found, key=in_order)
+
+
+def _unused(graph: Graph, wire: Wire, gone: Container[Node[Op]]) -> bool:
+    return not graph.is_output(wire) and all(reader in gone for reader in wire.readers)
+
+
+def _named(nodes: Sequence[Node[Op]]) -> str:
+    """A name such as Add_3 says what the op is already."""
+    return listed([n.name if n.op.label in n.name else f"{n.op.label} {n.name}" for n in nodes])
+
+
+def _source(wire: Wire) -> str:
+    if not is_literal(wire):
+        return wire.name
+    return f"the constant {show_setting(wire.fact.value)}"
+
+
+def _edit(old: Node[Op], new: Node[Op]) -> Explanation:
+    differences = _differences(old, new)
+    if signature(old) != signature(new):
+        kind = "change-attribute"
+    else:
+        places = zip(old.inputs, new.inputs, strict=False)
+        rewired = any(a is not b and not (is_literal(a) and is_literal(b)) for a, b in places)
+        kind = "rewire" if rewired or len(old.inputs) != len(new.inputs) else "change-constant"
+    if not differences:
+        return Explanation("replace", f"{_named([old])} is replaced by another {new.op.label}.")
+    return Explanation(kind, f"In {_named([old])}, {listed(differences)}.")
+
+
+def _differences(old: Node[Op], new: Node[Op]) -> list[str]:
+    found: list[str] = []
+    for name in {**old.op.settings(), **new.op.settings()}:
+        was, now = _setting(old.op, name), _setting(new.op, name)
+        if isinstance(was, Graph):
+            found.append(f"{name} is replaced")
+        elif content_key(was) != content_key(now):
+            found.append(f"{name} changes {_from_to(was, now)}")
+    mine, theirs = old.op, new.op
+    if isinstance(mine, OnnxOp) and isinstance(theirs, OnnxOp) and mine.version != theirs.version:
+        found.append(f"the opset changes from {mine.opset} to {theirs.opset}")
+    if len(old.inputs) != len(new.inputs):
+        return [*found, f"the inputs become {listed([_source(wire) for wire in new.inputs])}"]
+    if old.inputs != new.inputs and old.inputs == new.inputs[::-1]:
+        return [*found, "the operands are swapped"]
+    for slot, (was, now) in enumerate(zip(old.inputs, new.inputs, strict=True)):
+        if was is now or same_literal(was, now):
+            continue
+        if is_literal(was) and is_literal(now):
+            change = _from_to(was.fact.value, now.fact.value)
+            found.append(f"the constant {was.name} changes {change}")
+        else:
+            found.append(f"input {slot} changes from {_source(was)} to {_source(now)}")
+    return found
+
+
+def _setting(op: Op, name: str) -> Any:
+    return op.get(name) if isinstance(op, OnnxOp) else op.settings().get(name)
+
+
+def _from_to(old: Any, new: Any) -> str:
+    shown = ["nothing" if each is None else show_setting(each) for each in (old, new)]
+    if shown[0] == shown[1] and isinstance(old, float):
+        shown = [repr(old), repr(new)]
+    elif shown[0] == shown[1] and isinstance(old, np.ndarray):
+        return _element_change(old, new)
+    return f"from {shown[0]} to {shown[1]}"
+
+
+def _element_change(old: Array, new: Array) -> str:
+    if old.dtype != new.dtype:
+        return f"from {old.dtype} to {new.dtype}"
+    changed = np.flatnonzero(old != new)
+    if not changed.size:
+        return "in the sign of a zero"
+    first = changed[0]
+    change = f"from {old.flat[first]!s} to {new.flat[first]!s}"
+    if old.size == 1:
+        return change
+    position = list(map(int, np.unravel_index(first, old.shape)))
+    return f"in {changed.size:,} of {old.size:,} elements, first at {position} {change}"

@@ -1,0 +1,86 @@
+"""A few hundred elements of a tensor, to tell cheaply whether two wires hold the same value.
+
+Fingerprints only propose where to cut. The checker judges what comes of it.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from functools import cache
+
+import numpy as np
+
+from ...graph import Wire
+from ...graph.dtypes import Array, is_float
+from ..check.rounding import precision
+from ..check.values import Value, glimpse, is_array
+
+_LARGEST = 1e150
+_MAX_NEIGHBOURS = 12
+
+
+@cache
+def _weights(count: int) -> Array:
+    return np.random.default_rng(0).uniform(0.5, 1.5, count)
+
+
+class Fingerprint:
+    """Values that are close have `keys` within `radius` of each other."""
+
+    __slots__ = ("dtype", "key", "layout", "points", "radius", "scale", "tolerance")
+
+    def __init__(self, array: Array) -> None:
+        self.dtype = array.dtype
+        self.layout: Hashable = array.dtype, array.shape
+        points = glimpse(array).astype(np.float64)
+        if not np.isfinite(points.sum()):
+            points = np.nan_to_num(points, nan=_LARGEST / 3).clip(-_LARGEST, _LARGEST)
+        self.points = points
+        exact = not is_float(array.dtype)
+        self.tolerance = 0.0 if exact else max(5e-5, 8 * precision(array.dtype).epsilon)
+        sizes = np.abs(points)
+        ordinary = np.sort(sizes[sizes > 0])  # a low one, since a mask may fill most with -1e9
+        self.scale = sizes + (4 * ordinary[ordinary.size // 6] if ordinary.size else 1e-300)
+        weights = _weights(points.size)
+        self.key = float(weights @ np.arcsinh(points))
+        slope = float(weights @ (self.scale / np.hypot(1, points)))
+        self.radius = 2 * self.tolerance * slope
+
+    @property
+    def is_distinctive(self) -> bool:
+        """Whether equal values are unlikely to be chance, as they are for sizes and masks."""
+        return self.tolerance > 0 and self.points.size > 1 and bool(np.ptp(self.points))
+
+    def is_close(self, other: "Fingerprint") -> bool:
+        if self.layout != other.layout or abs(self.key - other.key) > self.radius:
+            return False
+        return bool((np.abs(self.points - other.points) <= self.tolerance * self.scale).all())
+
+    def distance(self, other: "Fingerprint", share: float) -> float:
+        """The relative error that this share of the elements stays within. Zeros say nothing."""
+        if self.layout != other.layout:
+            return np.inf
+        telling = (self.points != 0) | (other.points != 0)
+        errors = np.sort((np.abs(self.points - other.points) / self.scale)[telling])
+        return float(errors[int(share * (errors.size - 1))]) if errors.size else 0.0
+
+
+def fingerprint(value: Value) -> Fingerprint | None:
+    """None for what is no array of real numbers."""
+    return Fingerprint(value) if is_array(value) and value.dtype.kind not in "OUSc" else None
+
+
+class ValueIndex:
+    """Finds the wires that hold a value, in logarithmic time."""
+
+    def __init__(self, entries: Iterable[tuple[Fingerprint, Wire]]) -> None:
+        self._rows: dict[Hashable, list[tuple[Fingerprint, Wire]]] = defaultdict(list)
+        for entry in sorted(entries, key=lambda entry: entry[0].key):
+            self._rows[entry[0].layout].append(entry)
+
+    def find(self, wanted: Fingerprint) -> Wire | None:
+        row = self._rows.get(wanted.layout, [])
+        place = bisect_left(row, wanted.key, key=lambda entry: entry[0].key)
+        around = row[max(0, place - _MAX_NEIGHBOURS) : place + _MAX_NEIGHBOURS]
+        around.sort(key=lambda entry: abs(entry[0].key - wanted.key))
+        return next((wire for found, wire in around if wanted.is_close(found)), None)

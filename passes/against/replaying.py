@@ -1,0 +1,61 @@
+"""Playing a model, or a folder of snapshots, onto a timeline."""
+
+import re
+from pathlib import Path
+
+from ...graph import Context, Graph, InputError, Wire, load
+from ...graph.feeds import bind_inputs
+from ..check import Sampling, ordinary_sample
+from ..step import Origin
+from ..timeline import Timeline
+from .baseline import Probe
+from .cutting import transform
+from .stage import TimelineStage
+
+PASS_NAME = "against"
+
+
+def replay(timeline: Timeline, after: Graph | Path) -> None:
+    """Add the steps that lead to `after`: a model, or a folder of numbered `.onnx` files."""
+    if isinstance(after, Graph):
+        replay_graph(timeline, after)
+    elif snapshots := _snapshots(after):
+        for path in snapshots:
+            replay_graph(timeline, load(path, lenient=True), path.stem)
+    else:
+        replay_graph(timeline, load(after, lenient=True))
+
+
+def replay_graph(
+    timeline: Timeline, after: Graph, pass_name: str = PASS_NAME, rule: str = ""
+) -> dict[Wire, Wire]:
+    """Returns the timeline's wire for each wire of `after` that is no constant."""
+    stage = TimelineStage(timeline, Origin(pass_name, rule, reconstructed=True))
+    image = transform(stage, after, lambda: _probe(timeline))
+    timeline.graph.header = after.header
+    timeline.end_pass()
+    return image
+
+
+def _probe(timeline: Timeline) -> Probe:
+    given = timeline.sampling or Sampling()
+    sample = ordinary_sample(timeline.graph, given)
+    if sample is None:
+        return Probe({}, Context())
+    values, sizes = bind_inputs(timeline.graph, sample.inputs)
+    return Probe(values, Context(sample.sizes | sizes, sample.seed))
+
+
+def _snapshots(folder: Path) -> list[Path]:
+    """In the order of the numbers in their names, so that 10 follows 9."""
+    if not folder.is_dir() or (folder / "graph.nnef").exists():
+        return []
+    numbered = {
+        path: [int(number) for number in re.findall(r"\d+", path.stem)]
+        for path in folder.glob("*.onnx")
+    }
+    if not numbered:
+        raise InputError(f"{folder} holds neither .onnx snapshots nor a graph.nnef")
+    if plain := sorted(path.name for path, numbers in numbered.items() if not numbers):
+        raise InputError(f"the snapshot {plain[0]!r} in {folder} has no number in its name")
+    return sorted(numbered, key=lambda path: (numbered[path], path.name))

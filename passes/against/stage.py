@@ -1,0 +1,50 @@
+"""Where reconstructed patches go: onto a timeline, or into the body of a node that is on one."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from ...graph import Graph, Node, Op, Patch, Undetermined, Wire
+from ...graph.formats.onnx.bodies import CONFLICTS
+from ...graph.op import infer_outputs
+from ..step import Origin
+from ..timeline import Timeline
+
+
+class Stage(Protocol):
+    @property
+    def graph(self) -> Graph: ...
+
+    def commit(self, kind: str, patch: Patch, *, unless_broken: bool = False) -> bool:
+        """Returns whether the patch stays. `kind` says in a word what it does."""
+        ...
+
+
+@dataclass(frozen=True)
+class TimelineStage:
+    """With no rule in the origin, each step is listed under its kind."""
+
+    timeline: Timeline
+    origin: Origin
+
+    @property
+    def graph(self) -> Graph:
+        return self.timeline.graph
+
+    def commit(self, kind: str, patch: Patch, *, unless_broken: bool = False) -> bool:
+        origin = replace(self.origin, rule=self.origin.rule or kind)
+        commit = self.timeline.attempt if unless_broken else self.timeline.commit
+        return commit(origin, patch) is not None
+
+
+def add_like(patch: Patch, model: Node[Op], op: Op, inputs: Sequence[Wire]) -> Node[Op]:
+    """A node named as `model` is. Where inference fails or says little, it has its facts too."""
+    facts = [wire.fact for wire in model.outputs]
+    with suppress(Undetermined, *CONFLICTS):
+        inferred = zip(infer_outputs(op, [wire.fact for wire in inputs]), facts, strict=True)
+        facts = [new if new.known or new.items else declared for new, declared in inferred]
+    node = patch.add_node(op, inputs, model.name, facts)
+    for wire, named in zip(node.outputs, model.outputs, strict=True):
+        wire.name = named.name
+    return node

@@ -1,0 +1,171 @@
+"""Following the second model through the first: which wire there does each wire here stand for?
+
+A wire that is recognised goes on with the first model's value. So rounding does not add up,
+unchanged nodes are recognised by structure and never run, and a fault does not spread.
+"""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+from ...graph import Graph, Node, Op, Wire
+from ...graph.evaluator import schedule
+from ..check.values import Value
+from .baseline import Baseline
+from .fingerprints import Fingerprint, fingerprint
+from .structure import is_literal, is_source, signature, stream_of, with_stream
+
+_MAX_ANCHORS = 6
+_SHORT_HORIZON = 16
+"""How far a difference is followed, once following to the outputs has cost a few whole runs."""
+
+
+class Reading(NamedTuple):
+    """A wire of the second model has a `proxy` in the first, or is open and has its own value."""
+
+    proxy: Wire | None
+    value: Value = None
+    print: Fingerprint | None = None
+    anchors: tuple[Wire, ...] = ()  # for an open wire, the proxies of the nearest wires above
+
+
+class Tracker:
+    def __init__(self, baseline: Baseline, after: Graph, sources: Mapping[Wire, Wire]) -> None:
+        """`sources` gives the first model's input for an input of the second."""
+        self.baseline = baseline
+        self.after = after
+        self.readings: dict[Wire, Reading] = {new: Reading(old) for new, old in sources.items()}
+        self.assumed: dict[Wire, Reading] = {}  # wires given a proxy that differs, as they were
+        self.misread: dict[tuple[Node[Op], int], Wire] = {}  # inputs taken for other wires
+        self.streams = _match_streams(baseline.nodes, after.nodes)
+        self._fate: dict[Node[Op], bool] = {}  # whether an open node's difference dies out
+        self._patience = 4 * len(after) + 500
+
+    def reading(self, wire: Wire) -> Reading:
+        if wire not in self.readings:
+            for node in schedule([wire], self.readings):
+                found = self.read(node, self.inputs_of(node, self.readings))
+                self.readings.update(zip(node.outputs, found, strict=True))
+        return self.readings[wire]
+
+    def inputs_of(self, node: Node[Op], known: Mapping[Wire, Reading]) -> list[Reading]:
+        return [
+            Reading(other)
+            if (other := self.misread.get((node, slot)))
+            else known.get(wire) or self.reading(wire)
+            for slot, wire in enumerate(node.inputs)
+        ]
+
+    def read(self, node: Node[Op], inputs: Sequence[Reading]) -> list[Reading]:
+        """Recognise the node by structure, or else run it and recognise its values."""
+        baseline = self.baseline
+        stream = self.streams.get(node, stream_of(node.op))
+        twins = baseline.like(node, [each.proxy for each in inputs])
+        twins = [twin for twin in twins if stream_of(twin.op) == stream]
+        if twins:
+            twin = next((each for each in twins if each.name == node.name), twins[0])
+            return [Reading(wire) for wire in twin.outputs]
+        if is_literal(node.output):
+            return [Reading(None, node.output.fact.value)]
+        if stream:
+            facts = [wire.fact for wire in node.outputs]
+            node = Node(node.name, with_stream(node.op, stream), node.inputs, facts)
+        anchors = anchors_of(inputs)
+        readings: list[Reading] = []
+        for value in baseline.run(node, [self.value(each) for each in inputs]):
+            found = fingerprint(value)
+            proxy = found and baseline.holder(found, anchors)
+            readings.append(Reading(proxy) if proxy else Reading(None, value, found, anchors))
+        return readings
+
+    def value(self, reading: Reading) -> Value:
+        return self.baseline.value(reading.proxy) if reading.proxy else reading.value
+
+    def fingerprint(self, reading: Reading) -> Fingerprint | None:
+        if reading.proxy:
+            return self.baseline.fingerprint(reading.proxy)
+        return reading.print or fingerprint(reading.value)
+
+    def holds(self, reading: Reading, old: Wire) -> bool:
+        """Whether the reading is the value of this wire of the first model."""
+        if reading.proxy is self.baseline.leader[old]:
+            return True
+        theirs = self.baseline.fingerprint(old)
+        mine = theirs and self.fingerprint(reading)
+        return bool(theirs and mine and theirs.is_close(mine))
+
+    def is_open(self, node: Node[Op]) -> bool:
+        """Whether it computes something that is used, and that the first model does not have."""
+        if is_literal(node.output) or is_source(node.output):
+            return False
+        return any(self._is_open(wire) for wire in node.outputs)
+
+    def _is_open(self, wire: Wire) -> bool:
+        used = wire.readers or self.after.is_output(wire)
+        return bool(used) and self.reading(wire).proxy is None
+
+    def open_readers(self, node: Node[Op]) -> list[Node[Op]]:
+        return [each for wire in node.outputs if self._is_open(wire) for each in wire.consumers]
+
+    def dies_out(self, start: Node[Op]) -> bool:
+        """Whether every path from an open node comes back to values that the first model has."""
+        path = [(start, iter(self.open_readers(start)))]
+        while path and self._fate.get(start) is None:
+            node, readers = path[-1]
+            reader = next(readers, None)
+            escapes = any(self.after.is_output(w) and self._is_open(w) for w in node.outputs)
+            tired = (
+                self._patience < 0 and reader and len(path) + len(reader.inputs) > _SHORT_HORIZON
+            )
+            if escapes or tired or (reader and self._fate.get(reader) is False):
+                self._fate.update((each, False) for each, _ in path)
+            elif reader is None:
+                self._fate[path.pop()[0]] = True
+            elif reader not in self._fate and self.is_open(reader):
+                path.append((reader, iter(self.open_readers(reader))))
+        return self._fate[start]
+
+    def assume(self, node: Node[Op], readings: Sequence[Reading]) -> None:
+        """Go on from these readings of the node's outputs, and forget what followed the old."""
+        self.readings.update(zip(node.outputs, readings, strict=True))
+        self._fate.pop(node, None)
+        stale = [reader for wire in node.outputs for reader in wire.readers]
+        while stale:
+            node = stale.pop()
+            if node.output in self.readings:
+                self._patience -= max(1, len(node.inputs) // 2)
+                self._fate.pop(node, None)
+                for wire in node.outputs:
+                    del self.readings[wire]
+                    stale += wire.readers
+
+
+def anchors_of(inputs: Sequence[Reading]) -> tuple[Wire, ...]:
+    found = (wire for each in inputs for wire in ((each.proxy,) if each.proxy else each.anchors))
+    return tuple(dict.fromkeys(found))[:_MAX_ANCHORS]
+
+
+def _match_streams(old: Sequence[Node[Op]], new: Sequence[Node[Op]]) -> dict[Node[Op], str]:
+    """The stream that each random node draws from: that of its likeliest former self, if any."""
+    free = [node for node in old if stream_of(node.op)]
+    waiting = [node for node in new if stream_of(node.op)]
+    streams: dict[Node[Op], str] = {}
+    likenesses: list[Callable[[Node[Op]], Hashable]] = [
+        lambda node: (node.op, node.name),
+        lambda node: (signature(node), *sorted(each.op.label for each in node.output.readers)),
+        signature,
+        lambda node: node.op.label,
+    ]
+    for likeness in likenesses:
+        by_likeness: dict[object, list[Node[Op]]] = {}
+        for node in reversed(free):
+            by_likeness.setdefault(likeness(node), []).append(node)
+        for node in waiting:
+            if node not in streams and (found := by_likeness.get(likeness(node))):
+                streams[node] = stream_of(found.pop().op)
+        taken = set(streams.values())
+        free = [node for node in free if stream_of(node.op) not in taken]
+    known = {stream_of(node.op) for node in old}
+    for node in waiting:
+        stream = stream_of(node.op)
+        streams.setdefault(node, f"{stream} (new)" if stream in known else stream)
+    return streams
