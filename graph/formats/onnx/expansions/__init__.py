@@ -1,5 +1,39 @@
-"""What each ONNX op means in core ops. Importing a family registers it."""
+"""What each ONNX op means, in core ops or as a kernel. Importing a family registers it."""
 
-from . import elementwise, global_pools, linear, reductions, shapes, slicing
+from . import (
+    activations,
+    attention,
+    elementwise,
+    gathers,
+    global_pools,
+    linear,
+    normalizations,
+    quantization,
+    random,
+    recurrent,
+    reductions,
+    resize,
+    sequences,
+    shapes,
+    slicing,
+    windows,
+)
 
-__all__ = ["elementwise", "global_pools", "linear", "reductions", "shapes", "slicing"]
+__all__ = [
+    "activations",
+    "attention",
+    "elementwise",
+    "gathers",
+    "global_pools",
+    "linear",
+    "normalizations",
+    "quantization",
+    "random",
+    "recurrent",
+    "reductions",
+    "resize",
+    "sequences",
+    "shapes",
+    "slicing",
+    "windows",
+]

@@ -1,50 +1,111 @@
 """Arithmetic, logic and casts."""
 
 import re
-from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
 
 from ....builder import Builder
+from ....dtypes import BOOL, Array, DType, accumulator
+from ....errors import Undetermined
+from ....expansion import Rules
+from ....facts import Fact
 from ....node import Wire
+from ....op import Context
 from ....ops import Binary, Cast, Identity, Iff, Unary
 from ....solver import Solver
-from ..op import OnnxOp, expansion
+from ..op import OnnxOp, expansion, kernel
 from ..protos import dtype_of
+from .kernel_facts import pointwise
 from .one_to_one import one_to_one
-from .rule_sets import Tensors, same_dtype, same_fact, same_shape
-
-
-def _kind(op_type: str) -> str:
-    return re.sub("(?<=.)([A-Z])", r"_\1", op_type).lower()
+from .rule_sets import (
+    Tensors,
+    all_of,
+    broadcasts,
+    gives_bool,
+    one_dtype,
+    same_dtype,
+    same_fact,
+    same_shape,
+)
 
 
 def _operands_agree(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
-    s.equals(inputs[-2].dtype, inputs[-1].dtype)
+    s.equals(inputs[0].dtype, inputs[1].dtype)
 
 
-def _arithmetic(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
-    _operands_agree(s, op, inputs, outputs)
-    s.equals(outputs[0].dtype, inputs[-1].dtype)
+def _chooses(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
+    s.equals(inputs[0].dtype, BOOL)
+    one_dtype(s, op, inputs[1:], outputs)
 
 
-def _register(
-    names: str, core: Callable[[str], Unary | Binary], rules: Callable[..., None]
-) -> None:
+def _casts(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
+    same_shape(s, op, inputs, outputs)
+    s.equals(outputs[0].dtype, inputs[1].dtype if inputs[1:] else dtype_of(op["to"]))
+
+
+def _register(names: str, core: type[Unary | Binary], rules: Rules) -> None:
     for op_type in names.split():
-        one_to_one(op_type, core(_kind(op_type)), rules)
+        one_to_one(op_type, core(re.sub("(?<=.)([A-Z])", r"_\1", op_type).lower()), rules)
 
+
+_arithmetic = all_of(one_dtype, broadcasts)
+_comparison = all_of(_operands_agree, gives_bool, broadcasts)
 
 _register("Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Cos Cosh Erf Exp", Unary, same_fact)
 _register("Floor Log Neg Not Reciprocal Relu Round Sigmoid Sign Sin Sinh", Unary, same_fact)
 _register("Softplus Sqrt Tan Tanh", Unary, same_fact)
 _register("Add And BitwiseAnd BitwiseOr BitwiseXor Div Mul Or Sub Xor", Binary, _arithmetic)
-_register("Equal Greater GreaterOrEqual Less LessOrEqual", Binary, _operands_agree)
-one_to_one("Pow", Binary("pow"), same_dtype)
-one_to_one("IsNaN", Unary("is_nan"), same_shape)
+_register("Equal Greater GreaterOrEqual Less LessOrEqual", Binary, _comparison)
+one_to_one("Pow", Binary("pow"), all_of(same_dtype, broadcasts))
+one_to_one("Mod", lambda op: Binary("fmod" if op["fmod"] else "mod"), _arithmetic)
+one_to_one("BitShift", lambda op: Binary(f"shift_{op['direction'].lower()}"), _arithmetic)
+one_to_one("IsNaN", Unary("is_nan"), all_of(same_shape, gives_bool))
 one_to_one("Identity", Identity(), same_fact)
-one_to_one("Where", Iff(), _arithmetic)
-one_to_one("Cast", lambda op: Cast(dtype_of(op["to"])), same_shape)
+one_to_one("Where", Iff(), all_of(_chooses, broadcasts))
 
 
-@expansion("CastLike", rules=same_shape)
-def cast_like(b: Builder, op: OnnxOp, x: Wire, like: Wire) -> Wire:
-    return b.add(Cast(like.fact.dtype), x)
+@expansion("Max", "Min", "Sum", "Mean", rules=_arithmetic)
+def variadic(b: Builder, op: OnnxOp, *inputs: Wire) -> Wire:
+    if len(inputs) == 1:
+        return b.add(Identity(), *inputs)
+    dtype = inputs[0].fact.dtype
+    kind = {"Max": "max", "Min": "min"}.get(op.op_type, "add")
+    if kind == "add":
+        inputs = tuple(b.cast(x, accumulator(dtype)) for x in inputs)
+    total = reduce(lambda left, right: b.binary(kind, left, right), inputs)
+    return b.cast(b.binary("div", total, len(inputs)) if op.op_type == "Mean" else total, dtype)
+
+
+@expansion("Clip", rules=same_fact)
+def clip(
+    b: Builder, op: OnnxOp, x: Wire, low: Wire | None = None, high: Wire | None = None
+) -> Wire:
+    """The bounds are attributes before opset 11. Where they cross, the upper one wins."""
+    clipped = x
+    for kind, bound in (("max", low or op.get("min")), ("min", high or op.get("max"))):
+        if bound is not None:
+            with np.errstate(over="ignore"):  # the default bounds are past float16's
+                clipped = b.binary(kind, clipped, bound)
+    return b.add(Identity(), x) if clipped is x else clipped
+
+
+def _plain(dtype: DType) -> bool:
+    return (dtype.type.__module__ == "numpy" and dtype.kind in "biuf") or dtype.name == "bfloat16"
+
+
+@expansion("Cast", "CastLike", rules=_casts)
+def cast(b: Builder, op: OnnxOp, x: Wire, like: Wire | None = None) -> Wire:
+    to = like.fact.dtype if like else dtype_of(op["to"])
+    if not _plain(to) or not _plain(x.fact.dtype):
+        raise Undetermined("strings and types of 8 bits or fewer convert by rules of their own")
+    return b.add(Cast(to), x)
+
+
+def _mask(op: OnnxOp, x: Fact) -> Fact:
+    return Fact(BOOL, x.shape)
+
+
+@kernel("IsInf", facts=_mask, axes=pointwise)
+def is_inf(context: Context, op: OnnxOp, x: Array) -> Array:
+    return np.isinf(x) & np.where(x > 0, bool(op["detect_positive"]), bool(op["detect_negative"]))

@@ -1,29 +1,161 @@
-"""Reductions and softmax."""
+"""Reductions, softmax, and other ops that work along a whole axis."""
 
+import math
+
+import numpy as np
+
+from ....axes import AxesMapping
 from ....builder import Builder
-from ....facts import positive_axis
+from ....dtypes import FLOAT64, INT64, Array, accumulator, is_float
+from ....errors import EvaluationError, Undetermined
+from ....facts import Fact, positive_axis
 from ....node import Wire
-from ....ops import Identity, Reduce, RemoveAxes, Softmax
-from ..op import OnnxOp, expansion
-from .rule_sets import same_dtype, same_fact
+from ....op import Context
+from ....ops import Identity, Iff, Reduce, RemoveAxes, Softmax
+from ....ops.spans import with_dim
+from ....solver import Solver
+from ....symbolic import unknown_dim
+from ..op import OnnxOp, expansion, kernel
+from .kernel_facts import along_first, like_input
+from .rule_sets import Tensors, same_dtype, same_fact
 from .shapes import axes_of
 
 
+def _reduce_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
+    same_dtype(s, op, inputs, outputs)
+    if op["keepdims"]:
+        s.equals(outputs[0].rank, inputs[0].rank)
+
+
+def _over(op: OnnxOp, x: Wire, axes: Wire | None) -> tuple[int, ...]:
+    over = axes_of(op, axes, x.fact.rank)
+    return over if over or op.get("noop_with_empty_axes") else tuple(range(x.fact.rank))
+
+
+def reduced(b: Builder, kind: str, x: Wire, over: tuple[int, ...]) -> Wire:
+    return b.add(Reduce(kind, over), x, name=kind) if over else b.add(Identity(), x)
+
+
+def _finish(b: Builder, op: OnnxOp, result: Wire, over: tuple[int, ...]) -> Wire:
+    return result if op["keepdims"] or not over else b.add(RemoveAxes(over), result)
+
+
 @expansion(
-    "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum", rules=same_dtype, reads=(1,)
+    *("ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum"),
+    rules=_reduce_rules,
+    reads=(1,),
 )
 def reduce(b: Builder, op: OnnxOp, x: Wire, axes: Wire | None = None) -> Wire:
-    over = axes_of(op, axes, x.fact.rank)
-    if not over and op.get("noop_with_empty_axes"):
-        return b.add(Identity(), x)
-    over = over or tuple(range(x.fact.rank))
-    reduced = b.add(Reduce(op.op_type.removeprefix("Reduce").lower(), over), x)
-    return reduced if op["keepdims"] else b.add(RemoveAxes(over), reduced)
+    over = _over(op, x, axes)
+    return _finish(b, op, reduced(b, op.op_type.removeprefix("Reduce").lower(), x, over), over)
+
+
+def _log_sum_exp(b: Builder, x: Wire, over: tuple[int, ...]) -> Wire:
+    peak = reduced(b, "max", x, over)
+    finite = b.binary("less", b.unary("abs", peak), math.inf)
+    shift = b.add(Iff(), finite, peak, b.const(0, x.fact.dtype), name="shift")
+    total = reduced(b, "sum", b.unary("exp", b.binary("sub", x, shift)), over)
+    return b.binary("add", b.unary("log", total), shift)
+
+
+@expansion(
+    *("ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceSumSquare"),
+    rules=_reduce_rules,
+    reads=(1,),
+)
+def reduce_terms(b: Builder, op: OnnxOp, x: Wire, axes: Wire | None = None) -> Wire:
+    """With no axes to reduce, the functions around the sum still apply."""
+    over, dtype, kind = _over(op, x, axes), x.fact.dtype, op.op_type.removeprefix("Reduce")
+    exact = is_float(dtype) or kind in ("L1", "SumSquare")
+    x = b.cast(x, accumulator(dtype) if exact else FLOAT64)
+    if kind == "LogSumExp":
+        result = _log_sum_exp(b, x, over)
+    elif kind == "LogSum":
+        result = b.unary("log", reduced(b, "sum", x, over))
+    else:
+        terms = b.unary("abs", x) if kind == "L1" else b.binary("mul", x, x, name="square")
+        result = reduced(b, "sum", terms, over)
+        result = b.unary("sqrt", result) if kind == "L2" else result
+    return _finish(b, op, b.cast(result, dtype), over)
+
+
+def _softmax_axes(op: OnnxOp, rank: int) -> tuple[int, ...]:
+    """Before opset 13 these ops work across all axes from `axis` on."""
+    axis = positive_axis(op["axis"], rank)
+    return (axis,) if op.opset >= 13 else tuple(range(axis, rank))
 
 
 @expansion("Softmax", "LogSoftmax", rules=same_fact)
 def softmax(b: Builder, op: OnnxOp, x: Wire) -> Wire:
-    """Before opset 13 it works across all axes from `axis` on."""
-    axis = positive_axis(op["axis"], x.fact.rank)
-    over = (axis,) if op.opset >= 13 else tuple(range(axis, x.fact.rank))
-    return b.add(Softmax(over, log=op.op_type == "LogSoftmax"), x)
+    return b.add(Softmax(_softmax_axes(op, x.fact.rank), log=op.op_type == "LogSoftmax"), x)
+
+
+def _hardmax_axes(op: OnnxOp, output: Fact, x: Fact) -> AxesMapping:
+    return along_first(output, list(_softmax_axes(op, x.rank)))
+
+
+@kernel("Hardmax", facts=like_input, axes=_hardmax_axes)
+def hardmax(context: Context, op: OnnxOp, x: Array) -> Array:
+    if not x.size:
+        return x
+    over = _softmax_axes(op, x.ndim)
+    rows = x.reshape(math.prod(x.shape[: over[0]]), -1, math.prod(x.shape[over[-1] + 1 :]))
+    chosen = np.arange(rows.shape[1])[:, None] == rows.argmax(1, keepdims=True)
+    return chosen.reshape(x.shape).astype(x.dtype)
+
+
+def _arg_axes(op: OnnxOp, output: Fact, x: Fact) -> AxesMapping:
+    (labels,) = along_first(x, [op["axis"]]).inputs
+    return AxesMapping((labels,), tuple(k for k in labels if k is not None or op["keepdims"]))
+
+
+def _arg_facts(op: OnnxOp, x: Fact) -> Fact:
+    axis = positive_axis(op["axis"], x.rank)
+    return Fact(INT64, (*x.shape[:axis], *[1] * bool(op["keepdims"]), *x.shape[axis + 1 :]))
+
+
+@kernel("ArgMax", "ArgMin", facts=_arg_facts, axes=_arg_axes)
+def arg_extreme(context: Context, op: OnnxOp, x: Array) -> Array:
+    find = np.argmax if op.op_type == "ArgMax" else np.argmin
+    axis, keep = op["axis"], bool(op["keepdims"])
+    if op.get("select_last_index"):
+        return np.asarray(x.shape[axis] - 1 - find(np.flip(x, axis), axis, keepdims=keep), INT64)
+    return np.asarray(find(x, axis, keepdims=keep), INT64)
+
+
+def _running_axes(op: OnnxOp, output: Fact, x: Fact, axis: Fact) -> AxesMapping | None:
+    return None if axis.value is None else along_first(output, axis.ints(), axis)
+
+
+@kernel("CumSum", "CumProd", facts=like_input, axes=_running_axes)
+def running_total(context: Context, op: OnnxOp, x: Array, axis: Array) -> Array:
+    combine = np.add if op.op_type == "CumSum" else np.multiply
+    order = slice(None, None, -1 if op["reverse"] else 1)
+    terms = np.moveaxis(x, axis.item(), -1)[..., order]
+    totals = combine.accumulate(terms.astype(accumulator(x.dtype), copy=False), -1)
+    if op["exclusive"]:
+        totals = np.roll(totals, 1, -1)
+        totals[..., :1] = combine.identity
+    return np.moveaxis(totals[..., order], -1, axis.item()).astype(x.dtype, copy=False)
+
+
+def _top_facts(op: OnnxOp, x: Fact, k: Fact | None = None) -> tuple[Fact, Fact]:
+    try:
+        count = k.dims()[0] if k else op["k"]
+    except Undetermined:
+        count = unknown_dim()
+    shape = with_dim(x.shape, positive_axis(op["axis"], x.rank), count)
+    return x.reshaped(shape), Fact(INT64, shape)
+
+
+@kernel("TopK", facts=_top_facts)
+def top_k(context: Context, op: OnnxOp, x: Array, k: Array | None = None) -> tuple[Array, Array]:
+    """Of equal values, the one with the lower index comes first."""
+    axis, count = op["axis"], op["k"] if k is None else k.item()
+    if not 0 <= count <= x.shape[axis]:
+        raise EvaluationError(f"there are no top {count} of {x.shape[axis]}")
+    keys = x.astype(accumulator(x.dtype), copy=False)
+    if op.get("largest", 1):
+        keys = -keys if is_float(x.dtype) else ~keys
+    indices = np.argsort(keys, axis, kind="stable").take(range(count), axis).astype(INT64)
+    return np.take_along_axis(x, indices, axis), indices

@@ -1,22 +1,35 @@
 """Constants, shapes, and the ops that rearrange axes."""
 
+import math
+
 import numpy as np
 
+from ....axes import AxesMapping
 from ....builder import Builder
-from ....dtypes import FLOAT32, INT64, is_integer
-from ....errors import FactError, Undetermined
+from ....dtypes import FLOAT32, INT64, Array, is_integer
+from ....errors import EvaluationError, FactError, TooLarge, Undetermined
 from ....facts import Fact, broadcast_shapes, positive_axis
 from ....node import Wire
+from ....op import Context
 from ....ops import AddAxes, Broadcast, Range, RemoveAxes, Reshape, Transpose
-from ....symbolic import Dim, Expr, ceil_div, dim_max, if_equal, product, provably_le
-from ..op import OnnxOp, expansion
-from .rule_sets import same_dtype, same_rank
+from ....solver import Solver
+from ....symbolic import Dim, Expr, ceil_div, dim_max, if_equal, product, provably_le, unknown_dim
+from ..op import OnnxOp, expansion, kernel
+from .kernel_facts import along_first
+from .rule_sets import (
+    Tensors,
+    gives_indices,
+    rank_is_length,
+    ranks_differ_by,
+    same_dtype,
+    same_rank,
+)
 
 
 def axes_of(op: OnnxOp, wire: Wire | None, rank: int) -> tuple[int, ...]:
     """`axes` is an attribute in older opsets and an input in newer ones."""
-    axes = wire.fact.ints() if wire else op.get("axes", ())
-    return tuple(sorted(positive_axis(axis, rank) for axis in axes))
+    axes = wire.fact.ints() if wire and wire.fact.size != 0 else op.get("axes", ())
+    return tuple(sorted({positive_axis(axis, rank) for axis in axes}))
 
 
 @expansion("Constant")
@@ -26,18 +39,42 @@ def constant(b: Builder, op: OnnxOp) -> Wire:
     return b.const(value, dtypes.get(name.removeprefix("value_").removesuffix("s")))
 
 
-@expansion("Shape")
+def _shape_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
+    gives_indices(s, op, inputs, outputs)
+    s.equals(outputs[0].rank, int(op.op_type == "Shape"))
+    if op.op_type == "Shape" and not op.get("start") and op.get("end") is None:
+        rank_is_length(s, inputs[0], outputs[0])
+
+
+@expansion("Size", rules=_shape_rules)
+def size(b: Builder, op: OnnxOp, x: Wire) -> Wire:
+    return b.literal(Fact.of_dims(x.fact.size))
+
+
+@expansion("Shape", rules=_shape_rules)
 def shape(b: Builder, op: OnnxOp, x: Wire) -> Wire:
     return b.literal(Fact.of_dims(x.fact.shape[op.get("start") : op.get("end")]))
 
 
-@expansion("Unsqueeze", rules=same_dtype, reads=(1,))
+def _squeeze_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
+    x, y = inputs[0], outputs[0]
+    larger, smaller = (x, y) if op.op_type == "Squeeze" else (y, x)
+    count = inputs[1].dim(0).value if any(inputs[1:]) else len(op.get("axes", ()))
+    same_dtype(s, op, inputs, outputs)
+    if isinstance(count, int) and count:
+        ranks_differ_by(s, larger, smaller, count)
+
+
+@expansion("Unsqueeze", rules=_squeeze_rules, reads=(1,))
 def unsqueeze(b: Builder, op: OnnxOp, x: Wire, axes: Wire | None = None) -> Wire:
     count = len(axes.fact.ints() if axes else op["axes"])
-    return b.add(AddAxes(axes_of(op, axes, x.fact.rank + count)), x)
+    at = axes_of(op, axes, x.fact.rank + count)
+    if len(at) != count:
+        raise FactError("it names an axis twice")
+    return b.add(AddAxes(at), x)
 
 
-@expansion("Squeeze", rules=same_dtype, reads=(1,))
+@expansion("Squeeze", rules=_squeeze_rules, reads=(1,))
 def squeeze(b: Builder, op: OnnxOp, x: Wire, axes: Wire | None = None) -> Wire:
     if axes or op.get("axes"):
         return b.add(RemoveAxes(axes_of(op, axes, x.fact.rank)), x)
@@ -46,12 +83,28 @@ def squeeze(b: Builder, op: OnnxOp, x: Wire, axes: Wire | None = None) -> Wire:
     return b.add(RemoveAxes(tuple(k for k, dim in enumerate(x.fact.shape) if dim == 1)), x)
 
 
-@expansion("Transpose", rules=same_rank)
+def _transpose_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
+    same_rank(s, op, inputs, outputs)
+    if perm := op.get("perm"):
+        s.equals(inputs[0].rank, len(perm))
+        for axis, source in enumerate(perm):
+            s.equals(outputs[0].dim(axis), inputs[0].dim(source))
+
+
+@expansion("Transpose", rules=_transpose_rules)
 def transpose(b: Builder, op: OnnxOp, x: Wire) -> Wire:
     return b.add(Transpose(op.get("perm") or tuple(reversed(range(x.fact.rank)))), x)
 
 
-@expansion("Reshape", rules=same_dtype, reads=(1,))
+def _reshape_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
+    same_dtype(s, op, inputs, outputs)
+    rank_is_length(s, outputs[0], inputs[1])
+    for axis, dim in enumerate(() if inputs[1].contents is None else inputs[1].contents.flat):
+        if provably_le(1, dim):
+            s.equals(outputs[0].dim(axis), dim if isinstance(dim, Expr) else int(dim))
+
+
+@expansion("Reshape", rules=_reshape_rules, reads=(1,))
 def reshape(b: Builder, op: OnnxOp, x: Wire, target: Wire) -> Wire:
     """-1 is what is left over. Without `allowzero`, 0 copies the input's dim, even at run time."""
     dims: list[Dim] = target.fact.dims()
@@ -73,16 +126,105 @@ def expand(b: Builder, op: OnnxOp, x: Wire, target: Wire) -> Wire:
     return b.add(Broadcast(broadcast_shapes(x.fact.shape, tuple(target.fact.dims()))), x)
 
 
-@expansion("ConstantOfShape", reads=(0,))
+def _filled_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
+    s.equals(outputs[0].dtype, op["value"].dtype if "value" in op.attributes else FLOAT32)
+    rank_is_length(s, outputs[0], inputs[0])
+
+
+@expansion("ConstantOfShape", rules=_filled_rules, reads=(0,))
 def constant_of_shape(b: Builder, op: OnnxOp, target: Wire) -> Wire:
     value = op.get("value", np.zeros(1, FLOAT32))
     return b.add(Broadcast(tuple(target.fact.dims())), b.const(value.reshape(())))
 
 
-@expansion("Range", rules=same_dtype, reads=(0, 1, 2))
+def _range_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
+    same_dtype(s, op, inputs, outputs)
+    s.equals(outputs[0].rank, 1)
+
+
+@expansion("Range", rules=_range_rules, reads=(0, 1, 2))
 def range_(b: Builder, op: OnnxOp, start: Wire, limit: Wire, delta: Wire) -> Wire:
     if not is_integer(start.fact.dtype):
         raise Undetermined("it counts in floats")
     (first,), (end,), (step,) = start.fact.dims(), limit.fact.dims(), delta.fact.ints()
+    if step == 0:
+        raise FactError("a step of 0 never arrives")
     span = end - first if step > 0 else first - end
     return b.add(Range(first, dim_max(ceil_div(span, abs(step)), 0), step, start.fact.dtype))
+
+
+def _count(start: Array, limit: Array, delta: Array) -> int:
+    first, end, step = (float(each.item()) for each in (start, limit, delta))
+    if step == 0 or not math.isfinite(count := (end - first) / step):
+        raise FactError(f"steps of {step} never lead from {first} to {end}")
+    return max(math.ceil(count), 0)
+
+
+def _range_facts(op: OnnxOp, *bounds: Fact) -> Fact:
+    values = [fact.value for fact in bounds if fact.value is not None]
+    return Fact(bounds[0].dtype, [_count(*values) if len(values) == 3 else unknown_dim()])
+
+
+@kernel("Range", facts=_range_facts)
+def float_range(context: Context, op: OnnxOp, start: Array, limit: Array, delta: Array) -> Array:
+    count = _count(start, limit, delta)
+    if count * 8 > context.max_bytes:
+        raise TooLarge(f"it would count to {count}")
+    return (float(start.item()) + np.arange(count) * float(delta.item())).astype(start.dtype)
+
+
+def _flatten_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
+    same_dtype(s, op, inputs, outputs)
+    s.equals(outputs[0].rank, 2)
+
+
+@expansion("Flatten", rules=_flatten_rules)
+def flatten(b: Builder, op: OnnxOp, x: Wire) -> Wire:
+    dims, axis = x.fact.shape, op["axis"]
+    if abs(axis) > len(dims):
+        raise FactError(f"{x.fact} cannot be flattened at axis {axis}")
+    return b.add(Reshape((product(dims[:axis]), product(dims[axis:]))), x)
+
+
+@expansion("DepthToSpace", rules=same_rank)
+def depth_to_space(b: Builder, op: OnnxOp, x: Wire) -> Wire:
+    (batch, channels, height, width), side = x.fact.shape, op["blocksize"]
+    depth = channels // (side * side)
+    if op.get("mode") == "CRD":
+        blocks, order = (depth, side, side), (0, 1, 4, 2, 5, 3)
+    else:
+        blocks, order = (side, side, depth), (0, 3, 4, 1, 5, 2)
+    moved = b.add(Transpose(order), b.add(Reshape((batch, *blocks, height, width)), x))
+    return b.add(Reshape((batch, depth, height * side, width * side)), moved)
+
+
+@expansion("SpaceToDepth", rules=same_rank)
+def space_to_depth(b: Builder, op: OnnxOp, x: Wire) -> Wire:
+    (batch, channels, height, width), side = x.fact.shape, op["blocksize"]
+    rows, columns = height // side, width // side
+    blocks = b.add(Reshape((batch, channels, rows, side, columns, side)), x)
+    order = (0, 1, 3, 5, 2, 4) if op.get("mode") == "CRD" else (0, 3, 5, 1, 2, 4)
+    moved = b.add(Transpose(order), blocks)
+    return b.add(Reshape((batch, channels * side * side, rows, columns)), moved)
+
+
+def _tile_facts(op: OnnxOp, x: Fact, repeats: Fact) -> Fact:
+    counts = [unknown_dim() for _ in x.shape] if repeats.contents is None else repeats.dims()
+    if len(counts) != x.rank:
+        raise FactError(f"{x} needs {x.rank} repeats, not {len(counts)}")
+    return x.reshaped(dim * count for dim, count in zip(x.shape, counts, strict=True))
+
+
+def _tile_axes(op: OnnxOp, output: Fact, x: Fact, repeats: Fact) -> AxesMapping | None:
+    if repeats.contents is None:
+        return None
+    return along_first(output, [k for k, count in enumerate(repeats.dims()) if count != 1], repeats)
+
+
+@kernel("Tile", facts=_tile_facts, axes=_tile_axes)
+def tile(context: Context, op: OnnxOp, x: Array, repeats: Array) -> Array:
+    if repeats.shape != (x.ndim,):
+        raise EvaluationError(f"it needs {x.ndim} repeats")
+    if x.nbytes * math.prod(repeats.tolist()) > context.max_bytes:
+        raise TooLarge(f"it would repeat its input {repeats.tolist()} times")
+    return np.tile(x, repeats)

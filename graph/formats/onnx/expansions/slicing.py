@@ -1,15 +1,28 @@
 """Ops that take parts of tensors and put them together."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
 
 from ....builder import Builder
+from ....dtypes import BOOL
 from ....errors import FactError
-from ....facts import positive_axis
+from ....facts import positive_axis, show_dims
 from ....node import Wire
-from ....ops import Concat, Gather, Identity, Slice, Stride
-from ....symbolic import LARGEST_SIZE, Dim, clamp, dim_max, dim_min, if_equal, provably_lt
+from ....ops import AddAxes, Concat, Identity, Iff, Pad, Range, Slice, Stride
+from ....solver import Solver
+from ....symbolic import (
+    LARGEST_SIZE,
+    Dim,
+    ceil_div,
+    clamp,
+    dim_max,
+    dim_min,
+    if_equal,
+    provably_differ,
+    provably_lt,
+)
 from ..op import OnnxOp, expansion
-from .rule_sets import same_dtype, same_rank
+from .rule_sets import Tensors, same_but_for, same_fact, same_rank
 
 
 def _from_start(index: Dim, length: Dim) -> Dim:
@@ -52,11 +65,82 @@ def slice_(b: Builder, op: OnnxOp, x: Wire, *arguments: Wire | None) -> Wire:
     return x if starts else b.add(Identity(), x)
 
 
-@expansion("Concat", rules=same_rank)
+def _concat_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
+    for piece in inputs:
+        same_but_for(s, outputs[0], piece, op["axis"])
+
+
+@expansion("Concat", rules=_concat_rules)
 def concat(b: Builder, op: OnnxOp, *inputs: Wire) -> Wire:
     return b.add(Concat(positive_axis(op["axis"], inputs[0].fact.rank)), *inputs)
 
 
-@expansion("Gather", rules=same_dtype)
-def gather(b: Builder, op: OnnxOp, table: Wire, indices: Wire) -> Wire:
-    return b.add(Gather(positive_axis(op["axis"], table.fact.rank)), table, indices)
+def split_axis(b: Builder, x: Wire, axis: int, sizes: Sequence[Dim]) -> list[Wire]:
+    edges = [0, *accumulate(sizes)]
+    if provably_differ(edges[-1], x.fact.shape[axis]):
+        raise FactError(f"pieces of {show_dims(sizes)} do not make up axis {axis} of {x.fact}")
+    return [b.add(Slice(axis, start, end), x) for start, end in pairwise(edges)]
+
+
+def _split_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
+    _concat_rules(s, op, outputs, inputs)
+
+
+@expansion("Split", rules=_split_rules, reads=(1,))
+def split(b: Builder, op: OnnxOp, x: Wire, given: Wire | None = None) -> list[Wire]:
+    """Pieces are equal unless their sizes are given. From opset 18 on the last may be shorter."""
+    axis = positive_axis(op["axis"], x.fact.rank)
+    sizes: Sequence[Dim] = given.fact.dims() if given else op.get("split", ())
+    if not sizes:
+        length, count = x.fact.shape[axis], op.outputs
+        size = ceil_div(length, count) if op.opset >= 18 else length // count
+        sizes = [size] * (count - 1) + [length - size * (count - 1) if op.opset >= 18 else size]
+    return split_axis(b, x, axis, sizes)
+
+
+def _crop(b: Builder, x: Wire, pads: Mapping[int, tuple[Dim, Dim]]) -> Wire:
+    for axis, (before, after) in pads.items():
+        start, short = dim_max(-before, 0), dim_max(-after, 0)
+        if (start, short) != (0, 0):
+            x = b.add(Slice(axis, start, x.fact.shape[axis] - short), x)
+    return x
+
+
+@expansion("Pad", rules=same_rank, reads=(1, 3))
+def pad(
+    b: Builder,
+    op: OnnxOp,
+    x: Wire,
+    amounts: Wire | None = None,
+    fill: Wire | None = None,
+    axes: Wire | None = None,
+) -> Wire:
+    """A negative pad crops, and the other modes copy only from what is left."""
+    rank, dtype, mode = x.fact.rank, x.fact.dtype, op["mode"]
+    listed: Sequence[Dim] = amounts.fact.dims() if amounts else op["pads"]
+    chosen = [positive_axis(axis, rank) for axis in axes.fact.ints()] if axes else range(rank)
+    if len(listed) != 2 * len(chosen):
+        raise FactError(f"{show_dims(listed)} are not two pads for each of {len(chosen)} axes")
+    pads = {axis: (listed[k], listed[len(chosen) + k]) for k, axis in enumerate(chosen)}
+    pairs = (pads.get(axis, (0, 0)) for axis in range(rank))
+    core = Pad(tuple((dim_max(before, 0), dim_max(after, 0)) for before, after in pairs), mode)
+    if not fill or fill.fact.size == 0:
+        fill = b.const("" if dtype.kind == "O" else op.get("value", 0), dtype)
+    if mode == "constant":
+        return _crop(b, b.add(core, x, fill), pads)
+    return b.add(core, _crop(b, x, pads), fill)
+
+
+@expansion("Trilu", rules=same_fact)
+def trilu(b: Builder, op: OnnxOp, x: Wire, diagonal: Wire | None = None) -> Wire:
+    *_, height, width = x.fact.shape
+    rows = b.add(AddAxes((1,)), b.add(Range(0, height), name="rows"))
+    columns = b.add(Range(0, width), name="columns")
+    kind = "greater_or_equal" if op["upper"] else "less_or_equal"
+    if diagonal:
+        kept = b.binary(kind, b.binary("sub", columns, rows), diagonal, name="triangle")
+    else:
+        kept = b.binary(kind, columns, rows, name="triangle")
+    if x.fact.dtype == BOOL:
+        return b.binary("and", kept, x)
+    return b.add(Iff(), kept, x, b.const("" if x.fact.dtype.kind == "O" else 0, x.fact.dtype))

@@ -1,0 +1,132 @@
+"""Attention, with its masks made of Range arithmetic so that regions can read them."""
+
+import math
+from functools import reduce
+
+from ....builder import Builder
+from ....dtypes import BOOL, FLOAT64, DType
+from ....errors import FactError
+from ....facts import Fact
+from ....node import Wire
+from ....ops import AddAxes, Broadcast, Concat, Iff, Pad, Range, Reshape, Softmax, Transpose
+from ....symbolic import Dim, provably_differ
+from ..op import OnnxOp, expansion
+from ..protos import dtype_of
+from .linear import multiply
+from .reductions import reduced
+from .rule_sets import same_rank
+
+_SWAP_HEADS = Transpose((0, 2, 1, 3))
+
+
+def _split_heads(b: Builder, x: Wire, heads: int) -> Wire:
+    batch, length, width = x.fact.shape
+    return b.add(_SWAP_HEADS, b.add(Reshape((batch, length, heads, width // heads)), x))
+
+
+def _repeat_heads(b: Builder, x: Wire, heads: Dim) -> Wire:
+    """Each head of keys or values serves a group of neighbouring heads of queries."""
+    batch, own, length, width = x.fact.shape
+    if own in (heads, 1):
+        return x
+    if provably_differ(heads % own, 0):
+        raise FactError(f"{heads} heads do not fall into {own} groups")
+    grouped = b.add(Broadcast((batch, own, heads // own, length, width)), b.add(AddAxes((2,)), x))
+    return b.add(Reshape((batch, heads, length, width)), grouped)
+
+
+def _root_of_scale(b: Builder, op: OnnxOp, query: Wire) -> Wire:
+    width, dtype = query.fact.shape[3], query.fact.dtype
+    if op.get("scale") is not None:
+        return b.const(math.sqrt(op["scale"]), dtype)
+    if isinstance(width, int):
+        return b.const(math.sqrt(1 / math.sqrt(max(width, 1))), dtype)
+    return b.cast(b.binary("pow", b.cast(b.literal(Fact.of_dims(width)), FLOAT64), -0.25), dtype)
+
+
+def _visible(
+    b: Builder, op: OnnxOp, queries: Dim, keys: Dim, past: Dim, filled: Wire | None
+) -> list[Wire]:
+    """The conditions under which a query sees a key. `filled` counts each sample's real keys."""
+    left, right = op.get("left_window_size", -1), op.get("right_window_size", -1)
+    right = 0 if op["is_causal"] else right
+    if left < 0 and right < 0 and not filled:
+        return []
+    key = b.add(Range(0, keys), name="keys")
+    conditions: list[Wire] = []
+    if filled:
+        filled = b.add(AddAxes((1, 2, 3)), filled)
+        conditions.append(b.binary("less", key, filled, name="filled"))
+    for kind, reach, bounded in (
+        ("greater_or_equal", -left, left >= 0),
+        ("less_or_equal", right, right >= 0),
+    ):
+        if bounded:
+            first = reach + (-queries if filled else past)
+            edge = b.add(AddAxes((1,)), b.add(Range(first, queries), name="queries"))
+            conditions.append(
+                b.binary(kind, key, b.binary("add", edge, filled) if filled else edge)
+            )
+    return conditions
+
+
+def _bias(
+    b: Builder, conditions: list[Wire], mask: Wire | None, keys: Dim, dtype: DType
+) -> Wire | None:
+    """What is added to the scores. A short mask hides the keys that it does not reach."""
+    if mask and mask.fact.shape[-1] != keys:
+        widths = (*[(0, 0)] * (mask.fact.rank - 1), (0, keys - mask.fact.shape[-1]))
+        hidden = b.const(False if mask.fact.dtype == BOOL else -math.inf, mask.fact.dtype)
+        mask = b.add(Pad(widths), mask, hidden)
+    if mask and mask.fact.dtype == BOOL:
+        conditions, mask = [*conditions, mask], None
+    mask = mask and b.cast(mask, dtype)
+    if not conditions:
+        return mask
+    allowed = reduce(lambda left, right: b.binary("and", left, right), conditions)
+    bias = b.add(Iff(), allowed, b.const(0, dtype), b.const(-math.inf, dtype), name="bias")
+    return b.binary("add", mask, bias) if mask else bias
+
+
+@expansion("Attention", rules=same_rank)
+def attention(
+    b: Builder,
+    op: OnnxOp,
+    query: Wire,
+    key: Wire,
+    value: Wire,
+    mask: Wire | None = None,
+    past_key: Wire | None = None,
+    past_value: Wire | None = None,
+    filled: Wire | None = None,
+) -> list[Wire]:
+    dtype, packed = query.fact.dtype, query.fact.rank == 3
+    if packed:
+        query = _split_heads(b, query, op["q_num_heads"])
+        key, value = (_split_heads(b, x, op["kv_num_heads"]) for x in (key, value))
+    if past_key and past_value:
+        key, value = b.add(Concat(2), past_key, key), b.add(Concat(2), past_value, value)
+    (_, heads, queries, _), keys = query.fact.shape, key.fact.shape[2]
+
+    root = _root_of_scale(b, op, query)
+    scaled_key = _repeat_heads(b, b.binary("mul", key, root), heads)
+    scores = multiply(b, b.binary("mul", query, root), scaled_key, flipped=(0, 1))
+    capped = scores
+    if op["softcap"] > 0:
+        squashed = b.unary("tanh", b.binary("div", scores, op["softcap"]))
+        capped = b.binary("mul", squashed, op["softcap"], name="capped")
+    past = past_key.fact.shape[2] if past_key else 0
+    bias = _bias(b, _visible(b, op, queries, keys, past, filled), mask, keys, dtype)
+    biased = b.binary("add", capped, bias, name="biased") if bias else capped
+    precision = dtype_of(op["softmax_precision"]) if op.get("softmax_precision") else dtype
+    weights = b.cast(b.add(Softmax((3,)), b.cast(biased, precision)), dtype)
+    if bias and (mask or filled or op.get("left_window_size", -1) >= 0):
+        blind = b.binary("less_or_equal", reduced(b, "max", bias, (bias.fact.rank - 1,)), -math.inf)
+        weights = b.add(Iff(), blind, b.const(0, dtype), weights, name="zero_if_blind")
+
+    result = multiply(b, weights, _repeat_heads(b, b.cast(value, dtype), heads))
+    if packed:
+        batch, _, _, width = result.fact.shape
+        result = b.add(Reshape((batch, queries, heads * width)), b.add(_SWAP_HEADS, result))
+    shown = (scores, capped, biased, weights)[op["qk_matmul_output_mode"]]
+    return [result, key, value, shown][: op.outputs]

@@ -1,0 +1,166 @@
+"""The quantization ops. They stay whole, so that a written model keeps its integer kernels."""
+
+from dataclasses import replace
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from onnx import numpy_helper
+
+from ....axes import AxesMapping
+from ....dtypes import FLOAT32, FLOAT64, Array, DType, is_float, is_integer
+from ....facts import Fact, positive_axis
+from ....op import Context
+from ..op import OnnxOp, kernel, onnx_op
+from ..protos import dtype_of
+
+_UINT8: DType = np.dtype(np.uint8)
+_INT32: DType = np.dtype(np.int32)
+
+
+def _spread(op: OnnxOp, parameter: Array, x: Array) -> Array:
+    """A scale or a zero point, ready to broadcast: per tensor, per axis or per block."""
+    if parameter.size == 1:
+        return parameter.reshape(())
+    axis = positive_axis(op.get("axis", 1), x.ndim)
+    if block := op.get("block_size"):
+        return parameter.take(np.arange(x.shape[axis]) // block, axis)
+    return parameter.reshape(x.shape[axis], *[1] * (x.ndim - axis - 1))
+
+
+def _axes(op: OnnxOp, output: Fact, x: Fact, *parameters: Fact | None) -> AxesMapping | None:
+    labels = tuple(range(output.rank))
+    mapped: list[tuple[int | None, ...]] = [labels]
+    for fact in filter(None, parameters):
+        if fact.size == 1:
+            mapped.append((None,) * fact.rank)
+        elif not op.get("block_size") and fact.shape == (x.shape[op.get("axis", 1)],):
+            mapped.append((labels[op.get("axis", 1)],))
+        else:
+            return None
+    return AxesMapping(tuple(mapped), labels)
+
+
+def _saturate(values: Array, zero: Any, dtype: DType) -> Array:
+    limits: Any = ml_dtypes.iinfo(dtype)
+    shifted = np.clip(np.rint(values) + np.asarray(zero).astype(FLOAT32), limits.min, limits.max)
+    return np.asarray(shifted).astype(_INT32).astype(dtype)
+
+
+def _stored_as(op: OnnxOp, zero: Fact | Array | None) -> DType:
+    if zero is not None:
+        return zero.dtype
+    return dtype_of(op["output_dtype"]) if op.get("output_dtype") else _UINT8
+
+
+def _quantized(op: OnnxOp, x: Fact, scale: Fact, zero: Fact | None = None) -> Fact:
+    return Fact(_stored_as(op, zero), x.shape)
+
+
+@kernel("QuantizeLinear", facts=_quantized, axes=_axes)
+def quantize(
+    context: Context, op: OnnxOp, x: Array, scale: Array, zero: Array | None = None
+) -> Array:
+    dtype = _stored_as(op, zero)
+    if op.get("precision") and not context.wide:
+        x, scale = (each.astype(dtype_of(op["precision"])) for each in (x, scale))
+    steps = np.asarray(x / _spread(op, scale, x))
+    steps = steps.astype(FLOAT64 if steps.dtype == FLOAT64 else FLOAT32, copy=False)
+    offset = 0 if zero is None else _spread(op, zero, x).astype(FLOAT32)
+    if is_integer(dtype):
+        return _saturate(steps, offset, dtype)
+    steps = np.where(offset == 0, steps, steps + offset)  # a sum would lose the sign of -0
+    saturating = op.get("saturate") and dtype != FLOAT64
+    return numpy_helper.saturate_cast(steps, dtype) if saturating else steps.astype(dtype)
+
+
+def _real_dtype(op: OnnxOp, scale: Fact | Array) -> DType:
+    return dtype_of(op["output_dtype"]) if op.get("output_dtype") else scale.dtype
+
+
+def _dequantized(op: OnnxOp, x: Fact, scale: Fact, zero: Fact | None = None) -> Fact:
+    return Fact(_real_dtype(op, scale), x.shape)
+
+
+@kernel("DequantizeLinear", facts=_dequantized, axes=_axes)
+def dequantize(
+    context: Context, op: OnnxOp, x: Array, scale: Array, zero: Array | None = None
+) -> Array:
+    working = FLOAT64 if context.wide else FLOAT32
+    steps = x.astype(working)
+    if zero is not None:
+        steps -= _spread(op, zero, x).astype(working)
+    steps *= _spread(op, scale, x).astype(working)
+    return steps if context.wide else steps.astype(_real_dtype(op, scale), copy=False)
+
+
+def _dynamic_facts(op: OnnxOp, x: Fact) -> tuple[Fact, ...]:
+    return Fact(_UINT8, x.shape), Fact(x.dtype, ()), Fact(_UINT8, ())
+
+
+@kernel("DynamicQuantizeLinear", facts=_dynamic_facts)
+def dynamic_quantize(context: Context, op: OnnxOp, x: Array) -> tuple[Array, ...]:
+    low, high = x.min(initial=0), x.max(initial=0)
+    scale = np.asarray((high - low) / 255 if high > low else 1, x.dtype)
+    zero = _saturate(-low / scale, 0, _UINT8)
+    return _saturate(x / scale, zero, _UINT8), scale, zero
+
+
+def _real_op(op: OnnxOp) -> OnnxOp:
+    """The float op whose float64 sums are the exact integer ones, and run on BLAS."""
+    return replace(onnx_op("Conv"), attributes=op.attributes) if _convolves(op) else _MATMUL
+
+
+_MATMUL = onnx_op("MatMul")
+
+
+def _convolves(op: OnnxOp) -> bool:
+    return "Conv" in op.op_type
+
+
+def _aligned(op: OnnxOp, parameter: Array | None, slot: int, rank: int) -> Array:
+    """A vector holds one value per row of a left matrix, or per filter or column on the right."""
+    if parameter is None:
+        return np.zeros((), FLOAT64)
+    if parameter.size == 1:
+        parameter = parameter.reshape(())
+    elif parameter.ndim == 1 and (_convolves(op) or slot == 0):
+        parameter = parameter.reshape(-1, *[1] * (rank - 1 if _convolves(op) else 1))
+    return parameter.astype(FLOAT64)
+
+
+def _integer_product(
+    context: Context, op: OnnxOp, operands: tuple[Array, Array], zeros: tuple[Array | None, ...]
+) -> Array:
+    centered = [
+        x.astype(FLOAT64) - _aligned(op, zero, slot, x.ndim)
+        for slot, (x, zero) in enumerate(zip(operands, zeros, strict=True))
+    ]
+    return _real_op(op).run(centered, context)[0]
+
+
+def _product_facts(op: OnnxOp, *inputs: Any) -> Fact:
+    scaled = op.op_type.startswith("QLinear")
+    operands: list[Fact] = [inputs[0], inputs[3 if scaled else 1]]
+    (real,) = _real_op(op).infer([Fact(FLOAT64, fact.shape) for fact in operands])
+    return Fact(inputs[7].dtype if scaled else _INT32, real.shape)
+
+
+@kernel("MatMulInteger", "ConvInteger", facts=_product_facts)
+def integer_product(
+    context: Context, op: OnnxOp, x: Array, w: Array, *zeros: Array | None
+) -> Array:
+    return _integer_product(context, op, (x, w), (*zeros, None, None)[:2]).astype(_INT32)
+
+
+@kernel("QLinearMatMul", "QLinearConv", facts=_product_facts)
+def quantized_product(context: Context, op: OnnxOp, *inputs: Any) -> Array:
+    x, x_scale, x_zero, w, w_scale, w_zero, scale, zero, bias = (*inputs, None)[:9]
+    total = _integer_product(context, op, (x, w), (x_zero, w_zero))
+    rank = total.ndim - 1
+    total = total + _aligned(op, bias, 1, rank)
+    real = total * _aligned(op, x_scale, 0, rank) * _aligned(op, w_scale, 1, rank)
+    steps = real / _aligned(op, scale, 0, rank)
+    if is_float(zero.dtype):
+        return numpy_helper.saturate_cast(steps + _aligned(op, zero, 0, rank), zero.dtype)
+    return _saturate(steps, _aligned(op, zero, 0, rank), zero.dtype)

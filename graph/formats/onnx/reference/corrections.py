@@ -1,0 +1,180 @@
+"""Ops that `onnx.reference` gets wrong in some opset or corner, or runs too slowly."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ....dtypes import FLOAT32, FLOAT64, INT64, Array, is_float
+from ....op import Context
+from ..protos import dtype_of
+from .standard import NoDefinition, definition, standard
+
+if TYPE_CHECKING:
+    from ..op import OnnxOp
+
+
+@definition("Softmax", "LogSoftmax", "Hardmax")
+def softmax(context: Context, op: OnnxOp, x: Array) -> Any:
+    """Before opset 13 the input is taken for a matrix, whose rows begin at `axis`."""
+    if op.opset >= 13 and x.size:
+        return standard(context, op, x)
+    rows = x.reshape(math.prod(x.shape[: op["axis"]]), math.prod(x.shape[op["axis"] :]))
+    if not x.size:
+        return x
+    return standard(context, replace(op, attributes={"axis": 1}, opset=13), rows)[0].reshape(
+        x.shape
+    )
+
+
+@definition("Erf")
+def erf(context: Context, op: OnnxOp, x: Array) -> Array:
+    """The standard one calls Python for each element, and rounds to float32."""
+    from scipy.special import erf
+
+    return np.asarray(erf(x)).astype(x.dtype, copy=False)
+
+
+@definition("Gelu")
+def gelu(context: Context, op: OnnxOp, x: Array) -> Array:
+    if op["approximate"] == "tanh":
+        return 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * (x * x * x))))
+    return 0.5 * x * (1 + erf(context, op, x / math.sqrt(2)))
+
+
+@definition("Pow")
+def power(context: Context, op: OnnxOp, x: Array, exponent: Array) -> Array:
+    """numpy refuses negative powers of integers, and is slow on those of negative floats."""
+    if not is_float(x.dtype):
+        exact = not is_float(exponent.dtype) and (exponent >= 0).all()
+        result = x ** exponent.astype(x.dtype) if exact else x.astype(FLOAT64) ** exponent
+    elif not exponent.ndim and exponent.item() in (2, 3):
+        result = math.prod([x] * int(exponent.item()))
+    else:
+        result = x ** exponent.astype(x.dtype)
+    return np.asarray(result).astype(x.dtype, copy=False)
+
+
+@definition("Softsign")
+def softsign(context: Context, op: OnnxOp, x: Array) -> Array:
+    """The standard one fails on a scalar."""
+    return np.asarray(x / (np.abs(x) + 1)).astype(x.dtype, copy=False)
+
+
+@definition("LeakyRelu")
+def leaky_relu(context: Context, op: OnnxOp, x: Array) -> Array:
+    return np.where(x < 0, x * np.asarray(op["alpha"], x.dtype), x)
+
+
+@definition("Cast", "CastLike")
+def cast(context: Context, op: OnnxOp, x: Array, *like: Array) -> Any:
+    """A wide run does not round to the narrower of the ordinary floats."""
+    to = like[0].dtype if like else dtype_of(op["to"])
+    if context.wide and is_float(to) and to.itemsize > 1:
+        return x.astype(FLOAT64)
+    return standard(context, op, x, *like)
+
+
+@definition("Constant")
+def constant(context: Context, op: OnnxOp) -> Array:
+    """The standard one would copy a weight into a message and out again."""
+    ((name, value),) = op.attributes.items()
+    if isinstance(value, np.ndarray):
+        return op[name]
+    return np.array(value, INT64 if "int" in name else FLOAT32 if "float" in name else object)
+
+
+@definition("Identity")
+def identity(context: Context, op: OnnxOp, x: Any = None) -> tuple[Any]:
+    """The standard one copies, and fails on an empty optional."""
+    return (x,)
+
+
+@definition("Expand")
+def expand(context: Context, op: OnnxOp, x: Array, shape: Array) -> Array:
+    """The standard one multiplies by ones, which takes memory and fails on strings."""
+    return np.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(shape.tolist())))
+
+
+@definition("Gather")
+def gather(context: Context, op: OnnxOp, table: Array, indices: Array) -> Array:
+    """The standard one first copies a table that is not contiguous."""
+    axis = range(table.ndim)[op["axis"]]
+    return table[(*[slice(None)] * axis, indices, ...)]
+
+
+@definition("Flatten")
+def flatten(context: Context, op: OnnxOp, x: Array) -> Array:
+    """The standard one fails on an empty batch."""
+    return x.reshape(math.prod(x.shape[: op["axis"]]), math.prod(x.shape[op["axis"] :]))
+
+
+@definition("Squeeze", "Unsqueeze")
+def squeeze(context: Context, op: OnnxOp, x: Array, axes: Array | None = None) -> Array:
+    """Before opset 13 the standard ones take axes in turn, and so need them sorted and positive."""
+    chosen = op.get("axes") or None if axes is None else tuple(axes.reshape(-1).tolist())
+    return x.squeeze(chosen) if op.op_type == "Squeeze" else np.expand_dims(x, chosen or ())
+
+
+@definition("Slice")
+def slice_(context: Context, op: OnnxOp, x: Array, *given: Array | None) -> Array:
+    """Going backward, ONNX clamps a start before the axis to 0, where Python takes nothing."""
+    names = ("starts", "ends", "axes", "steps")
+    lists = {n: v.reshape(-1).tolist() for n, v in zip(names, given, strict=False) if v is not None}
+    starts, ends, axes, steps = (lists.get(name) or op.get(name, ()) for name in names)
+    index = [slice(None)] * x.ndim
+    count = len(starts)
+    for axis, start, end, step in zip(
+        axes or range(count), starts, ends, steps or [1] * count, strict=True
+    ):
+        index[axis] = slice(max(start, -x.shape[axis]), end, step)
+    return x[(*index, ...)]
+
+
+@definition("SequenceInsert")
+def insert(
+    context: Context, op: OnnxOp, items: list[Array], x: Array, position: Array | None = None
+) -> list[Array]:
+    """The standard one takes the position after the last item for the first."""
+    at = len(items) if position is None else position.item()
+    if abs(at) > len(items):
+        raise IndexError(f"a sequence of {len(items)} has no position {at}")
+    return [*items[:at], x, *items[at:]]
+
+
+@definition("Dropout")
+def dropout(context: Context, op: OnnxOp, x: Array, *options: Array | None) -> tuple[Array, Array]:
+    """The mask has the input's type before opset 10. No definition fixes the draws in training."""
+    if any(mode is not None and mode.any() for mode in options[1:]):
+        raise NoDefinition
+    return x, np.ones(x.shape if op.outputs > 1 else (), bool if op.opset >= 10 else x.dtype)
+
+
+@definition("RNN", "GRU", "LSTM")
+def recurrent(context: Context, op: OnnxOp, *arguments: Array | None) -> Any:
+    """The standard ones silently ignore these options."""
+    usual = ("Sigmoid", "Tanh", "Tanh")[op.op_type == "RNN" : 2 + (op.op_type == "LSTM")] * 2
+    names = op.attributes.get("activations", ())
+    lengths = any(each is not None for each in arguments[4:5])
+    if lengths or names != usual[: len(names)] or op.get("clip") or op.get("input_forget"):
+        raise NoDefinition
+    return standard(context, op, *arguments)
+
+
+@definition("GridSample")
+def grid_sample(context: Context, op: OnnxOp, *arguments: Array) -> Any:
+    """Opset 20 renamed the modes."""
+    renamed = op.attributes | {"mode": op["mode"].removeprefix("bi")}
+    return standard(context, replace(op, attributes=renamed, opset=max(op.opset, 20)), *arguments)
+
+
+@definition("RoiAlign")
+def roi_align(context: Context, op: OnnxOp, *arguments: Array) -> Any:
+    """Before opset 16 the coordinates are not shifted by half a pixel."""
+    if op.opset < 16:
+        unshifted = op.attributes | {"coordinate_transformation_mode": "output_half_pixel"}
+        op = replace(op, attributes=unshifted, opset=16)
+    return standard(context, op, *arguments)

@@ -1,0 +1,80 @@
+"""Running one op on `onnx.reference`, and the table of ops that are defined here instead."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from onnx import TypeProto, defs, helper
+
+from ....dtypes import Array, DType
+from ....op import Context
+from .. import schemas
+from ..protos import code_of, node_proto
+
+if TYPE_CHECKING:
+    from ..op import OnnxOp
+
+D = TypeVar("D", bound=Callable[..., Any])
+
+DEFINITIONS: dict[str, Callable[..., Any]] = {}
+
+
+class NoDefinition(Exception):
+    """Nothing is known about the op with these options, which is not to say that it is invalid."""
+
+
+def definition(*op_types: str) -> Callable[[D], D]:
+    """Register `define(context, op, *arrays)`, which gives one output or a tuple of them."""
+
+    def register(define: D) -> D:
+        DEFINITIONS.update(dict.fromkeys(op_types, define))
+        return define
+
+    return register
+
+
+def standard(context: Context, op: OnnxOp, *arguments: Any) -> tuple[Any, ...]:
+    inputs = [each for each in arguments if each is not None]
+    evaluator = _evaluator(op, op.opset, tuple(map(_type_of, inputs)))
+    if evaluator is None:
+        raise NoDefinition
+    try:
+        return tuple(evaluator.run(None, dict(zip(evaluator.input_names, inputs, strict=True))))
+    except (
+        AttributeError,
+        KeyError,
+        NameError,
+        NotImplementedError,
+        TypeError,
+        ImportError,
+    ) as error:
+        raise NoDefinition from error  # it stumbled over the node, not over the values
+
+
+def _type_of(value: Array) -> tuple[DType, int] | None:
+    return (value.dtype, value.ndim) if type(value) is np.ndarray else None
+
+
+@lru_cache(maxsize=4096)
+def _evaluator(op: OnnxOp, opset: int, types: tuple[tuple[DType, int] | None, ...]) -> Any:
+    """A lone node would be run by the newest opset, and with that opset's defaults."""
+    from onnx.reference import ReferenceEvaluator
+
+    spelled = replace(op, attributes=schemas.defaults(op.domain, op.op_type, opset) | op.attributes)
+    inputs = [
+        helper.make_tensor_value_info(f"x{slot}", code_of(known[0]), [None] * known[1])
+        if known
+        else helper.make_value_info(f"x{slot}", TypeProto())
+        for slot, known in enumerate(types)
+    ]
+    outputs = [helper.make_value_info(f"y{slot}", TypeProto()) for slot in range(op.outputs)]
+    node = node_proto(spelled, [x.name for x in inputs], [y.name for y in outputs])
+    opsets = {"": defs.onnx_opset_version(), op.domain: opset}
+    try:
+        return ReferenceEvaluator(helper.make_graph([node], "op", inputs, outputs), opsets=opsets)
+    except (AttributeError, NotImplementedError, RuntimeError, TypeError, ValueError):
+        return None

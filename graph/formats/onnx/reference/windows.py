@@ -1,0 +1,130 @@
+"""Convolutions and pools. The standard ones loop in Python, and take seconds on an image."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ....dtypes import Array, is_float
+from ....op import Context
+from .standard import definition, standard
+
+if TYPE_CHECKING:
+    from ..op import OnnxOp
+
+
+class _Geometry:
+    """Per spatial axis, as vectors."""
+
+    def __init__(self, op: OnnxOp, x: Array, sizes: Sequence[int]) -> None:
+        rank = x.ndim - 2
+        self.auto_pad: str = op["auto_pad"]
+        self.sizes = tuple(sizes)
+        self.lengths: Array = np.array(x.shape[2:])
+        self.strides: Array = np.array(op.get("strides") or [1] * rank)
+        self.dilations: Array = np.array(op.get("dilations") or [1] * rank)
+        self.extents: Array = (np.array(sizes) - 1) * self.dilations + 1
+        given = op.get("pads") if self.auto_pad == "NOTSET" else None
+        self.pads: Array = np.array(given or [0] * 2 * rank).reshape(2, rank)
+        if self.auto_pad.startswith("SAME"):
+            count = -(-self.lengths // self.strides)
+            self.share_out((count - 1) * self.strides + self.extents - self.lengths)
+
+    def share_out(self, total: Array) -> None:
+        total = np.maximum(total, 0)
+        before = total // 2 if self.auto_pad == "SAME_UPPER" else total - total // 2
+        self.pads = np.stack([before, total - before])
+
+    def overhang(self) -> Array:
+        """The further pads with which `ceil_mode` completes the last window."""
+        room = self.lengths + self.pads.sum(0) - self.extents
+        last = -(-room // self.strides)
+        last -= last * self.strides >= self.lengths + self.pads[0]
+        return np.stack([0 * room, np.maximum(last * self.strides - room, 0)])
+
+    def windows(self, padded: Array) -> Array:
+        """A view of [batch, channel, *position, *window]."""
+        axes: Any = tuple(range(2, padded.ndim))
+        view = sliding_window_view(padded, tuple(self.extents), axes)
+        return view[(..., *(slice(None, None, step) for step in (*self.strides, *self.dilations)))]
+
+    def elements(self, padded: Array) -> Iterator[Array]:
+        view = self.windows(padded)
+        return (view[(..., *offset)] for offset in np.ndindex(self.sizes))
+
+
+def _pad(x: Array, pads: Array, fill: Any) -> Array:
+    return np.pad(x, [(0, 0), (0, 0), *pads.T], constant_values=fill) if pads.any() else x
+
+
+def _add_bias(y: Array, bias: Array | None) -> Array:
+    return y if bias is None else y + np.expand_dims(bias, tuple(range(1, y.ndim - 1)))
+
+
+@definition("Conv")
+def conv(context: Context, op: OnnxOp, x: Array, w: Array, bias: Array | None = None) -> Array:
+    geometry, groups, rank = _Geometry(op, x, w.shape[2:]), op["group"], x.ndim - 2
+    view = geometry.windows(_pad(x, geometry.pads, 0))
+    positions, depth = view.shape[2 : 2 + rank], math.prod(w.shape[1:])
+    view = np.moveaxis(view, range(2, 2 + rank), range(-rank, 0))
+    filters = w.reshape(groups, len(w) // groups, depth)
+    y = np.empty((len(x), len(w), *positions), x.dtype)
+    for sample, patches in enumerate(view):
+        patches = np.ascontiguousarray(patches).reshape(groups, depth, math.prod(positions))
+        y[sample] = (filters @ patches).reshape(y.shape[1:])
+    return _add_bias(y, bias)
+
+
+@definition("ConvTranspose")
+def conv_transpose(
+    context: Context, op: OnnxOp, x: Array, w: Array, bias: Array | None = None
+) -> Array:
+    geometry, groups = _Geometry(op, x, w.shape[2:]), op["group"]
+    lengths, strides = geometry.lengths, geometry.strides
+    full = (lengths - 1) * strides + geometry.extents + np.array(op.get("output_padding") or 0)
+    wanted = full - geometry.pads.sum(0)
+    if op.get("output_shape") or geometry.auto_pad.startswith("SAME"):
+        wanted = np.array(op.get("output_shape") or lengths * strides)[-len(lengths) :]
+        geometry.share_out(full - wanted)
+    share = len(w) // groups
+    y = np.zeros((len(x), groups * w.shape[1], *np.maximum(full, wanted)), x.dtype)
+    grouped = x.reshape(len(x), groups, share, math.prod(x.shape[2:]))
+    taps = np.moveaxis(w.reshape(groups, share, *w.shape[1:]), (0, 2, 1), (-3, -2, -1)).copy()
+    for offset in np.ndindex(geometry.sizes):
+        starts = offset * geometry.dilations
+        target = y[(..., *map(slice, starts, starts + lengths * strides, strides))]
+        target += (taps[offset] @ grouped).reshape(target.shape)
+    return _add_bias(y[(..., *map(slice, geometry.pads[0], geometry.pads[0] + wanted))], bias)
+
+
+@definition("MaxPool", "AveragePool", "LpPool")
+def pool(context: Context, op: OnnxOp, x: Array) -> Any:
+    if op.outputs > 1:
+        return standard(context, op, x)
+    geometry = _Geometry(op, x, op["kernel_shape"])
+    pads = geometry.pads
+    past = geometry.overhang() if op.get("ceil_mode") and op["auto_pad"] == "NOTSET" else 0 * pads
+    if op.op_type == "MaxPool":
+        least = -np.inf if is_float(x.dtype) else np.iinfo(x.dtype).min
+        return reduce(np.maximum, geometry.elements(_pad(x, pads + past, least)))
+    terms = np.abs(x) ** op["p"] if op.op_type == "LpPool" else x
+    total = reduce(np.add, geometry.elements(_pad(terms, pads + past, 0)))
+    if op.op_type == "LpPool":
+        return total ** (1 / op["p"])
+    counted = _pad(np.ones((1, 1, *x.shape[2:]), x.dtype), pads, bool(op["count_include_pad"]))
+    return total / reduce(np.add, geometry.elements(_pad(counted, past, 0)))
+
+
+@definition("GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool")
+def global_pool(context: Context, op: OnnxOp, x: Array) -> Array:
+    axes = tuple(range(2, x.ndim))
+    if op.op_type == "GlobalMaxPool":
+        return x.max(axes, keepdims=True, initial=-np.inf)
+    if op.op_type == "GlobalLpPool":
+        return (np.abs(x) ** op["p"]).sum(axes, keepdims=True) ** (1 / op["p"])
+    return x.sum(axes, keepdims=True) / math.prod(x.shape[2:])
