@@ -21,6 +21,7 @@ from ..draw.text import (
     widest,
 )
 from ..trace.records import StepRecord
+from .keys import hints
 from .session import Session
 from .views import VIEWS, Page
 from .views.page import page_of
@@ -35,10 +36,7 @@ MOST_WATCHES = 4
 class Frame:
     """Drawing a frame also settles the session's scrolling, which depends on the size."""
 
-    def __init__(
-        self, session: Session, width: int, height: int, hints: Sequence[tuple[str, str, int]]
-    ) -> None:
-        """`hints` are the footer's keys, each with its label and the number of its command."""
+    def __init__(self, session: Session, width: int, height: int) -> None:
         self.page = page_of([])
         self.body_height = 1
         self.sidebar = 0
@@ -57,7 +55,7 @@ class Frame:
         lines = [
             on("bar", _header(session, width)),
             *main,
-            on("bar", _footer(session, width, hints)),
+            on("bar", _footer(session, width)),
         ]
         self.lines = [fit(line, width) for line in lines]
 
@@ -84,8 +82,11 @@ class Frame:
             session.scroll = _in_sight(session.scroll, page.focus, height)
         session.scroll = max(min(session.scroll, page.height - height), 0)
         lines = _filled(page.lines(session.scroll, session.scroll + height), height)
+        excess = max(widest(lines) - width - 1, 0)
+        if session.follow and page.columns and excess:
+            session.pan = min(max(session.pan, page.columns.stop - width), page.columns.start)
+        session.pan, session.overflows = max(min(session.pan, excess), 0), excess > 0
         if session.pan:
-            session.pan = max(min(session.pan, widest(lines) - width), 0)
             lines = [skip(line, session.pan) for line in lines]
         if page.height <= height:
             return [clip(line, width + 1) for line in lines]
@@ -266,12 +267,12 @@ def _sidebar(session: Session, width: int, height: int) -> list[Line]:
     return [*_filled(page.lines(top, top + room), room), [], *trends]
 
 
-def _footer(session: Session, width: int, hints: Sequence[tuple[str, str, int]]) -> Line:
+def _footer(session: Session, width: int) -> Line:
     if session.notice:
         return fit([Span(f" {session.notice}", "rewired")], width)
     entries = [
         [Span(f" {key}", "accent", ("command", n)), Span(f" {label} ", "muted", ("command", n))]
-        for key, label, n in hints
+        for key, label, n in hints(session)
     ]
     right = [span for entry in entries[-2:] for span in entry]  # help and quit are always there
     left: Line = []

@@ -69,7 +69,7 @@ def _detail(session: Session, by: int) -> None:
 
 
 def _pan(session: Session, columns: int) -> None:
-    session.pan = max(session.pan + columns, 0)
+    session.pan, session.follow = session.pan + columns, False
 
 
 def _enter(session: Session) -> None:
@@ -155,7 +155,9 @@ COMMANDS: dict[str, list[Command]] = {
         Command("k,up", "Select the previous node or row; scroll up", "move(-1)"),
         Command("pagedown,ctrl+d", "Page down", "page(1)"),
         Command("pageup,ctrl+u", "Page up", "page(-1)"),
-        Command("L,shift+right", "Scroll right", lambda s: _pan(s, 16)),
+        Command(
+            "L,shift+right", "Scroll right", lambda s: _pan(s, 16), "right", lambda s: s.overflows
+        ),
         Command("H,shift+left", "Scroll left", lambda s: _pan(s, -16)),
         Command(
             "enter",
@@ -246,6 +248,7 @@ ALL = [command for group in COMMANDS.values() for command in group]
 
 
 def hints(session: Session) -> list[tuple[str, str, int]]:
+    """For the footer: each key that applies, its label, and the number of its command."""
     return [
         (command.shown_keys[0], command.hint, number)
         for number, command in enumerate(ALL)

@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from .frame import SIDEBAR, Frame
-from .keys import ALL, hints
+from .keys import ALL
 from .session import Session
 from .sheet import THEMES, Sheet, look_of
 from .views import VIEWS
@@ -30,7 +30,7 @@ class Stepper(Screen[None], inherit_bindings=False):
         self._debugger = debugger
         self._painted = painted
         self.sheet = Sheet()
-        self._frame = Frame(session, 0, 0, ())
+        self._frame = Frame(session, 0, 0)
 
     def compose(self) -> ComposeResult:
         yield self.sheet
@@ -45,8 +45,8 @@ class Stepper(Screen[None], inherit_bindings=False):
 
     def paint(self) -> None:
         width, height = self._debugger.size
-        self._frame = Frame(self.session, width, height, hints(self.session))
-        self.sheet.show(self._frame.lines, look_of(self._debugger))
+        self._frame = Frame(self.session, width, height)
+        self.sheet.show(self._frame.lines, look_of(self._debugger), width)
         self._painted()
 
     async def action_command(self, number: int) -> None:

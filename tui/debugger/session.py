@@ -31,6 +31,7 @@ class Session:
         self.view = "patch"
         self.scroll = 0
         self.pan = 0
+        self.overflows = False  # whether the view is wider than the screen
         self.follow = True  # whether to scroll to the selection
         self.paired = False  # whether both sides are on the screen
         self.asks_why_not = False

@@ -44,6 +44,8 @@ THEMES = _theme("dark"), _theme("light")
 
 
 def look_of(app: App[None]) -> Look:
+    if app.no_color:
+        return "colourless"
     return "dark" if app.current_theme.dark else "light"
 
 
@@ -65,17 +67,26 @@ class Sheet(Widget):
         super().__init__()
         self.lines: Sequence[Line] = []
         self._look: Look = "dark"
+        self._width = 0
 
-    def show(self, lines: Sequence[Line], look: Look) -> None:
-        if len(lines) != len(self.lines) or look != self._look:
+    def show(self, lines: Sequence[Line], look: Look, width: int) -> None:
+        """Each line is `width` cells long."""
+        if (len(lines), look, width) != (len(self.lines), self._look, self._width):
             self.refresh()
-        elif changed := [y for y, line in enumerate(lines) if line != self.lines[y]]:
-            self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
-        self.lines, self._look = lines, look
+        else:
+            changed = (y for y, line in enumerate(lines) if line != self.lines[y])
+            if regions := [Region(0, y, width, 1) for y in changed]:
+                self.refresh(*regions)
+        self.lines, self._look, self._width = lines, look, width
 
-    def render_line(self, y: int) -> Strip:
-        line = self.lines[y] if y < len(self.lines) else []
-        return Strip(segments(line, self._look))
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # The lines are final, so textual's pass for padding, tints and filters is left out.
+        strips = (
+            Strip(segments(line, self._look), self._width)
+            for line in self.lines[crop.y : crop.bottom]
+        )
+        cropped = [strip.crop_extend(crop.x, crop.right, None) for strip in strips]
+        return cropped + [Strip.blank(crop.width)] * (crop.height - len(cropped))
 
     def link_at(self, x: int, y: int) -> tuple[Link, int] | None:
         """The link in a cell, and how far into its first span on that row the cell is."""

@@ -20,8 +20,8 @@ _TOKEN = re.compile(r'''(""".*?"""|"[^"\n]*"|'[^'\n]*'|#[^\n]*|@?\w+)''', re.DOT
 def draw_diff(before: Snapshot, after: Snapshot, change: Change, width: int) -> list[Line]:
     ids = sorted(list(change)[:MOST_DIFF_NODES], key=lambda id: (after[id].rank, id))
     marks = {id: mark_of(before, after, id) for id in ids}
-    major = [id for id in ids if marks[id] and after[id].kind != "const"]
-    ids = [id for id in ids if id in major or marks[id] == "added" or (marks[id] and not major)]
+    if any(marks[id] in ("added", "removed") and after[id].kind != "const" for id in ids):
+        ids = [id for id in ids if marks[id] != "removed" or after[id].kind != "const"]
     lines = [_statement("−", before, before[id]) for id in ids if marks[id] == "removed"]
     lines += [_statement("+", after, after[id]) for id in ids if marks[id] == "added"]
     for id in ids:

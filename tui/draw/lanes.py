@@ -4,6 +4,7 @@ A wire that is too long for a lane, or finds none free, is named in its reader's
 a row depends only on the rows near it, and only the visible ones are ever drawn.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -18,7 +19,7 @@ from .text import Line, Span, clip, count, fit, length, linked, on, shorten_name
 
 LONGEST_WIRE = 60  # rows
 MOST_LANES = 8
-_PAGE = 128  # lanes are dealt from the start of a page, so that they stay put while one scrolls
+_PAGE = 64  # lanes are dealt from the start of a page, so that they stay put while one scrolls
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,10 @@ def rows_of(
     lives = [
         life
         for life in after.history.lives
+        if life.died > start
         if life.born <= end
-        and life.died > start
-        and (life.kind not in hidden or life.id in keep)
-        and (life.died > end or after.get(life.id) is None)
+        if life.kind not in hidden or life.id in keep
+        if life.died > end or after.get(life.id) is None
     ]
     if not folds.scopes:
         return lives
@@ -77,11 +78,10 @@ def members(row: Row) -> list[Life]:
     return row.members if isinstance(row, Group) else [row]
 
 
-def row_of(rows: Sequence[Row], id: int | None) -> int | None:
-    for index, row in enumerate(rows):
-        if row.id == id or (type(row) is Group and any(life.id == id for life in row.members)):
-            return index
-    return None
+def row_of(rows: Sequence[Row], node: NodeRecord) -> int | None:
+    at = bisect_left(rows, (node.rank, node.id), key=lambda row: members(row)[-1].place)
+    found = at < len(rows) and any(life.id == node.id for life in members(rows[at]))
+    return at if found else None
 
 
 class Lanes:

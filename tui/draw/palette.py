@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from rich.style import Style
 
-Look = Literal["terminal", "dark", "light"]
+Look = Literal["terminal", "colourless", "dark", "light"]
 
 
 class Styles(NamedTuple):
@@ -42,8 +42,15 @@ ROLES["preserved"] = ROLES["exact"]
 
 
 @cache
+def same_ground(roles: str, others: str) -> bool:
+    """Whether a space looks the same in both."""
+    return style_of(roles, "dark").bgcolor == style_of(others, "dark").bgcolor
+
+
+@cache
 def style_of(roles: str, look: Look, ground: bool = True) -> Style:
+    if look == "colourless":
+        return style_of(roles, "terminal").without_color
     base = ["page", "plain"] if ground else []
-    return Style.parse(
-        " ".join(getattr(ROLES[role], look) for role in base + roles.split()).replace("none", "")
-    )
+    words = " ".join(getattr(ROLES[role], look) for role in base + roles.split())
+    return Style.parse(words.replace("none", ""))

@@ -9,14 +9,22 @@ from ..trace.records import Change, NodeRecord
 from .labels import Mark, mark_of
 
 MOST_NODES = 40
+_COLUMNS_PER_BOX = 18
 MOST_READERS = 4  # of one node, besides those that the patch adds or removes
 
 
 class Scene:
     def __init__(
-        self, before: Snapshot, after: Snapshot, change: Change, hops: int, also: Iterable[int] = ()
+        self,
+        before: Snapshot,
+        after: Snapshot,
+        change: Change,
+        hops: int,
+        width: int,
+        also: Iterable[int] = (),
     ) -> None:
         self.sides = before, after
+        self._abreast = max(width // _COLUMNS_PER_BOX, 2)
         self.marks: dict[int, Mark] = {
             id: mark for id in change if (mark := mark_of(before, after, id))
         }
@@ -36,12 +44,13 @@ class Scene:
         rewired = [id for id, mark in self.marks.items() if mark == "rewired"]
         ends = [wire[0] for pair in shunts(before, after, change).items() for wire in pair]
         reshaped = [id for id, mark in self.marks.items() if mark in ("added", "removed")]
-        body = [id for id in reshaped if self._versions(id)[0].kind != "const"] or reshaped
+        body = [id for id in reshaped if self._versions(id)[0].kind != "const"]
+        body = body or ([] if ends else reshaped)
         body.sort(key=lambda id: (self.marks[id] != "added", -self._versions(id)[0].rank))
         noted = [id for id, mark in self.marks.items() if mark == "noted"]
         if self.reshapes:  # what is learnt downstream of a patch is not part of it
             noted = []
-        readers = rewired[: min(max(MOST_READERS, len(ends) // 2), MOST_NODES // 4)]
+        readers = rewired[: min(max(MOST_READERS, len(ends) // 2), self._abreast)]
         wanted = dict.fromkeys([*readers, *ends[: 2 * len(readers)], *body, *noted])
         self._shown.update(dict.fromkeys(islice(wanted, MOST_NODES)))
         self.left_out = sum(id not in self._shown for id in (*rewired, *body, *noted))
@@ -59,7 +68,7 @@ class Scene:
                 folds = ("const",) if node.minor else ("const", "shape")
                 near = [other for other in near if other.kind not in folds]
                 if everywhere or mark == "noted":
-                    near += islice(side.consumers(id), MOST_READERS)
+                    near += islice(side.consumers(id), min(MOST_READERS, self._abreast))
                 for other in near:
                     if len(self._shown) < MOST_NODES + 20:
                         self._shown[other.id] = None

@@ -50,7 +50,7 @@ def left_out(scene: Scene) -> list[Line]:
 
 def draw_patch(history: History, index: int, width: int, height: int = 24) -> list[Line]:
     """A step's first patch: side by side where that fits, else before above after."""
-    scene = Scene(*history.around(index, 0), hops=1)
+    scene = Scene(*history.around(index, 0), hops=1, width=width)
     if not scene.order:
         return []
     if not scene.reshapes:

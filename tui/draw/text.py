@@ -12,7 +12,7 @@ from typing import NamedTuple
 from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.segment import Segment
 
-from .palette import Look, style_of
+from .palette import Look, same_ground, style_of
 
 Link = tuple[str, int]  # what a click on a span means, such as ("node", 7)
 
@@ -42,6 +42,7 @@ class Drawing:
         return "\n".join(plain(line).rstrip() for line in self.lines)
 
 
+_PERHAPS_WIDE = re.compile("[^ -\xac\xae-\u02ff…•‹›←-⋿─-◼✓✗]")
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -51,11 +52,22 @@ def printable(text: str) -> str:
 
 
 def segments(line: Line, look: Look) -> list[Segment]:
-    return [Segment(printable(text), style_of(role, look)) for text, role, _ in line]
+    """As few as can be, since each costs a terminal an escape sequence."""
+    runs: list[list[str]] = []
+    for text, role, _ in line:
+        joins = runs and (
+            role == runs[-1][0] or (text.isspace() and same_ground(role, runs[-1][0]))
+        )
+        if joins:
+            runs[-1][1] += text
+        elif text:
+            runs.append([role, text])
+    return [Segment(printable(text), style_of(role, look)) for role, text in runs]
 
 
 def cells(text: str) -> int:
-    return len(text) if text.isascii() else cell_len(printable(text))
+    narrow = text.isascii() or not _PERHAPS_WIDE.search(text)
+    return len(text) if narrow else cell_len(printable(text))
 
 
 def plain(line: Line) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import ceil, isfinite, isnan
 
 from ..trace.records import Comparison, Values
-from .text import Line, Span, clip, fields, flow, paragraph, spread, stack
+from .text import Line, Span, fields, fit, flow, paragraph, spread, stack
 
 _BARS = " ▁▂▃▄▅▆▇█"
 _NUMBER = 12  # columns for a shade and a value, which a narrow tensor has room for
@@ -28,9 +28,9 @@ def draw_comparison(comparison: Comparison, width: int) -> list[Line]:
     panels = [(side, scale, "fact") for side in sides]
     if error := comparison.error:
         panels.append((error, (0.0, _range([error])[1]), "broken"))
-    room = max(min((width + 2) // len(panels) - 3, 47), 16)
+    room = max(min((width + 2) // len(panels) - 3, 36), 16)
     blocks = [_panel(values, scale, role, room) for values, scale, role in panels]
-    about = paragraph(f"{comparison.sample} · showing {comparison.window}", width, "muted")
+    about = paragraph(" · ".join(filter(None, comparison[:2])), width, "muted")
     return [*about, *flow(blocks, width, gap=2)]
 
 
@@ -52,7 +52,7 @@ def _panel(values: Values, scale: tuple[float, float], role: str, width: int) ->
         [[Span(values.title, "strong")], *heat, legend if heat and high > low else []],
         [*(histogram if values.histogram else []), *fields(values.statistics, width)],
     )
-    return [clip(line, width + 1) for line in lines]
+    return [fit(line, width + 1) for line in lines]
 
 
 def _cell(value: float, low: float, high: float, role: str, pitch: int) -> Span:

@@ -82,7 +82,7 @@ def _tally(step: Step) -> TallyPicture:
     tally = Counter(
         (
             _labels([wire.node for wire in delta.shunts]) or "Const",
-            _labels(delta.added) or ("Const" if delta.added else "nothing"),
+            _labels(delta.added) or ("Const" if delta.added else "a wire that was there"),
         )
         for delta in step.deltas
     )

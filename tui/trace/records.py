@@ -111,7 +111,7 @@ class Values(NamedTuple):
 
 class Comparison(NamedTuple):
     sample: str
-    window: str  # which part of the tensors the cells are
+    window: str  # which part of the tensors the cells are, unless it is all
     before: Values | None
     after: Values | None
     error: Values | None

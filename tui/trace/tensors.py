@@ -31,7 +31,8 @@ def compare(sample: str, before: Array | None, after: Array | None) -> Compariso
     where = ", ".join(
         f"{s.start}:{s.stop}" if s.stop - s.start != 1 else str(s.start) for s in window
     )
-    return Comparison(sample, f"[{where}]", *map(values.get, ("before", "after", "error")))
+    part = f"showing [{where}]" if shown[window].size < shown.size else ""
+    return Comparison(sample, part, *map(values.get, ("before", "after", "error")))
 
 
 def _error(before: Array, after: Array) -> Array:

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from patchstep.tui.debugger.frame import Frame
-from patchstep.tui.debugger.keys import hints
 from patchstep.tui.debugger.session import Session
 from patchstep.tui.debugger.views import VIEWS
 from patchstep.tui.draw.text import Drawing, length
@@ -34,10 +33,10 @@ def frame_of():
     def frame(view, number, width, height):
         session.show(view)
         session.go(number)
-        lines = Frame(session, width, height, hints(session)).lines
+        lines = Frame(session, width, height).lines
         if question := session.run.next_question():
             engine.answer(question)
-            lines = Frame(session, width, height, hints(session)).lines
+            lines = Frame(session, width, height).lines
         return lines
 
     return frame

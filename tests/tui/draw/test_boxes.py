@@ -48,7 +48,7 @@ def random_patch(rng):
         if fates[id] != "r":
             after.append(node(id, f"Op{id}_", *new, **look))
     patch = change(*after, removed=[id for id in ids if fates[id] == "r"])
-    return Scene(*history(before, step(patch)).around(1, 0), hops=1, also=ids)
+    return Scene(*history(before, step(patch)).around(1, 0), hops=1, width=200, also=ids)
 
 
 def find_boxes(rows, height):
@@ -124,7 +124,7 @@ def test_wires_join_the_right_ports_and_cross_no_box(height):
 
 
 def drawn(nodes, patch, side=1, hops=1, width=78, height=99):
-    scene = Scene(*history(nodes, step(patch)).around(1, 0), hops)
+    scene = Scene(*history(nodes, step(patch)).around(1, 0), hops, width)
     return Boxes(scene, width, height).draw(side)
 
 
@@ -154,6 +154,8 @@ def test_long_and_wide_names_keep_the_box_whole():
 
 def test_a_huge_patch_is_cut_down_and_says_so():
     nodes = [node(1, "A"), *(node(id, "B", id - 1) for id in range(2, 500))]
-    scene = Scene(*history(nodes, step(change(removed=range(2, 500)))).around(1, 0), hops=1)
+    scene = Scene(
+        *history(nodes, step(change(removed=range(2, 500)))).around(1, 0), hops=1, width=80
+    )
     assert len(scene.order) < 50
     assert scene.left_out == 498 - 40

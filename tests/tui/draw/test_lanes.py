@@ -39,8 +39,8 @@ def test_a_far_wire_is_named_instead_of_drawn():
 def test_a_window_is_drawn_as_it_is_in_the_whole():
     nodes = [node(id, "Op", *range(max(id - 2, 0), id)) for id in range(100)]
     graph = history(nodes).after(0)
-    window = Lanes(graph, rows_of(graph, graph, Folds()), 70, 80).draw(60, (graph, graph))
-    assert str(Drawing(window)).splitlines() == text(nodes)[70:80]
+    window = Lanes(graph, rows_of(graph, graph, Folds()), 40, 50).draw(60, (graph, graph))
+    assert str(Drawing(window)).splitlines() == text(nodes)[40:50]
 
 
 def test_removed_nodes_keep_their_rows_and_scopes_fold():

@@ -11,7 +11,7 @@ def test_the_heat_maps_show_the_largest_error():
     after = before.copy()
     after[2, 19, 30] = 5
     comparison = compare("", before, after)
-    assert comparison.window == "[2, 18:24, 24:36]"
+    assert comparison.window == "showing [2, 18:24, 24:36]"
     assert comparison.error.cells[1][6] == 5
     assert sum(comparison.after.histogram) == after.size
 

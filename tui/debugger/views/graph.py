@@ -13,7 +13,7 @@ def _rows(session: Session) -> tuple[Sequence[Row], int | None]:
     """The rows, and which of them is selected."""
     selected = session.selected[0] if session.selected else None
     rows = rows_of(*session.sides, session.folds, keep=() if selected is None else (selected,))
-    return rows, row_of(rows, selected)
+    return rows, None if selected is None else row_of(rows, session.sides[1][selected])
 
 
 def graph_view(session: Session, width: int, height: int) -> Page:

@@ -12,6 +12,7 @@ class Page:
     lines: Callable[[int, int], Sequence[Line]]  # from a row up to another; no more is drawn
     focus: int | None = None  # the row to keep in sight
     move: Callable[[int], None] | None = None  # moves the selection; without it, keys scroll
+    columns: range = range(0)  # to keep in sight, if lines are wider than the view
 
 
 def page_of(

@@ -1,5 +1,6 @@
 """The current patch as boxes and wires, with whatever else about it there is room for."""
 
+from dataclasses import replace
 from itertools import islice
 
 from ...draw.boxes import Boxes
@@ -30,7 +31,7 @@ def patch_view(session: Session, width: int, height: int) -> Page:
         return page_of(failure or remark("This step changed nothing.", width))
     else:
         also = []
-    scene = Scene(before, after, change, session.hops, also)
+    scene = Scene(before, after, change, session.hops, width, also)
     selected = session.selected[0] if session.selected else None
     boxes, lines, tops = _arranged(session, scene, width, height)
     if step is None and len(lines) > height + 1:
@@ -51,7 +52,8 @@ def patch_view(session: Session, width: int, height: int) -> Page:
     lines = _with_extras(session, lines + left_out(scene), width, height)
     top = tops.get(session.side if place and session.side in place.sides else 1 - session.side, 0)
     focus = place.y + top + boxes.box_height // 2 if place else None
-    return page_of(lines, focus, move if order else None)
+    page = page_of(lines, focus, move if order else None)
+    return replace(page, columns=range(place.x, place.x + place.reach)) if place else page
 
 
 def _arranged(
@@ -86,5 +88,5 @@ def _with_extras(session: Session, lines: list[Line], width: int, height: int) -
         lines = stack(lines, witness, picture and [heading("Picture", width, "muted"), *picture])
     if height - len(lines) > 8:
         diff = [heading("Diff", width, "muted"), *draw_diff(*session.patch, width)]
-        lines = stack(lines, diff if len(lines) + len(diff) < height else [])
+        lines = stack(lines, diff if 1 < len(diff) < height - len(lines) else [])
     return lines

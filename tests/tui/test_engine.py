@@ -1,0 +1,143 @@
+"""The debugger on real runs, with the engine in this process."""
+
+import os
+
+import numpy as np
+import onnx
+import pytest
+
+from patchstep.graph import evaluate, load
+from patchstep.sample_models import SAMPLES
+from patchstep.tui.debugger.frame import Frame
+from patchstep.tui.debugger.session import Session
+from patchstep.tui.debugger.views import VIEWS
+from patchstep.tui.draw.text import Drawing
+from patchstep.tui.engine import Engine
+from patchstep.tui.plan import Plan, _read_once
+from patchstep.tui.trace.messages import Answer, ValuesOf, WhyNot
+from patchstep.tui.trace.records import StepRecord
+from support.debugger import debugging, piloted
+from support.text import proto
+
+CHAIN = "g (float[N] x) => (float[N] y) { a = Identity(x)  b = Relu(a)  y = Tanh(b) }"
+DROP = """
+from patchstep.graph import Patch
+from patchstep.passes import rule
+
+@rule(on={!r})
+def drop(graph, node):
+    return Patch.bypass(node, node.inputs[0])
+"""
+
+
+def screens(plan):
+    """Each view at each step, with its question answered."""
+    session = Session(plan)
+    engine = Engine(session.run.take)
+    engine.run(plan)
+    assert session.run.state == "finished", session.run.note
+    for number in range(session.last + 1):
+        for view in VIEWS:
+            session.show(view)
+            session.go(number)
+            frame = Frame(session, 80, 24)
+            if question := session.run.next_question():
+                engine.answer(question)
+                frame = Frame(session, 80, 24)
+            yield str(Drawing(frame.lines))
+
+
+@pytest.mark.parametrize(
+    ("sample", "picture"),
+    [
+        ("global-pools", "its rules give"),
+        ("collapse", "survivor"),
+        ("lstm-gates", "pieces    │"),
+        ("causal-mask", "2 ■ ■ ■ · "),
+        ("bug-lost-consumer", "% demanded"),
+    ],
+)
+def test_a_sample_shows_its_mechanism(sample, picture):
+    seen = "\n".join(screens(Plan(sample)))
+    assert picture in seen
+    assert "A fault" not in seen
+    assert "Asking the engine" not in seen
+
+
+def test_names_stay_text(tmp_path):
+    model = proto(CHAIN)
+    for node in model.graph.node:
+        node.name = f"[bold]\x1b[2J\x9b层/\n{node.op_type}"
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "\x1b]0;title\a"
+    onnx.save(model, tmp_path / "odd.onnx")
+    seen = "".join(screens(Plan(str(tmp_path / "odd.onnx"))))
+    assert "[bold]" in seen
+    assert not set(seen) & set("\x1b\x9b\a")
+
+
+def test_questions_during_a_run_do_not_change_it():
+    def run(curious):
+        messages = []
+
+        def take(message):
+            messages.append(message)
+            if curious and isinstance(message, StepRecord):
+                first = messages[1].nodes[0].id
+                engine.questions.put(ValuesOf(1, (first, 0), (first, 0), 0))
+                engine.questions.put(WhyNot(0, first))
+
+        engine = Engine(take)
+        engine.run(Plan("collapse"))
+        steps = [(m.explanation, m.finding) for m in messages if isinstance(m, StepRecord)]
+        return steps, [m.reply for m in messages if isinstance(m, Answer)]
+
+    steps, replies = run(curious=True)
+    assert steps == run(curious=False)[0]
+    assert len(replies) == 2 * len(steps)
+    assert not any(isinstance(reply, str) for reply in replies)
+
+
+@piloted
+async def test_saving_a_graph_and_a_reproducer(tmp_path):
+    async with debugging(Plan("bug-softmax-slice")) as user:
+        assert "the witness" in await user.press("f", "5")
+        await user.press("E")
+        await user.answer(str(tmp_path / "case"))
+        await user.press("e")
+        await user.answer(str(tmp_path / "broken.onnx"))
+        assert "broken step" in user.session.notice
+        await user.press("p", "e")
+        await user.answer(str(tmp_path / "sound.onnx"))
+    assert (tmp_path / "case" / "inputs.npz").exists()
+    original = load(SAMPLES["bug-softmax-slice"].path)
+    inputs = {original.inputs[0].name: np.linspace(-1, 1, 12).reshape(2, 6)}
+    (expected,) = evaluate(original, inputs).values()
+    for name, agrees in (("sound.onnx", True), ("broken.onnx", False)):
+        (result,) = evaluate(load(tmp_path / name), inputs).values()
+        assert np.allclose(result, expected) == agrees
+
+
+@piloted
+async def test_a_saved_pass_file_reruns_and_a_bad_one_keeps_the_old_run(tmp_path):
+    onnx.save(proto(CHAIN), tmp_path / "chain.onnx")
+    rules = tmp_path / "mine.py"
+    rules.write_text(DROP.format(("Identity", "Relu")))
+    plan = Plan(str(tmp_path / "chain.onnx"), passes=("mine",), pass_files=(rules,))
+
+    async def save(text):
+        _read_once.cache_clear()  # a real rerun has a new process
+        runs = len(user.link.plans)
+        rules.write_text(text)
+        os.utime(rules, (runs, runs))
+        while len(user.link.plans) == runs:
+            await user.pilot.pause(0.02)
+        await user.settle()
+        return user.screen
+
+    async with debugging(plan) as user:
+        assert "step 2/2" in await user.press("f")
+        assert "step 1/1" in await save(DROP.format("Relu"))
+        assert "✗ broken" in user.screen
+        assert "SyntaxError" in await save("def broken(:")
+        assert "step 1/1" in user.screen
+        assert "✓ preserved" in await save(DROP.format("Identity"))
