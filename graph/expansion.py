@@ -65,6 +65,11 @@ class FileOp(Op):
         return None
 
     @property
+    def undefined(self) -> bool:
+        """Whether nothing at all says what it computes, not even a reference."""
+        return False
+
+    @property
     def output_count(self) -> int:
         return 1
 

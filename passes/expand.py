@@ -7,7 +7,9 @@ from itertools import chain
 from ..graph import FactError, FileOp, Graph, Node, Patch
 from .driver import Pass
 from .rule import Declined, rule
+from .step import Origin
 from .timeline import Timeline
+from .wording import listed
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,18 @@ class Expand(Pass):
         if first and not timeline.skips.passes_over(origin, "", len(timeline.steps) + 1):
             timeline.commit_together(origin, chain([first], renamings), _explain_renamings)
         super().run(timeline)
+        _report_undefined(timeline, expand_op.origin(self.name))
+
+
+def _report_undefined(timeline: Timeline, origin: Origin) -> None:
+    """No rule fires on what follows such an op, and that silence must not read as a check."""
+    ops = (node.op for node in timeline.graph.nodes)
+    labels = dict.fromkeys(op.label for op in ops if isinstance(op, FileOp) and op.undefined)
+    if not labels:
+        return
+    text = f"There is no definition of {listed([*labels])}, so what depends on it is not checked."
+    if all(step.explanation != text for step in timeline.steps):
+        timeline.fail(origin, text)
 
 
 def _renamings(timeline: Timeline) -> Iterator[Patch]:

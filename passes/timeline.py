@@ -78,8 +78,8 @@ class Timeline:
                 judgement = worst(judgement for _, judgement in results)
                 self._record(origin, explain(len(results)), judgement, [d for d, _ in results])
 
-    def fail(self, origin: Origin, explanation: str, failure: str) -> Step:
-        """Record that a rule raised, looped or gave an invalid patch."""
+    def fail(self, origin: Origin, explanation: str, failure: str = "") -> Step:
+        """Record that a rule raised, looped or gave an invalid patch, or met a dead end."""
         self._make_room()
         return self._record(
             origin, explanation, Judgement(Verdict.UNCHECKED, explanation), [], failure=failure

@@ -142,6 +142,10 @@ class Opaque(Invoked):
     def pure(self) -> bool:
         return False
 
+    @property
+    def undefined(self) -> bool:
+        return True
+
 
 def wire_operation(b: Builder, op: NnefOp, *inputs: Wire) -> Wire | Sequence[Wire]:
     def wire(slot: Slot) -> Wire:
