@@ -7,7 +7,9 @@ import numpy as np
 from patchstep.graph import evaluate, load
 from patchstep.graph.dtypes import short_name
 
-TRACT = "extension tract_registry tract_core; extension tract_registry tract_transformers;"
+TRACT = "".join(
+    f"extension tract_registry tract_{name};" for name in ("core", "transformers", "onnx")
+)
 
 
 def tensor_file(array, code=None, bits=None, vendor=0):

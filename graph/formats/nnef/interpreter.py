@@ -308,7 +308,7 @@ class Interpreter:
             case "integer", int() | Expr():
                 return value + 0
             case "integer", _:
-                return math.floor(float(value) if isinstance(value, str) else as_float(value))
+                return int(float(value) if isinstance(value, str) else as_float(value))
             case _:
                 raise Invalid(f"{describe(value)} cannot be made a string")
 

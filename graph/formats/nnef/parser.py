@@ -159,7 +159,13 @@ class _TreeBuilder(Transformer[Token, Any]):
         return syntax.Conditional(*parts)
 
     def chain(self, parts: list[Any]) -> Expression:
-        return syntax.Chain(parts[0], list(zip(map(str, parts[1::2]), parts[2::2], strict=True)))
+        links = list(zip(["", *map(str, parts[1::2])], parts[::2], strict=True))
+        for at in reversed(range(len(links) - 1)):
+            operator, base = links[at]
+            if isinstance(base, syntax.Prefixed) and links[at + 1][0] == "^":  # -x ^ 2 is -(x ^ 2)
+                power = syntax.Chain(base.operand, [links[at + 1]])
+                links[at : at + 2] = [(operator, syntax.Prefixed(base.operator, power))]
+        return syntax.Chain(links[0][1], links[1:])
 
     def prefixed(self, parts: list[Any]) -> Expression:
         return syntax.Prefixed(str(parts[0]), parts[1])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...builder import Builder
 from ...errors import Undetermined, unknown_name
-from ...facts import Fact, positive_axis
+from ...graph import Graph
 from ...node import Wire
 from ...ops import AddAxes, Gather, RemoveAxes, Reshape
 from ...symbolic import product
@@ -36,86 +36,102 @@ class _Output(NamedTuple):
     chunk: int
 
 
+class _State(NamedTuple):
+    parameter: str
+    first: Wire
+    result: str
+
+
+class _Layout:
+    """The arguments of a scan, checked against the fragment that is its body."""
+
+    def __init__(self, call: Call, interpreter: Interpreter) -> None:
+        name, tensor = as_string(call["body"]), interpreter.target.tensor
+        if name not in interpreter.fragments:
+            raise Invalid(unknown_name("fragment", name, interpreter.fragments))
+        self.fragment = interpreter.fragments[name]
+        takes, gives = self.fragment.parameters, self.fragment.results
+        self.full = {_member(name, takes): tensor(x) for name, x in _rows(call, "full", 2)}
+        self.states = [
+            _State(_member(name, takes), tensor(first), _member(result, gives))
+            for name, first, result in _rows(call, "state", 3)
+        ]
+        self.scanned = [
+            _Scanned(_member(name, takes), tensor(x), as_int(axis), as_int(chunk))
+            for name, x, axis, chunk in _rows(call, "scan", 4)
+        ]
+        self.outputs = [
+            _Output(_member(result, gives), as_string(kind), as_int(axis), as_int(chunk))
+            for result, kind, axis, chunk in _rows(call, "output", 4)
+        ]
+        if not self.scanned or not all(each.chunk for each in self.scanned):
+            raise Invalid("it needs a tensor to scan, in chunks of at least 1")
+        if not self.outputs or any(each.kind not in ("full", "last") for each in self.outputs):
+            raise Invalid('it needs outputs, each of them "full" or "last"')
+        self.carried = [state.result for state in self.states]
+        self.stacked = [
+            each for each in self.outputs if each.kind == "full" or each.result not in self.carried
+        ]
+
+
 def add_scan(call: Call, interpreter: Interpreter, draft: Draft) -> list[Wire]:
     from ..onnx.control import Scan  # onnx is slow to import, and most models never come here
 
     if as_int(call.arguments.get("skip", 0)):
         raise Undetermined("it skips trips, as the scan of a stream does")
-    name = as_string(call["body"])
-    if name not in interpreter.fragments:
-        raise Invalid(unknown_name("fragment", name, interpreter.fragments))
-    fragment, tensor = interpreter.fragments[name], interpreter.target.tensor
-    takes, gives = fragment.parameters, fragment.results
-    full = {_member(p, takes): tensor(x) for p, x in _rows(call, "full", 2)}
-    states = [
-        (_member(p, takes), tensor(x), _member(r, gives)) for p, x, r in _rows(call, "state", 3)
-    ]
-    scanned = [
-        _Scanned(
-            _member(p, takes),
-            x := tensor(given),
-            positive_axis(as_int(axis), x.fact.rank),
-            as_int(chunk),
-        )
-        for p, given, axis, chunk in _rows(call, "scan", 4)
-    ]
-    outputs = [
-        _Output(_member(result, gives), as_string(kind), as_int(axis), as_int(chunk))
-        for result, kind, axis, chunk in _rows(call, "output", 4)
-    ]
-    if not scanned or not all(each.chunk for each in scanned):
-        raise Invalid("it needs a tensor to scan, in chunks of at least 1")
-    if not outputs or any(each.kind not in ("full", "last") for each in outputs):
-        raise Invalid('it needs outputs, each of them "full" or "last"')
-    carried = [result for _, _, result in states]
-    stacked = [each for each in outputs if each.kind == "full" or each.result not in carried]
+    layout = _Layout(call, interpreter)
     with draft.within(interpreter.path) as b:
-        along = [_in_chunks(b, each) for each in scanned]
-    outer = [*(wire for _, wire, _ in states), *along, *full.values()]
-
+        chunked = [_in_chunks(b, each) for each in layout.scanned]
     with draft.body():
-        b = draft.builder
-        inputs = [b.source(p, Fact(x.fact.dtype, x.fact.shape)) for p, x, _ in states]
-        for each, x in zip(scanned, along, strict=True):
-            shape = (*x.fact.shape[: each.axis], *x.fact.shape[each.axis + 1 :])
-            inputs.append(b.source(each.parameter, x.fact.reshaped(shape)))
-        inputs += [b.source(parameter, x.fact) for parameter, x in full.items()]
-        scope: Scope = {wire.name: wire for wire in inputs}
-        for each, x in zip(scanned, inputs[len(states) :], strict=False):
-            if abs(each.chunk) == 1:
-                scope[each.parameter] = b.add(AddAxes((each.axis,)), x, name=f"{x.name}.chunk")
-        values = interpreter.call_fragment(fragment, scope)
-        results = {r.name: tensor(value) for r, value in zip(gives, values, strict=True)}
-        ends = [results[result] for result in carried]
-        for (parameter, first, _), last in zip(states, ends, strict=True):
-            if first.fact.contradicts(last.fact):
-                raise Invalid(
-                    f"the state {parameter!r} starts as {first.fact}, but becomes {last.fact}"
-                )
-        axes = [_stacking_axis(each, results[each.result]) for each in stacked]
-        ends += [results[each.result] for each in stacked]
-        body = draft.graph(inputs, {f"result_{k}": end for k, end in enumerate(ends)}, name)
-
+        body = _body(layout, chunked, interpreter, draft)
     attributes = {
         "body": body,
-        "num_scan_inputs": len(scanned),
-        "scan_input_axes": tuple(each.axis for each in scanned),
-        "scan_input_directions": tuple(int(each.chunk < 0) for each in scanned),
+        "num_scan_inputs": len(chunked),
+        "scan_input_axes": tuple(each.axis for each in layout.scanned),
+        "scan_input_directions": tuple(int(each.chunk < 0) for each in layout.scanned),
     }
-    if stacked:
-        attributes["scan_output_axes"] = tuple(axes)
-        backward = (each.kind == "full" and each.chunk < 0 for each in stacked)
-        attributes["scan_output_directions"] = tuple(map(int, backward))
-    with draft.within(interpreter.path) as b:
-        op = Scan("Scan", attributes, 21, outputs=len(ends), captures=len(full))
-        wires = b.add_node(op, outer).outputs
-        stacks = dict(zip(stacked, wires[len(states) :], strict=True))
-        return [
-            _unstacked(b, each, stacks[each])
-            if each in stacks
-            else wires[carried.index(each.result)]
-            for each in outputs
+    if layout.stacked:
+        placed = [
+            (o.axis, int(o.chunk < 0)) if o.kind == "full" else (0, 0) for o in layout.stacked
         ]
+        attributes["scan_output_axes"] = tuple(axis for axis, _ in placed)
+        attributes["scan_output_directions"] = tuple(backward for _, backward in placed)
+    op = Scan("Scan", attributes, 21, outputs=len(body.outputs), captures=len(layout.full))
+    inputs = [*(state.first for state in layout.states), *chunked, *layout.full.values()]
+    with draft.within(interpreter.path) as b:
+        wires = b.add_node(op, inputs).outputs
+        finals = dict(zip(layout.carried, wires, strict=False))
+        stacks = dict(zip(layout.stacked, wires[len(layout.states) :], strict=True))
+        return [
+            _unstacked(b, each, stacks[each]) if each in stacks else finals[each.result]
+            for each in layout.outputs
+        ]
+
+
+def _body(layout: _Layout, chunked: list[Wire], interpreter: Interpreter, draft: Draft) -> Graph:
+    b, fragment = draft.builder, layout.fragment
+    inputs = [b.source(name, x.fact.reshaped(x.fact.shape)) for name, x, _ in layout.states]
+    scope: Scope = {wire.name: wire for wire in inputs}
+    for (name, _, axis, chunk), x in zip(layout.scanned, chunked, strict=True):
+        part = b.source(name, x.fact.reshaped(x.fact.shape[:axis] + x.fact.shape[axis + 1 :]))
+        inputs.append(part)
+        scope[name] = (
+            part if abs(chunk) > 1 else b.add(AddAxes((axis,)), part, name=f"{name}.chunk")
+        )
+    for name, x in layout.full.items():
+        scope[name] = captured = b.source(name, x.fact)
+        inputs.append(captured)
+    values = map(interpreter.target.tensor, interpreter.call_fragment(fragment, scope))
+    results = dict(zip((result.name for result in fragment.results), values, strict=True))
+    for name, first, result in layout.states:
+        if first.fact.contradicts(last := results[result].fact):
+            raise Invalid(f"the state {name!r} starts as {first.fact}, but becomes {last}")
+    for result, kind, axis, _ in layout.stacked:
+        if kind == "full" and not 0 <= axis < results[result].fact.rank:
+            raise Invalid(f"the result {result!r} has no axis {axis}")
+    names = [*layout.carried, *(each.result for each in layout.stacked)]
+    outputs = {f"{name}.{slot}": results[name] for slot, name in enumerate(names)}
+    return draft.graph(inputs, outputs, fragment.name)
 
 
 def _rows(call: Call, name: str, width: int) -> list[Sequence[Value]]:
@@ -138,17 +154,13 @@ def _member(value: Value, among: Sequence[syntax.Parameter]) -> str:
 
 
 def _in_chunks(b: Builder, scanned: _Scanned) -> Wire:
-    _, x, axis, chunk = scanned
+    name, x, axis, chunk = scanned
+    if not 0 <= axis < x.fact.rank:
+        raise Invalid(f"{name!r} has no axis {axis}")
     if abs(chunk) == 1:
         return x
     split = (x.fact.shape[axis] // abs(chunk), abs(chunk))
     return b.add(Reshape((*x.fact.shape[:axis], *split, *x.fact.shape[axis + 1 :])), x)
-
-
-def _stacking_axis(output: _Output, result: Wire) -> int:
-    if output.kind == "full" and not 0 <= output.axis < result.fact.rank:
-        raise Invalid(f"the result {output.result!r} has no axis {output.axis}")
-    return output.axis if output.kind == "full" else 0
 
 
 def _unstacked(b: Builder, output: _Output, stack: Wire) -> Wire:

@@ -25,6 +25,7 @@ def loaded(tmp_path, body, head="", outputs="y", **options):
         ("-7 / 2", -3),
         ("5 -1", 4),
         ("-(1) + 3", 2),
+        ("1 + -(3) ^ 2", -8),
         ("1.5e1 / 2.", 7.5),
         ("1 < 2 && !(2 <= 1) || false", True),
         ("2 in [1, 2]", True),
@@ -32,7 +33,7 @@ def loaded(tmp_path, body, head="", outputs="y", **options):
         ("[1, 2] + [3] * 2", [1, 2, 3, 3]),
         ("[1, 2, 3][1:] + [4, 5][:1] + [[6, 7][-1]]", [2, 3, 4, 7]),
         ("[for i in range_of([0] * 3), v in [4, 5, 6] if i != 1 yield i * v]", [0, 12]),
-        ("length_of('abc') + integer(2.7) + integer(true)", 6),
+        ("length_of('abc') + integer(-2.7) + integer(true)", 2),
         ("scalar(3) / 2.0", 1.5),
         ("logical(0.0) || string(12) != '12'", False),
         ("shape_of(x)", [2, 3]),
@@ -81,12 +82,14 @@ def test_an_input_keeps_its_name_when_it_is_assigned_again(tmp_path):
 
 
 def test_an_external_in_a_fragment_is_an_input_named_as_in_tract(tmp_path):
-    head = "fragment f(a: tensor<scalar>) -> (w: tensor<scalar>) { w = external(label = w, shape = [2]); }"
+    head = """fragment f(a: tensor<scalar>) -> (w: tensor<scalar>)
+        { w = external(label = w, shape = [2]); }"""
     assert [wire.name for wire in loaded(tmp_path, "y = f(x);", head).inputs] == ["x", "y_f_w"]
 
 
 def test_shape_arithmetic_on_tensors_resolves_for_every_size(tmp_path):
-    body = """n = squeeze(slice(tract_core_shape_of(x), axes = [0], begin = [1], end = [2]), axes = [0]);
+    body = """last = slice(tract_core_shape_of(x), axes = [0], begin = [1], end = [2]);
+        n = squeeze(last, axes = [0]);
         half = div(n, 2); end = select(half < 0, ceil(half), floor(half));
         y = slice(x, axes = [1], begin = [0], end = [end]);"""
     graph = loaded(tmp_path, body, TRACT, shapes={"x": "[2, lambda]"})
@@ -97,7 +100,8 @@ def test_shape_arithmetic_on_tensors_resolves_for_every_size(tmp_path):
 def test_sizes_that_depend_on_the_data(tmp_path):
     body = """n = sum_reduce(tract_core_cast(x > 0.0, to = 'i64'), axes = [0, 1]);
         r = tract_core_range(0, n, 1); t = tile(r, repeats = [2]);
-        y = slice(reshape(t, shape = [2, tract_core_shape_of(r)]), axes = [1], begin = [1], end = [0]);"""
+        rows = reshape(t, shape = [2, tract_core_shape_of(r)]);
+        y = slice(rows, axes = [1], begin = [1], end = [0]);"""
     timeline = optimize(loaded(tmp_path, body, TRACT))
     assert not any(node.op.label.islower() for node in timeline.graph.nodes)
     x = np.array([[1, 1, -1], [-1, 1, -1]], np.float32)
@@ -124,7 +128,9 @@ def test_an_unknown_operation_is_opaque_and_unchecked(tmp_path):
     assert listing(graph)[0] == "a, b = mystery k=2 (x, x)"
     with pytest.raises(Unsupported, match="mystery"):
         evaluate(graph, X)
-    assert optimize(graph).verdict == "unchecked"
+    timeline = optimize(graph)
+    assert timeline.verdict == "unchecked"
+    assert ["mystery" in step.judgement.reason for step in timeline.steps] == [True]
 
 
 def test_a_quantised_operation_is_opaque(tmp_path):

@@ -21,7 +21,8 @@ X = {"x": normal(2, 4, 6)}
 
 
 SCANS_ITSELF = """fragment f(x: tensor<scalar>) -> (y: tensor<scalar>) { y = tract_core_scan(
-    body = "f", scan = [("x", x, 0, 1)], full = [], state = [], output = [("y", "full", 0, 1)]); }"""
+    body = "f",
+    scan = [("x", x, 0, 1)], full = [], state = [], output = [("y", "full", 0, 1)]); }"""
 
 
 def fragment(body):
@@ -70,13 +71,17 @@ BODIES = [
     r = reshape(tile(a, repeats = [1, 2, 1]), shape = [-1, n], axis_start = 0, axis_count = 3);
     y = pad(slice(r, axes = [1], begin = [0], end = [S / 2]), padding = [(0, 1), (2, 0)]);""",
     """s = tract_core_einsum([x, x], expr = "bki,bkj->bij", acc = "f32");
-    p = tract_core_range(0, S, step = 1) / 2; m = eq(unsqueeze(p, axes = [1]), unsqueeze(p, axes = [0]));
+    p = tract_core_range(0, S, step = 1) / 2;
+    m = eq(unsqueeze(p, axes = [1]), unsqueeze(p, axes = [0]));
     y = tract_transformers_scaled_masked_softmax(s, m, scale = 0.5, post_softmax_mask = false);""",
     """y = tract_core_scan(body = "step", scan = [("row", x, 2, -1)], full = [],
     state = [("h", top<scalar>(x, axes = [2]), "next")], output = [("next", "full", 2, -1)]);""",
     """i = argmax_reduce(x, axes = [2]); v, k = tract_core_topk(x, 2, axis = 1, largest = true);
-    q = tract_transformers_sdpa(v, x, x, datum_type = 'f32', acc_datum_type = 'f32', is_causal = true);
-    y = concat([tract_core_gather_elements(x, i, axis = 2), top(nearest_upsample(q, factor = [2]), [1, 2]) * w[0][0][0] + tract_core_cast(i, to = 'f32')], axis = 2);""",
+    q = tract_transformers_sdpa(v, x, x,
+        datum_type = 'f32', acc_datum_type = 'f32', is_causal = true);
+    t = top(nearest_upsample(q, factor = [2]), [1, 2]) * w[0][0][0];
+    y = concat([tract_core_gather_elements(x, i, axis = 2), t + tract_core_cast(i, to = 'f32')],
+        axis = 2);""",
 ]
 TOKEN = re.compile(r"""\w+(?:\.\d*)?|'[^']*'|"[^"]*"|\s+|.""")
 ODD = [

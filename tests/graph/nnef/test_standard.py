@@ -34,6 +34,7 @@ def convolved(y):
             "y = pad(x, padding = [(0, 0), (0, 0), (1, -2)], border = 'reflect-even');",
             padded("symmetric")[..., :-2],
         ),
+        ("y = slice(x, axes = [2, 1], begin = [-3, 0], end = [0, -1]);", x[:, :-1, -3:]),
         ("y = gather(x, [4, 0], axis = 2);", x[..., [4, 0]]),
         ("y = rcp(x);", 1 / x),
         ("y = gelu(x);", x / (1 + np.exp(-1.702 * x))),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ....builder import Builder
-from ....dtypes import INT64
+from ....dtypes import INT64, accumulator
 from ....errors import FactError
 from ....facts import show_dims
 from ....node import Wire
@@ -41,7 +41,8 @@ def range_(b: Builder, start: Extent, end: Extent, step: Extent) -> Wire:
     wires = [bound for bound in (start, end, step) if isinstance(bound, Wire)]
     if isinstance(start, Wire) or isinstance(end, Wire) or not isinstance(step, int):
         dtype = np.result_type(*(wire.fact.dtype for wire in wires)) if wires else INT64
-        return onnx(b, "Range", *(b.cast(sizes(b, each), dtype) for each in (start, end, step)))
+        bounds = (b.cast(sizes(b, each), accumulator(dtype)) for each in (start, end, step))
+        return b.cast(onnx(b, "Range", *bounds), dtype)
     if step == 0:
         raise FactError("a step of 0 never ends")
     span = end - start if step > 0 else start - end
