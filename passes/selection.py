@@ -14,14 +14,13 @@ Wanted = str | Pass | Rule
 
 
 def select(wanted: Sequence[Wanted] | None, own: Sequence[Pass] = ()) -> list[Pass]:
-    """The wanted passes in order, then any of the user's `own` that they do not name.
+    """Those of the user's `own` passes that are given no place, then the wanted ones in order.
 
-    With nothing wanted, the user's own run alone, or else the default pipeline.
+    With neither, it is the default pipeline.
     """
-    if wanted is None:
-        return [step for each in own for step in alone(each)] or [DEFAULT]
-    chosen = [as_pass(each, own) for each in wanted]
-    return chosen + [each for each in own if each not in chosen]
+    chosen = [as_pass(each, own) for each in wanted or ()]
+    first = [step for each in own if each not in chosen for step in alone(each)]
+    return [DEFAULT] if wanted is None and not own else first + chosen
 
 
 def as_pass(wanted: Wanted, own: Sequence[Pass] = ()) -> Pass:

@@ -86,7 +86,10 @@ def all_values(graph: Graph, inputs: Mapping[str, Array], context: Context) -> V
 
 
 def gap_between(old: Any, new: Any) -> float:
-    """Relative to the old tensor's scale. Infinite for another shape, dtype or kind of value."""
+    """How plain a difference is to a reader: relative, but absolute for values below 1.
+
+    It is infinite for another shape, dtype or kind of value.
+    """
     if not isinstance(old, np.ndarray) or not isinstance(new, np.ndarray):
         return 0.0 if type(cast("object", old)) is type(cast("object", new)) else math.inf
     a, b = cast("Array", old), cast("Array", new)
@@ -99,9 +102,7 @@ def gap_between(old: Any, new: Any) -> float:
     if not np.array_equal(a[~finite], b[~finite], equal_nan=True):
         return math.inf
     a, b = a[finite], b[finite]
-    # Magnitudes at or past a mask's "minus infinity" must not hide the other elements.
-    scale = np.maximum(np.abs(a), np.median(np.abs(a)) if a.size else 0) + 1e-30
-    return float((np.abs(a - b) / scale).max(initial=0.0))
+    return float((np.abs(a - b) / np.maximum(np.abs(a), 1)).max(initial=0.0))
 
 
 def rebuilt(graph: Graph, change: Callable[[Node[Op]], Op]) -> Graph:

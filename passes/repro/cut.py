@@ -146,9 +146,13 @@ class _Cut:
         pairs += [(wire, wire) for node in below for wire in node.outputs]
         if not pairs:
             return dict(self.graph.outputs), dict(self.graph.outputs)
+        pairs.sort(key=lambda pair: pair[0].name != self.witness.wire)
         old, new = next((pair for pair in pairs if self._visible(*pair)), pairs[0])
+        # Another runtime draws other numbers, so merged draws show only beside the survivor.
+        merged = [wire for wire in self.delta.shunts.values() if wire in self.old]
+        draws = {w.name: w for w in merged if w.node.is_operation and not w.node.op.pure}
         name = old.name if old.node.is_operation else f"{old.name}_out"
-        return {name: old}, {name: new}
+        return {name: old} | draws, {name: new} | draws
 
     def _gap(self, old: Wire, new: Wire) -> float:
         return gap_between(self.old[old], self.new.get(new)) if old in self.old else 0.0

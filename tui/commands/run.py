@@ -23,6 +23,7 @@ def run(
     start = time.perf_counter()
     timeline = played(plan)
     seconds = time.perf_counter() - start
+    _mention_idle_passes(plan, timeline)
     if output:
         _write_model(timeline, output)
     if repro:
@@ -45,6 +46,14 @@ def status_of(timeline: Timeline) -> Status:
         return Status.UNCHECKED
     unchecked = timeline.checker and timeline.verdict == "unchecked"
     return Status.UNCHECKED if unchecked else Status.PRESERVED
+
+
+def _mention_idle_passes(plan: Plan, timeline: Timeline) -> None:
+    """A user's pass that never applies would otherwise look as if it had been checked."""
+    busy = {step.origin.pass_name for step in timeline.steps}
+    for each in plan.passes_to_offer():
+        if each.name not in busy and not all(rule.built_in for rule in each.rules):
+            say(f"{each.name} did not apply anywhere; the debugger tells why, node by node")
 
 
 def _write_model(timeline: Timeline, path: Path) -> None:

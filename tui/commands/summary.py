@@ -18,7 +18,9 @@ def as_data(timeline: Timeline) -> dict[str, Any]:
         "verdict": timeline.verdict,
         "nodes_before": timeline.nodes_before,
         "nodes_after": timeline.graph.operation_count,
-        "regions": {wire.name: wire.region.sympy_text() for wire in wires if wire.region is not None},
+        "regions": {
+            wire.name: wire.region.sympy_text() for wire in wires if wire.region is not None
+        },
         "steps": [_step_data(step) for step in timeline.steps],
     }
 

@@ -1,0 +1,62 @@
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+
+from support.cli import patchstep
+from support.text import proto
+
+
+def reproduce(folder, *arguments):
+    """The two models, the inputs, and what the script prints."""
+    assert patchstep("run", *arguments, "--repro", folder).status == 1
+    done = subprocess.run([sys.executable, folder / "repro.py"], capture_output=True, text=True)
+    assert done.returncode == 1
+    models = [onnx.load(folder / f"{side}.onnx") for side in ("before", "after")]
+    for each in models:
+        onnx.checker.check_model(each, full_check=True)
+    ops = [[node.op_type for node in each.graph.node] for each in models]
+    return ops, dict(np.load(folder / "inputs.npz")), done.stdout
+
+
+def between(tmp_path, before, after):
+    for name, text in (("a.onnx", before), ("b.onnx", after)):
+        onnx.save(proto(text), tmp_path / name)
+    return reproduce(tmp_path / "bug", tmp_path / "a.onnx", "--against", tmp_path / "b.onnx")
+
+
+def test_a_wrong_constant_shrinks_to_one_node_and_one_element(tmp_path):
+    text = """g (float[N, 64] x) => (float[N, 64] y) <float c = {0.25}>
+        { a = Tanh(x) b = Mul(a, c) y = Exp(b) }"""
+    ops, inputs, printed = between(tmp_path, text, text.replace("0.25", "0.254"))
+    assert ops == [["Mul"], ["Mul"]]
+    assert inputs["a"].size <= 2
+    assert "'b' differs" in printed
+
+
+def test_the_cut_reaches_down_to_where_the_fault_shows(tmp_path):
+    text = """g (float[4] x) => (float[4] y) <float zero = {0.0}>
+        { a = Mul(x, zero) b = Reciprocal(a) y = Atan(b) }"""
+    ops, _, printed = between(tmp_path, text, text.replace("0.0", "-0.0"))
+    assert ops[0] == ["Mul", "Reciprocal"]
+    assert "inf" in printed
+
+
+def test_a_size_shrinks_no_further_than_the_fault_allows(tmp_path):
+    head = "g (float[N] x) => (float[M] y) "
+    capped = "<int64[1] s = {0}, int64[1] e = {20}> { a = Slice(x, s, e) y = Neg(a) }"
+    _, inputs, printed = between(tmp_path, head + capped, head + "{ y = Neg(x) }")
+    assert inputs["x"].shape == (21,)
+    assert "float32[20] and is float32[21]" in printed
+
+
+def test_a_renamed_output(tmp_path):
+    text = "g (float[2] x) => (float[2] y) { y = Neg(x) }"
+    assert "the interface was" in between(tmp_path, text, text.replace("y", "z"))[2]
+
+
+@pytest.mark.parametrize("sample", ["bug-softmax-slice", "bug-lost-consumer", "bug-merged-noise"])
+def test_core_ops_regions_and_random_draws(tmp_path, sample):
+    assert "differs" in reproduce(tmp_path, sample)[2]
