@@ -13,7 +13,7 @@ from .facts import Fact
 from .op import Op
 from .ops import Const, Source
 from .region import Region
-from .symbolic import Dim, Symbol, is_runtime, substitute, symbols_of, unknown_dim
+from .symbolic import Dim, Expr, Symbol, is_runtime, substitute, symbols_of, unknown_dim
 
 OpT = TypeVar("OpT", bound=Op, covariant=True)
 
@@ -89,10 +89,12 @@ class Node(Generic[OpT]):
 
         They stay the same when the node is inferred again, and differ from those of any twin.
         """
+        facts = [_bounded(fact) for fact in facts]
         found = symbols_of(dim for fact in facts for dim in _runtime_dims(fact))
         if not found:
             return facts
         inherited = symbols_of(dim for wire in self.inputs for dim in _runtime_dims(wire.fact))
+        inherited += self._op.symbols
         fresh = [each for each in found if each.runtime and each not in inherited]
         for count in range(len(self._unknowns), len(fresh)):
             digest = zlib.crc32(f"{self.name} {count}".encode(errors="replace"))
@@ -107,6 +109,19 @@ class Node(Generic[OpT]):
 def in_order(node: Node[Op]) -> tuple[float, int]:
     """The sort key that puts producers before their consumers."""
     return node.rank, node.id
+
+
+def _bounded(fact: Fact) -> Fact:
+    """Dims may not grow from node to node without end: an unwieldy one becomes unknown."""
+    if fact.symbolic is not None and any(map(_unwieldy, fact.symbolic.flat)):
+        return Fact(fact.dtype, fact.shape)
+    if not fact.known_shape or not any(map(_unwieldy, fact.known_shape)):
+        return fact
+    return fact.reshaped(unknown_dim() if _unwieldy(dim) else dim for dim in fact.shape)
+
+
+def _unwieldy(dim: Dim) -> bool:
+    return isinstance(dim, Expr) and dim.unwieldy
 
 
 def _runtime_dims(fact: Fact) -> list[Dim]:

@@ -112,7 +112,9 @@ class Pad(Op):
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         x, fill = inputs
         widths: Any = [context.shape(pair) for pair in self.widths]
-        if self.mode != "constant":
+        if any(min(pair) < 0 for pair in widths):
+            raise EvaluationError("it cannot pad by a negative amount")
+        if self.mode != "constant" and x.ndim:
             mode: Any = self.mode
             return [np.pad(x, widths, mode)]
         return [padded(x, widths, fill.reshape(()))]

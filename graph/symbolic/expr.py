@@ -18,6 +18,8 @@ from .terms import FloorDiv, IfEqual, Max, Min, Term, cas, show
 LARGEST_SIZE = 2**31 - 1
 """No symbol is larger than this, so a slice "up to INT_MAX" takes a whole axis."""
 
+_LONGEST_TERM = 80
+
 
 class Role(Enum):
     INPUT = "input"  # read from the shape of an input; the only kind that an op may hold
@@ -75,6 +77,14 @@ class Expr:
     @cached_property
     def runtime(self) -> bool:
         return any(each.role is Role.RUNTIME for each in self.symbols)
+
+    @cached_property
+    def unwieldy(self) -> bool:
+        """Too long to read or to reason about, or a choice between sizes that only a run knows."""
+        if self.runtime and self.term.has(IfEqual):
+            return True
+        beyond = itertools.islice(cas.preorder_traversal(self.term), _LONGEST_TERM, None)
+        return next(beyond, None) is not None
 
     @cached_property
     def compute(self) -> Callable[[Mapping[str, Any]], Any]:

@@ -66,11 +66,22 @@ def _interval(term: Term) -> tuple[float, float]:
     return min(corners), max(corners)
 
 
+def _grows_from_least(term: Term) -> bool:
+    """With N = 1 + n, 2*N**2 - N is 2*n**2 + 3*n + 1, in which nothing is subtracted."""
+    shifts = {leaf: leaf + low for leaf in term.free_symbols if (low := symbol_for(leaf).low)}
+    if not shifts or term.atoms(cas.Function):
+        return False
+    parts = cas.Add.make_args(cas.expand(term.xreplace(shifts)))
+    return all(part.as_coeff_Mul()[0] >= 0 for part in parts)
+
+
 @cache
 def _nonnegative(term: Term, splits: int) -> bool:
     low, high = _interval(term)
     if low >= 0 or high < 0 or not splits:
         return low >= 0
+    if _grows_from_least(term):
+        return True
     for part in cas.Add.make_args(term):
         coefficient, atom = part.as_coeff_Mul()
         if atom.func in (Min, Max, IfEqual):

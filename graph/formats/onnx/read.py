@@ -14,14 +14,23 @@ from ...facts import Fact
 from ...graph import Graph
 from ...names import Names
 from ...node import Wire
-from ...symbolic import Dim, Symbol, is_runtime, symbol, symbols_of, unknown_dim
+from ...symbolic import (
+    Dim,
+    Symbol,
+    is_runtime,
+    provably_le,
+    substitute,
+    symbol,
+    symbols_of,
+    unknown_dim,
+)
 from .bodies import ControlOp
 from .files import parse_file
 from .functions import read_functions
 from .header import Header
 from .nodes import Scope, Setting, opsets_of, read_weights
 from .op import OnnxOp
-from .protos import check_text, fact_of
+from .protos import check_text, fact_of, fixed_part
 from .tensors import TensorReader
 
 
@@ -67,8 +76,9 @@ class _Reader:
         declared = self._input_facts({}, unnamed)
         graph = self._graph(declared)
         if unnamed or not all(fact.known for fact in declared.values()):
+            outputs = {value.name: _declared(value) for value in self.proto.output}
             try:
-                learned = infer_backward(graph, self._output_facts(), unnamed)
+                learned = infer_backward(graph, outputs, unnamed)
             except FactError as error:
                 if self.setting.lenient:
                     return graph
@@ -97,9 +107,6 @@ class _Reader:
                 facts[name] = fact.reshaped(dims)
         return facts
 
-    def _output_facts(self) -> dict[str, Fact]:
-        return {value.name: _declared(value) for value in self.proto.output}
-
     def _graph(self, facts: Mapping[str, Fact], use_value_info: bool = True) -> Graph:
         builder = Builder()
         wires = {name: self._source(builder, name, fact) for name, fact in facts.items()}
@@ -110,9 +117,7 @@ class _Reader:
         scope = _HintedScope(self.setting, builder, wires, self.proto, use_value_info)
         try:
             scope.read_nodes(self.proto.node)
-            outputs = {
-                name: self._output(scope, name, f) for name, f in self._output_facts().items()
-            }
+            outputs = {value.name: self._output(scope, value) for value in self.proto.output}
         except InputError:
             if use_value_info and scope.took_hints:
                 return self._graph(facts, use_value_info=False)
@@ -125,25 +130,18 @@ class _Reader:
             raise InputError(f"the input {name!r} is declared {fact}, but its default is {given}")
         return builder.source(name, fact, default)
 
-    def _output(self, scope: Scope, name: str, declared: Fact) -> Wire:
-        """Names of dims bind nothing here: exporters give one name to axes of different lengths."""
-        wire = scope.wire(name, "the model's output")
-        fixed = declared.known_shape and [
-            d if isinstance(d, int) else unknown_dim() for d in declared.shape
-        ]
-        if wire.fact.contradicts(Fact(declared.known_dtype, fixed)) and not self.setting.lenient:
+    def _output(self, scope: Scope, value: onnx.ValueInfoProto) -> Wire:
+        wire = scope.wire(value.name, "the model's output")
+        if wire.fact.contradicts(fixed_part(value.type, wire.fact)) and not self.setting.lenient:
             raise InputError(
-                f"the output {name!r} is declared {declared}, "
+                f"the output {value.name!r} is declared {_declared(value)}, "
                 f"but the {wire.node.op.label} node {wire.node.name!r} gives {wire.fact}"
             )
         return wire
 
 
 def _declared(value: onnx.ValueInfoProto) -> Fact:
-    try:
-        return fact_of(value.type, lambda _, name: symbol(name) if name else unknown_dim())
-    except ValueError as error:
-        raise InputError(f"the type of {value.name!r} is damaged: {error}") from None
+    return fact_of(value.type, lambda _, name: symbol(name) if name else unknown_dim())
 
 
 class _HintedScope(Scope):
@@ -169,6 +167,7 @@ class _HintedScope(Scope):
         return {value.name: value for values in self._declarations for value in values}
 
     def sharpen(self, op: OnnxOp, outputs: Sequence[str], facts: Sequence[Fact]) -> Sequence[Fact]:
+        _note_least_sizes(op, facts)
         return [
             fact
             if fact.known or fact.items is not None or name not in self._hints

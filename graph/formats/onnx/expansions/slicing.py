@@ -13,12 +13,14 @@ from ....solver import Solver
 from ....symbolic import (
     LARGEST_SIZE,
     Dim,
+    Shape,
     ceil_div,
     clamp,
     dim_max,
     dim_min,
     if_equal,
     provably_differ,
+    provably_le,
     provably_lt,
 )
 from ..op import OnnxOp, expansion
@@ -98,11 +100,12 @@ def split(b: Builder, op: OnnxOp, x: Wire, given: Wire | None = None) -> list[Wi
     return split_axis(b, x, axis, sizes)
 
 
-def _crop(b: Builder, x: Wire, pads: Mapping[int, tuple[Dim, Dim]]) -> Wire:
+def _crop(b: Builder, x: Wire, pads: Mapping[int, tuple[Dim, Dim]], shape: Shape) -> Wire:
+    """To `shape` and the pads together, on each axis with a pad that may be negative."""
     for axis, (before, after) in pads.items():
-        start, short = dim_max(-before, 0), dim_max(-after, 0)
-        if (start, short) != (0, 0):
-            x = b.add(Slice(axis, start, x.fact.shape[axis] - short), x)
+        if not provably_le(0, before) or not provably_le(0, after):
+            start = dim_max(-before, 0)
+            x = b.add(Slice(axis, start, start + shape[axis] + before + after), x)
     return x
 
 
@@ -127,8 +130,9 @@ def pad(
     if not fill or fill.fact.size == 0:
         fill = b.const("" if dtype.kind == "O" else op.get("value", 0), dtype)
     if mode == "constant":
-        return _crop(b, b.add(core, x, fill), pads)
-    return b.add(core, _crop(b, x, pads), fill)
+        return _crop(b, b.add(core, x, fill), pads, x.fact.shape)
+    cuts = {axis: (dim_min(before, 0), dim_min(after, 0)) for axis, (before, after) in pads.items()}
+    return b.add(core, _crop(b, x, cuts, x.fact.shape), fill)
 
 
 @expansion("Trilu", rules=same_fact)
