@@ -6,6 +6,6 @@ become patches (`cutting`). A poor cut can cost precision in the blame, but neve
 last graph is the second model, and the checker judges each patch.
 """
 
-from .replaying import replay, replay_graph
+from .replaying import replay
 
-__all__ = ["replay", "replay_graph"]
+__all__ = ["replay"]

@@ -12,28 +12,20 @@ from .baseline import Probe
 from .cutting import transform
 from .stage import TimelineStage
 
-PASS_NAME = "against"
-
 
 def replay(timeline: Timeline, after: Graph | Path) -> None:
     """Add the steps that lead to `after`: a model, or a folder of numbered `.onnx` files."""
-    if isinstance(after, Graph):
-        replay_graph(timeline, after)
-    elif snapshots := _snapshots(after):
-        for path in snapshots:
-            replay_graph(timeline, load(path, lenient=True), path.stem)
-    else:
-        replay_graph(timeline, load(after, lenient=True))
+    snapshots = [] if isinstance(after, Graph) else _snapshots(after)
+    for name, model in [(path.stem, path) for path in snapshots] or [("against", after)]:
+        stage = TimelineStage(timeline, Origin(name, "", reconstructed=True))
+        replay_graph(stage, model if isinstance(model, Graph) else load(model, lenient=True))
 
 
-def replay_graph(
-    timeline: Timeline, after: Graph, pass_name: str = PASS_NAME, rule: str = ""
-) -> dict[Wire, Wire]:
+def replay_graph(stage: TimelineStage, after: Graph) -> dict[Wire, Wire]:
     """Returns the timeline's wire for each wire of `after` that is no constant."""
-    stage = TimelineStage(timeline, Origin(pass_name, rule, reconstructed=True))
-    image = transform(stage, after, lambda: _probe(timeline))
-    timeline.graph.header = after.header
-    timeline.end_pass()
+    image = transform(stage, after, lambda: _probe(stage.timeline))
+    stage.graph.header = after.header
+    stage.timeline.end_pass()
     return image
 
 

@@ -1,8 +1,8 @@
 """Where reconstructed patches go: onto a timeline, or into the body of a node that is on one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from ...graph import Graph, Node, Op, Patch, Undetermined, Wire
@@ -23,17 +23,22 @@ class Stage(Protocol):
 
 @dataclass(frozen=True)
 class TimelineStage:
-    """With no rule in the origin, each step is listed under its kind."""
+    """A step whose rule is not known is listed under its kind."""
 
     timeline: Timeline
     origin: Origin
+    rules: Mapping[str, str] = field(default_factory=dict[str, str])  # by the wire that each made
+    note: str = ""  # added to every explanation
 
     @property
     def graph(self) -> Graph:
         return self.timeline.graph
 
     def commit(self, kind: str, patch: Patch, *, unless_broken: bool = False) -> bool:
-        origin = replace(self.origin, rule=self.origin.rule or kind)
+        made = (wire.name for node in patch.nodes for wire in node.outputs)
+        known = dict.fromkeys(self.rules[name] for name in made if name in self.rules)
+        origin = replace(self.origin, rule=" + ".join(known) or kind)
+        patch.explanation = f"{patch.explanation} {self.note}".rstrip()
         commit = self.timeline.attempt if unless_broken else self.timeline.commit
         return commit(origin, patch) is not None
 

@@ -1,0 +1,135 @@
+"""The fused ops that onnxruntime's optimizer emits, as the standard ops that they stand for.
+
+They have no schema in the `onnx` package, so the defaults of their attributes are given here.
+"""
+
+from typing import Any
+
+from ....builder import Builder
+from ....dtypes import FLOAT32, accumulator
+from ....errors import FactError, Undetermined
+from ....node import Wire
+from ..op import OnnxOp, expansion, onnx_op
+from .rule_sets import same_dtype, same_fact
+
+_DOMAIN = "com.microsoft"
+
+# The attributes of an activation, in the order in which a fused op lists their values.
+_PARAMETERS = {
+    "Elu": ("alpha",),
+    "HardSigmoid": ("alpha", "beta"),
+    "LeakyRelu": ("alpha",),
+    "Selu": ("alpha", "gamma"),
+    "ThresholdedRelu": ("alpha",),
+}
+_PLAIN_ACTIVATIONS = ("HardSwish", "Relu", "Sigmoid", "Softplus", "Softsign", "Tanh")
+
+
+def _standard(b: Builder, op_type: str, *inputs: Wire | None, **attributes: Any) -> Wire:
+    return b.add(onnx_op(op_type, **attributes), *filter(None, inputs))
+
+
+def _plus(b: Builder, x: Wire, bias: Wire | None) -> Wire:
+    return b.binary("add", x, bias) if bias else x
+
+
+def _plain_attributes(op: OnnxOp) -> dict[str, Any]:
+    return {k: value for k, value in op.attributes.items() if not k.startswith("activation")}
+
+
+def _activate(b: Builder, x: Wire, kind: str, parameters: dict[str, float]) -> Wire:
+    if kind not in _PARAMETERS and kind not in _PLAIN_ACTIVATIONS:
+        raise Undetermined(f"the activation {kind!r} is not known here")
+    own = {name: parameters[name] for name in _PARAMETERS.get(kind, ()) if name in parameters}
+    return _standard(b, kind, x, **own)
+
+
+@expansion("FusedConv", rules=same_dtype, domain=_DOMAIN)
+def fused_conv(
+    b: Builder, op: OnnxOp, x: Wire, weights: Wire, bias: Wire | None = None, z: Wire | None = None
+) -> Wire:
+    y = _plus(b, _standard(b, "Conv", x, weights, bias, **_plain_attributes(op)), z)
+    kind, values = op.get("activation"), op.get("activation_params", ())
+    if kind == "Clip":
+        return _standard(b, "Clip", y, *(b.const(value, y.fact.dtype) for value in values))
+    named = dict(zip(_PARAMETERS.get(kind, ()), values, strict=False))
+    return _activate(b, y, kind, named) if kind else y
+
+
+@expansion("FusedGemm", rules=same_dtype, domain=_DOMAIN)
+def fused_gemm(b: Builder, op: OnnxOp, left: Wire, right: Wire, bias: Wire | None = None) -> Wire:
+    y = _standard(b, "Gemm", left, right, bias, **_plain_attributes(op))
+    prefix = "activation_"
+    named = {k.removeprefix(prefix): v for k, v in op.attributes.items() if k.startswith(prefix)}
+    return _activate(b, y, op["activation"], named) if op.get("activation") else y
+
+
+@expansion("FusedMatMul", rules=same_dtype, domain=_DOMAIN)
+def fused_matmul(b: Builder, op: OnnxOp, left: Wire, right: Wire) -> Wire:
+    """`transBatch` moves the first axis to just before the last; `trans` then swaps those two."""
+
+    def operand(x: Wire, side: str) -> Wire:
+        axes = list(range(x.fact.rank))
+        if op.get(f"transBatch{side}"):
+            if len(axes) < 3:
+                raise FactError(f"transBatch{side} needs at least three axes")
+            axes.insert(-1, axes.pop(0))
+        if op.get(f"trans{side}"):
+            axes[-2:] = axes[-2:][::-1]
+        return x if axes == sorted(axes) else _standard(b, "Transpose", x, perm=tuple(axes))
+
+    product = _standard(b, "MatMul", operand(left, "A"), operand(right, "B"))
+    return product if op.get("alpha", 1) == 1 else b.binary("mul", product, op["alpha"])
+
+
+@expansion("Gelu", "BiasGelu", "FastGelu", rules=same_fact, domain=_DOMAIN)
+def gelu(b: Builder, op: OnnxOp, x: Wire, bias: Wire | None = None) -> Wire:
+    approximate = "tanh" if op.op_type == "FastGelu" else "none"
+    return _standard(b, "Gelu", _plus(b, x, bias), approximate=approximate)
+
+
+@expansion("QuickGelu", rules=same_fact, domain=_DOMAIN)
+def quick_gelu(b: Builder, op: OnnxOp, x: Wire) -> Wire:
+    gate = _standard(b, "Sigmoid", b.binary("mul", x, op.get("alpha", 1.702)))
+    return b.binary("mul", x, gate)
+
+
+def _simplified(b: Builder, x: Wire, scale: Wire, axis: int, epsilon: float) -> tuple[Wire, Wire]:
+    """The result, and the inverse of the root mean square."""
+    wide = b.cast(x, accumulator(x.fact.dtype))
+    over = tuple(range(axis % x.fact.rank, x.fact.rank))
+    mean_square = _standard(b, "ReduceMean", b.binary("mul", wide, wide), opset=13, axes=over)
+    root = b.unary("sqrt", b.binary("add", mean_square, epsilon))
+    normal = b.cast(b.binary("div", wide, root), scale.fact.dtype)
+    return b.binary("mul", normal, scale), b.cast(b.unary("reciprocal", root), FLOAT32)
+
+
+@expansion("SimplifiedLayerNormalization")
+def simplified_layer_norm(b: Builder, op: OnnxOp, x: Wire, scale: Wire) -> list[Wire]:
+    """onnxruntime puts this one in the standard domain."""
+    return [*_simplified(b, x, scale, op.get("axis", -1), op.get("epsilon", 1e-5))][: op.outputs]
+
+
+@expansion("SkipLayerNormalization", rules=same_dtype, domain=_DOMAIN)
+def skip_layer_norm(
+    b: Builder,
+    op: OnnxOp,
+    x: Wire,
+    skip: Wire,
+    scale: Wire,
+    shift: Wire | None = None,
+    bias: Wire | None = None,
+) -> list[Wire]:
+    total = _plus(b, b.binary("add", x, skip), bias)
+    norm = onnx_op("LayerNormalization", outputs=3, epsilon=op.get("epsilon", 1e-12))
+    return [*b.add_node(norm, [total, scale, *filter(None, [shift])]).outputs, total][: op.outputs]
+
+
+@expansion("SkipSimplifiedLayerNormalization", rules=same_dtype, domain=_DOMAIN)
+def skip_simplified_layer_norm(
+    b: Builder, op: OnnxOp, x: Wire, skip: Wire, scale: Wire, bias: Wire | None = None
+) -> list[Wire]:
+    total = _plus(b, b.binary("add", x, skip), bias)
+    result, inverse = _simplified(b, total, scale, -1, op.get("epsilon", 1e-12))
+    mean = b.binary("mul", inverse, 0)  # none is subtracted
+    return [result, mean, inverse, total][: op.outputs]

@@ -1,0 +1,74 @@
+"""Turning a tool's recorded events into steps."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from ...graph import Graph, InputError, Patch, PatchError, Wire, apply, load
+from ..against.explanation import explain
+from ..against.rebuilding import Draft, Rebuilder
+from ..against.replaying import replay_graph
+from ..against.stage import TimelineStage
+from ..against.structure import stream_of
+from ..step import Origin
+from ..timeline import Timeline
+from .recording import Event
+
+
+def play(timeline: Timeline, folder: Path, events: Iterable[Event]) -> None:
+    """A snapshot makes up for whatever the rewrites and snapshots before it left out."""
+    graph = timeline.graph
+    wires = {wire.name: wire for node in graph.nodes for wire in node.outputs}
+    rebuilder = Rebuilder(graph, {})
+    unread: tuple[str, InputError] | None = None
+    for event in events:
+        try:
+            model = load(folder / event.file, lenient=True)
+        except InputError as error:
+            unread = unread if event.replaces else (event.pass_name, error)
+            continue
+        if event.replaces:
+            _rewrite(timeline, rebuilder, wires, event, model)
+            continue
+        if not event.final:
+            _drop_unused(model)
+        # A tool's model need not be valid between two passes. Then they cannot be told apart.
+        name = f"{unread[0]} … {event.pass_name}" if unread else event.pass_name
+        origin = Origin(name, "", reconstructed=True)
+        image = replay_graph(TimelineStage(timeline, origin, event.rules, event.note), model)
+        wires = {new.name: wire for new, wire in image.items()}
+        rebuilder, unread = Rebuilder(graph, {}), None
+    if unread:
+        name, error = unread
+        timeline.fail(Origin(name, "invalid-model"), f"{name} left an invalid model.", str(error))
+
+
+def _drop_unused(model: Graph) -> None:
+    """Tools leave such nodes for a later pass to remove, while a patch takes them with it."""
+    patch = Patch()
+    patch.dropped = [node for node in model.nodes if node.is_operation]
+    apply(model, patch)
+
+
+def _rewrite(
+    timeline: Timeline, rebuilder: Rebuilder, wires: dict[str, Wire], event: Event, piece: Graph
+) -> None:
+    """The tool also rewrites nodes that nothing reads, which are gone from our graph."""
+    graph = timeline.graph
+
+    def present(name: str) -> bool:
+        return name in wires and wires[name].node in graph
+
+    draws = any(stream_of(node.op) for node in piece.nodes)  # only a cut can match their streams
+    if draws or not all(map(present, [*event.replaces, *(wire.name for wire in piece.inputs)])):
+        return
+    rebuilder.settle((wire, wires[wire.name]) for wire in piece.inputs)
+    draft = Draft()
+    for name, new in zip(event.replaces, piece.outputs.values(), strict=True):
+        draft.shunt(wires[name], rebuilder.build(draft, new, wires[name].node.inputs))
+    kind, draft.explanation = explain(graph, draft)
+    try:
+        timeline.commit(Origin(event.pass_name, event.rule or kind), draft)
+    except PatchError:
+        return
+    rebuilder.accept(draft)
+    wires.update((new.name, wire) for new, wire in draft.made.items())

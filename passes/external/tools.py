@@ -1,0 +1,102 @@
+"""The optimizers that `--with` knows, each run with its default settings.
+
+They are optional, and are imported only in the process that runs them.
+"""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+import onnx
+
+from . import onnx_ir_hooks, onnxslim_hooks
+from .hooks import wrap
+from .recording import Recorder
+
+
+class Tool(NamedTuple):
+    run: Callable[[Path, Path], onnx.ModelProto]  # from the model's path and a scratch folder
+    watch: Callable[[ExitStack, Recorder], None] | None = None
+
+
+def _onnxscript(path: Path, _: Path) -> onnx.ModelProto:
+    return import_module("onnxscript.optimizer").optimize(onnx.load(path))
+
+
+def _onnxslim(path: Path, _: Path) -> onnx.ModelProto:
+    return import_module("onnxslim").slim(onnx.load(path))
+
+
+def _onnxsim(path: Path, _: Path) -> onnx.ModelProto:
+    return import_module("onnxsim").simplify(onnx.load(path))[0]
+
+
+def _onnxoptimizer(path: Path, _: Path) -> onnx.ModelProto:
+    return import_module("onnxoptimizer").optimize(onnx.load(path))
+
+
+def _watch_onnxoptimizer(stack: ExitStack, recorder: Recorder) -> None:
+    """Its passes are compiled, so each is run alone first, on the result of the one before."""
+    tool = import_module("onnxoptimizer")
+
+    def optimize(original: Callable[..., onnx.ModelProto], model: onnx.ModelProto) -> object:
+        with recorder.guard():
+            current = model
+            for name in tool.get_fuse_and_elimination_passes():
+                previous, current = current, original(current, [name])
+                if _outline(current) != _outline(previous):
+                    recorder.snapshot(current, name)
+        return original(model)
+
+    wrap(stack, tool, "optimize", optimize)
+
+
+def _outline(model: onnx.ModelProto) -> object:
+    """These passes give a changed weight a new name, so the weights need not be read."""
+    graph = model.graph
+    return graph.node, graph.input, graph.output, [tensor.name for tensor in graph.initializer]
+
+
+def _onnxruntime(path: Path, folder: Path) -> onnx.ModelProto:
+    """The extended level: the highest whose result does not depend on the processor."""
+    runtime = import_module("onnxruntime")
+    result = folder / "optimized.onnx"
+    options = runtime.SessionOptions()
+    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(result)
+    options.add_session_config_entry(
+        "session.optimized_model_external_initializers_file_name", "optimized.data"
+    )
+    model = str(path) if path.suffix == ".onnx" else onnx.load(path).SerializeToString()
+    runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return onnx.load(result)
+
+
+TOOLS = {
+    "onnxscript": Tool(_onnxscript, onnx_ir_hooks.watch),
+    "onnxoptimizer": Tool(_onnxoptimizer, _watch_onnxoptimizer),
+    "onnxslim": Tool(_onnxslim, onnxslim_hooks.watch),
+    "onnxsim": Tool(_onnxsim),
+    "onnxruntime": Tool(_onnxruntime),
+}
+
+
+def record(
+    name: str,
+    run: Callable[[], onnx.ModelProto],
+    watch: Callable[[ExitStack, Recorder], None] | None,
+    recorder: Recorder,
+) -> None:
+    """The last snapshot is what the tool returns, whatever the hooks saw or missed."""
+    with ExitStack() as stack:
+        if watch:
+            with recorder.guard():
+                watch(stack, recorder)
+        result = run()
+    note = recorder.trouble and (
+        f"The hooks do not fit this version of {name} ({recorder.trouble}), "
+        "so this step is cut from before and after."
+    )
+    recorder.snapshot(result, name, note=note, final=True)
