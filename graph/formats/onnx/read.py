@@ -14,20 +14,12 @@ from ...facts import Fact
 from ...graph import Graph
 from ...names import Names
 from ...node import Wire
-from ...symbolic import (
-    Dim,
-    Symbol,
-    is_runtime,
-    provably_le,
-    substitute,
-    symbol,
-    symbols_of,
-    unknown_dim,
-)
+from ...symbolic import Dim, Symbol, is_runtime, symbol, symbols_of, unknown_dim
 from .bodies import ControlOp
 from .files import parse_file
 from .functions import read_functions
 from .header import Header
+from .least_sizes import NeverEmpty, note_least_sizes
 from .nodes import Scope, Setting, opsets_of, read_weights
 from .op import OnnxOp
 from .protos import check_text, fact_of, fixed_part
@@ -118,6 +110,8 @@ class _Reader:
         try:
             scope.read_nodes(self.proto.node)
             outputs = {value.name: self._output(scope, value) for value in self.proto.output}
+        except NeverEmpty as news:
+            return self._graph(news.applied_to(facts), use_value_info)
         except InputError:
             if use_value_info and scope.took_hints:
                 return self._graph(facts, use_value_info=False)
@@ -167,7 +161,7 @@ class _HintedScope(Scope):
         return {value.name: value for values in self._declarations for value in values}
 
     def sharpen(self, op: OnnxOp, outputs: Sequence[str], facts: Sequence[Fact]) -> Sequence[Fact]:
-        _note_least_sizes(op, facts)
+        note_least_sizes(op, facts)
         return [
             fact
             if fact.known or fact.items is not None or name not in self._hints
