@@ -1,0 +1,28 @@
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from real_models import NAMES, inputs_for, path_of
+from support.cli import patchstep
+
+pytestmark = pytest.mark.models
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_step_is_checked_and_the_written_model_agrees(name, tmp_path):
+    result = patchstep("run", path_of(name), "--json", "-o", tmp_path / "out.onnx")
+    assert result.status == 0
+    assert {step["verdict"] for step in result.json["steps"]} <= {"exact", "close", "masked"}
+    onnx.checker.check_model(tmp_path / "out.onnx")
+    before, after = map(onnxruntime.InferenceSession, (path_of(name), tmp_path / "out.onnx"))
+    for batch, length in [(1, 24), (4, 50)]:
+        inputs = inputs_for(name, batch, length)
+        for old, new in zip(before.run(None, inputs), after.run(None, inputs), strict=True):
+            np.testing.assert_allclose(new, old, atol=2e-3 * np.abs(old).max())
+
+
+def test_distilgpt2_shows_each_mechanism():
+    report = patchstep("run", path_of("distilgpt2"), "--json", "--no-check").json
+    assert {"fan-out-slices", "merge-equal"} <= {step["rule"] for step in report["steps"]}
+    assert list(report["regions"].values()).count("i3 <= i2") >= 6
