@@ -10,7 +10,8 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
+from io import StringIO
 from itertools import islice
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -38,6 +39,7 @@ from .trace.messages import (
 from .trace.recorder import Recorder
 
 NODES_PER_MESSAGE = 200  # so that the screen never spends long on one
+MOST_PRINTED = 4000  # characters for each step
 PATIENCE = 3  # seconds without a step, after which the screen is told where the engine is
 
 
@@ -47,11 +49,13 @@ class Engine:
         self.last_news: float | None = monotonic()  # None once the run is over
         self._send = send
         self._reported = 0
+        self._printed = StringIO()
 
     def run(self, plan: Plan) -> None:
         try:
-            self._open(plan)
-            plan.play(self._timeline)
+            with redirect_stdout(self._printed):
+                self._open(plan)
+                plan.play(self._timeline)
             ending = Finished(self._timeline.verdict)
         except Exception as error:
             ending = _failure(error)
@@ -80,10 +84,13 @@ class Engine:
             return
         self._reported = step.index
         record = self._recorder.step(step)
-        self._send(record._replace(operations=self._arithmetic.follow(step.deltas)))
+        operations = self._arithmetic.follow(step.deltas)
+        printed = self._printed.getvalue()[-MOST_PRINTED:]
+        self._send(record._replace(operations=operations, printed=printed))
         while not self.questions.empty():  # only between steps is the graph ours to move
             self.answer(self.questions.get())
             self._timeline.seek(step.index)
+        self._printed.truncate(self._printed.seek(0))
         self.last_news = monotonic()
 
     def answer(self, question: Question) -> None:

@@ -26,6 +26,7 @@ from patchstep.passes import rule
 
 @rule(on={!r})
 def drop(graph, node):
+    print('saw', node.op.label)
     return Patch.bypass(node, node.inputs[0])
 """
 
@@ -136,8 +137,38 @@ async def test_a_saved_pass_file_reruns_and_a_bad_one_keeps_the_old_run(tmp_path
 
     async with debugging(plan) as user:
         assert "step 2/2" in await user.press("f")
+        assert "saw Relu" in await user.press("6")
+        assert "saw Identity" not in user.screen
         assert "step 1/1" in await save(DROP.format("Relu"))
         assert "✗ broken" in user.screen
         assert "SyntaxError" in await save("def broken(:")
         assert "step 1/1" in user.screen
         assert "✓ preserved" in await save(DROP.format("Identity"))
+
+
+@piloted
+async def test_a_lesson_beside_a_model(tmp_path):
+    onnx.save(proto(CHAIN), tmp_path / "chain.onnx")
+    (tmp_path / "chain.lesson.toml").write_text(
+        'intro = "Welcome."\n[[note]]\nrule = "one-to-one"\nask = "Guess."\ntext = "Renamed."'
+    )
+    async with debugging(Plan(str(tmp_path / "chain.onnx"), passes=("expand",))) as user:
+        assert "Welcome." in user.screen
+        assert "What happens next? Guess." in user.screen
+        assert "Guess." not in await user.press("I")
+        assert "Guess." in await user.press("n")
+        assert "step 0/" in user.screen
+        assert "Renamed." in await user.press("n")
+        assert "Renamed." not in await user.press("i")
+
+
+def test_a_change_inside_a_body_is_shown_as_a_diff(tmp_path):
+    text = """g (bool c, float[2] x) => (float[2] y) {
+        y = If(c) <then_branch = a () => (float[2] p) { p = OP(x) },
+                   else_branch = b () => (float[2] q) { q = Neg(x) }> }"""
+    for op in ("Relu", "Tanh"):
+        onnx.save(proto(text.replace("OP", op)), tmp_path / f"{op}.onnx")
+    seen = "".join(screens(Plan(str(tmp_path / "Relu.onnx"), against=tmp_path / "Tanh.onnx")))
+    assert "reconstructed" in seen
+    assert "− p = Relu(x)" in " ".join(seen.split())
+    assert "+ p = Tanh(x)" in " ".join(seen.split())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..draw.labels import mark_of
@@ -18,10 +19,16 @@ class Breakpoint(NamedTuple):
         return f"{self.kind} {self.pattern}"
 
     def hits(self, history: History, number: int) -> bool:
-        return any(
-            name == self.pattern or fnmatchcase(name, self.pattern)
-            for name in names_in(history, number, self.kind)
-        )
+        shared = len(history.steps[number - 1].changes) > 1 and self.kind in ("op", "node")
+        return (_remembered_hit if shared else _hit)(self, history, number)
+
+
+def _hit(point: Breakpoint, history: History, number: int) -> bool:
+    names = names_in(history, number, point.kind)
+    return any(name == point.pattern or fnmatchcase(name, point.pattern) for name in names)
+
+
+_remembered_hit = lru_cache(maxsize=64)(_hit)  # a shared step may touch the whole graph
 
 
 def names_in(history: History, number: int, kind: str) -> Iterator[str]:

@@ -67,13 +67,16 @@ class Frame:
             text = session.run.note if failed else loading
             return _filled([[], *paragraph(text, inner, "broken" if failed else "muted")], height)
         rows = 5 if height > 30 else 4 if height > 18 else 3
+        said = _step_heading(session, inner + 1, rows)
         tabs = [_tabs(session, inner + 1), *[[]] * (height > 30)]
+        if lesson := _lesson(session, inner + 1, height):
+            tabs, said = lesson + tabs, [line for line in said if line]
         bottom = _status(session, inner + 1, height > 30)
         if session.view == "steps" and height > 18:
             bottom = _two_charts(session, inner, 3 if height > 30 else 1) + bottom
-        self.body_height = max(height - rows - len(tabs) - len(bottom), 1)
+        self.body_height = max(height - len(said) - len(tabs) - len(bottom), 1)
         self.page = VIEWS[session.view](session, inner, self.body_height)
-        top = [*_step_heading(session, inner + 1, rows), *tabs]
+        top = [*said, *tabs]
         return _filled([*top, *self._body(session, inner), *bottom], height)
 
     def _body(self, session: Session, width: int) -> list[Line]:
@@ -156,7 +159,7 @@ def _scrubber(session: Session, width: int) -> Line:
 
 
 def _step_heading(session: Session, width: int, height: int) -> list[Line]:
-    """Always as many rows, so that the drawing below does not jump from step to step."""
+    """As many rows for each step, so that the drawing below does not jump from step to step."""
     step, loaded = session.step, session.run.loaded
     if step is None:
         size = count(loaded.nodes if loaded else 0, "node")
@@ -171,12 +174,23 @@ def _step_heading(session: Session, width: int, height: int) -> list[Line]:
         )
     story = paragraph(step.explanation, width)
     verdict = draw_verdict(step.finding, width)
-    kept = min(len(verdict), 2) if step.finding.verdict == "broken" else 1
-    story = _cut(story, max(height - 1 - kept, 1), width)
+    if step.finding.verdict == "broken":  # here the words matter more than a steady drawing
+        height = max(height, min(1 + len(story) + len(verdict), height + 2))
+    story = _cut(story, max(height - 1 - min(len(verdict), height // 2 - 1 or 1), 1), width)
     verdict = _cut(verdict, height - 1 - len(story), width)
     return _filled(
         [spread(step_title(step), _switches(session, step), width), *story, *verdict], height
     )
+
+
+def _lesson(session: Session, width: int, height: int) -> list[Line]:
+    tutor = session.tutor
+    if tutor is None or not (session.paused or (session.shows_lesson and session.view == "patch")):
+        return []
+    asks = session.paused or not session.pauses
+    lines = tutor.lines(session.number, min(width, 100), not session.paused, asks)
+    lines = _cut(lines, height * 2 // 5, width)
+    return [[], *lines, []] if lines and height > 30 else lines
 
 
 def _switches(session: Session, step: StepRecord) -> Line:

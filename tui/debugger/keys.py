@@ -52,6 +52,10 @@ def _has_parts(session: Session) -> bool:
     return session.view == "values" or (several and session.view in ("patch", "code"))
 
 
+def _is_over(session: Session) -> bool:
+    return session.run.loaded is None or bool(session.tutor and session.number == session.last)
+
+
 def _has_grid(session: Session) -> bool:
     wire = session.wire
     return session.view == "picture" and bool(wire and session.graph.wire(wire).region)
@@ -91,8 +95,24 @@ def _why_not(session: Session) -> None:
     session.asks_why_not = True
 
 
-def _shower(view: str) -> Callable[[Session], None]:
-    return lambda session: session.show(view)
+def _switch_lesson(session: Session) -> None:
+    session.shows_lesson = not session.shows_lesson
+    if session.tutor is None:
+        session.notice = "There is no lesson beside this model."
+
+
+def _switch_pauses(session: Session) -> None:
+    session.pauses, session.paused = not session.pauses, False
+    session.notice = "n now pauses at each question." if session.pauses else "n no longer pauses."
+
+
+def _view_command(key: int, view: str) -> Command:
+    def offered(session: Session) -> object:
+        return (
+            view == "picture" and session.view == "patch" and session.step and session.step.picture
+        )
+
+    return Command(str(key), _VIEW_HELP[view], lambda session: session.show(view), view, offered)
 
 
 _VIEW_HELP = {
@@ -122,9 +142,7 @@ COMMANDS: dict[str, list[Command]] = {
         Command("a", "Autoplay", lambda s: s.play(1)),
         Command("A", "Autoplay backward", lambda s: s.play(-1)),
     ],
-    "Views": [
-        Command(str(key), _VIEW_HELP[view], _shower(view)) for key, view in enumerate(VIEWS, 1)
-    ],
+    "Views": [_view_command(key, view) for key, view in enumerate(VIEWS, 1)],
     "Look": [
         Command(
             "space",
@@ -163,8 +181,8 @@ COMMANDS: dict[str, list[Command]] = {
             "enter",
             "Inspect the selected node; open the selected row",
             _enter,
-            "open",
-            _in("patch", "graph", "steps"),
+            "inspect",
+            _in("patch", "graph"),
         ),
         Command("escape", "Clear the filter; return to the patch", _back),
         Command(
@@ -191,7 +209,7 @@ COMMANDS: dict[str, list[Command]] = {
             "More neighbours; in Graph, open a level of scopes",
             lambda s: _detail(s, 1),
             "wider",
-            _in("patch"),
+            lambda s: s.number and s.view == "patch",
         ),
         Command(
             "minus", "Fewer neighbours; in Graph, fold a level of scopes", lambda s: _detail(s, -1)
@@ -231,11 +249,17 @@ COMMANDS: dict[str, list[Command]] = {
         ),
         Command("C", "Continue backward", lambda s: s.resume(-1)),
     ],
+    "Learn": [
+        Command(
+            "i", "Hide or show the lesson's notes", _switch_lesson, "lesson", lambda s: s.tutor
+        ),
+        Command("I", "Pause at the lesson's questions, or stop that", _switch_pauses),
+    ],
     "Run": [
         Command("r", "Switch passes and rules on and off", "app.prompt('choose_rules')", "rules"),
         Command("s", "Change the sizes or the seed", "app.prompt('choose_samples')"),
         Command("R", "Run again", "app.rerun", "rerun", lambda s: s.run.state == "failed"),
-        Command("o", "Open another model", "app.prompt('open_model')"),
+        Command("o", "Open another model", "app.prompt('open_model')", "open", _is_over),
         Command("e", "Save this step's graph as ONNX", "app.prompt('save_graph')"),
         Command("E", "Save this step's reproducer", "app.prompt('save_reproducer')"),
         Command("t", "Switch between the dark and the light theme", "switch_theme"),

@@ -261,9 +261,9 @@ class Prompts:
         ]
         wires = [Span("◣ ", "region"), Span("a region  • a drawn wire  ↑name a far one  ╎ goes on")]
         legend = [heading("Signs", width), marks, verdicts, wires]
-        step, views, look, stop, run = groups
+        step, views, look, stop, learn, run = groups
         if two:
-            lines = beside([stack(step, views, stop, run), stack(look, legend)])
+            lines = beside([stack(step, views, stop, run), stack(look, learn, legend)])
         else:
             lines = stack(*groups, legend)
         self._open(Notes("Keys", look_of(self.app), lines))

@@ -5,12 +5,14 @@ from pathlib import Path
 
 from ..draw.labels import mark_of
 from ..draw.lanes import Folds
+from ..lesson import LessonError, read_lesson
 from ..plan import Plan
 from ..trace.history import History, Snapshot, shunts
 from ..trace.records import Change, NodeRecord, StepRecord, WireId
 from .breakpoints import Breakpoint
 from .outline import Group
 from .run import Run
+from .tutor import Tutor
 
 MOST_HOPS = 6
 _LARGEST_SHIFT = 200  # steps by which a rerun may put off the current step and still be waited for
@@ -42,6 +44,11 @@ class Session:
         self.sample = 0
         self.grid_axes: tuple[int, ...] = ()
         self.grid_sizes: tuple[tuple[str, int], ...] = ()
+
+        self.tutor: Tutor | None = None
+        self.shows_lesson = True
+        self.pauses = False  # whether a lesson's question comes between two steps
+        self.paused = False
 
         self.breakpoints: list[Breakpoint] = []
         self.watches: dict[WireId, str] = {}
@@ -119,6 +126,11 @@ class Session:
             self.folds, self.filter, self.grid_axes, self.grid_sizes = Folds(), "", (), ()
         self.plan, self.run, self.next_run, self.notice = plan, run, None, ""
         self.go(number)
+        try:
+            lesson = None if plan.replays else read_lesson(plan.path)
+        except LessonError as error:
+            lesson, self.notice = None, str(error)
+        self.tutor = lesson and Tutor(lesson, run)
         watched = ((self.history.wires_named(name), name) for name in self.watches.values())
         self.watches = {wire: name for wires, name in watched for wire in islice(wires, 1)}
         again = self.history.wires_named(selected) if selected else ()
@@ -127,7 +139,7 @@ class Session:
 
     def go(self, number: int, part: int = 0) -> None:
         self.number, self.part = min(max(number, 0), self.last), part
-        self.group, self.sample = None, 0
+        self.group, self.sample, self.paused = None, 0, False
         self.selected, self._forks = self._focus(), []
         if self.view not in ("graph", "steps"):
             self.scroll = self.pan = 0
@@ -141,6 +153,10 @@ class Session:
         return next(iter(heirs), None) or next(touched, None) or next(first, None)
 
     def advance(self, direction: int) -> None:
+        asks = self.pauses and self.tutor and self.tutor.question(self.number)
+        if asks and direction > 0 and not self.paused:
+            self.paused, self.playing, self.notice = True, 0, "n shows the answer."
+            return
         if 0 <= self.number + direction <= self.last:
             self.go(self.number + direction)
             return

@@ -33,9 +33,11 @@ class Boxes:
         """Labels are shortened to fit `width`, and boxes flattened to one row to fit `height`."""
         self.scene = scene
         self._arrange({}, named=True)
-        named = 4 * len(self.layout.layers) - 1 <= height  # flat boxes have no edge to bear a name
+        named = 4 * len(self.layout.layers) - 1 <= height  # or else boxes will be flat
+        if not named:
+            self._arrange({}, named)
         rooms = {id: share - _MARGINS for id, share in self.layout.shares(width).items()}
-        if rooms or not named:
+        if rooms:
             self._arrange(rooms, named)
         self.layout.spread(width)
         self.box_height = self.layout.route(height, (3, 1))
@@ -133,8 +135,13 @@ def _label(
 
 
 def _face(node: NodeRecord, text: Line, drawn: tuple[int, ...], room: int, named: bool) -> Face:
-    named = named and node.kind not in ("input", "output") and len(node.outputs) == 1
-    name = shorten_name(node.name, max(length(text) - 4, min(room - 4, 18))) if named else ""
+    name = node.name if node.kind not in ("input", "output") else ""
+    if named and len(node.outputs) == 1:
+        name = shorten_name(name, max(length(text) - 4, min(room - 4, 18)))
+    elif 0 < cells(name) <= min(room - length(text) - 2, 14):
+        text, name = [*text, Span(f"  {name}", "wire")], ""
+    else:
+        name = ""
     captions = tuple(
         clip(caption(wire), max(room // len(node.outputs), 8)) for wire in node.outputs
     )

@@ -14,7 +14,8 @@ GUTTER = 3
 
 
 def step_title(step: StepRecord) -> Line:
-    return [Span(f"{step.pass_name} › ", "muted"), Span(step.rule, "strong")]
+    how = Span("  reconstructed" * step.reconstructed, "muted")
+    return [Span(f"{step.pass_name} › ", "muted"), Span(step.rule, "strong"), how]
 
 
 def draw_verdict(finding: Finding, width: int) -> list[Line]:

@@ -1,15 +1,20 @@
 """From what a pass says about a step to the data of its picture."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from difflib import SequenceMatcher
 
 from ...graph import Graph, Node, Op, Wire
+from ...graph.formats.onnx.bodies import ControlOp
 from ...passes import Step
 from ...passes.collapse import Collapsed
 from ...passes.expand import Expanded
 from ...passes.regions import RegionReport, report_region
 from ...passes.slices import SliceRewiring
+from ...passes.step import InnerChange
 from .grids import NoGrid, grid_of
 from .records import (
+    BodyPicture,
     CollapsePicture,
     ExpansionPicture,
     Picture,
@@ -32,6 +37,8 @@ def picture_of(step: Step, graph: Graph, spelling: Spelling) -> Picture | None:
             return CollapsePicture(spelling.brief(op), survivor, merged, moved)
         case SliceRewiring() as rewiring:
             return _ruler(rewiring, spelling)
+        case InnerChange():
+            return _body_change(step)
         case RegionReport() as report:
             return region_picture(graph.wire_names[report.wire], report, spelling)
         case _:  # a user's rule may set a region, and say nothing about it
@@ -72,6 +79,32 @@ def _ruler(rewiring: SliceRewiring, spelling: Spelling) -> RulerPicture:
     )
     boundaries = tuple(map(spelling.brief, rewiring.boundaries))
     return RulerPicture(rewiring.producer, rewiring.axis, boundaries, takers)
+
+
+def _body_change(step: Step) -> BodyPicture:
+    old, new = list(_bodies(step.removed)), list(_bodies(step.added))
+    lines: list[tuple[str, str]] = []
+    for hunk in SequenceMatcher(None, old, new).get_grouped_opcodes(2):
+        lines += [(" ", "…")] if lines else []
+        for kind, old_start, old_end, new_start, new_end in hunk:
+            lines += [(" " if kind == "equal" else "−", text) for text in old[old_start:old_end]]
+            lines += [("+", text) for text in new[new_start:new_end] if kind != "equal"]
+    return BodyPicture(tuple(lines))
+
+
+def _bodies(nodes: Iterable[Node[Op]], margin: str = "") -> Iterator[str]:
+    for owner in nodes:
+        for name, body in owner.op.bodies.items() if isinstance(owner.op, ControlOp) else ():
+            yield f"{margin}{name}:"
+            for node in body.nodes:
+                if node.is_operation or node.output.fact.value is not None:
+                    results, operands = (
+                        ", ".join(wire.name for wire in wires)
+                        for wires in (node.outputs, node.inputs)
+                    )
+                    yield f"{margin}  {results} = {node.op.label}({operands}) {node.op.describe()}"
+                yield from _bodies([node], margin + "    ")
+            yield f"{margin}  gives {', '.join(wire.name for wire in body.outputs.values())}"
 
 
 def _labels(nodes: list[Node[Op]]) -> str:

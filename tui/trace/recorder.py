@@ -45,7 +45,7 @@ class Recorder:
         return StepRecord(
             origin.pass_name,
             origin.rule,
-            ("Reconstructed: " if origin.reconstructed else "") + step.explanation,
+            step.explanation,
             _subject(step.deltas[0]) if step.deltas else "",
             (origin.file, origin.line) if origin.file else None,
             tuple(reversed(changes)),
@@ -53,6 +53,7 @@ class Recorder:
             finding_of(step),
             self.graph.operation_count,
             0,
+            origin.reconstructed,
         )
 
     def _change(self, delta: Delta) -> Change:

@@ -95,7 +95,15 @@ class TallyPicture(NamedTuple):
     rows: tuple[tuple[str, str, int], ...]
 
 
-Picture = RegionPicture | RulerPicture | CollapsePicture | ExpansionPicture | TallyPicture
+class BodyPicture(NamedTuple):
+    """A change inside the body of an If, Loop or Scan."""
+
+    lines: Fields  # each with its sign: −, + or a space
+
+
+Picture = (
+    BodyPicture | RegionPicture | RulerPicture | CollapsePicture | ExpansionPicture | TallyPicture
+)
 
 
 class Values(NamedTuple):
@@ -135,6 +143,8 @@ class StepRecord(NamedTuple):
     finding: Finding
     nodes: int
     operations: int
+    reconstructed: bool = False  # cut from the difference of two models, not seen happening
+    printed: str = ""  # by the rules, since the step before
 
     @property
     def identity(self) -> tuple[str, str, str]:

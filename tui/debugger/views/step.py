@@ -70,7 +70,9 @@ def code_view(session: Session, width: int, height: int) -> Page:
             heading(source_title(step.source), width, "muted"),
             *draw_source(step.source, width),
         ]
-    return page_of(stack(draw_diff(*session.patch, width), source))
+    printed = paragraph(step.printed.expandtabs(), width)
+    printed = printed and [heading("Printed since the step before", width, "muted"), *printed]
+    return page_of(stack(draw_diff(*session.patch, width), printed, source))
 
 
 def check_view(session: Session, width: int, height: int) -> Page:

@@ -1,0 +1,29 @@
+"""What a model's lesson has to say where the user stands."""
+
+from ..draw.text import Line, Span, wrap
+from ..lesson import Lesson, Placement
+from .run import Run
+
+
+class Tutor:
+    def __init__(self, lesson: Lesson, run: Run) -> None:
+        self._lesson, self._run = lesson, run
+        self._placement = Placement(lesson, run.history)
+
+    def question(self, number: int) -> str:
+        """About the step that follows."""
+        return " ".join(note.ask for note in self._placement.notes_at(number + 1) if note.ask)
+
+    def lines(self, number: int, width: int, notes: bool, question: bool) -> list[Line]:
+        texts = [note.text for note in self._placement.notes_at(number)]
+        if number == 0:
+            texts.append(self._lesson.intro)
+        if number == len(self._run.steps) and self._run.state == "finished":
+            texts.append(self._lesson.outro)
+        paragraphs = [[Span(part)] for text in texts if notes for part in text.splitlines()]
+        if number == 0 and paragraphs:
+            paragraphs[0].insert(0, Span(f"{self._lesson.title}. ", "strong"))
+        if question and (asked := self.question(number)):
+            paragraphs.append([Span("What happens next? ", "rewired"), Span(asked)])
+        wrapped = (line for each in paragraphs for line in wrap(each, width - 2))
+        return [[Span("▎ ", "rewired"), *line] for line in wrapped]
