@@ -1,6 +1,5 @@
 """Arithmetic that changes nothing. Much that holds for real numbers does not hold for floats."""
 
-import ml_dtypes
 import numpy as np
 
 from ...graph import Graph, Node, Patch, Wire
@@ -12,6 +11,7 @@ from .operands import constant_behind, holds_only, just
 
 _NEUTRAL = {"add": 0, "mul": 1, "and": 1, "or": 0, "xor": 0, "bitwise_or": 0, "bitwise_xor": 0}
 _NEUTRAL_ON_THE_RIGHT = {"sub": 0, "div": 1, "pow": 1, "shift_left": 0, "shift_right": 0}
+_FLOAT_DIGITS = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}
 
 
 @rule(on=Binary)
@@ -106,7 +106,7 @@ def _digits(dtype: DType) -> int | None:
     """The binary digits of an ordinary number type; the narrow ones saturate or lack infinity."""
     if dtype.kind in "biu":
         return 1 if dtype == BOOL else np.iinfo(dtype).max.bit_length()
-    return ml_dtypes.finfo(dtype).nmant + 1 if is_float(dtype) and dtype.itemsize > 1 else None
+    return _FLOAT_DIGITS.get(dtype.name)
 
 
 def _holds_all(wide: DType, narrow: DType) -> bool:

@@ -6,17 +6,7 @@ from functools import cmp_to_key
 from itertools import pairwise
 
 from ...graph.ops import Slice
-from ...graph.symbolic import (
-    Dim,
-    clamp,
-    provably_le,
-    provably_lt,
-    substitute,
-    symbols_of,
-    value_of,
-)
-
-_LARGEST_WINDOW = 4096
+from ...graph.symbolic import Dim, clamp, provably_le
 
 
 def bounds_text(cut: Slice) -> str:
@@ -34,23 +24,6 @@ def unpadded(cut: Slice, before: Dim, length: Dim) -> tuple[Dim, Slice, Dim]:
     lead, data = overlap(cut, 0, before), overlap(cut, before, length)
     taken = lead.end - lead.start
     return taken, data, cut.end - cut.start - taken - (data.end - data.start)
-
-
-def takes_something(cut: Slice, positive: Dim) -> bool:
-    """Whether the cut is never empty, at the sizes for which `positive` is at least 1."""
-    taken = cut.end - cut.start
-    if len(symbols := symbols_of([positive])) == 1:
-        (size,) = symbols
-        fitting = (k for k in range(_LARGEST_WINDOW) if _at(positive, size.name, k) > 0)
-        taken = substitute(taken, {size: size + next(fitting, 0)})
-    return provably_lt(0, taken)
-
-
-def _at(dim: Dim, name: str, size: int) -> int:
-    try:
-        return value_of(dim, {name: size})
-    except ZeroDivisionError:
-        return 1
 
 
 def boundaries_of(cuts: Collection[Slice], length: Dim) -> list[Dim] | None:

@@ -32,7 +32,7 @@ def random_inputs(model, sizes, seed=0):
     return {
         value.name: rng.normal(
             size=[sizes.get(d.dim_param, d.dim_value) for d in value.type.tensor_type.shape.dim]
-        ).astype(np.float32)
+        ).astype(helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type))
         for value in model.graph.input
     }
 
