@@ -69,21 +69,19 @@ class Bank:
         spare = (trace for trace in self._opened.values() if trace and trace not in self.baselines)
         return [*self.routine, *(trace for trace in spare if trace.values)]
 
-    def accepted(
-        self, recipes: Iterable[Recipe], budget: float = _RESERVE_BUDGET
-    ) -> Iterator[Trace]:
+    def accepted(self, recipes: Iterable[Recipe], budget: float | None = None) -> Iterator[Trace]:
         """A trace for each recipe that fits the budget, and that no patch meets anyway."""
-        budget = max(budget, 4 * budget * self._unit)
+        room = max(_RESERVE_BUDGET, 8 * self._unit) if budget is None else budget
         seen: set[object] = set()
         for recipe in recipes:
-            seconds = self._seconds(recipe)
-            if recipe.key in seen or seconds > budget:
+            seconds = self.seconds(recipe)
+            if recipe.key in seen or seconds > room:
                 continue
             seen.add(recipe.key)
             trace = self._open(recipe)
-            if trace and trace not in self.baselines:
-                budget -= seconds
-                yield trace
+            if trace not in self.baselines:
+                room -= seconds
+                yield from filter(None, [trace])
 
     def admit(self, sample: Sample, allowance: float | None = None) -> Trace | None:
         """Runs the whole model. Sizes that depend on the data may not outgrow the allowance."""
@@ -108,7 +106,7 @@ class Bank:
         self.routine.append(trace)
         self.baselines[trace] = trace.attempt(list(self.outputs.values()))
 
-    def _seconds(self, recipe: Recipe) -> float:
+    def seconds(self, recipe: Recipe) -> float:
         return self._estimate.seconds(recipe.sizes) * self._surprise
 
     _surprise = 1.0  # how much more the first sample cost than its facts promised
@@ -176,6 +174,7 @@ class Bank:
         base = self.base.sizes
         second = Recipe(styles.WIDE, self.sizer.second(base))
         kinds = [*styles.STYLES, *styles.beyond_the_usual(self.marks.values)]
+        kinds += styles.each_landmark(self.marks.values) if self._sampler.has_scalars else []
         values = [Recipe(style, base) for style in (styles.WIDE, *kinds)]
         values += [Recipe(styles.ASSORTED, base, repeat=k) for k in range(4)]
         edges = self.sizer.edges(base, self.marks.lengths)
@@ -191,10 +190,10 @@ class Bank:
             short = sum(not trace.sample.given for trace in self.routine) < wanted and place < 4
             if recipe.key in self._opened:
                 continue
-            if not short and (room < 0 or self._seconds(recipe) > room):
+            if not short and (room < 0 or self.seconds(recipe) > room):
                 left.append(recipe)
                 continue
-            room -= self._seconds(recipe)
+            room -= self.seconds(recipe)
             if trace := self._open(recipe):
                 self._keep(trace)
         return left

@@ -69,6 +69,7 @@ class Cut:
         file_ops = [isinstance(node.op, FileOp) for node in delta.added if node.is_operation]
         replaced = {*delta.removed, *(wire.node for wire, _ in pairs)}
         lowered = (node for node in old if isinstance(node.op, FileOp) and node in replaced)
+        lowered = (node for node in lowered if node.op.pure)
         stays_in_format = bool(file_ops) and all(file_ops)
         return Cut(list(pairs), taps, old, new, frozenset(() if stays_in_format else lowered))
 

@@ -146,7 +146,7 @@ def _numbers(settings: Iterable[Any]) -> Iterator[float]:
                 yield from map(int, found.flat)
             elif found.size <= 8 and is_float(found.dtype):
                 yield from map(float, found.flat)
-        elif isinstance(setting, int | float):
+        elif isinstance(setting, int | float) and not isinstance(setting, bool):
             yield setting
         elif isinstance(setting, Expr):
             yield from integers_in(setting)

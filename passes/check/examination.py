@@ -17,6 +17,7 @@ from .findings import Difference, Finding, difference_at, outputs_below
 from .rounding import Truth, by_reference, relative_error, slack, slight_error
 from .spread import Arrival, Spread, is_nothing, way_to_brittle
 from .trace import Trace
+from .traits import is_steep
 from .values import Value, computable, holds_floats, identical, same_layout, tells_nothing
 from .verdict import Verdict
 
@@ -168,6 +169,9 @@ class Examination:
             reason = f"{difference}, and that changes {', '.join(outputs)}"
             if difference.wire in outputs:
                 reason = str(difference)
+            if lost := [node for node in self.delta.removed if _draws(node)]:
+                if sum(map(_draws, self.delta.added)) < len(lost):
+                    reason = f"the random draw of {lost[0]} is lost: {reason}"
             return Finding(trace, Verdict.BROKEN, reason, difference, tuple(outputs))
         stale = [wire for node in spread.visited for wire in node.outputs]
         return Finding(trace, Verdict.MASKED, f"{difference}, but no output changes", stale=stale)
@@ -209,9 +213,8 @@ class Examination:
         if brittle is None:
             return None
         flip = f"rounding flips {brittle} at a threshold"
-        lucky = Finding(
-            trace, Verdict.CLOSE, f"{flip}, where the old side was rounded too", flip=True
-        )
+        excuse = f"{flip}, where the old side was rounded too"
+        lucky = None if is_steep(brittle) else Finding(trace, Verdict.CLOSE, excuse, flip=True)
         blamed = [
             (before, after, old, _where_sure(old, new, sides.truth.values.get(before)))
             for before, after, old, new in sides.changes
@@ -228,6 +231,10 @@ class Examination:
         start = difference_at(wire.name, old, new, (0, _unlike(old, new)))
         reason = f"{flip}: {start}, and that changes {', '.join(outputs)}"
         return Finding(trace, Verdict.BROKEN, reason, start, tuple(outputs), flip=True)
+
+
+def _draws(node: Node[Op]) -> bool:
+    return node.is_operation and not node.op.pure
 
 
 def _unlike(old: Array, new: Array) -> Array:

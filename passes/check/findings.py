@@ -76,6 +76,7 @@ class Finding:
 def summed_up(findings: Sequence[Finding]) -> Judgement:
     telling = [each for each in findings if each.verdict != Verdict.UNCHECKED]
     unsupported = [each for each in findings if isinstance(each.obstacle, Unsupported)]
+    unsupported = [each for each in unsupported if all(each.trace.sample.sizes.values())]
     leading = max(telling, key=lambda f: (f.verdict.severity, f.flip), default=None)
     if leading is None or (unsupported and leading.verdict != Verdict.BROKEN):
         return Judgement(Verdict.UNCHECKED, _why_unchecked(unsupported or findings))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -11,12 +12,17 @@ from .bank import Bank, Recipe
 from .cut import Cut
 from .domains import integers_in
 from .findings import Finding
+from .steering import steered
+from .styles import Style
 from .trace import Trace
 from .trials import Lead, Outcome
 from .verdict import Verdict
 
 _REPEATS = 6
 _MILD_BUDGET = 0.25  # for a doubt that no trial has confirmed
+_STEERINGS = 6
+_CHEAP = 0.003  # steering runs part of the model dozens of times
+_EXTREMES = (styles.WIDE, styles.LARGE, styles.ZEROS, styles.TINY, styles.MIXED, styles.HUGE)
 
 
 def hunt(bank: Bank, cut: Cut, outcome: Outcome, findings: Sequence[Finding]) -> Iterator[Trace]:
@@ -25,10 +31,13 @@ def hunt(bank: Bank, cut: Cut, outcome: Outcome, findings: Sequence[Finding]) ->
     silent = all(each.verdict == Verdict.UNCHECKED for each in findings)
     about_sizes = [lead for lead in outcome.leads if lead.recipe.about_sizes]
     about_values = [lead for lead in outcome.leads if not lead.recipe.about_sizes]
-    yield from bank.accepted(recipe for lead in about_sizes for recipe in _at_sizes(bank, lead))
-    if about_values and not masked:
+    if about_sizes:
+        yield from bank.accepted(_at_sizes(bank, about_sizes, [bank.base.style]))
+        yield from bank.accepted(_at_sizes(bank, about_sizes, _EXTREMES), _MILD_BUDGET)
+    if about_values:
         yield from _fed_directly(bank, about_values)
-        yield from bank.accepted(_with_values(bank, about_values))
+        yield from bank.accepted(_with_values(bank, about_values), _MILD_BUDGET if masked else None)
+        yield from _steered(bank, about_values)
     elif masked or (cut.varies and not outcome.passed and (silent or not cut.polynomial)):
         yield from bank.accepted(bank.reserve, _MILD_BUDGET)
 
@@ -43,11 +52,11 @@ def past_region(bank: Bank, regions: Iterable[Region]) -> Iterator[Trace]:
     return bank.accepted(recipes, _MILD_BUDGET)
 
 
-def _at_sizes(bank: Bank, lead: Lead) -> Iterator[Recipe]:
-    sizes = bank.sizer.changed(bank.base.sizes, lead.recipe.sizes)
-    thin = bank.sizer.changed(bank.sizer.fitted([1]), lead.recipe.sizes)
-    for plan in (sizes, thin):
-        yield Recipe(bank.base.style, plan, lead.recipe.about_sizes)
+def _at_sizes(bank: Bank, leads: Sequence[Lead], kinds: Sequence[Style]) -> Iterator[Recipe]:
+    for style, lead in itertools.product(kinds, leads):
+        for others in (bank.base.sizes, bank.sizer.fitted([1])):
+            sizes = bank.sizer.changed(others, lead.recipe.sizes)
+            yield Recipe(style, sizes, lead.recipe.about_sizes)
 
 
 def _fed_directly(bank: Bank, leads: Sequence[Lead]) -> Iterator[Trace]:
@@ -67,8 +76,21 @@ def _with_values(bank: Bank, leads: Sequence[Lead]) -> Iterator[Recipe]:
     for lead in leads:
         yield Recipe(lead.recipe.style, bank.sizer.changed(base, lead.recipe.sizes), marks=marks)
     yield from bank.reserve
-    roomy = bank.sizer.changed(base, dict.fromkeys(list(base)[:1], 41))
+    # Many short rows give a rare accident, such as a row of zeros below a Relu, many chances.
+    roomy = bank.sizer.fitted([257, *[1] * len(base)])
     kinds += (styles.AT_LANDMARKS, styles.NEAR_LANDMARKS, styles.HALVES, styles.ASSORTED)
     for repeat in range(1, _REPEATS):
-        for style in (*kinds, styles.MIXED, styles.WIDE):
+        for style in (styles.WIDE, *kinds, styles.MIXED):
             yield Recipe(style, roomy if repeat % 2 else base, repeat=repeat, marks=marks)
+
+
+def _steered(bank: Bank, leads: Sequence[Lead]) -> Iterator[Trace]:
+    """Samples on which a tap takes the very value at which a trial failed."""
+    if bank.seconds(bank.base) > _CHEAP:
+        return
+    alike = [trace for trace in bank.traces if trace.sample.sizes == bank.base.sizes]
+    for wire, target in dict.fromkeys(aim for lead in leads for aim in lead.aims):
+        found = (steered(wire, target, *pair) for pair in itertools.pairwise(alike))
+        for sample in itertools.islice(filter(None, found), _STEERINGS):
+            if trace := bank.admit(sample):
+                yield trace

@@ -17,6 +17,7 @@ from .domains import Domain, Landmarks, domain_of, readers_in
 from .sizes import length_of
 from .styles import Rng, Style, Whole
 
+_FEW = 8
 _WORDS = ("", "a", "A", "b", "the", "The cat", "1", "-2.5", "é")
 
 
@@ -108,6 +109,10 @@ class Sampler:
         marks: Landmarks,
     ) -> Array:
         whole = style.whole
+        plain = (is_float(dtype) or is_integer(dtype)) and not (domain.tables or domain.mask)
+        if style.constant is not None and plain and math.prod(shape) <= _FEW:
+            values = np.full(shape, style.constant)
+            return styles.as_floats(values, dtype) if is_float(dtype) else values.astype(dtype)
         binary = domain.mask and not domain.tables and not domain.spans
         if dtype == BOOL or (binary and (is_integer(dtype) or whole is Whole.ORDINARY)):
             return styles.mask(rng, shape, whole).astype(dtype)
@@ -133,6 +138,12 @@ class Sampler:
         else:
             values = styles.integers(rng, shape, dtype, whole, marks.values)
         return np.asarray(np.where(values == 0, 1, values) if domain.divisor else values, dtype)
+
+    @property
+    def has_scalars(self) -> bool:
+        """Whether some wire has too few elements to hold a variety of values."""
+        sizes = (wire.fact.size for wire in self._domains if wire.fact.known)
+        return any(isinstance(size, int) and size <= _FEW for size in sizes)
 
     @property
     def _has_knobs(self) -> bool:

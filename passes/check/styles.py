@@ -35,6 +35,7 @@ class Style:
     floats: Floats
     whole: Whole = Whole.SIGNED
     overrides: bool = True  # whether inputs with a default get other values
+    constant: float | None = None  # what the inputs with few elements are filled with
 
 
 @cache
@@ -76,7 +77,8 @@ def _flat_rows(rng: Rng, shape: tuple[int, ...], _: Sequence[float]) -> Array:
 
 
 def _at_landmarks(rng: Rng, shape: tuple[int, ...], marks: Sequence[float]) -> Array:
-    return np.resize(rng.permutation([0.0, -0.0, 1.0, -1.0, *marks, *np.negative(marks)]), shape)
+    floats = np.array(marks, float)
+    return np.resize(rng.permutation([0.0, -0.0, 1.0, -1.0, *floats, *-floats]), shape)
 
 
 def _near_landmarks(rng: Rng, shape: tuple[int, ...], marks: Sequence[float]) -> Array:
@@ -127,6 +129,12 @@ def beyond_the_usual(marks: Sequence[float]) -> list[Style]:
     return [
         Style(f"values of about 1e{power}", scaled(3 * 10.0**power), Whole.HUGE) for power in far
     ]
+
+
+def each_landmark(marks: Sequence[float]) -> list[Style]:
+    """A scalar cannot hold many values at once, so it takes the graph's constants in turn."""
+    usable = [mark for mark in marks if abs(mark) < 1e13][:6]
+    return [Style(f"the constant {m:.7g} as a value", scaled(1), constant=m) for m in usable]
 
 
 def as_floats(values: Array, dtype: DType) -> Array:

@@ -6,6 +6,7 @@ where it stands, so a trial never convicts: it says which samples of the whole m
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ from .bank import Recipe, alternating
 from .cut import LONG_AXIS, Cut
 from .domains import Landmarks
 from .examination import Sides
+from .findings import Difference
 from .samples import Sample, Sampler, Sampling
 from .sizes import Estimate, Sizer, Sizes
 from .trace import Trace
@@ -36,6 +38,7 @@ class Lead:
 
     recipe: Recipe
     taps: dict[Wire, Array]
+    aims: list[tuple[Wire, float]]  # what the inner taps held where the sides differ
 
 
 @dataclass
@@ -89,13 +92,13 @@ class _Bench:
                 trace = Trace(Sample({}, recipe.sizes, self._sampler.seed(serial), ""), 64 << 20)
                 trace.values = {w: _stated(w, recipe.sizes) for w in self._cut.taps} | taps
                 sides = Sides(self._cut, trace)
-                differs = sides.refusal or sides.difference()
+                difference = None if sides.refusal else sides.difference()
             except (EvaluationError, ZeroDivisionError):
                 if serial == 0 and self._shorter:
                     break
                 continue
-            if differs:
-                outcome.leads.append(Lead(recipe, taps))
+            if difference or sides.refusal:
+                outcome.leads.append(Lead(recipe, taps, _aims(taps, difference)))
                 if serial == 0 or self._shorter or len(outcome.leads) == _LEADS:
                     break
             elif not sides.silence:
@@ -112,6 +115,8 @@ class _Bench:
             kinds = [] if all(is_float(wire.fact.dtype) for wire in self._free) else kinds[:3]
         elif self._cut.polynomial and all(is_float(wire.fact.dtype) for wire in self._free):
             kinds = [styles.ZEROS, styles.TINY]
+        if self._sampler.has_scalars and not self._cut.polynomial:
+            kinds = [*styles.each_landmark(marks.values), *kinds]
         kinds = [*styles.beyond_the_usual(marks.values), *kinds] if self._free else []
         values = [Recipe(style, usual, marks=marks) for style in kinds]
         edges = sizer.edges(usual, marks.lengths)[: None if self._cut.sized else 4]
@@ -128,6 +133,16 @@ class _Bench:
             if seconds <= max(room, limit):
                 room, owed = room - seconds, max(0, owed - 1)
                 yield recipe
+
+
+def _aims(taps: Mapping[Wire, Array], difference: Difference | None) -> list[tuple[Wire, float]]:
+    position = difference and difference.position
+    return [
+        (wire, float(value[position]))
+        for wire, value in taps.items()
+        if position is not None and is_float(value.dtype) and wire.node.is_operation
+        if value.ndim == len(position) and all(map(operator.lt, position, value.shape))
+    ]
 
 
 def _shorter_axes(cut: Cut) -> dict[int, int]:

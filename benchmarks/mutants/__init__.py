@@ -1,0 +1,1 @@
+"""The models, faults and oracle of the mutation benchmark."""
