@@ -16,6 +16,8 @@ RULE_FAILURES = (Exception, SystemExit, Hung)
 class Pass:
     """Tries its rules on every node, in order, until none applies. Subclasses may do otherwise."""
 
+    may_loop = True  # false for a pass that visits each node once, however often it is run
+
     def __init__(
         self, name: str, summary: str, rules: Sequence[Rule] = (), *, backward: bool = False
     ) -> None:
@@ -63,7 +65,7 @@ class Pass:
         except PatchError as error:
             self._fail(timeline, rule, node, error)
             return None
-        if cycle := timeline.loops.cycle_after(step, node):
+        if self.may_loop and (cycle := timeline.loops.cycle_after(step, node)):
             timeline.skips.names.update(cycle)
             circle = " → ".join([*cycle, cycle[0]])
             timeline.fail(

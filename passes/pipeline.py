@@ -8,11 +8,22 @@ from .declutter import DECLUTTER
 from .driver import Pass
 from .expand import EXPAND
 from .fold import FOLD_CONSTANTS
+from .regions import FOLD_MASKS, NARROW_TO_ROI, PROPAGATE_ROI
 from .slices import PUSH_SLICE_UP
 from .timeline import Halt, Timeline
 
 BUILT_IN: dict[str, Pass] = {
-    each.name: each for each in (FOLD_CONSTANTS, EXPAND, DECLUTTER, PUSH_SPLIT_DOWN, PUSH_SLICE_UP)
+    each.name: each
+    for each in (
+        FOLD_CONSTANTS,
+        EXPAND,
+        DECLUTTER,
+        PUSH_SPLIT_DOWN,
+        PUSH_SLICE_UP,
+        PROPAGATE_ROI,
+        FOLD_MASKS,
+        NARROW_TO_ROI,
+    )
 }
 
 

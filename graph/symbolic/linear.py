@@ -20,7 +20,7 @@ _MOST_CHOICES = 5
 
 @cache
 def linear(dim: Dim) -> _Row:
-    """Each addend with its coefficient, and the constant. The result is shared: do not change it."""
+    """Each addend with its coefficient, and the constant. The result is shared, so read only."""
     if not isinstance(dim, Expr):
         return {}, dim
     constant, rest = dim.term.as_coeff_Add()

@@ -12,6 +12,7 @@ from .predicate import Clause, Predicate, has_coordinates
 from .terms import cas, show
 
 _Spelling = Callable[[Symbol], str]
+_COORDINATE = re.compile(r"\bi\d+\b")
 
 
 class _Comparison(NamedTuple):
@@ -42,7 +43,7 @@ def sympy_text(predicate: Predicate) -> str:
 
 def _sympy_name(x: Symbol) -> str:
     """sympify takes `N`, `S` or `lambda` for something of its own, and parses `past + 1`."""
-    if x.role is not Role.COORDINATE and re.fullmatch(r"i\d+", x.name):
+    if x.role is not Role.COORDINATE and _COORDINATE.fullmatch(x.name):
         return f"Symbol({x.name!r}, integer=True)"  # which differs from the coordinate
     taken = hasattr(cas, x.name) or hasattr(builtins, x.name) or keyword.iskeyword(x.name)
     plain = x.name.isascii() and x.name.isidentifier() and not taken
@@ -71,8 +72,13 @@ def _chained(comparisons: list[_Comparison]) -> list[str]:
     """`2 <= i0` and `i0 < 5` are `2 <= i0 < 5`."""
     chains: list[list[str]] = []
     for left, sign, right in comparisons:
-        if chains and chains[-1][-1] == left and "<" in sign and "<" in chains[-1][1]:
-            chains[-1] += [sign, right]
+        for chain in chains if "<" in sign else ():
+            if "<" in chain[1] and chain[-1] == left and _COORDINATE.search(left):
+                chain += [sign, right]
+                break
+            if "<" in chain[1] and chain[0] == right and _COORDINATE.search(right):
+                chain[:0] = [left, sign]
+                break
         else:
             chains.append([left, sign, right])
     return [" ".join(chain) for chain in chains]

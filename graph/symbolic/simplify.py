@@ -1,16 +1,19 @@
 """Keeping a predicate short, given that its coordinates lie within a shape."""
 
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from .algebra import substitute
-from .expr import LARGEST_SIZE, Dim, Expr, Role, Shape, Symbol, coordinate, symbol
+from .expr import LARGEST_SIZE, Dim, Expr, Shape, Symbol, coordinate, symbol
 from .linear import as_floor, impossible, linear
 from .predicate import ALWAYS, NEVER, Clause, Predicate, normal_atom
 from .proofs import bounds
+from .terms import cas
 
 LONGEST = 12
 """Past this many clauses, neighbours are joined into one that holds both."""
+
+_LARGEST_TERM = 80
 
 _Box = tuple[Dim, ...]
 
@@ -25,7 +28,7 @@ def within(predicate: Predicate, shape: Shape) -> Predicate:
         return predicate
     single = {coordinate(axis): 0 for axis, length in enumerate(shape) if length == 1}
     tightened = Predicate.of(
-        [_tighten(atom, shape) for atom in clause if not atom.runtime]
+        [_tighten(atom, shape) for atom in clause if not (atom.runtime or is_unwieldy(atom))]
         for clause in predicate.substituted(single).clauses
     )
     named = tightened.symbols
@@ -43,6 +46,24 @@ def within(predicate: Predicate, shape: Shape) -> Predicate:
     return Predicate.of(sorted(kept, key=_position))
 
 
+@lru_cache(maxsize=4096)
+def bounds_within(dim: Expr, shape: Shape, longest: int = LARGEST_SIZE) -> tuple[float, float]:
+    """An interval that holds the dim all over the shape, if no symbol is more than `longest`."""
+    last = {coordinate(axis): n - 1 for axis, n in enumerate(shape) if isinstance(n, int) and n}
+    boxed: dict[Symbol, Dim] = {
+        x: symbol(x.name, x.low, last.get(x, max(x.low, min(x.high, longest))), x.role)
+        for x in dim.symbols
+        if not x.runtime
+    }
+    return bounds(substitute(dim, boxed))
+
+
+@cache
+def is_unwieldy(dim: Expr) -> bool:
+    """Nobody would read it, and a chain of reshapes would double it at each step."""
+    return sum(1 for _ in cas.preorder_traversal(dim.term)) > _LARGEST_TERM
+
+
 def _position(clause: Clause) -> list[tuple[list[str], int]]:
     return [(list(map(str, linear(atom)[0])), abs(linear(atom)[1])) for atom in clause]
 
@@ -51,13 +72,10 @@ def _position(clause: Clause) -> list[tuple[list[str], int]]:
 def _tighten(atom: Expr, shape: Shape) -> Dim:
     """Use the lengths that are numbers: with i1 < 64, 64*i0 + i1 < 192 is i0 < 3."""
     last = {coordinate(k): n - 1 for k, n in enumerate(shape) if isinstance(n, int) and n}
-    boxed: dict[Symbol, Dim] = {
-        x: symbol(x.name, 0, min(high, LARGEST_SIZE), Role.COORDINATE) for x, high in last.items()
-    }
     result: Dim = atom
     for addend, coefficient in linear(atom)[0].items():
         if as_floor(addend):
-            low, high = bounds(substitute(addend, boxed))
+            low, high = bounds_within(addend, shape)
             result += coefficient * (int(low) - addend) if low == high else 0
     for x, high in last.items():
         addends = linear(result)[0]

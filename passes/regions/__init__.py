@@ -1,0 +1,8 @@
+"""Regions of interest: finding them, and the rewrites that they allow."""
+
+from .fold_masks import FOLD_MASKS
+from .narrow import NARROW_TO_ROI
+from .propagate import PROPAGATE_ROI
+from .report import Asked, RegionReport, report_region
+
+__all__ = ["FOLD_MASKS", "NARROW_TO_ROI", "PROPAGATE_ROI", "Asked", "RegionReport", "report_region"]

@@ -1,0 +1,163 @@
+"""Element-wise ops on the values of formulas, as exactly as their kernels compute them."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import ml_dtypes
+import numpy as np
+
+from ...graph import Context, Op
+from ...graph.dtypes import BOOL, DType, is_float, is_integer
+from ...graph.ops import Binary, Cast, Unary
+from ...graph.ops.elementwise import COMPARISONS
+from ...graph.symbolic import (
+    ALWAYS,
+    Dim,
+    Expr,
+    Predicate,
+    Shape,
+    at_most,
+    below,
+    bounds_within,
+    ceil_div,
+    equal,
+)
+from .formula import Case, Ratio, Vague, Value, number, swamps
+
+_LONGEST_AXIS = 2**22
+"""Positions in float32 and int32 are taken to be exact, which they are on axes up to this long."""
+
+# These tell 0.0 from -0.0, which values do not, or round differently from one runtime to the next.
+_INEXACT = {"reciprocal", "pow"}
+
+
+def evaluate(op: Op, values: Sequence[Value], dtypes: Sequence[DType], to: DType) -> list[Case]:
+    """The cases of the result. `dtypes` are those of the operands."""
+    if all(isinstance(value, int | float) for value in values):
+        return _always(_on_numbers(op, values, dtypes))
+    match op, values:
+        case Cast(), [x]:
+            return _cast(x, to)
+        case Unary(kind), [x]:
+            return _unary(kind, x)
+        case Binary(kind), [a, b] if kind in COMPARISONS:
+            return _compare(kind, a, b)
+        case Binary(kind), [Expr() | int() as a, Expr() | int() as b]:
+            return _on_dims(kind, a, b, to)
+        case Binary(kind), [a, b]:
+            return _always(_on_floats(kind, a, b, to))
+        case _:
+            return _always(Vague.UNKNOWN)
+
+
+def representable(value: Value, dtype: DType, shape: Shape) -> bool:
+    """Whether the dtype holds the value at each position without wrapping or rounding."""
+    whole = value.top if isinstance(value, Ratio) else value
+    if not isinstance(whole, Expr):
+        return True
+    (low, high), (least, most) = bounds_within(whole, shape, _LONGEST_AXIS), _whole_numbers(dtype)
+    return least <= low and high <= most
+
+
+@cache
+def _whole_numbers(dtype: DType) -> tuple[int, int]:
+    if is_integer(dtype):
+        return int(ml_dtypes.iinfo(dtype).min), int(ml_dtypes.iinfo(dtype).max)
+    most = 2 ** (int(ml_dtypes.finfo(dtype).nmant) + 1) if is_float(dtype) else 0
+    return -most, most
+
+
+def _always(value: Value) -> list[Case]:
+    return [Case(ALWAYS, value)]
+
+
+def _truth(holds: Predicate) -> list[Case]:
+    return [Case(holds, 1), Case(~holds, 0)]
+
+
+def _on_numbers(op: Op, values: Sequence[Value], dtypes: Sequence[DType]) -> Value:
+    kind = op.kind if isinstance(op, Unary | Binary) else ""
+    if kind in _INEXACT or (kind in ("div", "mod", "fmod") and values[1] == 0):
+        return Vague.UNKNOWN
+    with np.errstate(all="ignore"):
+        operands = [np.array(x).astype(dtype) for x, dtype in zip(values, dtypes, strict=True)]
+        return number(np.asarray(op.run(operands, Context())[0]).item())
+
+
+def _cast(x: Value, to: DType) -> list[Case]:
+    if isinstance(x, Expr):
+        return _truth(~equal(x, 0)) if to == BOOL else _always(x)
+    if isinstance(x, Ratio) and is_integer(to):
+        return _toward_zero(x.top, x.bottom)
+    return _always(Vague.UNKNOWN)
+
+
+def _toward_zero(top: Dim, bottom: int) -> list[Case]:
+    return [Case(at_most(0, top), top // bottom), Case(below(top, 0), ceil_div(top, bottom))]
+
+
+def _unary(kind: str, x: Value) -> list[Case]:
+    match kind, x:
+        case "floor" | "ceil" | "round", Expr():
+            return _always(x)
+        case "floor", Ratio(top, bottom):
+            return _always(top // bottom)
+        case "ceil", Ratio(top, bottom):
+            return _always(ceil_div(top, bottom))
+        case "neg", Expr() as dim:
+            return _always(-dim)
+        case "abs" | "relu", Expr() as dim:
+            return [Case(at_most(0, dim), dim), Case(below(dim, 0), -dim if kind == "abs" else 0)]
+        case _:
+            return _always(Vague.UNKNOWN)
+
+
+def _compare(kind: str, a: Value, b: Value) -> list[Case]:
+    if kind.startswith("greater"):
+        return _compare(kind.replace("greater", "less"), b, a)
+    if not isinstance(a, Expr | int) or not isinstance(b, Expr | int):
+        return _compare_with_fraction(kind, a, b)
+    return _truth({"equal": equal, "less": below, "less_or_equal": at_most}[kind](a, b))
+
+
+def _compare_with_fraction(kind: str, a: Value, b: Value) -> list[Case]:
+    """i < 2.5 is i <= 2."""
+    if kind != "equal" and isinstance(a, Expr) and isinstance(b, float) and abs(b) < 2**53:
+        return _truth(at_most(a, int(b // 1)))
+    if kind != "equal" and isinstance(b, Expr) and isinstance(a, float) and abs(a) < 2**53:
+        return _truth(below(int(a // 1), b))
+    return _always(Vague.UNKNOWN)
+
+
+def _on_dims(kind: str, a: Dim, b: Dim, dtype: DType) -> list[Case]:
+    match kind:
+        case "add":
+            return _always(a + b)
+        case "sub":
+            return _always(a - b)
+        case "mul":
+            return _always(a * b)
+        case "min" | "max":
+            small, large = (a, b) if kind == "min" else (b, a)
+            return [Case(at_most(a, b), small), Case(below(b, a), large)]
+        case "div" if isinstance(b, int) and b > 0:
+            return _always(Ratio(a, b)) if is_float(dtype) else _toward_zero(a, b)
+        case "mod" if isinstance(b, int) and b > 0:
+            return _always(a % b)
+        case "fmod" if isinstance(b, int) and b > 0:
+            return [Case(at_most(0, a), a % b), Case(below(a, 0), -(-a % b))]
+        case _:
+            return _always(Vague.UNKNOWN)
+
+
+def _on_floats(kind: str, a: Value, b: Value, dtype: DType) -> Value:
+    """One operand is vague, or is no whole number."""
+    for one, other in ((a, b), (b, a)):
+        if kind == "add" and swamps(one) and not (swamps(other) and one is Vague.SWAMPED):
+            return Vague.UNKNOWN if swamps(other) else Vague.SWAMPED
+        if kind == "mul" and one == 0 and is_integer(dtype):
+            return 0
+        if kind == "mul" and isinstance(one, Expr) and isinstance(other, float):
+            top, bottom = other.as_integer_ratio() if 0 < other < 1 else (0, 0)
+            return Ratio(one, bottom) if top == 1 and bottom <= 1024 else Vague.UNKNOWN
+    return Vague.UNKNOWN

@@ -1,0 +1,124 @@
+"""What each consumer needs of a wire. One that has nothing to say needs all of it."""
+
+from typing import NamedTuple
+
+from ...graph import FileOp, Graph, Node, Op, Region, Wire
+from ...graph.dtypes import is_float, is_integer
+from ...graph.ops import Binary, Broadcast, EinSum, Elementwise, Gather, Iff, Reduce, Softmax
+from ...graph.symbolic import ALWAYS, Predicate, any_of, within
+from .carry import SELECTING, positions_read
+from .finite import stays_finite
+from .masking import Masking, masking
+
+
+class Demand(NamedTuple):
+    consumer: Node[Op]
+    region: Region | None  # None is everything
+    why: str  # a clause about the consumer
+    introduces: bool = False  # the consumer itself leaves positions out
+
+
+def demands_on(graph: Graph, wire: Wire) -> list[Demand]:
+    return [
+        demand(graph, consumer, slot)
+        for consumer in wire.consumers
+        for slot, read in enumerate(consumer.inputs)
+        if read is wire
+    ]
+
+
+def why_never(graph: Graph, wire: Wire) -> str:
+    """Why the wire has no region whatever its consumers ask for, if that is so."""
+    if graph.is_output(wire):
+        return "it is an output of the model"
+    if not wire.readers:
+        return "nothing reads it"
+    if wire.fact.contents is not None:
+        return "its contents are known before the run"
+    if not wire.fact.known:
+        return "its rank is not known before the run"
+    return "" if wire.fact.rank else "it is a scalar"
+
+
+def region_needed(graph: Graph, wire: Wire) -> Region | None:
+    """The union of what the consumers ask for."""
+    if why_never(graph, wire) or not all(map(_may_spare, wire.readers)):
+        return None
+    asked = [each.region for each in demands_on(graph, wire)]
+    regions = [region for region in asked if region is not None]
+    if len(regions) < len(asked):
+        return None
+    if len(regions) == 1:
+        return regions[0]
+    union = any_of(region.predicate for region in regions)
+    return _region(union, wire, any(region.if_finite for region in regions))
+
+
+def _may_spare(node: Node[Op]) -> bool:
+    return isinstance(node.op, (*SELECTING, Binary, Iff)) or node.output.region is not None
+
+
+def _region(predicate: Predicate, wire: Wire, if_finite: bool) -> Region | None:
+    short = within(predicate, wire.fact.shape)
+    return None if short == ALWAYS else Region(short, if_finite and is_float(wire.fact.dtype))
+
+
+def demand(graph: Graph, node: Node[Op], slot: int) -> Demand:
+    wire, output = node.inputs[slot], node.output
+    if len(node.outputs) > 1 or not all(each.fact.known for each in (*node.inputs, output)):
+        return Demand(node, None, "does not tell which positions it reads")
+    mask = masking(graph, node, slot)
+    if output.region is None and mask is None and not isinstance(node.op, SELECTING):
+        return Demand(node, None, "is itself needed everywhere")
+    if (mapping := node.op.axes(node.input_facts, output.fact)) is None:
+        return Demand(node, None, "does not tell which positions it reads")
+    if _steers(node, slot) or (
+        isinstance(node.op, FileOp) and not any(label is not None for label in mapping.inputs[slot])
+    ):
+        return Demand(node, None, "could fail on a wrong value at any position")
+
+    carried, lost = output.region, ""
+    if carried and carried.if_finite and not stays_finite(graph, node, slot):
+        carried, lost = None, "could make a NaN or an infinity, which the mask below would not hide"
+    needed = carried.predicate if carried else ALWAYS
+    if_finite = carried is not None and carried.if_finite
+
+    def reads(needed: Predicate, if_finite: bool) -> Region | None:
+        return _region(positions_read(graph, node, slot, needed, mapping), wire, if_finite)
+
+    region = reads(needed, if_finite)
+    if mask is not None:
+        masked = reads(needed & mask.shows, if_finite or mask.if_finite)
+        if masked and (region is None or masked.predicate != region.predicate):
+            return Demand(node, masked, mask.why, introduces=True)
+    if region is None:
+        return Demand(node, None, lost or _why_whole(node, slot, mask))
+    if isinstance(node.op, SELECTING) and (carried is None or reads(ALWAYS, False) is not None):
+        return Demand(node, region, "reads no other positions", introduces=True)
+    return Demand(node, region, f"is itself needed only where {carried}")
+
+
+def _steers(node: Node[Op], slot: int) -> bool:
+    """Indices and integer divisors can stop a run from a position that nobody reads."""
+    if slot == 0 or not is_integer(node.inputs[slot].fact.dtype):
+        return False
+    if isinstance(node.op, Binary):
+        return node.op.kind in ("div", "mod", "fmod", "pow")
+    return isinstance(node.op, Gather | FileOp)
+
+
+def _why_whole(node: Node[Op], slot: int, mask: Masking | None) -> str:
+    op, region = node.op, node.output.region
+    if isinstance(op, Gather) and node.inputs[1].fact.contents is None:
+        return "has indices that could name any row"
+    if region is None:
+        return "is itself needed everywhere" if mask is None else "uses each position somewhere"
+    if isinstance(op, Reduce | Softmax) and (over := [k for k in op.over if k in region.axes]):
+        return f"works across axis {over[0]}, so it needs that axis whole"
+    if isinstance(op, EinSum):
+        absent = [k for k in region.axes if op.result[k] not in op.operands[slot]]
+        if absent:
+            return f"uses each of its positions all along axis {absent[0]} of the product"
+    if isinstance(op, Elementwise | Broadcast):
+        return "repeats it along an axis that the region names"
+    return f"may read all of it to compute where {region}"

@@ -1,0 +1,64 @@
+"""Which ops may carry a region that holds only while the values outside it are finite.
+
+`exp(x) * mask` does not need `exp(x)` outside the mask, but it does need `x`: a large one makes
+an infinity, and that times 0 is NaN.
+"""
+
+from functools import cache
+
+import ml_dtypes
+
+from ...graph import Graph, Node, Op
+from ...graph.dtypes import DType, is_float
+from ...graph.op import Rearrangement
+from ...graph.ops import (
+    Binary,
+    Cast,
+    EinSum,
+    Gather,
+    Identity,
+    Iff,
+    Pad,
+    Reduce,
+    Softmax,
+    Unary,
+    Windowed,
+)
+from .derive import formula_of
+from .formula import SWAMPING, Vague, Value
+
+_NO_LARGER = {"abs", "atan", "ceil", "cos", "erf", "floor", "neg", "relu", "round", "sigmoid"}
+_NO_LARGER |= {"sign", "sin", "softplus", "tanh", "min", "max"}
+_LARGEST_FACTOR = 1e6
+
+
+def stays_finite(graph: Graph, node: Node[Op], slot: int) -> bool:
+    """Whether ordinary numbers in this input give ordinary numbers in the output."""
+    roomy = _is_roomy(node.output.fact.dtype)
+    match node.op:
+        case Rearrangement() | Identity() | Pad() | Gather() | Softmax(log=False):
+            return True
+        case Iff():
+            return slot > 0  # another condition may choose a branch that holds NaN
+        case Unary(kind) | Binary(kind) | Reduce(kind) if kind in _NO_LARGER:
+            return True
+        case Binary("mul" | "div" as kind) if kind == "mul" or slot == 0:
+            other = formula_of(graph, node.inputs[1 - slot])
+            return all(_is_mild(value, kind, roomy) for _, value in other.cases)
+        case Binary("add" | "sub") | Reduce("sum" | "mean") | Cast() | EinSum() | Windowed():
+            return roomy
+        case _:
+            return False
+
+
+@cache
+def _is_roomy(dtype: DType) -> bool:
+    """In float16, sums and products of ordinary numbers overflow."""
+    return is_float(dtype) and float(ml_dtypes.finfo(dtype).max) > SWAMPING
+
+
+def _is_mild(value: Value, kind: str, roomy: bool) -> bool:
+    if not isinstance(value, int | float):
+        return roomy and kind == "mul" and value is not Vague.SWAMPED
+    limit = _LARGEST_FACTOR if roomy else 1
+    return abs(value) <= limit if kind == "mul" else abs(value) * limit >= 1

@@ -1,0 +1,113 @@
+"""What a tensor holds at each position, as a function of its coordinates."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple, TypeAlias
+
+from ...graph.symbolic import (
+    ALWAYS,
+    NEVER,
+    Dim,
+    Expr,
+    Predicate,
+    Shape,
+    Symbol,
+    any_of,
+    is_unwieldy,
+    substitute,
+    within,
+)
+
+SWAMPING = 1e30
+"""Added to a float this large, any ordinary number is lost in the rounding."""
+
+_MOST_CASES = 16
+
+
+class Vague(Enum):
+    UNKNOWN = "unknown"
+    SWAMPED = "swamped"  # a swamping number plus an unknown one
+
+
+class Ratio(NamedTuple):
+    """A quotient of floats, which is exact once it is rounded to an integer."""
+
+    top: Dim
+    bottom: int
+
+
+Value: TypeAlias = Dim | float | Ratio | Vague
+"""A whole number is an int whatever the dtype, and so is a boolean."""
+
+
+class Case(NamedTuple):
+    where: Predicate
+    value: Value
+
+
+@dataclass(frozen=True)
+class Formula:
+    """Each position holds the value of one of the cases that hold there.
+
+    So cases overlap where the contents are only partly known: `causal and padding` may be true on
+    the triangle, and may be false anywhere.
+    """
+
+    cases: tuple[Case, ...]
+
+    @staticmethod
+    def of(cases: Iterable[tuple[Predicate, Value]], shape: Shape) -> Formula:
+        places: dict[Value, Predicate] = {}
+        for where, value in cases:
+            value = Vague.UNKNOWN if isinstance(value, Expr) and is_unwieldy(value) else value
+            places[value] = places.get(value, NEVER) | where
+        if len(places) > _MOST_CASES:
+            return UNKNOWN
+        short = (Case(within(where, shape), value) for value, where in places.items())
+        found = tuple(case for case in short if case.where != NEVER)
+        return Formula(found) if found and Case(ALWAYS, Vague.UNKNOWN) not in found else UNKNOWN
+
+    @staticmethod
+    def everywhere(value: Value) -> Formula:
+        return Formula((Case(ALWAYS, value),))
+
+    @property
+    def vague(self) -> bool:
+        return any(isinstance(case.value, Vague) for case in self.cases)
+
+    def where(self, test: Callable[[Value], bool]) -> Predicate:
+        """Holds at least wherever the value passes the test."""
+        return any_of(case.where for case in self.cases if test(case.value))
+
+    def unless(self, value: Value) -> Predicate:
+        """Holds at least wherever the value is another one."""
+        return self.where(lambda other: other != value)
+
+    def moved(self, places: Mapping[Symbol, Dim], only: Predicate = ALWAYS) -> list[Case]:
+        """The cases in new coordinates, given each old coordinate in terms of the new ones."""
+
+        def value_at(value: Value) -> Value:
+            if isinstance(value, Ratio):
+                return Ratio(substitute(value.top, places), value.bottom)
+            return substitute(value, places) if isinstance(value, Expr) else value
+
+        return [Case(only & at.substituted(places), value_at(value)) for at, value in self.cases]
+
+
+UNKNOWN = Formula.everywhere(Vague.UNKNOWN)
+
+
+def number(value: float) -> Value:
+    if math.isnan(value):
+        return Vague.UNKNOWN
+    return (
+        int(value) if isinstance(value, int) or (abs(value) < 2**53 and value % 1 == 0) else value
+    )
+
+
+def swamps(value: Value) -> bool:
+    return value is Vague.SWAMPED or (isinstance(value, float) and abs(value) >= SWAMPING)

@@ -1,0 +1,45 @@
+"""The coordinates of one tensor in terms of those of another, across a broadcast or a reshape."""
+
+from functools import lru_cache
+from itertools import pairwise
+
+from ...graph.symbolic import Dim, Shape, Symbol, coordinate, dim_min, product
+
+Places = dict[Symbol, Dim]
+
+
+def stretched(shape: Shape, to: Shape) -> Places:
+    """Where a tensor is read for each position of its broadcast."""
+    places: Places = {}
+    for axis, length in enumerate(shape):
+        outer = axis + len(to) - len(shape)
+        position = coordinate(outer)
+        # A length that is neither 1 nor the result's may turn out to be either.
+        places[coordinate(axis)] = (
+            position if length == to[outer] else dim_min(position, length - 1)
+        )
+    return places
+
+
+@lru_cache(maxsize=1024)
+def regrouped(shape: Shape, to: Shape) -> Places:
+    """Where each element of the reshaped tensor was. Axes with symbolic strides are left out."""
+    places: Places = {coordinate(axis): 0 for axis, length in enumerate(shape) if length == 1}
+    if 0 in shape or 0 in to:
+        return places
+    old, new = ([axis for axis, length in enumerate(s) if length != 1] for s in (shape, to))
+    ends = {product(to[axis] for axis in new[:count]): count for count in range(len(new) + 1)}
+    sizes = (product(shape[axis] for axis in old[:count]) for count in range(len(old) + 1))
+    cuts = [(count, ends[size]) for count, size in enumerate(sizes) if size in ends]
+    for (old_start, new_start), (old_end, new_end) in pairwise(cuts):
+        olds, news = old[old_start:old_end], new[new_start:new_end]
+        inner = [shape[axis] for axis in olds[1:]] + [to[axis] for axis in news[1:]]
+        if not all(isinstance(length, int) for length in inner):
+            continue
+        flat: Dim = 0
+        for axis in news:
+            flat = flat * to[axis] + coordinate(axis)
+        for axis in reversed(olds[1:]):
+            places[coordinate(axis)], flat = flat % shape[axis], flat // shape[axis]
+        places[coordinate(olds[0])] = flat
+    return places
