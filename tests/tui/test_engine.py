@@ -1,6 +1,7 @@
 """The debugger on real runs, with the engine in this process."""
 
 import os
+import random
 
 import numpy as np
 import onnx
@@ -9,6 +10,7 @@ import pytest
 from patchstep.graph import evaluate, load
 from patchstep.sample_models import SAMPLES
 from patchstep.tui.debugger.frame import Frame
+from patchstep.tui.debugger.keys import ALL
 from patchstep.tui.debugger.session import Session
 from patchstep.tui.debugger.views import VIEWS
 from patchstep.tui.draw.text import Drawing
@@ -172,3 +174,22 @@ def test_a_change_inside_a_body_is_shown_as_a_diff(tmp_path):
     assert "reconstructed" in seen
     assert "− p = Relu(x)" in " ".join(seen.split())
     assert "+ p = Tanh(x)" in " ".join(seen.split())
+
+
+@pytest.mark.parametrize("sample", [None, "transformer-block", "bug-lost-consumer"])
+def test_no_sequence_of_moves_breaks_the_screen(sample):
+    session = Session(Plan(sample or "still-loading.onnx"))
+    engine = Engine(session.run.take)
+    if sample:
+        engine.run(session.plan)
+        session.adopt(session.plan, session.run, 0)
+    rng = random.Random(sample or "")
+    moves = [command.run for command in ALL if callable(command.run)]
+    for _ in range(200):
+        rng.choice(moves)(session)
+        page = Frame(session, *rng.choice([(80, 24), (160, 48), (44, 13)])).page
+        if page.move:
+            page.move(rng.choice([-1, 0, 0, 1, 9]))
+        if question := session.run.next_question():
+            engine.answer(question)
+            assert "A fault" not in str(session.run.ask(question))

@@ -20,7 +20,6 @@ from ..draw.text import (
     spread,
     widest,
 )
-from ..trace.records import StepRecord
 from .keys import hints
 from .session import Session
 from .views import VIEWS, Page
@@ -76,6 +75,7 @@ class Frame:
             bottom = _two_charts(session, inner, 3 if height > 30 else 1) + bottom
         self.body_height = max(height - len(said) - len(tabs) - len(bottom), 1)
         self.page = VIEWS[session.view](session, inner, self.body_height)
+        said[0] = spread(said[0], _switches(session), inner + 1)  # the view has decided on these
         top = [*said, *tabs]
         return _filled([*top, *self._body(session, inner), *bottom], height)
 
@@ -178,9 +178,7 @@ def _step_heading(session: Session, width: int, height: int) -> list[Line]:
         height = max(height, min(1 + len(story) + len(verdict), height + 2))
     story = _cut(story, max(height - 1 - min(len(verdict), height // 2 - 1 or 1), 1), width)
     verdict = _cut(verdict, height - 1 - len(story), width)
-    return _filled(
-        [spread(step_title(step), _switches(session, step), width), *story, *verdict], height
-    )
+    return _filled([step_title(step), *story, *verdict], height)
 
 
 def _lesson(session: Session, width: int, height: int) -> list[Line]:
@@ -193,10 +191,10 @@ def _lesson(session: Session, width: int, height: int) -> list[Line]:
     return [[], *lines, []] if lines and height > 30 else lines
 
 
-def _switches(session: Session, step: StepRecord) -> Line:
+def _switches(session: Session) -> Line:
     """Which patch of the step is shown, and which side of it."""
     line: Line = []
-    if len(step.changes) > 1 and session.view in ("patch", "code"):
+    if (step := session.step) and len(step.changes) > 1 and session.view in ("patch", "code"):
         line.append(Span(f"patch {session.part + 1}/{len(step.changes)} ", "accent"))
     for side, name in enumerate(SIDES if session.one_sided else ()):
         if side == session.side:

@@ -16,6 +16,7 @@ class Command:
     run: Callable[[Session], object] | str  # a move in the session, or an action of the screen
     hint: str = ""  # its label in the footer
     applies: Callable[[Session], object] = lambda _: True  # whether the footer offers it
+    urgent: bool = False  # offered before the others, for which a narrow footer may lack room
 
     @property
     def shown_keys(self) -> list[str]:
@@ -128,8 +129,8 @@ _VIEW_HELP = {
 
 COMMANDS: dict[str, list[Command]] = {
     "Step": [
-        Command("n,right,l", "Next step", lambda s: s.advance(1), "next"),
-        Command("p,left,h", "Previous step", lambda s: s.advance(-1), "back"),
+        Command("n,right,l", "Next step", lambda s: s.advance(1), "next", urgent=True),
+        Command("p,left,h", "Previous step", lambda s: s.advance(-1), "back", urgent=True),
         Command("N", "Step over a pass", lambda s: s.over_pass(1)),
         Command("P", "Step back over a pass", lambda s: s.over_pass(-1)),
         Command("g,home", "Go to the model as loaded", lambda s: s.go(0)),
@@ -246,6 +247,7 @@ COMMANDS: dict[str, list[Command]] = {
             lambda s: s.resume(1),
             "continue",
             lambda s: s.breakpoints or s.watches,
+            urgent=True,
         ),
         Command("C", "Continue backward", lambda s: s.resume(-1)),
     ],
@@ -256,10 +258,25 @@ COMMANDS: dict[str, list[Command]] = {
         Command("I", "Pause at the lesson's questions, or stop that", _switch_pauses),
     ],
     "Run": [
-        Command("r", "Switch passes and rules on and off", "app.prompt('choose_rules')", "rules"),
+        Command(
+            "r",
+            "Switch passes and rules on and off",
+            "app.prompt('choose_rules')",
+            "rules",
+            lambda s: s.run.opened.passes,
+        ),
         Command("s", "Change the sizes or the seed", "app.prompt('choose_samples')"),
-        Command("R", "Run again", "app.rerun", "rerun", lambda s: s.run.state == "failed"),
-        Command("o", "Open another model", "app.prompt('open_model')", "open", _is_over),
+        Command(
+            "R", "Run again", "app.rerun", "rerun", lambda s: s.run.state == "failed", urgent=True
+        ),
+        Command(
+            "o",
+            "Open another model",
+            "app.prompt('open_model')",
+            "other model",
+            _is_over,
+            urgent=True,
+        ),
         Command("e", "Save this step's graph as ONNX", "app.prompt('save_graph')"),
         Command("E", "Save this step's reproducer", "app.prompt('save_reproducer')"),
         Command("t", "Switch between the dark and the light theme", "switch_theme"),
@@ -269,12 +286,12 @@ COMMANDS: dict[str, list[Command]] = {
     ],
 }
 ALL = [command for group in COMMANDS.values() for command in group]
+_NUMBERS = {command.keys: number for number, command in enumerate(ALL)}
 
 
 def hints(session: Session) -> list[tuple[str, str, int]]:
     """For the footer: each key that applies, its label, and the number of its command."""
-    return [
-        (command.shown_keys[0], command.hint, number)
-        for number, command in enumerate(ALL)
-        if command.hint and command.applies(session)
-    ]
+    usable = ALL if session.run.loaded else COMMANDS["Run"]
+    offered = [command for command in usable if command.hint and command.applies(session)]
+    offered.sort(key=lambda command: not command.urgent)
+    return [(command.shown_keys[0], command.hint, _NUMBERS[command.keys]) for command in offered]

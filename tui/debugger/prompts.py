@@ -253,7 +253,12 @@ class Prompts:
             ]
             for name, commands in COMMANDS.items()
         ]
-        marks: Line = [s for name, mark in MARKS.items() if name for s in (mark, Span(f"{name}  "))]
+        marks: Line = [
+            s
+            for name, mark in MARKS.items()
+            if name
+            for s in (mark, Span(f"{name.replace('noted', 'new fact or region')}  "))
+        ]
         verdicts = [
             Span(f"{sign} {name}  ", name)
             for name, sign in VERDICT_SIGNS.items()

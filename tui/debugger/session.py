@@ -174,9 +174,12 @@ class Session:
     def to_broken(self, which: int) -> None:
         if self.run.broken:
             self.go(self.run.broken[which])
-        else:
-            so_far = "" if self.run.state == "finished" else " so far"
-            self.notice = f"No step is broken{so_far}."
+            return
+        so_far = "" if self.run.state == "finished" else " so far"
+        self.notice = f"No step is broken{so_far}."
+        if failed := [n for n, step in enumerate(self.run.steps, 1) if step.finding.traceback]:
+            self.go(failed[which])
+            self.notice += " But at this one a rule failed."
 
     def play(self, direction: int) -> None:
         self.playing = 0 if self.playing == direction else direction

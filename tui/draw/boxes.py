@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..trace.history import Snapshot
 from ..trace.records import NodeRecord
 from .canvas import DOWN, LEFT, RIGHT, STROKES, UP, Canvas
-from .labels import MARKS, WIRED, Mark, caption, folded, title
+from .labels import ELSEWHERE, MARKS, WIRED, Mark, caption, folded, title
 from .layout import Block, Layout, Net, Place
 from .scene import Scene
 from .text import Line, Span, cells, clip, fit, length, linked, on, shorten_name
@@ -127,7 +127,7 @@ def _label(
     graph: Snapshot, node: NodeRecord, mark: Mark | None, drawn: tuple[int, ...], room: int
 ) -> Line:
     operands = [
-        WIRED if slot in drawn else folded(graph, wire) if graph[wire[0]].minor else "…"
+        WIRED if slot in drawn else folded(graph, wire) if graph[wire[0]].minor else ELSEWHERE
         for slot, wire in enumerate(node.inputs if drawn or mark else ())
     ]
     sign = MARKS[mark]

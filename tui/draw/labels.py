@@ -26,6 +26,8 @@ VERDICT_SIGNS = {
 }
 _LONGEST_VALUE = 24
 WIRED = "•"  # an operand whose wire is drawn
+ELSEWHERE = "…"  # one that comes from out of the picture
+_PLAIN: tuple[set[str], ...] = (set(), {WIRED}, {ELSEWHERE})  # not worth listing
 
 
 def mark_of(before: Snapshot, after: Snapshot, id: int) -> Mark | None:
@@ -57,7 +59,7 @@ def title(
         name = shorten_name(node.name, room - len(node.kind) - 1)
         return [Span(f"{node.kind} ", "muted"), Span(name, role)]
     spare = room - cells(node.label)
-    listed = f"({', '.join(operands)})" if any(each != WIRED for each in operands) else ""
+    listed = f"({', '.join(operands)})" if set(operands) not in _PLAIN else ""
     detail = f" {node.detail}" if node.detail else ""
     if detail and cells(listed + detail) > spare and cells(listed) > spare - 12:
         listed = ""

@@ -55,35 +55,38 @@ def _listed(lines: Sequence[Line]) -> list[Line]:
 
 
 def _region(region: RegionPicture, width: int) -> list[Line]:
+    """Beside the grid stands as much as there is room for; the rest is below it."""
     grid = draw_grid(region.grid) if region.grid else []
-    room = width - widest(grid) - 4
-    room = room if grid and room >= 30 else width
-    name = shorten_name(region.wire, room)
+    room = width - widest(grid) - 3
+    if grid and room >= 36:
+        return beside([grid, stack(_extent(region, room), _reasons(region, room))])
+    if grid and room >= 14:
+        return stack(beside([grid, _extent(region, room)]), _reasons(region, width))
+    return stack(grid, _extent(region, width), _reasons(region, width))
+
+
+def _extent(region: RegionPicture, width: int) -> list[Line]:
+    name = Span(shorten_name(region.wire, width), "strong")
     formula = f"◣ {region.formula}" if region.formula else "no region: any position may matter"
-    about = [
-        *wrap([Span(name, "strong"), Span(f" {region.fact}", "fact")], room),
-        *wrap([Span(formula, "region")], room, 2),
-    ]
+    lines = wrap([name, Span(f" {region.fact}", "fact")], width)
+    lines += wrap([Span(formula, "region")], width, 2)
     if region.grid:
         filled = round(region.grid.share * 12)
-        bar = [Span("━" * filled, "region"), Span("─" * (12 - filled), "faint")]
-        about.append([*bar, Span(f" {region.grid.share:.0%} demanded")])
+        bar = [Span("━" * filled, "region"), Span("─" * (12 - filled) + " ", "faint")]
+        share = Span(f"{region.grid.share:.0%} demanded")
+        lines += [[*bar, share]] if width > 26 else [bar, [share]]
         if sizes := ", ".join(f"{name} = {size}" for name, size in region.grid.sizes):
-            about += paragraph(f"drawn for {sizes}", room, "muted")
-    about += paragraph(region.note, room, "muted")
+            lines += paragraph(f"drawn for {sizes}", width, "muted")
+    return lines + paragraph(region.note, width, "muted")
+
+
+def _reasons(region: RegionPicture, width: int) -> list[Line]:
     rows = [([Span(shorten_name(who, 24))], [Span(what, "region")]) for who, what in region.demands]
-    demands = [[Span("Who asks for what", "muted")], *_listed(table(rows, room))] if rows else []
-    stop = (
-        wrap(
-            [Span("Stops here: " if region.formula else "Because ", "rewired"), Span(region.stop)],
-            room,
-        )
-        if region.stop
-        else []
+    why = Span("Stops here: " if region.formula else "Because ", "rewired")
+    return stack(
+        [[Span("Who asks for what", "muted")], *_listed(table(rows, width))] if rows else [],
+        wrap([why, Span(region.stop)], width) if region.stop else [],
     )
-    if room == width:
-        return stack(about, grid, demands, stop)
-    return beside([grid, stack(about, demands, stop)], 4)
 
 
 def draw_grid(grid: Grid) -> list[Line]:

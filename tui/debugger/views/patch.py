@@ -78,7 +78,9 @@ def _with_extras(session: Session, lines: list[Line], width: int, height: int) -
     if step is None:
         return lines
     room = width - widest(lines) - 4
-    adapts = room >= 36 and (step.finding.witness or isinstance(step.picture, RegionPicture))
+    adapts = room >= (
+        36 if step.finding.witness else 24 if isinstance(step.picture, RegionPicture) else width
+    )
     size = room if adapts else width
     witness = draw_witness(step.finding, size)
     picture = draw_picture(step.picture, size) if step.picture else []
