@@ -39,7 +39,7 @@ from .predicate import (
 )
 from .projection import exists, span
 from .proofs import bounds, provably_differ, provably_le, provably_lt
-from .simplify import LONGEST, bounds_within, is_unwieldy, within
+from .simplify import LONGEST, bounds_within, for_usual_sizes, is_unwieldy, typical_value, within
 
 __all__ = [
     "ALWAYS",
@@ -66,6 +66,7 @@ __all__ = [
     "dim_min",
     "equal",
     "exists",
+    "for_usual_sizes",
     "has_coordinates",
     "if_equal",
     "is_runtime",
@@ -81,6 +82,7 @@ __all__ = [
     "symbol",
     "symbols_of",
     "sympy_text",
+    "typical_value",
     "unknown_dim",
     "value_of",
     "within",

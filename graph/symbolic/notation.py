@@ -127,7 +127,8 @@ def _sides(addends: list[_Addend]) -> tuple[list[_Addend], list[_Addend]]:
 def _inequality(atom: Expr, spell: _Spelling) -> _Comparison:
     addends, constant = _addends(atom, spell)
     left, right = _sides(addends)
-    if len(left) == 1 and " % " in left[0].text and not right and constant == 0:
+    lone = len(left) == 1 and (" % " in left[0].text or _COORDINATE.fullmatch(left[0].text))
+    if lone and not right and constant == 0:  # it cannot be less
         return _Comparison(_sum(left, 0), "==", "0")
     if right and not any(each.moving for each in left) and (not left or right[0].moving):
         return _Comparison(_sum(left, -constant), "<=", _sum(right, 0))

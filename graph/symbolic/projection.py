@@ -18,14 +18,14 @@ class _Limit(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def exists(predicate: Predicate, x: Symbol, length: Dim) -> Predicate:
-    """Where the predicate holds for some x in 0:length."""
+def exists(predicate: Predicate, x: Symbol, length: Dim | None) -> Predicate:
+    """Where the predicate holds for some x in 0:length, or for any x >= 0 with no length."""
+    last = [] if length is None else [_Limit(1, length - 1)]
     systems: list[list[Dim]] = []
     for clause in predicate.clauses:
         lows, highs = _limits(clause, x)
-        first, last = _Limit(1, 0), _Limit(1, length - 1)
-        pairs = [(low, high) for low in lows for high in (*highs, last)]
-        pairs += [(first, high) for high in highs]
+        pairs = [(low, high) for low in lows for high in highs + last]
+        pairs += [(_Limit(1, 0), high) for high in highs]
         free = [atom for atom in clause if x not in atom.symbols]
         systems.append([*free, *(_room(low, high) for low, high in pairs)])
     return Predicate.of(systems)

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 
 from .algebra import substitute
-from .expr import LARGEST_SIZE, Dim, Expr, Shape, Symbol, coordinate, symbol
+from .expr import LARGEST_SIZE, Dim, Expr, Shape, Symbol, coordinate, symbol, symbols_of, value_of
 from .linear import as_floor, impossible, linear
-from .predicate import ALWAYS, NEVER, Clause, Predicate, normal_atom
+from .predicate import ALWAYS, NEVER, Clause, Predicate, has_coordinates, normal_atom
 from .proofs import bounds
 from .terms import cas
 
@@ -14,6 +14,7 @@ LONGEST = 12
 """Past this many clauses, neighbours are joined into one that holds both."""
 
 _LARGEST_TERM = 80
+_TYPICAL = 256
 
 _Box = tuple[Dim, ...]
 
@@ -62,6 +63,19 @@ def bounds_within(dim: Expr, shape: Shape, longest: int = LARGEST_SIZE) -> tuple
 def is_unwieldy(dim: Expr) -> bool:
     """Nobody would read it, and a chain of reshapes would double it at each step."""
     return sum(1 for _ in cas.preorder_traversal(dim.term)) > _LARGEST_TERM
+
+
+def typical_value(dim: Dim) -> int:
+    """The value when every symbol is fairly large, to weigh things by. It proves nothing."""
+    return value_of(dim, {x.name: min(max(_TYPICAL, x.low), x.high) for x in symbols_of([dim])})
+
+
+def for_usual_sizes(predicate: Predicate) -> Predicate:
+    """Without conditions such as `2 <= N`, which only rule out the smallest sizes."""
+    return Predicate.of(
+        [atom for atom in clause if has_coordinates(atom) or typical_value(atom) < 0]
+        for clause in predicate.clauses
+    )
 
 
 def _position(clause: Clause) -> list[tuple[list[str], int]]:

@@ -84,7 +84,9 @@ def positions_read(
     found = needed.substituted(places | hidden) & tie
     for axis, length in enumerate(after):
         if coordinate(axis) in hidden:
-            found = exists(found, _hidden(axis), length)
+            # Where the last window stops would double the formula to spare a position or two.
+            endless = isinstance(node.op, Windowed) and not isinstance(length, int)
+            found = exists(found, _hidden(axis), None if endless else length)
     return found
 
 

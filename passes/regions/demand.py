@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ...graph import FileOp, Graph, Node, Op, Region, Wire
 from ...graph.dtypes import is_float, is_integer
 from ...graph.ops import Binary, Broadcast, EinSum, Elementwise, Gather, Iff, Reduce, Softmax
-from ...graph.symbolic import ALWAYS, Predicate, any_of, within
+from ...graph.symbolic import ALWAYS, Predicate, any_of, for_usual_sizes, within
 from .carry import SELECTING, positions_read
 from .finite import stays_finite
 from .masking import Masking, masking
@@ -59,7 +59,7 @@ def _may_spare(node: Node[Op]) -> bool:
 
 
 def _region(predicate: Predicate, wire: Wire, if_finite: bool) -> Region | None:
-    short = within(predicate, wire.fact.shape)
+    short = within(for_usual_sizes(predicate), wire.fact.shape)
     return None if short == ALWAYS else Region(short, if_finite and is_float(wire.fact.dtype))
 
 

@@ -49,7 +49,8 @@ from .places import Places, regrouped, stretched
 _REARRANGING = (AddAxes, Broadcast, Identity, RemoveAxes, Reshape, Slice, Stride, Transpose)
 _FOLLOWED = (*_REARRANGING, Binary, Cast, Concat, Gather, Iff, Pad, Unary)
 _EITHER = Formula((Case(ALWAYS, 1), Case(ALWAYS, 0)))
-_FEW = 4  # values of a constant that each get a case
+_FEW = 8  # values of a constant that each get a case
+_GLANCE = 61  # elements of a constant to look at first
 
 _remembered: dict[Graph, dict[Wire, Formula]] = {}
 
@@ -122,23 +123,19 @@ def _checked(cases: tuple[Case, ...], dtype: DType, shape: Shape) -> Formula:
 def _constant(array: Array) -> list[Case]:
     if array.size == 1:
         return [Case(ALWAYS, number(array.item()))]
-    glance = array.flat[np.linspace(0, array.size - 1, min(array.size, 61), dtype=int)]
-    if is_float(array.dtype):
-        glance = glance.astype(np.float64)
-        if ((glance != np.floor(glance)) & (abs(glance) < SWAMPING)).all() and len(
-            set(glance)
-        ) > _FEW:
-            return list(UNKNOWN.cases)  # weights, which are not worth reading
+    glance = array.flat[np.linspace(0, array.size - 1, min(array.size, _GLANCE), dtype=int)]
+    values = np.unique(glance.astype(np.float64) if is_float(array.dtype) else glance)
+    huge = values[abs(values) >= SWAMPING] if is_float(array.dtype) else values[:0]
+    if len(values) > 0.9 * _GLANCE and not len(huge) and (values != np.floor(values)).any():
+        return list(UNKNOWN.cases)  # weights, which are not worth reading
     core, axes = varying_axes(array)
     if core.ndim == 1 and array.dtype != BOOL and (line := _line(core, axes[0])) is not None:
         return [Case(ALWAYS, line)]
-    values = np.unique(glance)
-    if len(values) > _FEW or not np.isin(array, values).all():
-        huge = values[abs(values) >= SWAMPING]
+    if is_float(array.dtype) or len(values) > _FEW:  # only what can hide another operand
         values = huge[:_FEW] if len(huge) else values[values == 0]
     cases: list[Case] = []
     rest = np.ones(array.shape, bool)
-    for value in values[values == values]:
+    for value in values:
         cases.append(Case(where_true(found := array == value), number(value.item())))
         rest &= ~found
     if rest.any() and ((others := array[rest]) == others[0]).all():

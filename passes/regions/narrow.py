@@ -7,14 +7,13 @@ import numpy as np
 
 from ...graph import Fact, Graph, Node, Op, Patch, Wire
 from ...graph.ops import Conv, ConvTranspose, EinSum, Gather, Pad, Slice
-from ...graph.symbolic import Dim, is_runtime, provably_le, span, symbols_of, value_of
+from ...graph.symbolic import is_runtime, provably_le, span, typical_value
 from ..driver import Pass
 from ..rule import Declined, rule
 from ..slices.pieces import Cutter
 from ..slices.ranges import bounds_text
 from ..wording import listed
 
-_TYPICAL_SIZE = 256  # what a symbol counts as, to weigh a saving
 _PAD_COST = 2  # in multiplications per element
 
 
@@ -82,23 +81,20 @@ def _spans(wire: Wire) -> Iterator[Slice]:
             yield cut
 
 
-def _typical(dim: Dim) -> int:
-    sizes = {x.name: min(max(_TYPICAL_SIZE, x.low), x.high) for x in symbols_of([dim])}
-    return value_of(dim, sizes)
-
-
 def _share(wire: Wire, cut: Slice) -> float:
-    return _typical(cut.end - cut.start) / max(_typical(wire.fact.shape[cut.axis]), 1)
+    return typical_value(cut.end - cut.start) / max(typical_value(wire.fact.shape[cut.axis]), 1)
 
 
 def _multiplications(node: Node[Op]) -> int:
     """For each element of the result."""
     if not isinstance(op := node.op, EinSum):
-        return math.prod(map(_typical, node.inputs[1].fact.shape[1:]))
+        return math.prod(map(typical_value, node.inputs[1].fact.shape[1:]))
     lengths = dict(
         zip("".join(op.operands), sum((f.shape for f in node.input_facts), ()), strict=True)
     )
-    return math.prod(_typical(dim) for letter, dim in lengths.items() if letter not in op.result)
+    return math.prod(
+        typical_value(dim) for letter, dim in lengths.items() if letter not in op.result
+    )
 
 
 def _picks(reader: Node[Op], cut: Slice) -> bool:
