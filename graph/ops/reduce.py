@@ -68,10 +68,14 @@ class Softmax(Op):
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         x = inputs[0].astype(accumulator(inputs[0].dtype), copy=False)
-        shifted = x - x.max(self.over, keepdims=True, initial=-np.inf)
-        powers = np.exp(shifted)
-        total = powers.sum(self.over, keepdims=True)
-        result = shifted - np.log(total) if self.log else powers / total
+        result = np.asarray(x - x.max(self.over, keepdims=True, initial=-np.inf))
+        if self.log:  # with the greatest term kept out of the sum, a near certainty is not 0
+            peak = result == 0
+            rest = np.where(peak, 0, np.exp(result)).sum(self.over, keepdims=True)
+            result -= np.log1p(rest + (peak.sum(self.over, x.dtype, keepdims=True) - 1))
+        else:
+            np.exp(result, out=result)
+            result /= result.sum(self.over, keepdims=True)
         return [result.astype(inputs[0].dtype, copy=False)]
 
     def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:

@@ -88,6 +88,13 @@ def _bias(
     return b.binary("add", mask, bias) if mask else bias
 
 
+def _unless_blind(b: Builder, weights: Wire, logits: Wire) -> Wire:
+    """A query that sees no key gets zeros, where Softmax gives NaN."""
+    best = reduced(b, "max", logits, (logits.fact.rank - 1,))
+    blind = b.binary("less_or_equal", best, -math.inf, name="blind")
+    return b.add(Iff(), blind, b.const(0, weights.fact.dtype), weights)
+
+
 @expansion("Attention", rules=same_rank)
 def attention(
     b: Builder,
@@ -119,10 +126,12 @@ def attention(
     bias = _bias(b, _visible(b, op, queries, keys, past, filled), mask, keys, dtype)
     biased = b.binary("add", capped, bias, name="biased") if bias else capped
     precision = dtype_of(op["softmax_precision"]) if op.get("softmax_precision") else dtype
-    weights = b.cast(b.add(Softmax((3,)), b.cast(biased, precision)), dtype)
-    if bias and (mask or filled or op.get("left_window_size", -1) >= 0):
-        blind = b.binary("less_or_equal", reduced(b, "max", bias, (bias.fact.rank - 1,)), -math.inf)
-        weights = b.add(Iff(), blind, b.const(0, dtype), weights, name="zero_if_blind")
+    logits = b.cast(biased, precision)
+    weights = b.cast(b.add(Softmax((3,)), logits), dtype)
+    if (mask and mask.fact.dtype != BOOL) or "float16" in (dtype.name, precision.name):
+        weights = _unless_blind(b, weights, logits)  # a finite bias or score may overflow
+    elif bias and (mask or filled or op.get("left_window_size", -1) >= 0):
+        weights = _unless_blind(b, weights, bias)
 
     result = multiply(b, weights, _repeat_heads(b, b.cast(value, dtype), heads))
     if packed:

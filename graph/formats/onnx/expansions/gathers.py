@@ -100,6 +100,8 @@ def scatter(context: Context, op: OnnxOp, table: Array, indices: Array, updates:
         index, shape = _element_index(op, table, indices), indices.shape
     if updates.shape != shape:
         raise EvaluationError(f"the updates are {list(updates.shape)}, not {list(shape)}")
+    if op.get("reduction") == "mean":
+        return op.run_unwired([table, indices, updates], context)[0]
     result = table.copy()
     if op.get("reduction", "none") == "none":
         result[index] = updates

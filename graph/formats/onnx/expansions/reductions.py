@@ -139,6 +139,16 @@ def running_total(context: Context, op: OnnxOp, x: Array, axis: Array) -> Array:
     return np.moveaxis(totals[..., order], -1, axis.item()).astype(x.dtype, copy=False)
 
 
+def _along_axis(op: OnnxOp, output: Fact, x: Fact) -> AxesMapping:
+    return along_first(output, [op["axis"]])
+
+
+@kernel("LogCumSumExp", facts=like_input, axes=_along_axis)
+def running_log_sum_exp(context: Context, op: OnnxOp, x: Array) -> Array:
+    """ONNX's function for it is a Loop over the axis."""
+    return np.logaddexp.accumulate(x.astype(FLOAT64), op["axis"]).astype(x.dtype, copy=False)
+
+
 def _top_facts(op: OnnxOp, x: Fact, k: Fact | None = None) -> tuple[Fact, Fact]:
     try:
         count = k.dims()[0] if k else op["k"]

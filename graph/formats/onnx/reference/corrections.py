@@ -10,7 +10,7 @@ import numpy as np
 
 from ....dtypes import FLOAT32, FLOAT64, INT64, Array, is_float
 from ....op import Context
-from ..protos import dtype_of
+from ..protos import code_of, dtype_of
 from .standard import NoDefinition, definition, standard
 
 if TYPE_CHECKING:
@@ -45,6 +45,12 @@ def gelu(context: Context, op: OnnxOp, x: Array) -> Array:
     return 0.5 * x * (1 + erf(context, op, x / math.sqrt(2)))
 
 
+@definition("HardSwish")
+def hard_swish(context: Context, op: OnnxOp, x: Array) -> Array:
+    """The standard one rounds its 1/6 to float32."""
+    return np.asarray(x * np.clip(x / 6 + 0.5, 0, 1)).astype(x.dtype, copy=False)
+
+
 @definition("Pow")
 def power(context: Context, op: OnnxOp, x: Array, exponent: Array) -> Array:
     """numpy refuses negative powers of integers, and is slow on those of negative floats."""
@@ -75,7 +81,9 @@ def cast(context: Context, op: OnnxOp, x: Array, *like: Array) -> Any:
     to = like[0].dtype if like else dtype_of(op["to"])
     if context.wide and is_float(to) and to.itemsize > 1:
         return x.astype(FLOAT64)
-    return standard(context, op, x, *like)
+    if like:  # the standard CastLike does not saturate by default, and knows no `round_mode`
+        op = replace(op, op_type="Cast", attributes=op.attributes | {"to": code_of(to)})
+    return standard(context, op, x)
 
 
 @definition("Constant")

@@ -64,7 +64,10 @@ def _evaluator(op: OnnxOp, opset: int, types: tuple[tuple[DType, int] | None, ..
     """A lone node would be run by the newest opset, and with that opset's defaults."""
     from onnx.reference import ReferenceEvaluator
 
-    spelled = replace(op, attributes=schemas.defaults(op.domain, op.op_type, opset) | op.attributes)
+    newest = schemas.defaults(op.domain, op.op_type, defs.onnx_opset_version())
+    own = schemas.defaults(op.domain, op.op_type, opset).items()
+    changed = {name: value for name, value in own if newest.get(name, value) != value}
+    spelled = replace(op, attributes=changed | op.attributes)
     inputs = [
         helper.make_tensor_value_info(f"x{slot}", code_of(known[0]), [None] * known[1])
         if known
