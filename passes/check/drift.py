@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...graph import Delta, EvaluationError, Graph
-from ...graph.dtypes import Array
 from ...graph.errors import TooLarge, Unsupported
 from .cut import Cut, as_before
-from .examination import Examination, truth_of
+from .examination import Examination
 from .findings import Difference, Finding, difference_at
-from .rounding import Truth, relative_error, slight_error
+from .rounding import relative_error, slight_error
 from .trace import Trace
+from .truth import Excess, Truth
 from .values import Value, same_layout
 from .verdict import Verdict
 
@@ -85,12 +85,12 @@ class Drift:
                     self._error = relative_error(old, new)
         return found
 
-    def _excess(self, place: int, old: Value, new: Value) -> tuple[int, Array] | None:
+    def _excess(self, place: int, old: Value, new: Value) -> Excess | None:
         self._seek(0)
         wires = list(self._graph.outputs.values())
         if self._truth is None:
             pairs = zip(wires, self._baseline, strict=True)
             wanted = [wire for wire, value in pairs if not isinstance(value, EvaluationError)]
             inside = (node for node in self._graph.nodes if node.is_operation)
-            self._truth = truth_of(wanted, inside, self._trace)
+            self._truth = Truth(wanted, inside, self._trace)
         return self._truth.excess(wires[place], old, new)

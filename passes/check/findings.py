@@ -87,7 +87,7 @@ def summed_up(findings: Sequence[Finding]) -> Judgement:
         reason = (
             f"{names} has no independent definition, so it was compared with its own evaluation"
         )
-    sizes = {tuple(each.trace.sample.sizes.items()): None for each in telling}
+    sizes = {tuple(each.trace.sample.sizes.items()): None for each in findings if not each.obstacle}
     return Judgement(
         leading.verdict,
         reason,

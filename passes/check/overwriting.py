@@ -11,6 +11,7 @@ from ...graph.dtypes import BOOL, Array, is_float, is_integer
 from ...graph.errors import Unsupported
 from .examination import real_differences
 from .findings import Finding
+from .sides import Change
 from .spread import Spread, is_rounding
 from .styles import normal
 from .trace import Trace
@@ -55,14 +56,14 @@ def _overwrite(
         return is_rounding(wire, old, new, units)
 
     olds = {wire: trace.get(wire) for wire in regions}
-    changes = [(wire, wire, old, scribbled(wire, old)) for wire, old in olds.items()]
-    changes = [change for change in changes if change[2] is not change[3]]
+    changes = [Change(wire, wire, old, scribbled(wire, old)) for wire, old in olds.items()]
+    changes = [change for change in changes if change.old is not change.new]
     if not changes:
         if all(map(tells_nothing, olds.values())):
             return Finding(trace, Verdict.UNCHECKED, silence="empty")
         return Finding(trace, Verdict.EXACT, NOTHING_OUTSIDE)
     spread = Spread(graph, Delta({}), trace, outside_its_region).follow(changes)
-    wire = changes[0][0]
+    wire = changes[0].before
     claim = f"{wire.name} matters outside {regions[wire]}: with other values there,"
     if spread.refusal:
         return None

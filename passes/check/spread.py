@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Container, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Iterable
+from typing import NamedTuple, Self
 
 from ...graph import Delta, EvaluationError, Graph, Node, Op, Wire
 from ...graph.errors import TooLarge, Unsupported
 from ...graph.evaluator import run_node
 from ...graph.node import in_order
 from .rounding import slack, slight_error
+from .sides import Change
 from .trace import Trace
 from .traits import MEASURING, bodies, is_steep, jumps, kind
 from .values import Value, identical
@@ -27,8 +28,7 @@ def is_nothing(wire: Wire, old: Value, new: Value, units: float) -> bool:
     return False
 
 
-@dataclass(frozen=True)
-class Arrival:
+class Arrival(NamedTuple):
     """A difference at one of the model's outputs."""
 
     name: str
@@ -37,7 +37,6 @@ class Arrival:
     new: Value
 
 
-@dataclass
 class Spread:
     """Runs the nodes below a patch twice, on the old values and on the new.
 
@@ -45,90 +44,92 @@ class Spread:
     the caller, since the sample is then no evidence.
     """
 
-    graph: Graph
-    delta: Delta
-    trace: Trace
-    harmless: Harmless = is_rounding
-    within: Container[Node[Op]] | None = None
-    alter: Callable[[Wire, Value], Value] | None = None  # applied to each new value on the way
-    arrivals: list[Arrival] = field(default_factory=list[Arrival])
-    visited: list[Node[Op]] = field(default_factory=list[Node[Op]])
-    jumped: Node[Op] | None = None  # the first brittle node that made much of a difference
-    refusal: EvaluationError | None = None  # of the new values
-    refuser: Node[Op] | None = None
-
-    def follow(self, changes: Iterable[tuple[Wire, Wire, Value, Value]]) -> Spread:
-        """Each change is an old wire, the wire that stands for it, and their two values."""
+    def __init__(
+        self,
+        graph: Graph,
+        delta: Delta,
+        trace: Trace,
+        harmless: Harmless,
+        within: Container[Node[Op]] | None = None,
+    ) -> None:
+        self._graph, self._delta, self._trace = graph, delta, trace
+        self._harmless, self._within = harmless, within
+        self.arrivals: list[Arrival] = []
+        self.visited: list[Node[Op]] = []
+        self.jumped: Node[Op] | None = None  # the first node that made much of a small difference
+        self.refusal: EvaluationError | None = None  # of the new values
         self._old: dict[Wire, Value] = {}
         self._new: dict[Wire, Value] = {}
         self._unread: dict[Wire, int] = {}
         self._queue: list[tuple[tuple[float, int], Node[Op]]] = []
         self._queued: set[Node[Op]] = set()
-        changed = {before: (after, old, new) for before, after, old, new in changes}
-        for before, (after, old, new) in changed.items():
+
+    def follow(self, changes: Iterable[Change]) -> Self:
+        for before, after, old, new in changes:
             self._old[before], self._new[after] = old, new
-            self._arrive(before, after, old, new)
+            names = self._graph.output_names(after)
+            self.arrivals += (
+                Arrival(n, before, old, new) for n in names if self._gave(n) is before
+            )
             if before is after:
                 self._enqueue(after.readers)
-        self._enqueue(n for n in self.delta.rewired if any(w in changed for w in n.inputs))
+        self._enqueue(n for n in self._delta.rewired if any(w in self._old for w in n.inputs))
         while self._queue and not self.refusal:
             self._visit(heapq.heappop(self._queue)[1])
-        self._old.clear()
-        self._new.clear()
         return self
+
+    def _gave(self, output: str) -> Wire:
+        """The wire that gave an output before the patch."""
+        if self._delta.outputs:
+            return self._delta.outputs.before[output]
+        moved = self._delta.moved_outputs.get(output)
+        return moved.before if moved else self._graph.outputs[output]
 
     def _enqueue(self, nodes: Iterable[Node[Op]]) -> None:
         for node in nodes:
-            if node not in self._queued and (self.within is None or node in self.within):
+            if node not in self._queued and (self._within is None or node in self._within):
                 self._queued.add(node)
                 heapq.heappush(self._queue, (in_order(node), node))
 
-    def _value(self, wire: Wire, *sources: Mapping[Wire, Value]) -> Value:
-        for source in sources:
-            if wire in source:
-                return source[wire]
-        return self.trace.get(wire)
+    def _before(self, wire: Wire) -> Value:
+        return self._old[wire] if wire in self._old else self._trace.get(wire)
 
     def _visit(self, node: Node[Op]) -> None:
-        rewired = self.delta.rewired.get(node)
+        rewired = self._delta.rewired.get(node)
         reads = rewired.after if rewired else node.inputs
-        before = [self._value(wire, self._old) for wire in node.inputs]
-        after = [self._value(wire, self._new, self._old) for wire in reads]
-        olds = self.trace.run(node, before)
+        before = list(map(self._before, node.inputs))
+        after = [self._new[wire] if wire in self._new else self._before(wire) for wire in reads]
+        olds = self._trace.run(node, before)
         self.visited.append(node)
         try:
-            news = run_node(node, after, self.trace.context)
+            news = run_node(node, after, self._trace.context)
         except (Unsupported, TooLarge):
             raise
         except EvaluationError as error:
-            self.refusal, self.refuser = error, node
+            self.refusal, self.jumped = error, self.jumped or node
             return
         units = slack(node, before, olds[0])
         for wire, old, new in zip(node.outputs, olds, news, strict=True):
-            new = self.alter(wire, new) if self.alter else new
-            if identical(old, new) or self.harmless(wire, old, new, units):
-                continue
-            if not self.jumped and is_brittle(node) and not is_rounding(wire, old, new, 16 * units):
-                self.jumped = node
-            self._old[wire], self._new[wire] = old, new
-            self._unread[wire] = len(wire.readers)
-            self._arrive(wire, wire, old, new)
-            self._enqueue(wire.readers)
+            if not identical(old, new) and not self._harmless(wire, old, new, units):
+                self._record(wire, old, new, units)
         for wire in set(reads) & self._unread.keys():
             self._unread[wire] -= 1
             if not self._unread[wire]:
                 del self._old[wire], self._new[wire], self._unread[wire]
 
-    def _arrive(self, before: Wire, after: Wire, old: Value, new: Value) -> None:
-        for name in self.graph.output_names(after):
-            if self.delta.outputs:
-                former = self.delta.outputs.before[name]
-            else:
-                former = self.delta.moved_outputs.get(name, (after,))[0]
-            if former is before:
-                self.arrivals.append(Arrival(name, former, old, new))
-            elif before is after and self._new.get(after) is new and before in self._unread:
-                self.arrivals.append(Arrival(name, former, self._value(former, self._old), new))
+    def _record(self, wire: Wire, old: Value, new: Value, units: float) -> None:
+        if (
+            not self.jumped
+            and is_brittle(wire.node)
+            and not is_rounding(wire, old, new, 16 * units)
+        ):
+            self.jumped = wire.node
+        self._old[wire], self._new[wire] = old, new
+        self._unread[wire] = len(wire.readers)
+        for name in self._graph.output_names(wire):
+            former = self._gave(name)
+            self.arrivals.append(Arrival(name, former, self._before(former), new))
+        self._enqueue(wire.readers)
 
 
 def is_brittle(node: Node[Op]) -> bool:
@@ -137,7 +138,7 @@ def is_brittle(node: Node[Op]) -> bool:
 
 def way_to_brittle(delta: Delta, horizon: float, steep: bool) -> set[Node[Op]]:
     """The nodes that lead from the patch to a nearby op that can make much of a rounding."""
-    reached = list(delta.rewired)[: int(min(horizon, len(delta.rewired)))]
+    reached = [node for place, node in enumerate(delta.rewired) if place < horizon]
     seen = set(reached)
     for node in reached:
         if kind(node) in MEASURING:

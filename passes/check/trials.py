@@ -20,9 +20,9 @@ from . import styles
 from .bank import Recipe, alternating
 from .cut import LONG_AXIS, Cut
 from .domains import Landmarks
-from .examination import Sides
 from .findings import Difference
 from .samples import Sample, Sampler, Sampling
+from .sides import Sides
 from .sizes import Estimate, Sizer, Sizes
 from .trace import Trace
 from .traits import MEASURING, MOVING, kind

@@ -1,0 +1,217 @@
+"""How far rounding alone can move a result.
+
+The old side runs in float64, which shows how wrong it was itself. It then runs again with each
+value jittered by about one rounding, which shows how wrong it could as well have been.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+
+import numpy as np
+
+from ...graph import Context, EvaluationError, FileOp, Node, Op, Wire
+from ...graph.dtypes import Array, is_float, widened
+from ...graph.evaluator import run_node, schedule
+from .cut import Outside
+from .rounding import magnitudes, precision, relative_floor, slack
+from .trace import Trace
+from .traits import ACTIVATIONS, MOVING, jumps, kind
+from .values import Value, arrays_in, holds_floats, is_array, is_sequence
+
+_JITTERED_RUNS = 10
+_HOPELESS = 300  # a difference of this many times what jitter does needs no further runs
+
+Excess = tuple[int, Array]
+"""One of the arrays in a value, and the positions at which it is wrong."""
+
+
+def by_reference(node: Node[Op], inputs: Sequence[Value], context: Context) -> list[Value] | None:
+    """A file op's outputs by its format's own definition, if that has an answer."""
+    assert isinstance(node.op, FileOp)
+    try:
+        results = node.op.reference(inputs, context)
+    except (EvaluationError, ArithmeticError, LookupError, TypeError, ValueError):
+        return None
+    if results is None:
+        return None
+    return [np.asarray(result) if np.isscalar(result) else result for result in results]
+
+
+class Truth:
+    """What the nodes `inside` give for the wanted wires when next to nothing is rounded."""
+
+    def __init__(
+        self,
+        wanted: Sequence[Wire],
+        inside: Iterable[Node[Op]],
+        trace: Trace,
+        lowered: Container[Node[Op]] = (),
+        *,
+        given: Mapping[Wire, Value] | None = None,
+        rounded: Container[Node[Op]] | None = None,
+    ) -> None:
+        """`given` overrides the trace. Only `rounded` nodes are jittered, if they are named."""
+        outside = Outside(set(inside))
+        self._wanted, self._lowered, self._rounded = wanted, lowered, rounded
+        self._nodes = schedule(wanted, outside)
+        self._reads = Counter([*wanted, *(wire for node in self._nodes for wire in node.inputs)])
+        self._given = {
+            wire: given[wire] if given and wire in given else trace.get(wire)
+            for wire in self._reads
+            if wire in outside
+        }
+        self._trace = trace
+        self._units = 1.0
+        self._before_steps: dict[Wire, Value] = {}
+        self._jittered: list[dict[Wire, Value]] = []
+        self._accidents: set[str] = set()
+        with np.errstate(all="call", call=self._note_accident):
+            self.values = self._run(None)
+
+    def excess(self, wire: Wire, old: Value, new: Value) -> Excess | None:
+        """Where the new value is off by more than rounding. Both have the same layout."""
+        for item, (before, after) in enumerate(zip(arrays_in(old), arrays_in(new), strict=True)):
+            judge = self._float_excess if is_float(before.dtype) else self._whole_excess
+            if (wrong := np.asarray(judge(wire, item, before, after))).any():
+                return item, wrong
+        return None
+
+    def _note_accident(self, what: str, _: int) -> None:
+        self._accidents.add(what)
+
+    def _whole_excess(self, wire: Wire, item: int, old: Array, new: Array) -> Array:
+        """Integers must be equal, except where the old side's own rounding decided them."""
+        wrong = old != new
+        if any(map(holds_floats, self._given.values())):
+            for run in (None, *range(_JITTERED_RUNS)):
+                other = self._result(run, wire, item, old) if np.any(wrong) else None
+                wrong = wrong if other is None else wrong & (other == old)
+        return wrong
+
+    def _float_excess(self, wire: Wire, item: int, old: Array, new: Array) -> Array:
+        limits, floor = precision(old.dtype), relative_floor(old.dtype, self._units)
+        old, new = widened(old), widened(new)
+        truth = self._result(None, wire, item, old)
+        truth = old if truth is None else widened(truth)
+        size, ordinary = np.abs(truth), magnitudes(truth)[0]
+        own, error = np.abs(old - truth), np.abs(new - truth)
+        usual = magnitudes(np.where(size <= 64 * ordinary, own, 0))[0]
+        allowed = floor * (size + ordinary) + 3 * own + 4 * usual + limits.tiny
+        wrong = np.isfinite(old) & np.isfinite(truth) & ~(error <= allowed)
+        wrong &= ~(np.isinf(new) & (np.sign(new) * truth > limits.largest / 2))
+        noise = np.zeros(old.shape)
+        enough = 4 if self._before_steps else 1  # a step flips on some runs only
+        for run in range(_JITTERED_RUNS):
+            hopeless = wrong & (error > _HOPELESS * (allowed + noise))
+            if not wrong.any() or (run > enough and 2 * hopeless.sum() > wrong.sum()):
+                break
+            if (shaken := self._result(run, wire, item, old)) is not None:
+                noise = np.fmax(noise, np.abs(shaken - truth))
+                no_digits = np.isinf(new) & (8 * noise > size) & (size > 0)
+                wrong &= ~((error <= allowed + 4 * noise) | no_digits)
+        return wrong | self._lost_non_finite(old, new, truth)
+
+    def _lost_non_finite(self, old: Array, new: Array, truth: Array) -> Array:
+        """A NaN or an infinity must stay, unless it only came of the limits of floats."""
+        lost_nan = np.isnan(old) & np.isnan(truth) & ~np.isnan(new)
+        lost_infinity = np.isinf(old) & (old == truth) & (new != old)
+        lost = lost_nan | lost_infinity
+        if not lost.any():
+            return lost
+        given = (array for value in self._given.values() for array in arrays_in(value))
+        if any(holds_floats(array) and not np.isfinite(array).all() for array in given):
+            return lost if self._trace.sample.given else lost_infinity & ~np.isnan(new)
+        if self._accidents & {"overflow", "underflow"}:
+            return np.zeros_like(lost)
+        if "divide by zero" in self._accidents:  # as in log(1 - sigmoid(40))
+            return lost_nan | (lost_infinity & ~np.isfinite(new))
+        return lost
+
+    def _result(self, run: int | None, wire: Wire, item: int, like: Array) -> Array | None:
+        """An array of the true run or of a jittered one, unless it failed or has another shape."""
+        if run == len(self._jittered):
+            self._jittered.append(self._run(np.random.default_rng(run)))
+        arrays = arrays_in((self.values if run is None else self._jittered[run]).get(wire))
+        return arrays[item] if item < len(arrays) and arrays[item].shape == like.shape else None
+
+    def _run(self, rng: np.random.Generator | None) -> dict[Wire, Value]:
+        context = self._trace.context
+        context = dataclasses.replace(context, wide=True, max_bytes=4 * context.max_bytes)
+        uses, values = self._reads.copy(), dict(self._given)
+        if rng is not None:
+            read = (w for node in self._nodes if self._is_rounded(node) for w in node.inputs)
+            for wire in dict.fromkeys(wire for wire in read if wire in values):
+                values[wire] = self._jitter(wire, values[wire], rng)
+        for node in self._nodes:
+            inputs = [values[wire] for wire in node.inputs]
+            try:
+                results = self._results(node, inputs, context, rng)
+            except EvaluationError:
+                return {}
+            values.update(zip(node.outputs, results, strict=True))
+            for wire in node.inputs:
+                uses[wire] -= 1
+                if not uses[wire]:
+                    del values[wire]
+        return {wire: values[wire] for wire in self._wanted}
+
+    def _is_rounded(self, node: Node[Op]) -> bool:
+        return self._rounded is None or node in self._rounded
+
+    def _results(
+        self, node: Node[Op], inputs: list[Value], context: Context, rng: np.random.Generator | None
+    ) -> list[Value]:
+        if not node.is_operation:
+            return run_node(node, (), self._trace.context)  # a weight is widened only for its use
+        if jumps(node) and rng is None:
+            self._before_steps.update(zip(node.inputs, inputs, strict=True))
+        elif jumps(node):
+            inputs = list(map(self._at_step, node.inputs, inputs))
+        if _undoes_a_cast(node) and holds_floats(inputs[0]):
+            inputs[0] = inputs[0].astype(node.inputs[0].fact.dtype)
+        inputs = [_each(widened, value) for value in inputs]
+        results = by_reference(node, inputs, context) if node in self._lowered else None
+        results = [_each(widened, value) for value in results or run_node(node, inputs, context)]
+        if rng is None:
+            self._units = max(self._units, slack(node, inputs, results[0]))
+        elif kind(node) not in MOVING and not jumps(node) and self._is_rounded(node):
+            least = 1 if kind(node) in ACTIVATIONS else 0
+            pairs = zip(node.outputs, results, strict=True)
+            return [self._jitter(wire, value, rng, least) for wire, value in pairs]
+        return results
+
+    def _jitter(self, wire: Wire, value: Value, rng: np.random.Generator, least: int = 0) -> Value:
+        if not holds_floats(value) or wire.fact.value is not None:
+            return value
+        dtype = wire.fact.known_dtype or value.dtype
+        reach = max(precision(dtype).epsilon, relative_floor(dtype, self._units) / 4)
+        value = widened(value)
+        step = (np.abs(value) + least) * rng.uniform(-reach, reach, value.shape)
+        return np.where(np.isfinite(step) & (step != 0), value + step, value)
+
+    def _at_step(self, wire: Wire, shaken: Value) -> Value:
+        """What needed no rounding stays exact before a step, so that ties are still ties."""
+        truth = self._before_steps.get(wire)
+        if not holds_floats(truth) or not is_array(shaken) or truth.shape != shaken.shape:
+            return shaken
+        exact = truth.astype(wire.fact.known_dtype or truth.dtype) == truth
+        return np.where(exact, truth, truth + 4 * (shaken - truth))
+
+
+def _each(function: Callable[[Array], Array], value: Value) -> Value:
+    if is_sequence(value):
+        return [_each(function, item) for item in value]
+    return function(value) if is_array(value) else value
+
+
+def _undoes_a_cast(node: Node[Op]) -> bool:
+    """A cast to a narrow float and straight back is meant to round, so it does in float64 too."""
+    if kind(node) != "cast" or kind(node.inputs[0].node) != "cast":
+        return False
+    narrow, wide = node.inputs[0].fact.known_dtype, node.output.fact.known_dtype
+    if narrow is None or wide is None:
+        return False
+    return is_float(narrow) and narrow.itemsize < wide.itemsize
