@@ -1,4 +1,4 @@
-"""Changing the bodies of an If, Loop or Scan one patch at a time, so that inner nodes get blamed."""
+"""Changing the bodies of an If, Loop or Scan patch by patch, so that inner nodes get blamed."""
 
 import dataclasses
 from collections.abc import Container, Sequence
@@ -67,7 +67,7 @@ class _Spy(Op):
 def first_arguments(
     node: Node[ControlOp], name: str, inputs: Sequence[Value], context: Context
 ) -> list[Value]:
-    """The values of the body's own inputs when it first runs. Empty if it does not."""
+    """The values of the body's own inputs when it first runs. None if it does not."""
     body, seen, builder = node.op.bodies[name], list[Value](), Builder()
     count = len(body.inputs) - node.op.captures
     if count and all(value is not None for value in inputs):
@@ -76,7 +76,7 @@ def first_arguments(
         spied = Graph(builder.nodes, sources, dict(zip(body.outputs, spy.outputs, strict=True)))
         with suppress(EvaluationError):
             run_node(Node(node.name, node.op.with_body(name, spied), (), ()), inputs, context)
-    return seen[:count]
+    return seen[:count] or [None] * count
 
 
 class Host:

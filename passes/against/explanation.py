@@ -33,16 +33,20 @@ def explain(graph: Graph, patch: Patch) -> Explanation:
         became = listed([node.op.label for node in new])
         kind = "fuse" if len(new) == 1 < len(old) else "replace"
         return Explanation(kind, f"{_named(old)} become{'s' * (len(old) == 1)} {became}.")
-    if is_literal(target):
+    if target.fact.value is not None and not target.node.inputs:
         return Explanation("fold", f"{_named(old)} {verb} replaced by {_source(target)}.")
-    if any(target in node.inputs for node in old):
+    if not target.node.is_operation or any(target in node.inputs for node in old):
         return Explanation(
             "remove", f"{_named(old)} {verb} removed, and {target.name} is read instead."
         )
     twin = target.node
-    differences = _differences(old[-1], twin) if old[-1].op.label == twin.op.label else []
+    differences = _differences(old[-1], twin) if _are_alike(old, twin) else []
     but = f", so {listed(differences)}" if differences else ""
     return Explanation("merge", f"{_named(old)} {verb} merged into {_named([twin])}{but}.")
+
+
+def _are_alike(old: Sequence[Node[Op]], twin: Node[Op]) -> bool:
+    return len(old) == 1 and old[0].op.label == twin.op.label
 
 
 def _doomed(graph: Graph, patch: Patch) -> list[Node[Op]]:
@@ -73,7 +77,7 @@ def _named(nodes: Sequence[Node[Op]]) -> str:
 
 
 def _source(wire: Wire) -> str:
-    if not is_literal(wire):
+    if wire.node.inputs or wire.fact.value is None:
         return wire.name
     return f"the constant {show_setting(wire.fact.value)}"
 
@@ -95,9 +99,7 @@ def _differences(old: Node[Op], new: Node[Op]) -> list[str]:
     found: list[str] = []
     for name in {**old.op.settings(), **new.op.settings()}:
         was, now = _setting(old.op, name), _setting(new.op, name)
-        if isinstance(was, Graph):
-            found.append(f"{name} is replaced")
-        elif content_key(was) != content_key(now):
+        if not isinstance(was, Graph) and content_key(was) != content_key(now):
             found.append(f"{name} changes {_from_to(was, now)}")
     mine, theirs = old.op, new.op
     if isinstance(mine, OnnxOp) and isinstance(theirs, OnnxOp) and mine.version != theirs.version:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...graph import Node, Op, Wire
 from ...graph.dtypes import is_float
 from .structure import constant_wires, is_literal, is_source, same_literal, signature
-from .tracking import Tracker
+from .tracking import Reading, Tracker
 
 _CONE = 32  # how many wires above a rewrite's result are searched for its inputs
 _MAX_TWINS = 8
@@ -46,6 +46,9 @@ class Pairing:
             for wire in node.outputs:
                 if proxy := tracker.reading(wire).proxy:
                     self._by_proxy[proxy].append(wire)
+        self._meant: dict[Wire, list[Wire]] = defaultdict(list)
+        for (node, slot), meant in tracker.misread.items():
+            self._meant[node.inputs[slot]].append(meant)
         self._outputs = dict(reversed(outputs))
         for node in reversed(baseline.nodes):
             for wire in node.outputs:
@@ -53,6 +56,12 @@ class Pairing:
                     self.partner[wire] = found
                     self._taken.add(found)
             self._vote(node)
+        misread = set(tracker.misread.values())
+        self.faults = {  # those whose difference was seen to last
+            old
+            for old in self.differing
+            if self.partner[old] in tracker.assumed or baseline.leader[old] in misread
+        }
         self.unchanged = {  # those whose node stays as it is
             old for old, new in self.partner.items() if self._is_unchanged(old.node, new.node)
         }
@@ -78,7 +87,7 @@ class Pairing:
             return output
         if same:
             return max(Counter(same).items(), key=lambda e: (e[1], e[0].name == old.name))[0]
-        found = self._in_cone(old) or self._elsewhere(old)
+        found = self._in_cone(old) or self._elsewhere(old) or self._read_instead(old)
         agreed = {vote.wire for vote in votes if vote.sole}
         if len(agreed) == 1 and sum(vote.sole for vote in votes) == _times_read(old):
             (voted,) = agreed
@@ -144,18 +153,18 @@ class Pairing:
         if result is None:
             return None
         cone = self._cone(result)
-        misread = (
-            wire
-            for each in cone[:1]
-            for slot, wire in enumerate(each.node.inputs[:_CONE])
-            if self._tracker.misread.get((each.node, slot)) is self._baseline.leader[old]
-        )
         found = [wire for wire in cone if self._is_no_accident(old, wire)]
         if result in found and self._belongs_to(old, result):
             found.remove(result)
-        return self._likeliest(old, found) or (
-            None if self._elsewhere(old) else next(misread, None)
-        )
+        return self._likeliest(old, found)
+
+    def _read_instead(self, old: Wire) -> Wire | None:
+        """The wire that a node below reads by mistake, where it should read this value."""
+        result = self._results.get(old)
+        for wire in self._cone(result) if result else ():
+            if any(self._tracker.holds(Reading(meant), old) for meant in self._meant.get(wire, ())):
+                return wire
+        return None
 
     def _belongs_to(self, old: Wire, result: Wire) -> bool:
         """A fused node may take in a step that does nothing, such as adding a bias of zeros."""

@@ -2,9 +2,10 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
-from ...graph import Graph, Node, Op, Patch, Wire
+from ...graph import Node, Op, Patch, Wire
 from ...graph.evaluator import schedule
-from .stage import add_like
+from .explanation import explain
+from .stage import Stage, add_like
 from .structure import is_literal, same_literal, signature, stream_of, with_stream
 
 
@@ -24,8 +25,9 @@ class Rebuilder:
     only images can make a cycle. Constants go by content instead.
     """
 
-    def __init__(self, graph: Graph, streams: Mapping[Node[Op], str]) -> None:
-        self.graph = graph
+    def __init__(self, stage: Stage, streams: Mapping[Node[Op], str]) -> None:
+        self.stage = stage
+        self.graph = graph = stage.graph
         self.image: dict[Wire, Wire] = {}
         self.settled: set[Node[Op]] = set()  # the nodes of the images
         self._streams = streams
@@ -42,10 +44,14 @@ class Rebuilder:
                 self.image[new] = wire
                 self.settled.add(wire.node)
 
-    def accept(self, draft: Draft) -> None:
-        """Call it once the draft is in the graph."""
-        self.settle(draft.made.items())
-        self._note_literals(draft.nodes)
+    def submit(self, draft: Draft, kind: str = "", *, unless_broken: bool = False) -> bool:
+        """Returns whether the draft stays. With no `kind`, it is explained by what it does."""
+        if not kind:
+            kind, draft.explanation = explain(self.graph, draft)
+        if stays := self.stage.commit(kind, draft, unless_broken=unless_broken):
+            self.settle(draft.made.items())
+            self._note_literals(draft.nodes)
+        return stays
 
     def draft(self) -> Draft:
         draft = Draft()

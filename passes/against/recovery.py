@@ -25,7 +25,8 @@ class _Guess(NamedTuple):
     """The node's outputs should have been `meant`, or it should have read `meant` at `slot`."""
 
     meant: Sequence[Wire]
-    slot: int | None = None
+    slot: int | None
+    cost: float  # a guess that passes over more nodes needs more evidence
 
 
 class _Outcome(NamedTuple):
@@ -82,7 +83,7 @@ class _Recovery:
             self._adopt(node, best)
 
     def _adopt(self, node: Node[Op], outcome: _Outcome) -> None:
-        tracker, (meant, slot) = self.tracker, outcome.guess
+        tracker, (meant, slot, _) = self.tracker, outcome.guess
         if slot is None:
             tracker.assumed.update((wire, tracker.reading(wire)) for wire in node.outputs)
         else:
@@ -115,58 +116,58 @@ class _Recovery:
         return best
 
     def _guesses(self, node: Node[Op]) -> Iterator[_Guess]:
-        """The likeliest first: a dropped node above, then a wrong result of this one."""
-        baseline = self.baseline
+        """A dropped node above, then a wrong result of this one; of each kind the nearest first."""
+        baseline, graph = self.baseline, self.baseline.graph
         inputs = self.tracker.inputs_of(node, {})
         for slot, reading in enumerate(inputs if len(inputs) <= _CANDIDATES else ()):
             if reading.proxy and not is_literal(reading.proxy):
-                yield from (_Guess([wire], slot) for wire in baseline.below([reading.proxy], 8))
-        named = [
-            baseline.graph.outputs.get(n) for n in self.tracker.after.output_names(node.output)
-        ]
-        if node.output.name in baseline.graph.wire_names:
-            named.append(baseline.graph.wire_names[node.output.name])
+                for place, wire in enumerate(baseline.below([reading.proxy], 8)):
+                    yield _Guess([wire], slot, 0.15 * place)
+        named = [graph.outputs.get(name) for name in self.tracker.after.output_names(node.output)]
+        if node.output.name in graph.wire_names:
+            named.append(graph.wire_names[node.output.name])
         nearby = chain(baseline.below(anchors_of(inputs), _CANDIDATES), filter(None, named))
-        wires = [w for w in dict.fromkeys(map(baseline.leader.__getitem__, nearby))]
-        for wire in wires:
+        for place, wire in enumerate(dict.fromkeys(baseline.leader[each] for each in nearby)):
             if wire in self.claimed or is_literal(wire):
                 continue
-            if len(node.outputs) == 1:
-                yield _Guess([wire])
-            elif wire.slot == 0 and len(wire.node.outputs) == len(node.outputs):
-                yield _Guess(wire.node.outputs)
+            if wire.slot == 0 and len(wire.node.outputs) == len(node.outputs):
+                yield _Guess(wire.node.outputs, None, 0.02 * place)
             elif not any(extra.readers for extra in node.outputs[1:]):
-                yield _Guess([wire] * len(node.outputs))
+                yield _Guess([wire] * len(node.outputs), None, 0.02 * place)
 
     def _try(self, node: Node[Op], guess: _Guess, window: Sequence[Node[Op]]) -> _Outcome | None:
-        tracker, first = self.tracker, guess.meant[0]
+        """Each node below that is recognised only thanks to the guess scores a point."""
+        tracker, meant = self.tracker, guess.meant[0]
+        reshaped = False
         if guess.slot is None:
-            own, theirs = tracker.reading(node.output).print, self.baseline.fingerprint(first)
-            if own and theirs and own.dtype != theirs.dtype and not self._resembles(node, first):
-                return None
-            reshaped = bool(own and theirs and own.layout != theirs.layout)
+            own, theirs = tracker.reading(node.output).print, self.baseline.fingerprint(meant)
+            resembles = self._resembles(node, meant)
+            if own and theirs and own.layout != theirs.layout:
+                if own.dtype != theirs.dtype and not resembles:
+                    return None
+                reshaped = True
             found = [Reading(wire) for wire in guess.meant]
-            score = 0.5 * self._resembles(node, first) - 0.25 * reshaped
+            score = 0.5 * resembles - 0.25 * reshaped
         else:
             inputs = tracker.inputs_of(node, {})
-            inputs[guess.slot] = Reading(first)
-            found, reshaped, score = tracker.read(node, inputs), False, 0.75
-            if not found[0].proxy or found[0].proxy in self.claimed or found[0].proxy is first:
+            inputs[guess.slot] = Reading(meant)
+            found = tracker.read(node, inputs)
+            if found[0].proxy in self.claimed or found[0].proxy is meant:
                 return None
+            score = 0.75 if found[0].proxy else -0.1
         readings = dict(zip(node.outputs, found, strict=True))
         score += self._outputs_reached(node, readings)
-        misses = 0
+        misses = int(not found[0].proxy)
         for each in window:
             found = tracker.read(each, tracker.inputs_of(each, readings))
             readings.update(zip(each.outputs, found, strict=True))
-            if reshaped and found[0].proxy is first:
-                return None  # the node is a detour that `each` ends
-            if found[0].proxy:
+            if proxy := found[0].proxy:
+                if reshaped and tracker.holds(found[0], meant):
+                    return None  # the node is on a detour, which this one ends
                 misses = 0
-                news = found[0].proxy is not tracker.reading(each.output).proxy
-                score += (news and found[0].proxy not in self.claimed) + self._outputs_reached(
-                    each, readings
-                )
+                known = proxy in self.claimed or proxy is tracker.reading(each.output).proxy
+                below = proxy.node.rank > meant.node.rank
+                score += (below and not known) + self._outputs_reached(each, readings)
             elif (misses := misses + 1) == _MAX_MISSES:
                 break
         ends_short = any(
@@ -175,7 +176,7 @@ class _Recovery:
             if each.output in readings
         )
         complete = not misses and not ends_short and score >= max(1, 0.7 * len(window))
-        return _Outcome(guess, readings, score, complete)
+        return _Outcome(guess, readings, score - guess.cost, complete)
 
     def _outputs_reached(self, node: Node[Op], readings: dict[Wire, Reading]) -> int:
         outputs = self.baseline.graph.outputs
@@ -197,8 +198,7 @@ class _Recovery:
 
     def _is_half_of_a_rewrite(self, window: Sequence[Node[Op]], outcome: _Outcome) -> bool:
         """Whether a later change makes up for this one in part, so that the two are one fault."""
-        start = outcome.readings[next(iter(outcome.readings))].proxy
-        olds = [*self.baseline.below(filter(None, [start]), _WINDOW)]
+        olds = [*self.baseline.below(outcome.guess.meant, _WINDOW)]
         for node in window:
             actual = self.tracker.reading(node.output).print
             if not actual or node.output not in outcome.readings:

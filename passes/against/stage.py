@@ -37,7 +37,7 @@ class TimelineStage:
     def commit(self, kind: str, patch: Patch, *, unless_broken: bool = False) -> bool:
         made = (wire.name for node in patch.nodes for wire in node.outputs)
         known = dict.fromkeys(self.rules[name] for name in made if name in self.rules)
-        origin = replace(self.origin, rule=" + ".join(known) or kind)
+        origin = replace(self.origin, rule=" + ".join(known) or self.origin.rule or kind)
         patch.explanation = f"{patch.explanation} {self.note}".rstrip()
         commit = self.timeline.attempt if unless_broken else self.timeline.commit
         return commit(origin, patch) is not None

@@ -1,10 +1,10 @@
 """Turning a tool's recorded events into steps."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from ...graph import Graph, InputError, Patch, PatchError, Wire, apply, load
-from ..against.explanation import explain
 from ..against.rebuilding import Draft, Rebuilder
 from ..against.replaying import replay_graph
 from ..against.stage import TimelineStage
@@ -18,7 +18,7 @@ def play(timeline: Timeline, folder: Path, events: Iterable[Event]) -> None:
     """A snapshot makes up for whatever the rewrites and snapshots before it left out."""
     graph = timeline.graph
     wires = {wire.name: wire for node in graph.nodes for wire in node.outputs}
-    rebuilder = Rebuilder(graph, {})
+    rebuilder: Rebuilder | None = None
     unread: tuple[str, InputError] | None = None
     for event in events:
         try:
@@ -27,7 +27,10 @@ def play(timeline: Timeline, folder: Path, events: Iterable[Event]) -> None:
             unread = unread if event.replaces else (event.pass_name, error)
             continue
         if event.replaces:
-            _rewrite(timeline, rebuilder, wires, event, model)
+            stage = TimelineStage(timeline, Origin(event.pass_name, event.rule))
+            rebuilder = rebuilder or Rebuilder(stage, {})
+            rebuilder.stage = stage
+            _rewrite(rebuilder, wires, event, model)
             continue
         if not event.final:
             _drop_unused(model)
@@ -36,7 +39,7 @@ def play(timeline: Timeline, folder: Path, events: Iterable[Event]) -> None:
         origin = Origin(name, "", reconstructed=True)
         image = replay_graph(TimelineStage(timeline, origin, event.rules, event.note), model)
         wires = {new.name: wire for new, wire in image.items()}
-        rebuilder, unread = Rebuilder(graph, {}), None
+        rebuilder, unread = None, None
     if unread:
         name, error = unread
         timeline.fail(Origin(name, "invalid-model"), f"{name} left an invalid model.", str(error))
@@ -49,11 +52,9 @@ def _drop_unused(model: Graph) -> None:
     apply(model, patch)
 
 
-def _rewrite(
-    timeline: Timeline, rebuilder: Rebuilder, wires: dict[str, Wire], event: Event, piece: Graph
-) -> None:
+def _rewrite(rebuilder: Rebuilder, wires: dict[str, Wire], event: Event, piece: Graph) -> None:
     """The tool also rewrites nodes that nothing reads, which are gone from our graph."""
-    graph = timeline.graph
+    graph = rebuilder.graph
 
     def present(name: str) -> bool:
         return name in wires and wires[name].node in graph
@@ -65,10 +66,6 @@ def _rewrite(
     draft = Draft()
     for name, new in zip(event.replaces, piece.outputs.values(), strict=True):
         draft.shunt(wires[name], rebuilder.build(draft, new, wires[name].node.inputs))
-    kind, draft.explanation = explain(graph, draft)
-    try:
-        timeline.commit(Origin(event.pass_name, event.rule or kind), draft)
-    except PatchError:
-        return
-    rebuilder.accept(draft)
-    wires.update((new.name, wire) for new, wire in draft.made.items())
+    with suppress(PatchError):
+        rebuilder.submit(draft)
+        wires.update((new.name, wire) for new, wire in draft.made.items())

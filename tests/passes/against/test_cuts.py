@@ -1,0 +1,252 @@
+import pytest
+
+from support.replays import blamed, named, replayed
+from support.rewrite_pairs import KEPT, RIGHT, WRONG, disguised, pair_of, random_blocks
+
+
+def text(body, constants="", inputs="float[N, 4] x", outputs="float[] y"):
+    return f"g ({inputs}) => ({outputs}) <{constants}> {{ {body.replace(';', ' ')} }}"
+
+
+def assert_right_blame(pair, seed=0):
+    timeline = replayed(pair.before, disguised(pair.after, seed))
+    findings = blamed(timeline)
+    assert timeline.verdict == ("broken" if pair.faults else "preserved")
+    assert len(findings) == len(pair.faults)
+    for finding, fault in zip(findings, pair.faults, strict=True):
+        assert finding & fault
+        assert not finding & pair.innocent
+
+
+def test_a_renamed_and_shuffled_model_gives_no_steps():
+    pair = pair_of([(KEPT, name) for name in KEPT] * 2)
+    for seed in range(5):
+        assert replayed(pair.before, disguised(pair.before, seed)).steps == []
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_a_right_rewrite_is_one_step_that_holds(name):
+    pair = pair_of([(KEPT, "matmul"), (RIGHT, name), (KEPT, "residual")])
+    timeline = replayed(pair.before, disguised(pair.after))
+    assert timeline.verdict == "preserved"
+    assert len(timeline.steps) == 1
+    assert timeline.steps[0].origin.reconstructed
+
+
+@pytest.mark.parametrize("name", WRONG)
+def test_a_fault_between_two_right_rewrites_is_blamed_alone(name):
+    assert_right_blame(pair_of([(RIGHT, "biases"), (WRONG, name), (RIGHT, "gemm"), (KEPT, "tanh")]))
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_random_chains_of_rewrites(seed):
+    assert_right_blame(pair_of(random_blocks(seed, faults=seed % 3), seed), seed)
+
+
+def test_a_fault_in_one_of_many_equal_layers():
+    blocks = [(KEPT, "residual"), (KEPT, "sine")] * 8
+    blocks.insert(9, (WRONG, "other-op"))
+    assert_right_blame(pair_of(blocks))
+
+
+def test_every_changed_weight_is_a_finding():
+    assert_right_blame(pair_of([(WRONG, "weight"), (WRONG, "scale")] * 3))
+
+
+def test_a_fault_that_a_late_threshold_hides_is_not_merged_with_all_between():
+    pair = pair_of([(WRONG, "scale"), *[(KEPT, "matmul"), (RIGHT, "scales")] * 5])
+    for model in (pair.before, pair.after):
+        model.graph.node[-1].op_type = "Sign"
+    timeline = replayed(pair.before, disguised(pair.after))
+    assert "Mul_y_0" in timeline.steps[0].removed_names
+    assert len(timeline.steps) == 6
+
+
+def test_two_faults_in_branches_that_meet_at_once():
+    before = text("a = Softmax<axis=0>(x); b = Elu(x); c = Mul(a, b); y = Tanh(c)")
+    after = text("a = Softmax<axis=1>(x); b = Relu(x); c = Mul(a, b); y = Tanh(c)")
+    assert sorted(map(sorted, blamed(replayed(before, disguised(named(after)))))) == [["a"], ["b"]]
+
+
+def test_a_dropped_node_with_several_readers_is_one_finding():
+    rest = "b = Tanh(a); c = Sin(a); y = Sub(b, c)"
+    after = text(rest.replace("(a)", "(x)"))
+    assert blamed(replayed(text(f"a = Relu(x); {rest}"), after)) == [{"a"}]
+
+
+def test_an_inserted_node_is_blamed_on_its_reader():
+    before = text("a = Tanh(x); b = Sin(a); y = Exp(b)")
+    after = text("a = Tanh(x); r = Relu(a); b = Sin(r); y = Exp(b)")
+    assert blamed(replayed(before, after)) == [{"b"}]
+
+
+def test_a_fusion_that_the_probe_takes_for_two_changes():
+    """The bound is far away, so the Min looks like a node that does nothing and was dropped."""
+    constants = "float zero = {0}, float far = {5000}"
+    before = text("a = Relu(x); b = Min(a, far); y = Neg(b)", constants)
+    timeline = replayed(before, text("b = Clip(x, zero, far); y = Neg(b)", constants))
+    assert timeline.verdict == "preserved"
+
+
+def test_a_partly_right_rewrite_is_one_finding():
+    before = text(
+        "a = Mul(x, u); b = Relu(a); c = Mul(b, v); y = Tanh(c)",
+        "float[4] u = {1, 2, 3, 4}, float[4] v = {2, 0.5, -1, 3}",
+    )
+    after = text("a = Mul(x, w); c = Relu(a); y = Tanh(c)", "float[4] w = {2, 1, -3, 12}")
+    assert blamed(replayed(before, after)) == [{"a", "b", "c"}]
+
+
+def test_products_merged_into_one_and_split_again():
+    before = text(
+        "a = Mul(x, u); b = Mul(x, v); c = Tanh(a); y = Sub(c, b)",
+        "float[1] u = {2}, float[1] v = {3}",
+        "float[N, 1] x",
+    )
+    after = text(
+        "m = Mul(x, w); a, b = Split<axis=1, num_outputs=2>(m); c = Tanh(a); y = Sub(c, b)",
+        "float[2] w = {2, 3}",
+        "float[N, 1] x",
+    )
+    (step,) = replayed(before, after).steps
+    assert (step.verdict, step.explanation) == ("exact", "Mul a and Mul b become Mul and Split.")
+
+
+def test_another_opset():
+    body = text("a = Relu(x); b = Softmax(a); y = Tanh(b)", inputs="float[N, 3, 4] x")
+    timeline = replayed(named(body, 11), named(body, 21))
+    assert blamed(timeline) == [{"b"}]
+    assert "the opset changes from 11 to 21" in timeline.first_broken.explanation
+
+
+def test_constant_nodes_that_become_initializers_share_a_step():
+    before = text(
+        "k = Constant<value_float=2.0>(); l = Constant<value_float=2.0>();"
+        "a = Mul(x, k); y = Add(a, l)"
+    )
+    (step,) = replayed(before, text("a = Mul(x, k); y = Add(a, k)", "float k = {2}")).steps
+    assert (step.origin.rule, step.removed_names) == ("store-constants", ["k", "l"])
+
+
+def test_unused_nodes_come_and_go():
+    before = text("u = Sin(x); both = Abs(x); y = Tanh(x)")
+    timeline = replayed(before, text("v = Cos(x); both = Abs(x); y = Tanh(x)"))
+    assert timeline.verdict == "preserved"
+    assert [(s.removed_names, s.added_names) for s in timeline.steps] == [(["u"], []), ([], ["v"])]
+
+
+def test_a_second_model_that_cannot_run():
+    before = text("a = Reshape(x, s); y = Add(a, x)", "int64[2] s = {-1, 4}")
+    after = text("a = Reshape(x, s); y = Add(a, x)", "int64[2] s = {-1, 2}")
+    assert blamed(replayed(before, after)) == [{"a"}]
+
+
+def test_rewrites_below_an_unknown_op_are_still_cut_apart():
+    def model(body):
+        found = named(text(f"u = my.Op(x); {body}"))
+        found.opset_import.add(domain="my", version=1)
+        return found
+
+    before = model("a = Identity(u); b = Tanh(a); c = Sin(b); d = Elu(c); y = Cos(d)")
+    after = model("b = Tanh(u); c = Sin(b); d = Elu<alpha=2.0>(c); y = Cos(d)")
+    assert [s.removed_names for s in replayed(before, disguised(after)).steps] == [["a"], ["d"]]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "explanation"),
+    [
+        ("y = Softmax<axis=0>(x)", "y = Softmax(x)", "In Softmax y, axis changes from 0 to -1."),
+        ("y = Mul(x, k)", "y = Mul(x, l)", "In Mul y, the constant k changes from 2 to 2.5."),
+        ("y = Sub(x, k)", "y = Sub(k, x)", "In Sub y, the operands are swapped."),
+        ("a = Softmax(x); y = Log(a)", "y = LogSoftmax(x)", "Softmax a and Log y become LogSoftmax."),
+        ("a = Neg(k); y = Mul(x, a)", "y = Mul(x, l)", "Neg a is replaced by the constant 2.5."),
+        ("a = Abs(x); y = Sin(a)", "y = Sin(x)", "Abs a is removed, and x is read instead."),
+    ],
+)
+def test_explanations(before, after, explanation):
+    constants = "float k = {2}, float l = {2.5}"
+    (step,) = replayed(text(before, constants), text(after, constants)).steps
+    assert step.explanation == explanation
+
+
+NOISE = "a = RandomNormalLike(x); b = RandomNormalLike(x); c = Tanh(a); y = Sub(c, b)"
+
+
+def test_random_nodes_keep_their_draws_under_other_names():
+    for seed in range(4):
+        assert replayed(text(NOISE), disguised(named(text(NOISE)), seed)).steps == []
+
+
+def test_a_random_node_keeps_its_draws_when_what_it_reads_is_rewritten():
+    before = text("t = Tanh(x); a = RandomNormalLike(t); y = Add(a, x)")
+    after = text("a = RandomNormalLike(x); y = Add(a, x)")
+    assert replayed(before, disguised(named(after))).verdict == "preserved"
+
+
+@pytest.mark.parametrize("swap", [False, True])
+def test_merging_or_doubling_a_random_node_is_broken(swap):
+    pair = [text(NOISE), text("a = RandomNormalLike(x); c = Tanh(a); y = Sub(c, a)")]
+    assert replayed(*pair[:: -1 if swap else 1]).verdict == "broken"
+
+
+TWO = "float[N, 4] x, float[N, 4] z"
+BOTH = "a = Tanh(x); b = Add(a, z)"
+
+
+@pytest.mark.parametrize(
+    ("after", "explanation"),
+    [
+        (text(BOTH, "", TWO, "float[] b, float[] a"), "The order of the outputs changes to b and a."),
+        (text(BOTH, "", TWO, "float[] b"), "The output a is removed."),
+        (
+            text("a = Tanh(x); c = Add(a, z)", "", TWO, "float[] a, float[] c"),
+            "The output b is renamed c.",
+        ),
+        (
+            text(BOTH, "", "float[N, 4] z, float[N, 4] x", "float[] a, float[] b"),
+            "The order of the inputs changes to z and x.",
+        ),
+        (
+            text(BOTH.replace("z", "w"), "", TWO.replace("z", "w"), "float[] a, float[] b"),
+            "The input z is renamed w.",
+        ),
+        (
+            text(BOTH, "", "float[N, 4] x, float[1, 4] z", "float[] a, float[] b"),
+            "The input z changes from f32[N, 4] to f32[1, 4].",
+        ),
+        (
+            text(BOTH, "float z = {1}", "float[N, 4] x", "float[] a, float[] b"),
+            "The input z becomes a constant.",
+        ),
+    ],
+)
+def test_a_changed_interface_is_one_broken_step(after, explanation):
+    (step,) = replayed(text(BOTH, "", TWO, "float[] a, float[] b"), after).steps
+    assert (step.verdict, step.explanation) == ("broken", explanation)
+
+
+def test_a_lost_input_that_nothing_read():
+    (step,) = replayed(text("y = Tanh(x)", inputs=TWO), text("y = Tanh(x)")).steps
+    assert (step.verdict, step.explanation) == ("broken", "The input z is removed.")
+
+
+def test_a_size_under_another_name_is_no_change():
+    assert replayed(text("y = Tanh(x)"), text("y = Tanh(x)", inputs="float[B, 4] x")).steps == []
+
+
+def test_outputs_that_trade_values():
+    outputs = "float[] a, float[] b"
+    before = text("a = Tanh(x); b = Sin(x)", outputs=outputs)
+    assert replayed(before, text("b = Tanh(x); a = Sin(x)", outputs=outputs)).verdict == "broken"
+
+
+def test_an_output_of_another_dtype():
+    after = text("t = Tanh(x); y = Cast<to=11>(t)", outputs="double[] y")
+    assert blamed(replayed(text("y = Tanh(x)"), after)) == [{"y"}]
+
+
+def test_an_output_that_stays_in_use_under_an_added_node():
+    outputs = "float[] a, float[] b"
+    before = text("a = Tanh(x); b = Sin(a)", outputs=outputs)
+    after = text("t = Tanh(x); a = Neg(t); b = Sin(t)", outputs=outputs)
+    assert replayed(before, after).verdict == "broken"
