@@ -117,7 +117,7 @@ def as_dim(value: Value) -> Dim:
     value = _single(value)
     if isinstance(value, Expr):
         return value
-    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
+    if isinstance(value, int | float) and abs(value) < 2**64 and value == int(value):
         return int(value)
     raise Invalid(f"{describe(value)} is not an integer")
 

@@ -29,8 +29,10 @@ class Draft:
     def within(self, path: Sequence[str]) -> Generator[Builder]:
         """A builder for nodes that no identifier names yet."""
         self.builder.prefix = "/".join(path)
-        yield self.builder
-        self.builder.prefix = ""
+        try:
+            yield self.builder
+        finally:
+            self.builder.prefix = ""
 
     @contextmanager
     def body(self) -> Generator[None]:

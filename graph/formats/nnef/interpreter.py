@@ -247,7 +247,8 @@ class Interpreter:
             names = ["x"] if call.name in _BUILT_INS else self.target.parameters(call.name)
             fragment = None
         # tract takes an unknown name in the shape of an input for a new symbol.
-        declaring, self._declaring = self._declaring, self._declaring or "external" in call.name
+        declaring = self._declaring
+        self._declaring |= call.name in ("external", "tract_core_external")
         arguments: dict[str, Value] = {}
         for name, expression in _matched(call, names):
             arguments[name] = self.evaluate(expression, scope)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
@@ -52,7 +52,8 @@ def _parse(text: str, start: str, file: str) -> Any:
     except UnexpectedCharacters as error:
         raise InputError(f"{file}:{error.line}:{error.column}: unexpected {error.char!r}") from None
     except UnexpectedToken as error:
-        found = "end of file" if error.token.type == "$END" else repr(str(error.token)[:40])
+        token = cast("Token", error.token)
+        found = "end of file" if token.type == "$END" else repr(token.value[:40])
         message = f"unexpected {found}{_alternatives(error.expected)}"
         raise InputError(f"{file}:{error.line}:{error.column}: {message}") from None
     except _Malformed as error:

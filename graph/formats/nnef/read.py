@@ -9,14 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
+from ...builder import Builder
 from ...dtypes import Array
 from ...errors import FactError, InputError, Undetermined
 from ...facts import Fact, show_dims
 from ...graph import Graph
 from ...node import Wire
 from ...ops import Source
-from ...symbolic import Dim, provably_lt
-from . import operations, scan, syntax
+from ...symbolic import Dim
+from . import scan, syntax
 from .arguments import (
     Call,
     as_datum,
@@ -31,12 +32,11 @@ from .container import QUANTIZATION_FILE, Container, open_container
 from .draft import Draft
 from .interpreter import Budget, Interpreter, Scope
 from .op import OPERATIONS, NnefOp, Opaque, split_inputs
+from .operations.shapes import checked_shape
 from .parser import parse_document, parse_quantization
 from .symbols import Symbols
 from .tensor_file import read_tensor
 from .values import Invalid, Value
-
-__all__ = ["operations", "read_nnef"]  # importing the operations registers them
 
 # How the interpreter, inference and numpy refuse arguments that do not fit.
 _REFUSALS = (Invalid, FactError, Undetermined, ArithmeticError, IndexError, ValueError)
@@ -151,7 +151,10 @@ class Reader:
             attributes, inputs = split_inputs(arguments)
             count = operation.count(**arguments)
             self.interpreter.budget.spend(count)
-            outputs = b.add_node(NnefOp(call.name, attributes, count), inputs).outputs
+            op = NnefOp(call.name, attributes, count)
+            outputs = b.add_node(op, inputs).outputs
+        if not outputs[0].fact.known and all(wire.fact.known for wire in inputs):
+            op.wire(Builder(), inputs)  # Undetermined, so opaque, if it has a mode that we lack
         return _packed(outputs, operation.gives_array)
 
     def _touches_quantised(self, call: Call) -> bool:
@@ -170,9 +173,7 @@ class Reader:
         name = "_".join(self._own_path)  # inside a fragment, this is the name that tract gives it
         if name in self.sources or (self.draft.nested and self.supplied is None):
             raise Invalid(f"{name!r} cannot be an input here")
-        shape = as_dims(call["shape"])
-        if any(provably_lt(dim, 0) for dim in shape):
-            raise Invalid(f"{show_dims(shape)} is not a shape")
+        shape = checked_shape(as_dims(call["shape"]))
         dtype = None
         with suppress(Undetermined):
             named = call.arguments.get("datum_type")

@@ -133,6 +133,14 @@ def test_an_unknown_operation_is_opaque_and_unchecked(tmp_path):
     assert ["mystery" in step.judgement.reason for step in timeline.steps] == [True]
 
 
+def test_an_unsupported_mode_is_opaque_too(tmp_path):
+    body = """y = multilinear_upsample(x, factor = [2], border = 'constant');
+        late = external(shape = [1]);"""
+    graph = loaded(tmp_path, body)
+    assert [wire.name for wire in graph.inputs] == ["x", "late"]
+    assert optimize(graph).verdict == "unchecked"
+
+
 def test_a_quantised_operation_is_opaque(tmp_path):
     write(tmp_path, document("a = exp(x); b = relu(a); y = neg(b);", X))
     (tmp_path / "graph.quant").write_text(
@@ -161,6 +169,8 @@ def test_a_quantised_operation_is_opaque(tmp_path):
         ("y = add(x = x, x);", r"positional arguments must come before"),
         ("y, z = relu(x);", r"1 values are assigned to 2 names"),
         ("y = [[1.0], [2.0, 3.0]];", r"rows of the array differ"),
+        ("y = external(shape = [1e99]);", r"1e\+99 is not an integer"),
+        ("y = external(shape = [99999999999]);", r"is not a shape"),
         ("y = 1 / 0;", r"division by zero"),
         ("y = " + "9" * 5000 + ";", r"does not fit in 64 bits"),
     ],

@@ -1,4 +1,7 @@
-"""What each operation of the standard and of tract's registries is in core ops."""
+"""What each operation of the standard and of tract's registries is in core ops.
+
+Importing any part of this package registers them all.
+"""
 
 from . import (
     activations,

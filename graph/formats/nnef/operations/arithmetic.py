@@ -22,9 +22,8 @@ _UNARY = {name: name for name in _CIRCULAR + _HYPERBOLIC + _OTHERS} | {
     "tract_core_is_nan": "is_nan",
 }
 _ROUNDING = {"ceil": "ceil", "floor": "floor", "tract_core_round_even": "round"}
-_BINARY = {
-    name: name for name in ["add", "and", "div", "max", "min", "mul", "or", "pow", "sub"]
-} | {
+_SAME_NAME = ["add", "and", "div", "max", "min", "mul", "or", "pow", "sub"]
+_BINARY = {name: name for name in _SAME_NAME} | {
     "eq": "equal",
     "ge": "greater_or_equal",
     "gt": "greater",

@@ -10,14 +10,14 @@ from ....errors import FactError
 from ....facts import show_dims
 from ....node import Wire
 from ....ops import AddAxes, Broadcast, Concat, Range, RemoveAxes, Reshape, Transpose
-from ....symbolic import Dim, ceil_div, dim_max, product, provably_lt
+from ....symbolic import LARGEST_SIZE, Dim, ceil_div, dim_max, product, provably_lt
 from ..op import Dims, Extent, Extents, Generic, Ints, operation
 from .wiring import axes_of, depends_on_data, onnx, sizes
 
 
-def _checked(shape: Dims) -> Dims:
-    if any(provably_lt(dim, 0) for dim in shape):
-        raise FactError(f"{show_dims(shape)} is not a shape")
+def checked_shape(shape: Dims) -> Dims:
+    if any(provably_lt(dim, 0) or provably_lt(LARGEST_SIZE, dim) for dim in shape):
+        raise FactError(f"{show_dims(shape)} is not a shape, whose sizes go from 0 to 2^31 - 1")
     return shape
 
 
@@ -26,8 +26,8 @@ def constant(b: Builder, shape: Dims, value: Wire, dtype: Generic) -> Wire:
     """A single value fills the shape."""
     value = b.cast(value, dtype)
     if value.fact.size == 1:
-        return b.add(Broadcast(_checked(shape)), b.add(Reshape(()), value))
-    return b.add(Reshape(_checked(shape)), value)
+        return b.add(Broadcast(checked_shape(shape)), b.add(Reshape(()), value))
+    return b.add(Reshape(checked_shape(shape)), value)
 
 
 @operation("tract_core_shape_of")
@@ -67,7 +67,7 @@ def reshape(
     ]
     if new.count(-1) == 1:
         new[new.index(-1)] = product(old[axis_start:end]) // -product(new)
-    return b.add(Reshape(_checked((*old[:axis_start], *new, *old[end:]))), input)
+    return b.add(Reshape(checked_shape((*old[:axis_start], *new, *old[end:]))), input)
 
 
 @operation("squeeze")
@@ -91,7 +91,7 @@ def broadcast(b: Builder, input: Wire, shape: Extents) -> Wire:
     """Unlike the rest of NNEF, this lines shapes up on the right."""
     if isinstance(shape, Wire):
         return onnx(b, "Expand", input, shape)
-    return b.add(Broadcast(_checked(shape)), input)
+    return b.add(Broadcast(checked_shape(shape)), input)
 
 
 @operation("tile")
@@ -103,7 +103,7 @@ def tile(b: Builder, input: Wire, repeats: Extents) -> Wire:
 
 def repeated(b: Builder, x: Wire, times: Dims, each_element: bool) -> Wire:
     """Each axis as a whole, or each of its elements, several times over."""
-    if len(_checked(times)) != x.fact.rank:
+    if len(checked_shape(times)) != x.fact.rank:
         raise FactError(f"{show_dims(times)} does not have a number for each axis of {x.fact}")
     result = tuple(dim * count for dim, count in zip(x.fact.shape, times, strict=True))
     added: list[int] = []
