@@ -4,6 +4,7 @@ import inspect
 import keyword
 import linecache
 import re
+from functools import lru_cache
 from pathlib import Path
 from textwrap import dedent
 from tokenize import TokenError
@@ -11,7 +12,7 @@ from tokenize import TokenError
 from ..trace.history import Snapshot
 from ..trace.records import Change, NodeRecord
 from .labels import caption, folded, mark_of
-from .text import Line, Span, clip, plain, shorten_name, wrap
+from .text import Line, Span, heading, plain, shorten_name, wrap
 
 MOST_DIFF_NODES = 200
 _TOKEN = re.compile(r'''(""".*?"""|"[^"\n]*"|'[^'\n]*'|#[^\n]*|@?\w+)''', re.DOTALL)
@@ -50,26 +51,27 @@ def _statement(sign: str, graph: Snapshot, node: NodeRecord) -> Line:
     return line + [span for wire in node.outputs[:4] for span in (Span("  "), *caption(wire))]
 
 
-def source_title(place: tuple[str, int]) -> str:
-    return f"{'/'.join(Path(place[0]).parts[-2:])}:{place[1]}"
-
-
 def draw_source(place: tuple[str, int], width: int) -> list[Line]:
-    """The definition that starts at the place."""
+    """The definition that starts at the place, under a heading."""
     path, first = place
     linecache.checkcache(path)
+    body = _definition(tuple(linecache.getlines(path)[first - 1 :]), first, width)
+    title = f"{'/'.join(Path(path).parts[-2:])}:{first}"
+    return [heading(title, width, "muted"), *body] if body else []
+
+
+@lru_cache(maxsize=32)
+def _definition(text: tuple[str, ...], first: int, width: int) -> list[Line]:
     try:
-        block = inspect.getblock(linecache.getlines(path)[first - 1 :])
+        block = inspect.getblock(list(text))
     except (SyntaxError, TokenError):  # it has been edited since
         block = []
     lines: list[Line] = [[]]
     for token in _TOKEN.split(dedent("".join(block)).rstrip().expandtabs(4)):
         head, *rest = token.split("\n")
         lines[-1].append(Span(head, _role(token)))
-        lines += [[Span(text, _role(token))] for text in rest]
+        lines += [[Span(part, _role(token))] for part in rest]
     numbered = ([Span(f"{n:>3} ", "faint"), *line] for n, line in enumerate(lines, first))
-    if width < 60:
-        return [clip(line, width) for line in numbered]
     return [part for line in numbered for part in wrap(line, width, 12)] if block else []
 
 

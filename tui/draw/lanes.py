@@ -136,7 +136,7 @@ class Lanes:
         lane_width = max(max(map(len, self._strokes.values()), default=0), 7) + 1
         cells = [self._cells(at, marks) for at in self._shown]
         room = width - lane_width - 3
-        facts = min(max((length(fact) for _, _, fact in cells), default=0), room // 2)
+        facts = min(max((length(fact) for _, _, fact in cells), default=0), max(room * 3 // 10, 30))
         label = min(max((length(text) for text, _, _ in cells), default=0), room - facts - 2)
         label = min(label, max(room * 9 // 20, 34))
         lines: list[Line] = []

@@ -115,8 +115,11 @@ class Layout:
                     if pulls:
                         place.order = sum(pulls) / len(pulls)
                 layer.sort(key=lambda place: place.order)
-                for index, place in enumerate(layer):
-                    place.order = index
+                taken = [0] * len(self.nets)  # places that are never seen together may tie
+                for place in layer:
+                    place.order = index = max(taken[side] for side in place.sides)
+                    for side in place.sides:
+                        taken[side] = index + 1
 
     def shares(self, limit: int) -> dict[int, int]:
         """The columns that there are for each box that is too wide, with the gap after it."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import islice
 
 from ...draw.boxes import Boxes
-from ...draw.code import draw_diff
+from ...draw.code import draw_diff, draw_source
 from ...draw.mechanisms import draw_picture
 from ...draw.scene import Scene
 from ...draw.step import column_width, draw_witness, left_out, side_by_side, titled_sides
@@ -88,7 +88,9 @@ def _with_extras(session: Session, lines: list[Line], width: int, height: int) -
         lines = beside([lines, extras], 4)
     else:
         lines = stack(lines, witness, picture and [heading("Picture", width, "muted"), *picture])
-    if height - len(lines) > 8:
-        diff = [heading("Diff", width, "muted"), *draw_diff(*session.patch, width)]
-        lines = stack(lines, diff if 1 < len(diff) < height - len(lines) else [])
+    if height - len(lines) > 8:  # a roomy screen also shows what is otherwise in the Code view
+        diff = draw_diff(*session.patch, width)
+        diff = diff and [heading("Diff", width, "muted"), *diff]
+        for block in (diff, draw_source(step.source, width) if step.source else []):
+            lines = stack(lines, block) if len(lines) + len(block) < height else lines
     return lines

@@ -1,9 +1,9 @@
 """The views that each tell one thing about the step: picture, values, code and check."""
 
-from ...draw.code import draw_diff, draw_source, source_title
+from ...draw.code import draw_diff, draw_source
 from ...draw.mechanisms import draw_picture
 from ...draw.step import draw_verdict, draw_witness
-from ...draw.text import Line, Span, heading, paragraph, stack, wrap
+from ...draw.text import Span, heading, paragraph, stack, wrap
 from ...draw.values import draw_comparison
 from ...trace.history import shunts
 from ...trace.messages import RegionOf, Reply, ValuesOf
@@ -64,12 +64,7 @@ def code_view(session: Session, width: int, height: int) -> Page:
     step = session.step
     if step is None:
         return page_of(remark(_NO_STEP, width))
-    source: list[Line] = []
-    if step.source:
-        source = [
-            heading(source_title(step.source), width, "muted"),
-            *draw_source(step.source, width),
-        ]
+    source = draw_source(step.source, width) if step.source else []
     printed = paragraph(step.printed.expandtabs(), width)
     printed = printed and [heading("Printed since the step before", width, "muted"), *printed]
     return page_of(stack(draw_diff(*session.patch, width), printed, source))
