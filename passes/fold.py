@@ -43,9 +43,11 @@ def fold_weights(graph: Graph, node: Node[Op]) -> Patch | Declined:
         return refusal
     if varying := next((wire for wire in node.inputs if wire.fact.value is None), None):
         return Declined(f"its input {varying.name} is not a constant")
-    values = _run_ahead([node, *_sharers(node)])
+    if node.op.symbols:
+        return Declined(f"its result depends on {listed([each.name for each in node.op.symbols])}")
+    values = _run_ahead(graph, [node, *_sharers(node)])
     if node.output not in values:
-        return Declined(f"it cannot run yet, or would add more than {MAX_GROWTH >> 10} KB")
+        return Declined(f"it cannot run, or would add more than {MAX_GROWTH >> 10} KB")
     folded = dict.fromkeys(wire.node for wire in values)
     results = {wire: value for wire, value in values.items() if _outlives(graph, wire, folded)}
     read = dict.fromkeys(wire for each in folded for wire in each.inputs if wire not in values)
@@ -66,6 +68,8 @@ def _never_folded(graph: Graph, node: Node[Op]) -> Declined | None:
         return Declined("it reads nothing, so it is as simple as it gets")
     if not node.op.pure:
         return Declined(f"{node.op.label} is not known to give the same result on every run")
+    if node.op.label == "DequantizeLinear":
+        return Declined("runtimes fuse it into its reader, and compute on the quantized weights")
     return None if graph.is_used(node) else Declined("nothing uses it")
 
 
@@ -108,13 +112,13 @@ def _sharers(node: Node[Op]) -> list[Node[Op]]:
     return [each for w in weights if len(w.readers) <= _MAX_TOGETHER for each in w.consumers]
 
 
-def _run_ahead(starts: Sequence[Node[Op]]) -> dict[Wire, Array]:
+def _run_ahead(graph: Graph, starts: Sequence[Node[Op]]) -> dict[Wire, Array]:
     """Run these nodes and those below them, for as far as constants are all that they read."""
     values: dict[Wire, Array] = {}
     queue = deque(starts)
     while queue:
         node = queue.popleft()
-        if node.output in values or not node.op.pure or node.op.symbols:
+        if node.output in values or _never_folded(graph, node) or node.op.symbols:
             continue
         if any(wire.fact.value is None and wire not in values for wire in node.inputs):
             continue

@@ -19,9 +19,9 @@ from ...graph.ops import (
     Windowed,
 )
 from ...graph.ops.spans import with_dim
-from ...graph.symbolic import product, provably_lt
+from ...graph.symbolic import product
 from ..rule import Declined
-from .ranges import bounds_text, overlap, unpadded
+from .ranges import bounds_text, overlap, takes_something, unpadded
 
 Recipe = tuple[Op, Sequence[Wire]] | Wire | Declined
 
@@ -86,7 +86,7 @@ class Cutter:
         if isinstance(op, Pad) and op.widths[cut.axis] != (0, 0):
             return self._through_pad(node, cut)
         if isinstance(op, Windowed) and cut.axis > 0:
-            if not provably_lt(cut.start, cut.end):
+            if not takes_something(cut, node.output.fact.shape[cut.axis] if cut.axis > 1 else 1):
                 return Declined(f"{bounds_text(cut)} may be empty, which {node} cannot compute")
             if cut.axis > 1 and not isinstance(op, ConvTranspose):
                 return self._through_window(node, cut)

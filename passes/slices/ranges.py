@@ -6,7 +6,9 @@ from functools import cmp_to_key
 from itertools import pairwise
 
 from ...graph.ops import Slice
-from ...graph.symbolic import Dim, clamp, provably_le
+from ...graph.symbolic import Dim, clamp, provably_le, provably_lt, substitute, symbols_of
+
+_LARGEST_WINDOW = 512
 
 
 def bounds_text(cut: Slice) -> str:
@@ -24,6 +26,17 @@ def unpadded(cut: Slice, before: Dim, length: Dim) -> tuple[Dim, Slice, Dim]:
     lead, data = overlap(cut, 0, before), overlap(cut, before, length)
     taken = lead.end - lead.start
     return taken, data, cut.end - cut.start - taken - (data.end - data.start)
+
+
+def takes_something(cut: Slice, positive: Dim) -> bool:
+    """Whether the cut is never empty, leaving out the smallest sizes, where `positive` is not."""
+    taken = cut.end - cut.start
+    if len(symbols := symbols_of([positive])) == 1:
+        (size,) = symbols
+        at = (substitute(positive, {size: size.low + k}) for k in range(_LARGEST_WINDOW))
+        too_small = next((k for k, value in enumerate(at) if provably_lt(0, value)), 0)
+        taken = substitute(taken, {size: size + too_small})
+    return provably_lt(0, taken)
 
 
 def boundaries_of(cuts: Collection[Slice], length: Dim) -> list[Dim] | None:

@@ -76,8 +76,9 @@ def test_a_lone_constant_is_no_step():
         (", float[2] w", "<float[2] w = {1, 2}>", "v = Neg(w)", "w is not a constant"),
         ("", "<float[2] w = {1, 2}>", "v = RandomUniformLike(w)", "same result on every run"),
         ("", "<int64[2] s = {20000, 2}>", "v = ConstantOfShape(s)", "more than 64 KB"),
+        ("", "<int8[2] w = {1, 2}, float s = {2}>", "v = DequantizeLinear(w, s)", "fuse it"),
     ],
-    ids=["overridable initializer", "random op", "small constant that would blow up"],
+    ids=["overridable initializer", "random op", "constant that would blow up", "quantized"],
 )
 def test_what_never_folds(inputs, weights, body, reason):
     graph = model(f"g (float[2] x{inputs}) => (float[] y) {weights} {{ {body} y = Add(x, v) }}")

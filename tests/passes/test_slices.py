@@ -100,7 +100,8 @@ def test_a_fan_out_rewires_overlaps_gaps_and_empty_ranges():
     timeline = pushed(
         "float[N, 10] x",
         "p q r s",
-        "[t] a = Tanh(x)  [p] p = a[1, 1:4]  [q] q = a[1, 3:6]  [r] r = a[1, 8:10]  [s] s = a[1, 7:7]",
+        """[t] a = Tanh(x)
+        [p] p = a[1, 1:4]  [q] q = a[1, 3:6]  [r] r = a[1, 8:10]  [s] s = a[1, 7:7]""",
     )
     picture = timeline.steps[-1].detail
     assert picture.boundaries == ("0", "1", "3", "4", "6", "8", "10")

@@ -277,6 +277,21 @@ def window(d, x):
     scale(d, d.value((x.shape[0], 4, *lengths), "Conv", x, *weights, group=group, **geometry), 1)
 
 
+def same_window(d, x):
+    """A Conv that keeps the length, which may be symbolic."""
+    if len(x.shape) == 3 and _filled(x.shape[1]) and x.shape[2] in ("N", "M"):
+        before = d.rng.randint(0, 2)
+        weights = d.floats([2, x.shape[1], 3])
+        d.value(_with(x.shape, 1, 2), "Conv", x, weights, pads=[before, 2 - before])
+        slice_(d, d.values[-1], 2)
+
+
+def wrapped_transpose(d, x):
+    for move in (reshape, transpose, reshape):
+        move(d, x)
+        x = d.values[-1]
+
+
 def scale(d, x, axis):
     """Perhaps shifts and scales each position of one axis, as a batch normalization does."""
     axis %= len(x.shape)
@@ -290,4 +305,5 @@ MOVES = [
     *(slice_, slice_, slice_, slices, slices, gather, concat, pad),
     *(transpose, transpose, unit_axis, reshape, reshape, expand),
     *(reduce, softmax, matmul, matmul, window, window, window),
+    *(same_window, same_window, wrapped_transpose),
 ]
