@@ -145,7 +145,7 @@ def _fact_of_value(value: Any) -> Fact:
 @cache
 def standard_expansion(domain: str, op_type: str, opset: int) -> Expansion | None:
     schema: Any = schemas.schema(domain, op_type, opset)
-    if schema is None or not (schema.has_function or schema.has_context_dependent_function):
+    if domain or not (schema and (schema.has_function or schema.has_context_dependent_function)):
         return None
     fixed = schema.function_opset_versions
     versions = [*fixed, *schema.context_dependent_function_opset_versions]

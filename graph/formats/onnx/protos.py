@@ -96,7 +96,10 @@ def fact_of(type_proto: onnx.TypeProto, open_dim: Callable[[int, str], Dim]) -> 
     A fact says nothing about a sequence, a map or an optional.
     """
     tensor = type_proto.tensor_type
-    dtype = dtype_of(tensor.elem_type) if tensor.elem_type else None
+    try:
+        dtype = dtype_of(tensor.elem_type) if tensor.elem_type else None
+    except ValueError as error:
+        raise InputError(f"a declared type is damaged: {error}") from None
     if not tensor.HasField("shape"):
         return Fact(dtype)
     check_text(*(dim.dim_param for dim in tensor.shape.dim))
@@ -109,6 +112,15 @@ def fact_of(type_proto: onnx.TypeProto, open_dim: Callable[[int, str], Dim]) -> 
             for axis, dim in enumerate(tensor.shape.dim)
         ],
     )
+
+
+def fixed_part(type_proto: onnx.TypeProto, fact: Fact) -> Fact:
+    """A declaration's dtype, rank and fixed lengths, with the fact's own dims for the rest.
+
+    Its names bind nothing: exporters give one name to axes of different lengths.
+    """
+    dims = fact.known_shape or ()
+    return fact_of(type_proto, lambda axis, _: dims[axis] if axis < len(dims) else 0)
 
 
 def type_of(fact: Fact, name_dim: Callable[[Expr], str | None] = lambda _: None) -> onnx.TypeProto:

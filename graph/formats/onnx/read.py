@@ -33,7 +33,9 @@ def read_onnx(source: Path | onnx.ModelProto, lenient: bool = False) -> Graph:
         model, left_out = parse_file(source)
         return _Reader(model, TensorReader(source), left_out, lenient).read()
     except InputError as error:
-        raise InputError(f"{source}: {error}") from None
+        cause = str(error)  # nesting, and names from the file, can make it as long as they like
+        cause = cause if len(cause) <= 360 else f"{cause[:150]} … {cause[-200:]}"
+        raise InputError(f"{source}: {cause}") from None
     except OSError as error:
         raise InputError(f"{error.filename or source}: {error.strerror}") from None
 

@@ -5,9 +5,9 @@ import onnx
 from ....facts import Fact
 from ....graph import Graph
 from ....node import Wire
-from ....symbolic import Expr, unknown_dim
+from ....symbolic import Expr
 from ..header import Header
-from ..protos import fact_of, type_of
+from ..protos import fixed_part, type_of
 
 
 def dim_name(dim: Expr) -> str | None:
@@ -32,11 +32,10 @@ def declare_output(value: onnx.ValueInfoProto, graph: Graph, name: str) -> None:
 
 
 def _start(value: onnx.ValueInfoProto, graph: Graph, name: str, fact: Fact, is_input: bool) -> None:
-    if isinstance(graph.header, Header):
-        if declared := graph.header.declarations.get((name, is_input)):
-            value.CopyFrom(declared)
+    if isinstance(graph.header, Header) and (name, is_input) in graph.header.declarations:
+        value.CopyFrom(graph.header.declarations[name, is_input])
     value.name = name
-    stated = fact_of(value.type, lambda *_: unknown_dim())
+    stated = fixed_part(value.type, fact)
     is_tensor = value.type.WhichOneof("value") in (None, "tensor_type")
     vaguer = (fact.known and not stated.known) or stated.known_dtype is None
     if stated.contradicts(fact) or (is_tensor and vaguer):

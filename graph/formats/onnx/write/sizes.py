@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from itertools import groupby
 
 from ....dtypes import BOOL, INT64
 from ....symbolic import Dim, Expr, Symbol, parts_of, provably_differ, provably_le
@@ -35,10 +34,7 @@ class SizeWriter:
         first = dims[0]
         if len(dims) == 1 and isinstance(first, Expr):
             return self._symbol(first) if isinstance(first, Symbol) else self._expression(first)
-        pieces: list[Value] = []
-        for symbolic, run in groupby(dims, lambda dim: isinstance(dim, Expr)):
-            pieces += [self.vector([dim]) for dim in run] if symbolic else [self.vector(list(run))]
-        return self._out.emit("Concat", *pieces, axis=0)
+        return self._out.emit("Concat", *(self.vector([dim]) for dim in dims), axis=0)
 
     def _symbol(self, symbol: Symbol) -> Value:
         if symbol not in self.axes:

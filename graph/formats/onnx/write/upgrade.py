@@ -10,6 +10,7 @@ from typing import Any
 from ....dtypes import BOOL, FLOAT32, INT64, DType
 from ....facts import Fact
 from .. import schemas
+from ..bodies import ControlOp
 from ..op import OnnxOp
 from .emitter import Emitter, Unwritable, Value, first_opset
 
@@ -35,9 +36,11 @@ def fits_as_it_is(op: OnnxOp, opset: int, inputs: Sequence[Fact], outputs: Seque
     if op.signature is None or (there is not None and version == op.version):
         return True
     older, newer = sorted((op.opset, opset))
-    if op.domain or there != op.signature or older < 7:
+    if op.domain or any(older < change <= newer for change in _CHANGED_IN.get(op.op_type, ())):
         return False
-    if any(older < change <= newer for change in _CHANGED_IN.get(op.op_type, ())):
+    if isinstance(op, ControlOp):
+        return op.version <= opset
+    if there != op.signature or older < 7:
         return False
     # An older opset may lack a mode, negative axes (before 11), sequences, or a dtype.
     unusual = any(isinstance(value, str) for value in op.attributes.values())
