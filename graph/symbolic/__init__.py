@@ -1,6 +1,7 @@
 """Symbolic integers. Only this package touches sympy."""
 
 from .algebra import (
+    as_multiple,
     broadcast_dim,
     ceil_div,
     clamp,
@@ -53,6 +54,7 @@ __all__ = [
     "Shape",
     "Symbol",
     "any_of",
+    "as_multiple",
     "at_most",
     "below",
     "between",

@@ -112,6 +112,17 @@ def parts_of(dim: Expr) -> tuple[str, list[Dim]]:
     return dim.term.func.__name__, parts
 
 
+def as_multiple(dim: Dim) -> tuple[Symbol, int, int] | None:
+    """The symbol, factor and offset, if the dim is `factor * symbol + offset`."""
+    if isinstance(dim, Symbol):
+        return dim, 1, 0
+    if not isinstance(dim, Expr):
+        return None
+    offset, rest = dim.term.as_coeff_Add()
+    factor, term = rest.as_coeff_Mul()
+    return (dim.symbols[0], int(factor), int(offset)) if term.is_Symbol else None
+
+
 def substitute(dim: Dim, replacements: Mapping[Symbol, Dim]) -> Dim:
     """Replace symbols all at once, so that two of them can swap."""
     if not isinstance(dim, Expr) or not any(each in replacements for each in dim.symbols):
