@@ -16,6 +16,7 @@ import signal
 import sys
 import tempfile
 import traceback
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -120,7 +121,7 @@ def outcome_of(path):
     try:
         timeline = optimize(load(path))
         if step := timeline.first_broken:
-            return f"FAULT step {step.index} is broken: {step.judgement}"
+            return f"FAULT step {step.index} is broken: {step.judgement.reason:.200}"
         save(timeline.graph, written)
     except InputError as error:
         one_line = str(error).isprintable() and len(str(error)) < 600
@@ -140,6 +141,7 @@ def complaint_about(path):
 
 
 def work(numbers, folder, results):
+    warnings.filterwarnings("ignore", "The onnxtxt format")
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     for number in numbers:
         signal.setitimer(signal.ITIMER_PROF, SECONDS)  # ends the process, even inside C code

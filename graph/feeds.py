@@ -11,7 +11,7 @@ from .facts import Fact
 from .graph import Graph
 from .node import Wire
 from .ops import Source
-from .symbolic import Symbol
+from .symbolic import as_multiple
 
 
 def bind_inputs(
@@ -85,8 +85,14 @@ def _bind_shape(wire: Wire, value: Array, sizes: dict[str, int]) -> None:
     if wire.fact.contradicts(given):
         raise InputError(f"the input {wire.name!r} is {wire.fact}, but the array is {given}")
     for dim, length in zip(wire.fact.known_shape or (), value.shape, strict=False):
-        if isinstance(dim, Symbol) and sizes.setdefault(dim.name, length) != length:
+        if (multiple := as_multiple(dim)) is None:
+            continue
+        symbol, factor, offset = multiple
+        size, rest = divmod(length - offset, factor)
+        if rest or size < 0:
+            raise InputError(f"the input {wire.name!r} has an axis of {length}, which is no {dim}")
+        if sizes.setdefault(symbol.name, size) != size:
             raise InputError(
-                f"the input {wire.name!r} makes {dim.name!r} {length}, "
-                f"but another axis made it {sizes[dim.name]}"
+                f"the input {wire.name!r} makes {symbol.name!r} {size}, "
+                f"but another axis made it {sizes[symbol.name]}"
             )

@@ -268,7 +268,7 @@ class _Trips:
         if self._rows or not axes:
             return [np.stack([row[k] for row in self._rows], axis) for k, axis in enumerate(axes)]
         # With no trip made, only inference can tell the dtypes and the other axes.
-        facts = op.infer([Fact.of(x) if isinstance(x, np.ndarray) else Fact() for x in inputs])
+        facts = op.infer([Fact.of(x) if hasattr(x, "dtype") else Fact() for x in inputs])
         if not all(fact.known for fact in facts[-len(axes) :]):
             raise Unsupported("it makes no trip, so the shape of its results is not known")
         return [

@@ -8,7 +8,6 @@ from functools import cache, cached_property, lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-import numpy as np
 import onnx
 from onnx import numpy_helper
 
@@ -66,8 +65,8 @@ class Function:
         return all(map(is_pure, _all_nodes(self.proto.node)))
 
     def call(self, op: OnnxOp, stream: str) -> Call:
-        fields = {field.name: getattr(op, field.name) for field in dataclasses.fields(op)}
-        return Call(**fields | {"stream": "" if self.pure else stream}, function=self)
+        plain = op.op_type, op.attributes, op.opset, op.domain, op.absent_inputs, op.outputs
+        return Call(*plain, "" if self.pure else stream, function=self)
 
     @cached_property
     def expansion(self) -> Expansion:
@@ -139,7 +138,7 @@ class Call(OnnxOp):
 
 
 def _fact_of_value(value: Any) -> Fact:
-    return Fact(value.dtype, value.shape) if isinstance(value, np.ndarray) else Fact()
+    return Fact(getattr(value, "dtype", None), getattr(value, "shape", None))
 
 
 @cache

@@ -24,7 +24,7 @@ from .bodies import CONFLICTS
 from .control import control_class
 from .header import Header
 from .op import OnnxOp
-from .protos import attribute_value, check_text, fact_of
+from .protos import attribute_value, check_text, fixed_part
 from .tensors import TensorReader
 
 if TYPE_CHECKING:
@@ -164,7 +164,7 @@ class Scope:
         builder = Builder()
         check_text(proto.name, *(value.name for value in (*proto.input, *proto.output)))
         formal = [
-            builder.source(value.name, Fact(fact_of(value.type, lambda *_: 0).known_dtype))
+            builder.source(value.name, Fact(fixed_part(value.type, Fact()).known_dtype))
             for value in proto.input
         ]
         captured = [builder.source(name, self.wires[name].fact) for name in captures]

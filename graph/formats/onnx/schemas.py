@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import onnx
 from onnx import AttributeProto, defs, helper, numpy_helper
@@ -51,7 +51,10 @@ def signature(domain: str, op_type: str, opset: int) -> Signature | None:
         len(found.inputs),
         frozenset(k for k, each in enumerate(found.inputs) if each.option != _Option.Optional),
         any(each.option == _Option.Variadic for each in found.outputs),
-        {name: int(attribute.type.value) for name, attribute in found.attributes.items()},
+        {
+            name: int(cast("Any", attribute.type).value)
+            for name, attribute in found.attributes.items()
+        },
         tuple(sorted(name for name, each in found.attributes.items() if each.required)),
     )
 

@@ -120,7 +120,8 @@ def test_scan_in_opset_8_has_a_batch_axis_and_lengths():
 
 def test_sequence_map():
     graph = model("""g (seq(float[]) s, float[3] x) => (seq(float[]) y) {
-        y = SequenceMap(s, x) <body = b (float[] a, float[] k) => (float[] c) { c = Mul(a, k) }> }""")
+        y = SequenceMap(s, x)
+            <body = b (float[] a, float[] k) => (float[] c) { c = Mul(a, k) }> }""")
     np.testing.assert_equal(
         evaluate(graph, {"s": [X, X[1]], "x": X[0]})["y"], [X * X[0], X[1] * X[0]]
     )

@@ -15,7 +15,8 @@ IMPORTS = 'opset_import: ["" : 21, "f" : 1]'
 
 def with_functions(nodes, *functions):
     return onnx.parser.parse_model(
-        f"<ir_version: 10, {IMPORTS}> g (float[N] x) => (float[N] y) <float top = {{3}}> {{ {nodes} }}"
+        f"<ir_version: 10, {IMPORTS}>"
+        f"g (float[N] x) => (float[N] y) <float top = {{3}}> {{ {nodes} }}"
         + "".join(f'<domain: "f", {IMPORTS}> {function}' for function in functions)
     )
 

@@ -15,7 +15,8 @@ W = np.linspace(-1, 1, 900, dtype=np.float32).reshape(30, 30) / 3
 
 def source():
     model = proto("""g (float[1] x) => (float[30, 30] y) <float[1] small = {2}> {
-        c = Constant <value = float[1] {0}> ()  a = Add(w, c)  b = Mul(a, small)  y = Mul(b, x) }""")
+        c = Constant <value = float[1] {0}> ()
+        a = Add(w, c)  b = Mul(a, small)  y = Mul(b, x) }""")
     model.graph.initializer.append(numpy_helper.from_array(W, "w"))
     model.graph.node[0].attribute[0].t.CopyFrom(numpy_helper.from_array(W.T))
     return model

@@ -200,7 +200,8 @@ OLD_OPS = [
     (11, "y = LogSoftmax <axis = 3> (x)"),
     (
         11,
-        "s = ReduceL2 <axes = [1]> (x)  u = Unsqueeze <axes = [0]> (s)  y = Squeeze <axes = [0]> (u)",
+        "s = ReduceL2 <axes = [1]> (x) "
+        "u = Unsqueeze <axes = [0]> (s)  y = Squeeze <axes = [0]> (u)",
     ),
     (11, "a, y = Split <axis = 3, split = [1, 3]> (x)"),
     (13, "a, y = Split <axis = 3> (x)"),
@@ -214,7 +215,8 @@ OLD_OPS = [
 def test_file_ops_keep_their_meaning_in_a_newer_opset(opset, nodes):
     source = proto(
         f"""g (float[1, 2, 3, 4] x) => (float[?, ?, ?, ?] y)
-        <float[4] scales = {{1, 1, 2, 1.5}}, float[0] nothing = {{}}, int64[4] sizes = {{1, 2, 5, 3}},
+        <float[4] scales = {{1, 1, 2, 1.5}}, float[0] nothing = {{}},
+         int64[4] sizes = {{1, 2, 5, 3}},
          float[2] two = {{1, 2}}, float[1, 4] box = {{0, 0, 2, 2}}, int64[1] first = {{0}}>
         {{ {nodes} }}""",
         opset,
@@ -270,6 +272,17 @@ def test_a_random_node_draws_the_same_once_written():
     inputs = {"x": np.zeros(9)}
     again = load(valid(optimize(graph).graph))
     assert evaluate(again, inputs)["y"].tolist() == evaluate(graph, inputs)["y"].tolist()
+
+
+def test_a_symbol_is_solved_from_a_multiple_of_it():
+    builder = Builder()
+    x = builder.source("x", Fact(np.dtype("f"), [2 * N + 1]))
+    graph = Graph(builder.nodes, [x], {"y": builder.add(ops.Range(0, N))})
+    inputs = {"x": np.zeros(7, "f")}
+    assert evaluate(graph, inputs)["y"].tolist() == [0, 1, 2]
+    assert session(valid(graph)).run(None, inputs)[0].tolist() == [0, 1, 2]
+    with pytest.raises(InputError, match=r"an axis of 6, which is no 2\*N \+ 1"):
+        evaluate(graph, {"x": np.zeros(6)})
 
 
 def test_what_onnx_cannot_say_is_refused():

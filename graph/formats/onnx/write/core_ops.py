@@ -269,7 +269,8 @@ def conv(at: Site, op: ops.Conv, *inputs: Value) -> Value:
 
 @_writes(ops.ConvTranspose)
 def conv_transpose(at: Site, op: ops.ConvTranspose, *inputs: Value) -> Value:
-    geometry = _geometry(op.windows) | {"output_padding": op.output_padding or None}
+    geometry = _geometry(op.windows)
+    geometry["output_padding"] = op.output_padding or None
     return at.out.compute("ConvTranspose", *inputs, group=op.groups, **geometry)
 
 

@@ -35,6 +35,9 @@ def _start(value: onnx.ValueInfoProto, graph: Graph, name: str, fact: Fact, is_i
     if isinstance(graph.header, Header) and (name, is_input) in graph.header.declarations:
         value.CopyFrom(graph.header.declarations[name, is_input])
     value.name = name
+    for dim in value.type.tensor_type.shape.dim:
+        if dim.dim_value < 0:  # some exporters' way to leave it open
+            dim.ClearField("dim_value")
     stated = fixed_part(value.type, fact)
     is_tensor = value.type.WhichOneof("value") in (None, "tensor_type")
     vaguer = (fact.known and not stated.known) or stated.known_dtype is None

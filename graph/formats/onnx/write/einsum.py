@@ -35,9 +35,9 @@ def _product(out: Emitter, op: EinSum, inner: str, a: Value, b: Value) -> Value:
     column = "".join(c for c in op.result if c not in left)[-1:]
     batch = "".join(c for c in op.result if c not in (row, column))
     if row and column and not batch and a.dtype is not None and is_float(a.dtype):
-        transposed = {"transA": int(left[0] == inner), "transB": int(right[1] == inner)}
-        if any(transposed.values()) and out.opset >= 11:
-            return out.compute("Gemm", a, b, **transposed)
+        flip_a, flip_b = left[0] == inner, right[1] == inner
+        if (flip_a or flip_b) and out.opset >= 11:
+            return out.compute("Gemm", a, b, transA=int(flip_a), transB=int(flip_b))
     # An operand with no axis of its own gets one of length 1, unless it is a plain vector.
     row = row or ("↓" if len(left) > 1 else "")
     column = column or ("→" if len(right) > 1 else "")

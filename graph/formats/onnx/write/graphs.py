@@ -19,21 +19,17 @@ from ..protos import type_of
 from .core_ops import WRITERS, Site
 from .declarations import declare_input, declare_output, dim_name
 from .emitter import Draft, Emitter, Unwritable, Value, first_opset
-from .sizes import SizeWriter
+from .sizes import Reading, SizeWriter, readings
 from .upgrade import fits_as_it_is, upgraded
 
 
 def write_main_graph(draft: Draft, graph: Graph) -> None:
     proto = draft.model.graph
     inputs = {wire: Value(wire.name, wire.fact.known_dtype) for wire in graph.inputs}
-    axes: dict[Symbol, tuple[Value, int]] = {}
-    for wire, value in inputs.items():
+    for wire in graph.inputs:
         draft.value_names.take(wire.name, None)
         declare_input(proto.input.add(), graph, wire)
-        for axis, dim in enumerate(wire.fact.known_shape or ()):
-            if isinstance(dim, Symbol):
-                axes.setdefault(dim, (value, axis))
-    writer = _GraphWriter(draft, proto, inputs, axes)
+    writer = _GraphWriter(draft, proto, inputs, readings(inputs))
     for wire in graph.inputs:
         if isinstance(source := wire.node.op, Source) and source.default is not None:
             writer.out.initializer(wire.name, source.default)
@@ -52,7 +48,7 @@ class _GraphWriter:
         draft: Draft,
         proto: onnx.GraphProto,
         inputs: Mapping[Wire, Value],
-        axes: Mapping[Symbol, tuple[Value, int]],
+        axes: Mapping[Symbol, Reading],
     ) -> None:
         self.out = Emitter(draft, proto)
         self._draft = draft

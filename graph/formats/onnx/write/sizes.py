@@ -2,16 +2,36 @@
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from typing import NamedTuple
 
 from ....dtypes import BOOL, INT64
-from ....symbolic import Dim, Expr, Symbol, parts_of, provably_differ, provably_le
+from ....node import Wire
+from ....symbolic import Dim, Expr, Symbol, as_multiple, parts_of, provably_differ, provably_le
 from .emitter import Emitter, Unwritable, Value
+
+
+class Reading(NamedTuple):
+    """An axis of an input, whose length is `factor * symbol + offset`."""
+
+    source: Value
+    axis: int
+    factor: int
+    offset: int
+
+
+def readings(inputs: Mapping[Wire, Value]) -> dict[Symbol, Reading]:
+    found: dict[Symbol, Reading] = {}
+    for wire, value in inputs.items():
+        for axis, dim in enumerate(wire.fact.known_shape or ()):
+            if multiple := as_multiple(dim):
+                found.setdefault(multiple[0], Reading(value, axis, *multiple[1:]))
+    return found
 
 
 class SizeWriter:
     """Each size is computed once per graph. `axes` says where a symbol can be read."""
 
-    def __init__(self, out: Emitter, axes: Mapping[Symbol, tuple[Value, int]]) -> None:
+    def __init__(self, out: Emitter, axes: Mapping[Symbol, Reading]) -> None:
         self._out = out
         self.axes = axes
         self._shapes: dict[Value, Value] = {}
@@ -39,10 +59,13 @@ class SizeWriter:
     def _symbol(self, symbol: Symbol) -> Value:
         if symbol not in self.axes:
             raise Unwritable(f"no input has an axis of length {symbol.name!r}")
-        source, axis = self.axes[symbol]
+        source, axis, factor, offset = self.axes[symbol]
         if source not in self._shapes:
             self._shapes[source] = self._out.emit("Shape", source, dtype=INT64)
-        return self._out.emit("Gather", self._shapes[source], self.vector([axis]))
+        size = self._out.emit("Gather", self._shapes[source], self.vector([axis]))
+        if offset:
+            size = self._out.emit("Sub", size, self.vector([offset]))
+        return size if factor == 1 else self._out.emit("Div", size, self.vector([factor]))
 
     def _expression(self, dim: Expr) -> Value:
         out = self._out
