@@ -1,5 +1,7 @@
 """The debugger's response times in a real pty, beside a bare Textual app that repaints it all.
 
+The two get their keys in turn, so that whatever else the machine does weighs on both.
+
 python benchmarks/debugger.py MODEL.onnx [--nodes 20000] [--keys 200]
 """
 
@@ -21,6 +23,7 @@ from contextlib import suppress
 from pathlib import Path
 
 COLUMNS, ROWS = 160, 48
+MOST_RUNS = 8
 FRAME_END = b"\x1b[?2026l"  # sent to a terminal that says it has synchronized output
 POSITION = re.compile(rb"step (\d+)/(\d+)")
 ENDED = re.compile(rb"preserved|\d+ broken|unchecked \x1b|stopped")
@@ -63,6 +66,7 @@ class Terminal:
         environment = os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
         environment.pop("PYTHONDONTWRITEBYTECODE", None)  # textual has its bytecode too
         self.ended = False
+        self.key = "n"
         self.number = self.last = 0
         start = time.perf_counter()
         self.process = subprocess.Popen(
@@ -102,14 +106,10 @@ class Terminal:
             seen += data
         return time.perf_counter() - start
 
-    def walk(self, keys: int, while_busy: bool = False) -> list[float]:
-        """Step forward, and back from the end."""
-        times: list[float] = []
-        key = "n"
-        while len(times) < keys and not (while_busy and self.ended):
-            key = "n" if self.number == 0 else "p" if self.number == self.last else key
-            times.append(self.press(key))
-        return times
+    def step(self) -> float:
+        """Forward, and back from the end."""
+        self.key = "n" if self.number == 0 else "p" if self.number == self.last else self.key
+        return self.press(self.key)
 
     def jump(self, offset: int) -> float:
         """Click on the header's track, in the half of the run that is not the current one."""
@@ -138,8 +138,15 @@ def slow_end(times: Iterable[float]) -> float:
     return statistics.quantiles(times, n=20)[-1]
 
 
-def report(what: str, seconds: float, peer: float, peer_name: str = "the bare app") -> None:
-    print(f"{what:<48}{seconds * 1000:8.1f} ms {seconds / peer:6.2f} × {peer_name}", flush=True)
+def report(what: str, ours: float, peer: float, peer_name: str = "bare app") -> None:
+    times = f"{ours * 1000:7.1f} ms, {peer_name} {peer * 1000:5.1f} ms"
+    print(f"{what:<42}{times:<34}{ours / peer:5.2f} ×", flush=True)
+
+
+def report_keys(what: str, pairs: list[tuple[float, float]]) -> float:
+    ours, bare = map(slow_end, zip(*pairs, strict=True))
+    report(what, ours, bare)
+    return ours
 
 
 def write_deep_model(path: Path, nodes: int) -> None:
@@ -155,18 +162,25 @@ def write_deep_model(path: Path, nodes: int) -> None:
     onnx.save(onnx.parser.parse_model(head + " {\n" + "\n".join(lines) + "\n}"), path)
 
 
-def measure(name: str, model: Path, keys: int, bare: float) -> None:
-    terminal = debugger(model)
-    while not terminal.last:
-        terminal.read(600)
-    if len(busy := terminal.walk(keys, while_busy=True)) > 1:
-        report(f"{name}: key, engine busy ({len(busy)} keys)", slow_end(busy), bare)
+def measure(name: str, model: Path, keys: int, bare: Terminal) -> None:
+    busy: list[tuple[float, float]] = []
+    for attempt in range(1, MOST_RUNS + 1):  # a short run is over after a few keys
+        terminal = debugger(model)
+        while not (terminal.last or terminal.ended):
+            terminal.read(600)
+        while len(busy) < keys and not terminal.ended:
+            busy.append((terminal.step(), bare.press("n")))
+        if len(busy) == keys or attempt == MOST_RUNS:
+            break
+        terminal.close()
+    if len(busy) > 1:
+        report_keys(f"{name}: key, engine busy", busy)
     while not terminal.ended:
         terminal.read(600)
     for view, key in (("patch", "1"), ("graph", "3"), ("steps", "8")):
         terminal.show(key)
-        step = slow_end(terminal.walk(keys))
-        report(f"{name}: key, {view} view", step, bare)
+        pairs = [(terminal.step(), bare.press("n")) for _ in range(keys)]
+        step = report_keys(f"{name}: key, {view} view", pairs)
         jumps = [terminal.jump(offset) for offset in range(20)]
         report(f"{name}: slowest jump, {view} view", max(jumps), step, "a key")
     terminal.close()
@@ -188,20 +202,16 @@ def main() -> None:
             terminal.close()
         starts.append((firsts[0], firsts[1]))
     bare_start, our_start = (statistics.median(each) for each in zip(*starts, strict=True))
-    terminal = Terminal("-c", BARE_APP)
-    terminal.idle(0.3)
-    bare = slow_end([terminal.press("n") for _ in range(options.keys)])
-    terminal.close()
-
-    print(f"{COLUMNS}×{ROWS}; keys are the 95th percentile from key to frame")
-    report("bare app: first frame", bare_start, bare_start)
-    report("bare app: key", bare, bare)
+    print(f"{COLUMNS}×{ROWS}; a key is the 95th percentile from key to frame")
     report(f"{options.model.name}: first frame", our_start, bare_start)
+
+    bare = Terminal("-c", BARE_APP)
     measure(options.model.name, options.model, options.keys, bare)
     if options.nodes:
         with tempfile.TemporaryDirectory() as folder:
             write_deep_model(model := Path(folder) / "deep.onnx", options.nodes)
             measure(f"{options.nodes:,} nodes", model, options.keys, bare)
+    bare.close()
 
 
 if __name__ == "__main__":

@@ -39,6 +39,11 @@ def step(*changes, pass_name="tidy", rule="rule", explanation="It is so.", **mor
     )
 
 
+def nodes_of(snapshot):
+    lives = snapshot.history.lives
+    return [snapshot[life.id] for life in lives if life.born <= snapshot.tick < life.died]
+
+
 def history(nodes, *steps):
     made = History()
     made.load(nodes)

@@ -165,6 +165,16 @@ def paragraph(text: str, width: int, role: str = "plain") -> list[Line]:
     return [line for part in text.splitlines() for line in wrap([Span(part, role)], width)]
 
 
+def filled(lines: Sequence[Line], height: int) -> list[Line]:
+    return [*lines[:height], *([] for _ in range(height - len(lines)))]
+
+
+def cut(lines: list[Line], most: int, width: int) -> list[Line]:
+    if len(lines) <= most:
+        return lines
+    return [*lines[: most - 1], clip([*lines[most - 1], Span("…", "muted")], width)]
+
+
 def heading(title: str, width: int, role: str = "strong") -> Line:
     title = shorten(title, width - 1)
     return [Span(title, role), Span(" " + "─" * (width - cells(title) - 1), "faint")]

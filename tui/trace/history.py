@@ -158,10 +158,6 @@ class Snapshot:
             if node is not None and any(producer == id for producer, _ in node.inputs):
                 yield node
 
-    def lives(self) -> list[Life]:
-        tick = self.tick
-        return [life for life in self.history.lives if life.born <= tick < life.died]
-
 
 def shunts(before: Snapshot, after: Snapshot, change: Change) -> dict[WireId, WireId]:
     """The wires that a patch takes readers from, each with the wire that it gives them to."""

@@ -20,9 +20,12 @@ def compare(sample: str, before: Array | None, after: Array | None) -> Compariso
         if error.size:
             centre = tuple(map(int, np.unravel_index(np.argmax(error), error.shape)))
     window = _window(shown.shape, centre)
+    titles = {name: f"{name}  {_fact(tensor)}" for name, tensor in tensors.items()}
+    if before is None and after is not None:
+        titles["after"] = f"value  {_fact(after)}"
     values = {
         name: _values(
-            f"{name}  {repr(Fact.of(tensors[name])).replace(' ', '')}" if name in tensors else name,
+            titles.get(name, name),
             array,
             window if array.shape == shown.shape else _window(array.shape, (0,) * array.ndim),
         )
@@ -33,6 +36,10 @@ def compare(sample: str, before: Array | None, after: Array | None) -> Compariso
     )
     part = f"showing [{where}]" if shown[window].size < shown.size else ""
     return Comparison(sample, part, *map(values.get, ("before", "after", "error")))
+
+
+def _fact(tensor: Array) -> str:
+    return repr(Fact.of(tensor)).replace(" ", "")
 
 
 def _error(before: Array, after: Array) -> Array:

@@ -8,7 +8,7 @@ import pytest
 from patchstep.tui.draw.boxes import Boxes
 from patchstep.tui.draw.scene import Scene
 from patchstep.tui.draw.text import Drawing, widest
-from support.traces import change, history, node, step
+from support.traces import change, history, node, nodes_of, step
 
 STEPS = {"U": (0, -1), "D": (0, 1), "L": (-1, 0), "R": (1, 0)}
 OPPOSITE = {"U": "D", "D": "U", "L": "R", "R": "L"}
@@ -94,7 +94,7 @@ def test_wires_join_the_right_ports_and_cross_no_box(height):
             rows = [row.ljust(400) for row in str(Drawing(boxes.draw(side))).splitlines()] + [" "]
             found = find_boxes(rows, tall)
             places.append(found)
-            assert set(found) == {life.id for life in graph.lives()}
+            assert set(found) == {each.id for each in nodes_of(graph)}
             inside = {
                 (x, y): id
                 for id, (left, top, right) in found.items()

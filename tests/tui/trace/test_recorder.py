@@ -10,6 +10,7 @@ from patchstep.tui.trace.recorder import Recorder, history_of
 from patchstep.tui.trace.spelling import Spelling
 from support.random_graphs import random_model
 from support.text import model
+from support.traces import nodes_of
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -19,8 +20,7 @@ def test_the_history_mirrors_the_timeline(seed):
     assert timeline.position == len(timeline.steps)
     for number in range(len(timeline.steps) + 1):
         timeline.seek(number)
-        snapshot = history.after(number)
-        mirrored = [snapshot[life.id] for life in snapshot.lives()]
+        mirrored = nodes_of(history.after(number))
         assert mirrored == list(Recorder(timeline.graph).whole_graph())
 
 

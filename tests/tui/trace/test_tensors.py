@@ -37,5 +37,5 @@ def test_a_new_nan_is_an_error_and_an_old_one_is_not():
 def test_odd_tensors_are_drawn(tensor):
     for other in (None, tensor, np.arange(4)):
         lines = draw_comparison(compare("sample", other, tensor), 76)
-        assert "after" in str(Drawing(lines))
+        assert ("value" if other is None else "after") in str(Drawing(lines))
         assert widest(lines) <= 76

@@ -1,0 +1,129 @@
+"""The bars around a view: the header, the tabs, the selected wire and the footer."""
+
+from itertools import groupby
+
+from ..draw.labels import badge, caption, title
+from ..draw.text import (
+    Line,
+    Span,
+    clip,
+    cut,
+    fit,
+    length,
+    on,
+    paragraph,
+    shorten,
+    shorten_name,
+    spread,
+)
+from .keys import hints
+from .session import Session
+from .views import VIEWS
+
+MOST_WATCHES = 4
+
+
+def position(session: Session) -> str:
+    return f"step {session.number}/{session.last}"
+
+
+def header(session: Session, width: int) -> Line:
+    run = session.run
+    if session.plan is None:
+        return fit([Span(" patchstep", "strong")], width)
+    if run.state == "finished":
+        state = [badge(run.verdict)]
+    elif run.state == "failed":
+        state = [Span("✗ stopped", "broken")]
+    else:
+        working = run.steps[-1].pass_name if run.steps else run.state
+        state = [Span(shorten(f"⋯ {working}", 18), "rewired")]
+    if run.broken:
+        found = Span(f"✗ {len(run.broken)} broken", "broken", ("step", run.broken[0]))
+        state = [found] if run.state == "finished" else [found, Span("  "), *state]
+    if session.next_run not in (None, run):
+        state = [Span("⋯ running again", "rewired")]
+    playing = {0: "", 1: " ▶", -1: " ◀"}[session.playing]
+    place = Span(f"  {position(session)}{playing}  ", "accent")
+    room = min(width // 4, width - length([place, *state]) - 3)
+    left = [Span(" " + shorten_name(session.title, room), "strong"), place]
+    track = _scrubber(session, width - length(left) - max(length(state), 12) - 3)
+    return spread([*left, *track], [*state, Span(" ")], width)
+
+
+def _scrubber(session: Session, width: int) -> Line:
+    """The run from left to right, with the current step and the broken ones."""
+    if width < 8 or not session.last:
+        return []
+    scale = (width - 1) / session.last
+    here = round(session.number * scale)
+    track = "track", width
+    cells = [Span("━", "accent", track)] * here + [Span("─", "faint", track)] * (width - here)
+    for number in reversed(session.run.broken):
+        cells[round(number * scale)] = Span("✗", "broken", ("step", number))
+    cells[here] = Span("●", "accent", track)
+    return [cell._replace(text=cell.text * len(list(run))) for cell, run in groupby(cells)]
+
+
+def tabs(session: Session, width: int) -> Line:
+    line: Line = []
+    for index, name in enumerate(VIEWS):
+        mine, link = name == session.view, ("view", index)
+        if mine:
+            line.append(Span(f"[{index + 1} {name.title()}]", "accent", link))
+        else:
+            line += [
+                Span(f" {index + 1}", "wire", link),
+                Span(f" {name.title()} " if width >= 76 else " ", "muted", link),
+            ]
+    return clip([*line, Span("─" * (width - length(line)), "faint")], width)
+
+
+def status(session: Session, width: int, roomy: bool) -> list[Line]:
+    """The selected wire, the watched ones, and what is wrong with the run."""
+    lines: list[Line] = []
+    node, wire = session.node, session.wire
+    if node and wire and session.view != "steps":
+        record = session.graph.wire(wire)
+        known = [Span("  "), *caption(record)]
+        name = shorten_name(record.name, max(width - length(known) - 2, 16))
+        line = [Span("▸ ", "accent"), Span(name), *known]
+        legend = [Span(session.history.legend, "muted")]
+        lines.append(spread(line, legend, width) if length(line + legend) < width - 2 else line)
+    for watched, name in list(session.watches.items())[-MOST_WATCHES:]:
+        graph = session.sides[session.side]
+        heir = session.history.successor(watched, graph.tick)
+        now = [Span("is not in this graph", "muted")]
+        if heir:
+            now = [
+                *caption(graph.wire(heir)),
+                Span("  from ", "muted"),
+                *title(graph[heir[0]], "muted"),
+            ]
+        lines.append([Span("watch ", "rewired"), Span(shorten_name(name, width // 3) + "  "), *now])
+    if session.filter:
+        lines.append(
+            [Span("filter ", "rewired"), Span(session.filter), Span("  esc clears it", "muted")]
+        )
+    if (run := session.next_run or session.run).note:
+        role = "broken" if run.state == "failed" else "rewired"
+        lines += cut(paragraph(run.note, width, role), 2, width)
+    rule = [[Span("─" * width, "faint")]] if roomy else []
+    return rule + [
+        clip(line, width) if roomy else on("bar", fit(line, width + 1)) for line in lines
+    ]
+
+
+def footer(session: Session, width: int) -> Line:
+    if session.notice:
+        return fit([Span(f" {session.notice}", "rewired")], width)
+    entries = [
+        [Span(f" {key}", "accent", ("command", n)), Span(f" {label} ", "muted", ("command", n))]
+        for key, label, n in hints(session)
+    ]
+    right = [span for entry in entries[-2:] for span in entry]  # help and quit are always there
+    left: Line = []
+    for entry in entries[:-2]:
+        if length([*left, *entry, *right]) < width:
+            left += entry
+    return spread(left, right, width)
