@@ -24,6 +24,12 @@ def _weights(count: int) -> Array:
     return np.random.default_rng(0).uniform(0.5, 1.5, count)
 
 
+def _ordinary_size(points: Array) -> float:
+    """The median, unless a mask fills most of the tensor with the likes of -1e9."""
+    sizes = np.sort(np.abs(points[points != 0]))
+    return min(sizes[sizes.size // 2], 300 * sizes[sizes.size // 8]) if sizes.size else 1e-300
+
+
 class Fingerprint:
     """Values that are close have `keys` within `radius` of each other."""
 
@@ -38,9 +44,7 @@ class Fingerprint:
         self.points = points
         exact = not is_float(array.dtype)
         self.tolerance = 0.0 if exact else max(5e-5, 8 * precision(array.dtype).epsilon)
-        sizes = np.abs(points)
-        ordinary = np.sort(sizes[sizes > 0])  # a low one, since a mask may fill most with -1e9
-        self.scale = sizes + (4 * ordinary[ordinary.size // 6] if ordinary.size else 1e-300)
+        self.scale = np.abs(points) + _ordinary_size(points)
         weights = _weights(points.size)
         self.key = float(weights @ np.arcsinh(points))
         slope = float(weights @ (self.scale / np.hypot(1, points)))

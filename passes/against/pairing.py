@@ -37,7 +37,7 @@ class Pairing:
         self._tracker = tracker
         self._baseline = baseline = tracker.baseline
         self._constant = constant_wires(baseline.nodes)
-        self._taken: set[Wire] = set()
+        self._taken: set[Wire] = set()  # the partners that have found a node like their own
         self._votes: dict[Wire, list[_Vote]] = defaultdict(list)
         self._results: dict[Wire, Wire] = {}  # the result of the rewrite that a wire leads into
         self._cones: dict[Wire, list[Wire]] = {}
@@ -54,7 +54,8 @@ class Pairing:
             for wire in node.outputs:
                 if not is_source(wire) and (found := self._choose(wire)):
                     self.partner[wire] = found
-                    self._taken.add(found)
+                    if self._same_op(node, found.node):
+                        self._taken.add(found)
             self._vote(node)
         misread = set(tracker.misread.values())
         self.faults = {  # those whose difference was seen to last
@@ -191,7 +192,8 @@ class Pairing:
         usable = [
             wire
             for wire in found[-_MAX_TWINS:]
-            if self._is_no_accident(old, wire) and not (wire is result and wire in self._taken)
+            if self._is_no_accident(old, wire)
+            and not (wire is result and self._belongs_to(old, wire))
         ]
         return self._likeliest(old, usable[::-1])
 

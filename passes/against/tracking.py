@@ -38,7 +38,7 @@ class Tracker:
         self.misread: dict[tuple[Node[Op], int], Wire] = {}  # inputs taken for other wires
         self.streams = _match_streams(baseline.nodes, after.nodes)
         self._fate: dict[Node[Op], bool] = {}  # whether an open node's difference dies out
-        self._patience = 4 * len(after) + 500
+        self._patience = len(after) + 2000
 
     def reading(self, wire: Wire) -> Reading:
         if wire not in self.readings:

@@ -158,7 +158,11 @@ def test_rewrites_below_an_unknown_op_are_still_cut_apart():
         ("y = Softmax<axis=0>(x)", "y = Softmax(x)", "In Softmax y, axis changes from 0 to -1."),
         ("y = Mul(x, k)", "y = Mul(x, l)", "In Mul y, the constant k changes from 2 to 2.5."),
         ("y = Sub(x, k)", "y = Sub(k, x)", "In Sub y, the operands are swapped."),
-        ("a = Softmax(x); y = Log(a)", "y = LogSoftmax(x)", "Softmax a and Log y become LogSoftmax."),
+        (
+            "a = Softmax(x); y = Log(a)",
+            "y = LogSoftmax(x)",
+            "Softmax a and Log y become LogSoftmax.",
+        ),
         ("a = Neg(k); y = Mul(x, a)", "y = Mul(x, l)", "Neg a is replaced by the constant 2.5."),
         ("a = Abs(x); y = Sin(a)", "y = Sin(x)", "Abs a is removed, and x is read instead."),
     ],
@@ -196,7 +200,10 @@ BOTH = "a = Tanh(x); b = Add(a, z)"
 @pytest.mark.parametrize(
     ("after", "explanation"),
     [
-        (text(BOTH, "", TWO, "float[] b, float[] a"), "The order of the outputs changes to b and a."),
+        (
+            text(BOTH, "", TWO, "float[] b, float[] a"),
+            "The order of the outputs changes to b and a.",
+        ),
         (text(BOTH, "", TWO, "float[] b"), "The output a is removed."),
         (
             text("a = Tanh(x); c = Add(a, z)", "", TWO, "float[] a, float[] c"),
