@@ -15,6 +15,7 @@ LONGEST = 12
 
 _LARGEST_TERM = 80
 _TYPICAL = 256
+_CROWD = 64  # among more clauses than this, each is only compared with its neighbour
 
 _Box = tuple[Dim, ...]
 
@@ -39,9 +40,10 @@ def within(predicate: Predicate, shape: Shape) -> Predicate:
         if coordinate(axis) in named or isinstance(length, Expr)
     )
     kept: list[Clause] = []
-    for clause in tightened.clauses:
+    reach = LONGEST if len(tightened.clauses) <= _CROWD else 1
+    for clause in sorted(tightened.clauses, key=_position):
         if not impossible(box + clause):
-            kept = _joined(kept, _essential(clause, box), box)
+            kept = _joined(kept, _essential(clause, box), box, reach)
     if len(kept) > 2 and all(impossible(box + gap) for gap in (~Predicate.of(kept)).clauses):
         return ALWAYS
     return Predicate.of(sorted(kept, key=_position))
@@ -114,11 +116,11 @@ def _essential(clause: Clause, box: _Box) -> Clause:
     return tuple(kept)
 
 
-def _joined(clauses: list[Clause], new: Clause, box: _Box) -> list[Clause]:
+def _joined(clauses: list[Clause], new: Clause, box: _Box, reach: int) -> list[Clause]:
     """Add a clause, as one with each that it overlaps or touches where that is exact."""
     rest = list(clauses)
     while True:
-        partner = next((old for old in rest if _hull_is_exact(old, new, box)), None)
+        partner = next((old for old in rest[-reach:] if _hull_is_exact(old, new, box)), None)
         if partner is None:
             if len(rest) < LONGEST:
                 return [*rest, new]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -63,7 +64,8 @@ def representable(value: Value, dtype: DType, shape: Shape) -> bool:
 def _whole_numbers(dtype: DType) -> tuple[int, int]:
     if is_integer(dtype):
         return int(ml_dtypes.iinfo(dtype).min), int(ml_dtypes.iinfo(dtype).max)
-    most = 2 ** (int(ml_dtypes.finfo(dtype).nmant) + 1) if is_float(dtype) else 0
+    limits: Any = ml_dtypes.finfo(dtype)
+    most = 2 ** (int(limits.nmant) + 1)
     return -most, most
 
 

@@ -35,7 +35,7 @@ from ...graph.symbolic import (
 )
 from .derive import formula_of, picked
 from .patterns import among
-from .places import Places, regrouped
+from .places import Places, may_stretch, regrouped
 
 _HIDDEN = 64  # no tensor has this many axes, so coordinates from here on are free for the output's
 _MOST_TAPS = 5  # of a dilated window, to list one by one
@@ -99,7 +99,7 @@ def _unstretched(needed: Predicate, shape: Shape, to: Shape) -> Predicate:
     added = len(to) - len(shape)
     for axis, length in enumerate(to):
         own = shape[axis - added] if axis >= added else 1
-        if own != length and coordinate(axis) in needed.symbols:
+        if coordinate(axis) in needed.symbols and (own == 1 or may_stretch(own, length)):
             anywhere = exists(needed, coordinate(axis), length)
             needed = anywhere if own == 1 else needed | (at_most(own, 1) & anywhere)
     return needed.substituted({coordinate(added + k): coordinate(k) for k in range(len(shape))})

@@ -1,5 +1,6 @@
 """What each consumer needs of a wire. One that has nothing to say needs all of it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...graph import FileOp, Graph, Node, Op, Region, Wire
@@ -7,6 +8,7 @@ from ...graph.dtypes import is_float, is_integer
 from ...graph.ops import Binary, Broadcast, EinSum, Elementwise, Gather, Iff, Reduce, Softmax
 from ...graph.symbolic import ALWAYS, Predicate, any_of, for_usual_sizes, within
 from .carry import SELECTING, positions_read
+from .derive import WIDEST, remembering
 from .finite import stays_finite
 from .masking import Masking, masking
 
@@ -17,14 +19,20 @@ class Demand(NamedTuple):
     why: str  # a clause about the consumer
     introduces: bool = False  # the consumer itself leaves positions out
 
+    @property
+    def sentence(self) -> str:
+        return f"{self.consumer.op.label} {self.consumer.name} {self.why}"
+
 
 def demands_on(graph: Graph, wire: Wire) -> list[Demand]:
-    return [
-        demand(graph, consumer, slot)
-        for consumer in wire.consumers
-        for slot, read in enumerate(consumer.inputs)
-        if read is wire
-    ]
+    with remembering(graph):
+        return [each for consumer in wire.consumers for each in _demands_by(graph, consumer, wire)]
+
+
+def _demands_by(graph: Graph, node: Node[Op], wire: Wire) -> list[Demand]:
+    if len(node.inputs) > WIDEST:
+        return [Demand(node, None, f"has more than {WIDEST} inputs to follow")]
+    return [_demand(graph, node, slot) for slot, read in enumerate(node.inputs) if read is wire]
 
 
 def why_never(graph: Graph, wire: Wire) -> str:
@@ -40,18 +48,19 @@ def why_never(graph: Graph, wire: Wire) -> str:
     return "" if wire.fact.rank else "it is a scalar"
 
 
-def region_needed(graph: Graph, wire: Wire) -> Region | None:
-    """The union of what the consumers ask for."""
-    if why_never(graph, wire) or not all(map(_may_spare, wire.readers)):
-        return None
-    asked = [each.region for each in demands_on(graph, wire)]
-    regions = [region for region in asked if region is not None]
-    if len(regions) < len(asked):
+def may_have_region(graph: Graph, wire: Wire) -> bool:
+    """A quick look, which spares most wires the question to each consumer."""
+    return not why_never(graph, wire) and all(map(_may_spare, wire.readers))
+
+
+def union(wire: Wire, demands: Sequence[Demand]) -> Region | None:
+    regions = [each.region for each in demands if each.region is not None]
+    if len(regions) < len(demands):
         return None
     if len(regions) == 1:
         return regions[0]
-    union = any_of(region.predicate for region in regions)
-    return _region(union, wire, any(region.if_finite for region in regions))
+    predicate = any_of(region.predicate for region in regions)
+    return _region(predicate, wire, any(region.if_finite for region in regions))
 
 
 def _may_spare(node: Node[Op]) -> bool:
@@ -63,18 +72,17 @@ def _region(predicate: Predicate, wire: Wire, if_finite: bool) -> Region | None:
     return None if short == ALWAYS else Region(short, if_finite and is_float(wire.fact.dtype))
 
 
-def demand(graph: Graph, node: Node[Op], slot: int) -> Demand:
+def _demand(graph: Graph, node: Node[Op], slot: int) -> Demand:
     wire, output = node.inputs[slot], node.output
     if len(node.outputs) > 1 or not all(each.fact.known for each in (*node.inputs, output)):
         return Demand(node, None, "does not tell which positions it reads")
     mask = masking(graph, node, slot)
     if output.region is None and mask is None and not isinstance(node.op, SELECTING):
-        return Demand(node, None, "is itself needed everywhere")
+        return Demand(node, None, _why_whole(node, slot, mask))
     if (mapping := node.op.axes(node.input_facts, output.fact)) is None:
         return Demand(node, None, "does not tell which positions it reads")
-    if _steers(node, slot) or (
-        isinstance(node.op, FileOp) and not any(label is not None for label in mapping.inputs[slot])
-    ):
+    linked = any(label is not None for label in mapping.inputs[slot])
+    if _steers(node, slot) or (isinstance(node.op, FileOp) and not linked):
         return Demand(node, None, "could fail on a wrong value at any position")
 
     carried, lost = output.region, ""
@@ -109,8 +117,10 @@ def _steers(node: Node[Op], slot: int) -> bool:
 
 def _why_whole(node: Node[Op], slot: int, mask: Masking | None) -> str:
     op, region = node.op, node.output.region
-    if isinstance(op, Gather) and node.inputs[1].fact.contents is None:
+    if isinstance(op, Gather) and slot == 0 and node.inputs[1].fact.contents is None:
         return "has indices that could name any row"
+    if isinstance(op, Iff) and slot and mask is None and region is None:
+        return "may take this branch at any position"
     if region is None:
         return "is itself needed everywhere" if mask is None else "uses each position somewhere"
     if isinstance(op, Reduce | Softmax) and (over := [k for k in op.over if k in region.axes]):

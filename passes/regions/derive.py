@@ -1,9 +1,10 @@
 """The formula of a wire, derived on demand from the ops above it."""
 
+import math
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
-from itertools import product
+from functools import lru_cache, reduce
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -46,6 +47,9 @@ from .formula import SWAMPING, UNKNOWN, Case, Formula, Ratio, Vague, number
 from .patterns import fit_staircase, varying_axes, where_true
 from .places import Places, regrouped, stretched
 
+WIDEST = 128
+"""A node with more inputs is not looked through, since each of them costs a look at all."""
+
 _REARRANGING = (AddAxes, Broadcast, Identity, RemoveAxes, Reshape, Slice, Stride, Transpose)
 _FOLLOWED = (*_REARRANGING, Binary, Cast, Concat, Gather, Iff, Pad, Unary)
 _EITHER = Formula((Case(ALWAYS, 1), Case(ALWAYS, 0)))
@@ -58,6 +62,9 @@ _remembered: dict[Graph, dict[Wire, Formula]] = {}
 @contextmanager
 def remembering(graph: Graph) -> Generator[None]:
     """Derive each formula once. They stay true for as long as patches keep every wire's value."""
+    if graph in _remembered:
+        yield
+        return
     _remembered[graph] = {}
     try:
         yield
@@ -90,7 +97,9 @@ def _is_numeric(fact: Fact) -> bool:
 def _is_followed(wire: Wire) -> bool:
     if wire.fact.contents is not None or not isinstance(wire.node.op, _FOLLOWED):
         return False
-    return all(map(_is_numeric, (wire.fact, *wire.node.input_facts)))
+    return len(wire.node.inputs) <= WIDEST and all(
+        map(_is_numeric, (wire.fact, *wire.node.input_facts))
+    )
 
 
 def _derive(wire: Wire, inputs: Sequence[Formula]) -> Formula:
@@ -155,13 +164,14 @@ def _line(row: Array, axis: int) -> Dim | None:
 
 
 def _sizes(dims: Array) -> list[Case]:
-    cases: list[Case] = []
-    for index in np.ndindex(dims.shape):
-        place = ALWAYS
-        for axis, position in enumerate(index):
-            place &= equal(coordinate(axis), position)
-        cases.append(Case(place, dims[index]))
-    return cases
+    """A progression such as `past, past + 1, …`, or else a few dims one by one."""
+    flat: list[Dim] = list(dims.flat)
+    position = sum(coordinate(k) * math.prod(dims.shape[k + 1 :]) for k in range(dims.ndim))
+    if len(steps := {b - a for a, b in pairwise(flat)}) <= 1:
+        return [Case(ALWAYS, flat[0] + sum(steps) * position)]
+    if len(flat) > _FEW:
+        return list(UNKNOWN.cases)
+    return [Case(equal(position, place), dim) for place, dim in enumerate(flat)]
 
 
 def _through(node: Node[Op], inputs: Sequence[Formula]) -> list[Case]:
@@ -272,7 +282,7 @@ def _elementwise(
             pass
     cases: list[Case] = []
     for choice in product(*(formula.cases for formula in operands)):
-        where = choice[0].where & choice[-1].where if len(choice) > 1 else choice[0].where
+        where = reduce(Predicate.__and__, (case.where for case in choice))
         results = evaluate(op, [case.value for case in choice], dtypes, to)
         cases += [Case(where & also, value) for also, value in results]
     return cases

@@ -5,11 +5,12 @@ an infinity, and that times 0 is NaN.
 """
 
 from functools import cache
+from typing import Any
 
 import ml_dtypes
 
 from ...graph import Graph, Node, Op
-from ...graph.dtypes import DType, is_float
+from ...graph.dtypes import DType
 from ...graph.op import Rearrangement
 from ...graph.ops import (
     Binary,
@@ -27,8 +28,24 @@ from ...graph.ops import (
 from .derive import formula_of
 from .formula import SWAMPING, Vague, Value
 
-_NO_LARGER = {"abs", "atan", "ceil", "cos", "erf", "floor", "neg", "relu", "round", "sigmoid"}
-_NO_LARGER |= {"sign", "sin", "softplus", "tanh", "min", "max"}
+_NO_LARGER = {
+    "abs",
+    "atan",
+    "ceil",
+    "cos",
+    "erf",
+    "floor",
+    "neg",
+    "relu",
+    "round",
+    "sigmoid",
+    "sign",
+    "sin",
+    "softplus",
+    "tanh",
+    "min",
+    "max",
+}
 _LARGEST_FACTOR = 1e6
 
 
@@ -54,7 +71,8 @@ def stays_finite(graph: Graph, node: Node[Op], slot: int) -> bool:
 @cache
 def _is_roomy(dtype: DType) -> bool:
     """In float16, sums and products of ordinary numbers overflow."""
-    return is_float(dtype) and float(ml_dtypes.finfo(dtype).max) > SWAMPING
+    limits: Any = ml_dtypes.finfo(dtype)
+    return float(limits.max) > SWAMPING
 
 
 def _is_mild(value: Value, kind: str, roomy: bool) -> bool:

@@ -20,6 +20,7 @@ class Masking(NamedTuple):
 _HIDING = {
     "mul": "multiplies the rest by 0",
     "add": "drowns the rest in an infinite or a huge term",
+    "sub": "drowns the rest in an infinite or a huge term",
     "and": "is false on the rest anyway",
     "or": "is true on the rest anyway",
 }
@@ -41,16 +42,16 @@ def masking(graph: Graph, node: Node[Op], slot: int) -> Masking | None:
     if not isinstance(op, Binary) or op.kind not in _HIDING:
         return None
     # Only one operand counts as the mask: if each excused the other, both could change at once.
-    formulas = [operand_formula(graph, node, each) for each in (0, 1)]
+    kind, formulas = op.kind, [operand_formula(graph, node, each) for each in (0, 1)]
     shown = [
-        within(formula.where(lambda value: not _hides(op.kind, value)), node.output.fact.shape)
+        within(formula.where(lambda value: not _hides(kind, value)), node.output.fact.shape)
         for formula in formulas
     ]
     mask = min((1, 0), key=lambda each: (shown[each] == ALWAYS, formulas[each].vague))
     if mask == slot or shown[mask] == ALWAYS:
         return None
-    return Masking(shown[mask], _HIDING[op.kind], is_float(node.output.fact.dtype))
+    return Masking(shown[mask], _HIDING[kind], is_float(node.output.fact.dtype))
 
 
 def _hides(kind: str, value: Value) -> bool:
-    return swamps(value) if kind == "add" else value == int(kind == "or")
+    return swamps(value) if kind in ("add", "sub") else value == int(kind == "or")

@@ -3,22 +3,26 @@
 from functools import lru_cache
 from itertools import pairwise
 
-from ...graph.symbolic import Dim, Shape, Symbol, coordinate, dim_min, product
+from ...graph.symbolic import NEVER, Dim, Shape, Symbol, coordinate, dim_min, equal, product, within
 
 Places = dict[Symbol, Dim]
 
 
+@lru_cache(maxsize=1024)
 def stretched(shape: Shape, to: Shape) -> Places:
     """Where a tensor is read for each position of its broadcast."""
     places: Places = {}
     for axis, length in enumerate(shape):
         outer = axis + len(to) - len(shape)
         position = coordinate(outer)
-        # A length that is neither 1 nor the result's may turn out to be either.
-        places[coordinate(axis)] = (
-            position if length == to[outer] else dim_min(position, length - 1)
-        )
+        repeats = may_stretch(length, to[outer])
+        places[coordinate(axis)] = dim_min(position, length - 1) if repeats else position
     return places
+
+
+def may_stretch(length: Dim, to: Dim) -> bool:
+    """Whether an axis can be 1 long when its broadcast is not. Min(1024, N) against N cannot."""
+    return length != to and within(equal(length, 1) & ~equal(to, 1), ()) != NEVER
 
 
 @lru_cache(maxsize=1024)

@@ -1,12 +1,15 @@
 """`propagate-roi`: from the outputs up, find the positions of each wire that matter."""
 
+from contextlib import suppress
+from typing import NamedTuple
+
 from ...graph import Graph, Node, Op, Patch, Region, Wire
 from ..driver import Pass
 from ..rule import Declined, rule
 from ..step import Step
 from ..timeline import Timeline
 from ..wording import listed
-from .demand import Demand, demands_on, region_needed
+from .demand import Demand, demands_on, may_have_region, union
 from .derive import remembering
 from .report import report, why_whole
 
@@ -14,50 +17,75 @@ from .report import report, why_whole
 @rule()
 def introduce_region(graph: Graph, node: Node[Op]) -> Patch | Declined:
     """A mask, a slice or a choice of rows needs only part of a wire."""
-    if (wire := _outdated(graph, node)) is None:
+    if (update := _update(graph, node)) is None:
         return _up_to_date(graph, node)
-    first, *others = demands = demands_on(graph, wire)
-    if others or not first.introduces or region_needed(graph, wire) is None:
-        return Declined("no lone consumer leaves positions out by itself")
-    return _set_region(wire, first.region, demands, "introduced", _said(first))
+    if update.region is None or len(update.demands) > 1 or not update.demands[0].introduces:
+        return Declined("it has no lone consumer that leaves positions out")
+    return update.patch("introduced", update.demands[0].sentence)
 
 
 @rule()
 def carry_region(graph: Graph, node: Node[Op]) -> Patch | Declined:
     """A consumer that is needed only in part needs only the matching part of a wire."""
-    if (wire := _outdated(graph, node)) is None:
+    if (update := _update(graph, node)) is None:
         return _up_to_date(graph, node)
-    first, *others = demands = demands_on(graph, wire)
-    if others or first.introduces or region_needed(graph, wire) is None:
-        return Declined("no lone consumer hands up a region of its own")
-    return _set_region(wire, first.region, demands, "carried", _said(first))
+    if update.region is None or len(update.demands) > 1 or update.demands[0].introduces:
+        return Declined("it has no lone consumer that hands up a region")
+    return update.patch("carried", update.demands[0].sentence)
 
 
 @rule()
 def merge_regions(graph: Graph, node: Node[Op]) -> Patch | Declined:
     """A wire is needed wherever any of its consumers needs it."""
-    if (wire := _outdated(graph, node)) is None:
+    if (update := _update(graph, node)) is None:
         return _up_to_date(graph, node)
-    demands, union = demands_on(graph, wire), region_needed(graph, wire)
-    if len(demands) < 2 or union is None:
+    if update.region is None or len(update.demands) < 2:
         return Declined("it does not have several consumers that each need a part")
-    names = listed([each.consumer.name for each in demands])
-    return _set_region(wire, union, demands, "merged", f"Between them, {names} read no more")
+    names = listed([each.consumer.name for each in update.demands])
+    return update.patch("merged", f"{names} each need a part")
 
 
 @rule()
 def drop_region(graph: Graph, node: Node[Op]) -> Patch | Declined:
     """A region that the consumers no longer justify is taken away."""
-    if (wire := _outdated(graph, node)) is None:
+    if (update := _update(graph, node)) is None:
         return _up_to_date(graph, node)
-    if region_needed(graph, wire) is not None:
+    if update.region is not None:
         return Declined("its consumers need only a part of it")
-    demands = demands_on(graph, wire)
-    return _set_region(wire, None, demands, "dropped", f"Now {why_whole(graph, wire, demands)}")
+    return update.patch("dropped", f"Now {why_whole(graph, update.wire, update.demands)}")
 
 
-def _outdated(graph: Graph, node: Node[Op]) -> Wire | None:
-    return next((wire for wire in node.outputs if wire.region != region_needed(graph, wire)), None)
+class _Update(NamedTuple):
+    """A wire whose consumers ask for another region than the one that it has."""
+
+    wire: Wire
+    region: Region | None
+    demands: list[Demand]
+
+    def patch(self, change: str, reason: str) -> Patch:
+        wire, region, demands = self
+        if region is None:
+            where = "everywhere"
+        else:
+            where = f"only where {region}" if region.predicate.clauses else "nowhere"
+        patch = Patch()
+        patch.regions[wire] = region
+        detail = report(wire, change, region, demands)
+        return patch.because(f"{reason}, so {wire.name} matters {where}.", detail)
+
+
+_visiting: dict[Node[Op], _Update | None] = {}  # so that the four rules share one answer
+
+
+def _update(graph: Graph, node: Node[Op]) -> _Update | None:
+    if node in _visiting:
+        return _visiting[node]
+    for wire in node.outputs:
+        if (possible := may_have_region(graph, wire)) or wire.region is not None:
+            demands = demands_on(graph, wire)
+            if (region := union(wire, demands) if possible else None) != wire.region:
+                return _Update(wire, region, demands)
+    return None
 
 
 def _up_to_date(graph: Graph, node: Node[Op]) -> Declined:
@@ -65,23 +93,6 @@ def _up_to_date(graph: Graph, node: Node[Op]) -> Declined:
     if wire.region is not None:
         return Declined(f"it already has its region, {wire.region}")
     return Declined(why_whole(graph, wire, demands_on(graph, wire)))
-
-
-def _said(demand: Demand) -> str:
-    return f"{demand.consumer.op.label} {demand.consumer.name} {demand.why}"
-
-
-def _set_region(
-    wire: Wire, region: Region | None, demands: list[Demand], change: str, reason: str
-) -> Patch:
-    patch = Patch()
-    patch.regions[wire] = region
-    if region is None:
-        where = "everywhere"
-    else:
-        where = f"only where {region}" if region.predicate.clauses else "nowhere"
-    detail = report(wire, change, region, demands)
-    return patch.because(f"{reason}, so {wire.name} matters {where}.", detail)
 
 
 class _PropagateRoi(Pass):
@@ -94,8 +105,13 @@ class _PropagateRoi(Pass):
 
     def visit(self, timeline: Timeline, node: Node[Op]) -> Step | None:
         for _ in node.outputs:
-            if _outdated(timeline.graph, node) is None or not super().visit(timeline, node):
-                break
+            with suppress(Exception):  # a rule meets the same fault, and gives it a step
+                _visiting[node] = _update(timeline.graph, node)
+            try:
+                if _visiting.get(node, True) is None or not super().visit(timeline, node):
+                    break
+            finally:
+                _visiting.clear()
         return None
 
 

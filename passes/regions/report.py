@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from ...graph import Graph, Region, Wire
 from ..wording import listed
-from .demand import Demand, demands_on, region_needed, why_never
+from .demand import Demand, demands_on, union, why_never
+from .derive import remembering
 
 
 class Asked(NamedTuple):
@@ -26,8 +27,9 @@ class RegionReport:
 
 def report_region(graph: Graph, wire: Wire) -> RegionReport:
     """What each consumer of the wire asks for, and why a region stops there."""
-    demands = demands_on(graph, wire)
-    stop = why_whole(graph, wire, demands) if wire.region is None else _why_last(graph, wire)
+    with remembering(graph):
+        demands = demands_on(graph, wire)
+        stop = why_whole(graph, wire, demands) if wire.region is None else _why_last(graph, wire)
     return report(wire, "", wire.region, demands, stop)
 
 
@@ -43,8 +45,8 @@ def why_whole(graph: Graph, wire: Wire, demands: Sequence[Demand]) -> str:
     if reason := why_never(graph, wire):
         return reason
     if greedy := next((each for each in demands if each.region is None), None):
-        return f"{greedy.consumer.op.label} {greedy.consumer.name} {greedy.why}"
-    if region_needed(graph, wire) is None:
+        return greedy.sentence
+    if union(wire, demands) is None:
         return f"{listed([each.consumer.name for each in demands])} need all of it between them"
     return ""
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import sympy
 
-from patchstep.graph import Builder, Fact, Graph
+from patchstep.graph import Builder, Fact, Graph, Patch
 from patchstep.graph.ops import Iff
-from patchstep.passes import optimize
-from patchstep.passes.regions import report_region
+from patchstep.passes import Origin, Timeline, optimize
+from patchstep.passes.regions import PROPAGATE_ROI, report_region
 from support.regions import F32, Trial, regions_of, with_regions
 from support.text import model
 
@@ -259,3 +259,23 @@ def test_sympy_reads_the_text():
     )
     i0, i1 = sympy.symbols("i0 i1")
     assert sympy.sympify(region.sympy_text()) == sympy.Eq(sympy.floor(i0 / 3), sympy.floor(i1 / 3))
+
+
+def test_a_corner_of_a_stored_triangle_is_a_triangle():
+    graph = attention(
+        """stored = Constant<value = bool[3, 3] {1, 0, 0, 1, 1, 0, 1, 1, 1}>()
+        origin = Constant<value_ints = [0, 0]>()  square = Shape(scores)
+        mask = Slice(stored, origin, square)  y = Where(mask, scores, f0)"""
+    )
+    assert regions_of(graph)["scores"] == "i1 <= i0"
+
+
+def test_a_region_that_no_consumer_justifies_is_dropped():
+    graph = attention(f"{CAUSAL}  {USES['where']}")
+    timeline = Timeline(graph, None)
+    patch = Patch()
+    patch.regions[graph.wire("q")] = graph.wire("scores").region
+    timeline.commit(Origin("test", "guess"), patch)
+    PROPAGATE_ROI.run(timeline)
+    assert [step.origin.rule for step in timeline.steps] == ["guess", "drop-region"]
+    assert regions_of(graph) == {"scores": "i1 <= i0"}
