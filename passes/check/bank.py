@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ...graph import EvaluationError, Graph
+from ...graph.dtypes import Array
 from ...graph.errors import TooLarge, Unsupported
 from ...graph.feeds import bind_inputs
 from . import styles
@@ -18,56 +21,63 @@ from .styles import Style
 from .trace import Shelf, Trace
 from .values import Value, tells_nothing
 
-# Each of these is in estimated seconds for one run of the whole model, summed over samples.
+# In estimated seconds of running the whole model, summed over samples.
 _ROUTINE_BUDGET = 0.025
-_COSTLY = 0.1  # a model gets two routine samples, unless one costs more than this
 _RESERVE_BUDGET = 2.0
+_SEARCH_BUDGET = 10.0  # for the first sample that the model accepts
+_COSTLY = 0.1  # a model gets at least two routine samples, unless one costs more than this
 
-_TENSOR_BYTES = 64 << 20
-_FALLBACKS = (styles.ORDINARY, styles.POSITIVE, styles.TAME, styles.ZEROS)
+_TENSOR_BYTES = 64 << 20  # for a tensor whose size depends on the data
+_MOST_BYTES = 2 << 30
+_GIVEN_BYTES = 8 << 30
 
 
 @dataclass(frozen=True)
 class Recipe:
     style: Style
     sizes: Sizes
-    about_sizes: str = ""
+    about_sizes: str = ""  # what is special about the sizes, if anything
     repeat: int = 0
     marks: Landmarks | None = None  # instead of the whole graph's
 
     @property
     def key(self) -> object:
-        return self.style.description, tuple(self.sizes.values()), self.repeat, self.marks
+        marks = self.marks if self.style.whole is styles.Whole.LANDMARKS else None
+        return self.style.description, tuple(self.sizes.values()), self.repeat, marks
 
 
 class Bank:
     """Only samples that the model accepts are handed out."""
 
     def __init__(self, graph: Graph, sampling: Sampling, *, lean: bool = False) -> None:
-        """A lean bank has the user's samples and one more."""
+        """A lean bank has one ordinary sample and no other."""
         nodes = graph.nodes
         self.outputs = dict(graph.outputs)  # as of the last patch that has been judged
         self.sizer = Sizer(graph.symbols, sampling.dims)
-        self.marks = Landmarks.of(nodes)
         self.routine: list[Trace] = []
-        self.rejection: Trace | None = None  # the first sample that the model did not accept
-        self.complaint = ""
+        self.reserve: list[Recipe] = []
         self.baselines: dict[Trace, list[Value]] = {}  # the outputs on each routine sample
+        self.rejected: list[tuple[Trace, str]] = []
+        self._marks = Landmarks.of(nodes)
         self._sampler = Sampler(nodes, graph.inputs, sampling.seed)
         self._estimate = Estimate(nodes)
         self._shelf = Shelf()
         self._opened: dict[object, Trace | None] = {}
         self._serials = itertools.count()
         self._unit = 0.0  # what the first sample cost
-        self.base = self._find_base(None if not sampling.inputs else bind_sizes(graph, sampling))
-        self._add_given(graph, sampling)
-        self.reserve = [] if lean else self._fill_routine(self._recipes())
+        self._surprise = 1.0  # how many times more that was than its facts promised
+        bound = [bind_inputs(graph, arrays, partial=True) for arrays in sampling.inputs]
+        self.base = self._find_base([sizes for _, sizes in bound])
+        if not lean:
+            self._add_given([({w.name: x for w, x in values.items()}, s) for values, s in bound])
+            self._fill_routine()
 
     @property
     def traces(self) -> list[Trace]:
         """Every trace that holds values."""
         spare = (trace for trace in self._opened.values() if trace and trace not in self.baselines)
-        return [*self.routine, *(trace for trace in spare if trace.values)]
+        partial = (trace for trace, _ in self.rejected[:1])
+        return [*self.routine, *(trace for trace in (*spare, *partial) if trace.values)]
 
     def accepted(self, recipes: Iterable[Recipe], budget: float | None = None) -> Iterator[Trace]:
         """A trace for each recipe that fits the budget, and that no patch meets anyway."""
@@ -83,124 +93,125 @@ class Bank:
                 room -= seconds
                 yield from filter(None, [trace])
 
+    def seconds(self, recipe: Recipe) -> float:
+        return self._estimate.seconds(recipe.sizes) * self._surprise
+
+    def trace_of(
+        self, recipe: Recipe, inputs: Mapping[str, Array], allowance: float | None = None
+    ) -> Trace | None:
+        """These inputs, with the rest made up by the recipe."""
+        serial = next(self._serials)
+        description = recipe.about_sizes or recipe.style.description
+        given = recipe.style is styles.GIVEN
+        sample = Sample(dict(inputs), recipe.sizes, self._sampler.seed(serial), description, given)
+        style = self.base.style if given else recipe.style
+        try:
+            drawn = self._sampler.draw(
+                style, recipe.sizes, recipe.marks or self._marks, serial, but=inputs
+            )
+        except TooLarge as error:
+            self.rejected.append((Trace(sample, 0), str(error)))
+            return None
+        made_up = {wire.name: value for wire, value in drawn.items()}
+        return self.admit(replace(sample, inputs=made_up | sample.inputs), allowance)
+
     def admit(self, sample: Sample, allowance: float | None = None) -> Trace | None:
         """Runs the whole model. Sizes that depend on the data may not outgrow the allowance."""
-        elements = self._estimate.largest(sample.sizes)
-        most = 8 << 30 if sample.given else max(_TENSOR_BYTES, 16 * elements)
-        trace = Trace(sample, most, self._shelf)
+        most = min(max(_TENSOR_BYTES, 16 * self._estimate.largest(sample.sizes)), _MOST_BYTES)
+        trace = Trace(sample, _GIVEN_BYTES if sample.given else most, self._shelf)
         if allowance is None:
             allowance = 0.1 + 4 * max(self._unit, self._estimate.seconds(sample.sizes))
         try:
             results = trace.attempt(list(self.outputs.values()), allowance)
         except TooLarge as error:
             results = [error]
-        errors = [each for each in results if isinstance(each, EvaluationError)]
-        if rejections := [error for error in errors if not isinstance(error, Unsupported)]:
-            self.complaint = self.complaint or str(rejections[0])
-            self.rejection = self.rejection or trace
-            trace.clear()
-            return None
+        for result in results:
+            if isinstance(result, EvaluationError) and not isinstance(result, Unsupported):
+                trace.clear()
+                if sample.given or not self.rejected:
+                    self.rejected.append((trace, str(result)))
+                return None
         return trace
-
-    def _keep(self, trace: Trace) -> None:
-        self.routine.append(trace)
-        self.baselines[trace] = trace.attempt(list(self.outputs.values()))
-
-    def seconds(self, recipe: Recipe) -> float:
-        return self._estimate.seconds(recipe.sizes) * self._surprise
-
-    _surprise = 1.0  # how much more the first sample cost than its facts promised
-
-    def draw(self, recipe: Recipe) -> Sample:
-        serial = next(self._serials)
-        drawn = self._sampler.draw(recipe.style, recipe.sizes, recipe.marks or self.marks, serial)
-        return Sample(
-            {wire.name: value for wire, value in drawn.items()},
-            recipe.sizes,
-            self._sampler.seed(serial),
-            recipe.about_sizes or recipe.style.description,
-        )
 
     def _open(self, recipe: Recipe, allowance: float | None = None) -> Trace | None:
         if recipe.key not in self._opened:
-            self._opened[recipe.key] = self.admit(self.draw(recipe), allowance)
+            self._opened[recipe.key] = self.trace_of(recipe, {}, allowance)
         return self._opened[recipe.key]
 
-    def _find_base(self, given: Sizes | None) -> Recipe:
-        """The first ordinary sample that the model accepts and that gives something to compare."""
-        starts = list(self.sizer.starts(self.marks.lengths))
-        starts.insert(1, self.sizer.changed(starts[0], given or {}))
-        starts.sort(key=self._estimate.collapses)
-        budget = 5 * _RESERVE_BUDGET
+    def _outputs(self, trace: Trace) -> list[Value]:
+        return trace.attempt(list(self.outputs.values()))
+
+    def _keep(self, trace: Trace, place: int | None = None) -> None:
+        self.routine.insert(len(self.routine) if place is None else place, trace)
+        self.baselines[trace] = self._outputs(trace)
+
+    def _find_base(self, given: Sequence[Sizes]) -> Recipe:
+        """The first plain sample that the model accepts, and if possible has an answer for."""
+        starts = list(self.sizer.starts(self._marks.lengths))
+        starts[1:1] = (self.sizer.changed(starts[0], sizes) for sizes in given[:1])
+        if self._estimate.collapses(starts[0]):
+            starts.sort(key=self._estimate.collapses)
+        plain = [(styles.ORDINARY, 0), (styles.POSITIVE, 0), (styles.TAME, 0), (styles.ZEROS, 0)]
+        plain += [(styles.ORDINARY, repeat) for repeat in range(1, 9) if not starts[0]]
+        room = _SEARCH_BUDGET
         found: tuple[Recipe, Trace] | None = None
-        for style, start in ((style, start) for style in _FALLBACKS for start in starts):
-            if found and (
-                style is styles.TAME or start is not starts[0] and start != found[0].sizes
-            ):
+        for (style, repeat), start in itertools.product(plain, starts):
+            recipe = Recipe(style, found[0].sizes if found else self._thrifty(start), "", repeat)
+            if recipe.key in self._opened or room < 0 or (found and style is styles.TAME):
                 continue
-            smaller = [start, *self.sizer.smaller(start)]
-            sizes = next((s for s in smaller if self._estimate.seconds(s) <= _COSTLY), smaller[-1])
-            recipe = Recipe(style, sizes)
-            if recipe.key in self._opened or budget < 0:
-                continue
-            budget -= self._estimate.seconds(sizes)
-            if trace := self._open(recipe, 30 + 4 * self._estimate.seconds(sizes)):
+            room -= self.seconds(recipe)
+            if trace := self._open(recipe, 30 + 4 * self.seconds(recipe)):
                 found = found or (recipe, trace)
-                outputs = trace.attempt(list(self.outputs.values()))
-                if not any(map(tells_nothing, outputs)):
+                if not any(map(tells_nothing, self._outputs(trace))):
                     found = recipe, trace
                     break
+                room = min(room, _RESERVE_BUDGET / 4) - trace.spent
         if found is None:
             return Recipe(styles.ORDINARY, starts[0])
         recipe, trace = found
         self._unit = trace.spent
-        self._surprise = max(1.0, trace.spent / (self._estimate.seconds(recipe.sizes) or 1))
+        self._surprise = max(1.0, trace.spent / (self.seconds(recipe) or 1))
         self._keep(trace)
         return recipe
 
-    def _add_given(self, graph: Graph, sampling: Sampling) -> None:
-        """Inputs that the user left out are made up."""
-        for number, arrays in enumerate(sampling.inputs, 1):
-            values, bound = bind_inputs(graph, arrays, partial=True)
-            sample = self.draw(replace(self.base, sizes=self.base.sizes | bound))
-            inputs = sample.inputs | {wire.name: value for wire, value in values.items()}
-            which = f" {number}" if len(sampling.inputs) > 1 else ""
-            given = replace(sample, inputs=inputs, description=f"your inputs{which}", given=True)
-            if trace := self.admit(given, math.inf):
-                self._keep(trace)
-                self.routine.insert(number - 1, self.routine.pop())
+    def _thrifty(self, sizes: Sizes) -> Sizes:
+        """A costly model gets a smaller batch, if that saves much."""
+        seconds = self._estimate.seconds
+        for smaller in self.sizer.smaller(sizes) if seconds(sizes) > _COSTLY else ():
+            if seconds(smaller) < seconds(sizes) / 2:
+                return smaller
+        return sizes
+
+    def _add_given(self, given: Sequence[tuple[dict[str, Array], Sizes]]) -> None:
+        for place, (inputs, sizes) in enumerate(given):
+            name = f"your inputs, set {place + 1}" if len(given) > 1 else "your inputs"
+            recipe = Recipe(styles.GIVEN, self.base.sizes | sizes, name)
+            if trace := self.trace_of(recipe, inputs, math.inf):
+                self._keep(trace, sum(each.sample.given for each in self.routine))
 
     def _recipes(self) -> list[Recipe]:
-        base = self.base.sizes
-        second = Recipe(styles.WIDE, self.sizer.second(base))
-        kinds = [*styles.STYLES, *styles.beyond_the_usual(self.marks.values)]
-        kinds += styles.each_landmark(self.marks.values) if self._sampler.has_scalars else []
-        values = [Recipe(style, base) for style in (styles.WIDE, *kinds)]
+        base, marks = self.base.sizes, self._marks
+        kinds = [styles.WIDE, *styles.STYLES, *styles.beyond_the_usual(marks.values)]
+        kinds += styles.each_landmark(marks.values) if self._sampler.has_scalars else []
+        values = [Recipe(style, base) for style in kinds]
         values += [Recipe(styles.ASSORTED, base, repeat=k) for k in range(4)]
-        edges = self.sizer.edges(base, self.marks.lengths)
+        edges = self.sizer.edges(base, marks.lengths)
         sizes = [Recipe(self.base.style, sizes, what) for what, sizes in edges]
-        return [second, *alternating(values, sizes)]
+        return [Recipe(styles.WIDE, self.sizer.second(base)), *alternating(values, sizes)]
 
-    def _fill_routine(self, recipes: Sequence[Recipe]) -> list[Recipe]:
-        """Returns the recipes that there is no room for."""
+    def _fill_routine(self) -> None:
         room = _ROUTINE_BUDGET - self._unit
-        wanted = 1 if self._unit > _COSTLY else 2
-        left: list[Recipe] = []
-        for place, recipe in enumerate(recipes):
-            short = sum(not trace.sample.given for trace in self.routine) < wanted and place < 4
+        wanted = len(self.routine) + (self._unit <= _COSTLY)
+        for place, recipe in enumerate(self._recipes()):
+            owed = len(self.routine) < wanted and place < 4 and self.seconds(recipe) < 3 * _COSTLY
             if recipe.key in self._opened:
                 continue
-            if not short and (room < 0 or self.seconds(recipe) > room):
-                left.append(recipe)
+            if not owed and (room < 0 or self.seconds(recipe) > room):
+                self.reserve.append(recipe)
                 continue
             room -= self.seconds(recipe)
             if trace := self._open(recipe):
                 self._keep(trace)
-        return left
-
-
-def bind_sizes(graph: Graph, sampling: Sampling) -> Sizes:
-    return bind_inputs(graph, sampling.inputs[0], partial=True)[1]
 
 
 def alternating(first: Sequence[Recipe], second: Sequence[Recipe]) -> list[Recipe]:
@@ -210,5 +221,6 @@ def alternating(first: Sequence[Recipe], second: Sequence[Recipe]) -> list[Recip
 
 def ordinary_sample(graph: Graph, sampling: Sampling | None = None) -> Sample | None:
     """One cheap sample that the model accepts, if any can be found."""
-    routine = Bank(graph, sampling or Sampling(), lean=True).routine
-    return routine[-1].sample if routine else None
+    with np.errstate(all="ignore"):
+        routine = Bank(graph, sampling or Sampling(), lean=True).routine
+    return routine[0].sample if routine else None

@@ -39,6 +39,7 @@ class Checker:
         self._sampling = sampling
         self._trials = Trials(sampling)
         self._bank: Bank | None = None
+        self._notes: dict[str, None] = {}
         self._damaged = False  # an earlier patch broke the model
         self._history: list[Delta] = []  # since the bank's baselines were taken
         self._inexact: dict[Trace, None] = {}  # the traces that have drifted in this pass
@@ -49,6 +50,11 @@ class Checker:
         """Those that every patch meets: the user's, then an ordinary one, then the rest."""
         with np.errstate(all="ignore"):
             return [trace.sample for trace in self._open_bank().routine]
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should hear once, whatever the verdict."""
+        return list(self._notes)
 
     def apply(self, patch: Patch) -> tuple[Delta, Judgement]:
         with np.errstate(all="ignore"):
@@ -88,6 +94,9 @@ class Checker:
     def _open_bank(self) -> Bank:
         if self._bank is None:
             self._bank = Bank(self.graph, _still_fitting(self.graph, self._sampling))
+            for trace, why in self._bank.rejected:
+                if trace.sample.given and not self._damaged:
+                    self._notes[f"the model rejects {trace.sample.description}: {why}"] = None
         return self._bank
 
     def _close_bank(self) -> None:
@@ -99,14 +108,13 @@ class Checker:
 
     def _routine(self, bank: Bank) -> list[Trace]:
         """Where an earlier step makes the model reject everything, what lies above still runs."""
-        return bank.routine or ([bank.rejection] if self._damaged and bank.rejection else [])
+        return bank.routine or [trace for trace, _ in bank.rejected[:1] if self._damaged]
 
     def _judge_values(self, bank: Bank, delta: Delta) -> Judgement:
         routine = self._routine(bank)
         if change := interface_change(delta):
             reason, start = change
-            trace = (routine or [bank.rejection])[0]
-            assert trace
+            trace = routine[0] if routine else bank.rejected[0][0]
             outputs = (start.wire,) if start.wire in bank.outputs else tuple(bank.outputs)
             return summed_up([Finding(trace, Verdict.BROKEN, reason, start, outputs)])
         if not routine:
@@ -205,7 +213,7 @@ def _still_fitting(graph: Graph, sampling: Sampling) -> Sampling:
 
 
 def _no_sample(bank: Bank) -> Judgement:
-    return Judgement(Verdict.UNCHECKED, f"the model rejects every sample: {bank.complaint}")
+    return Judgement(Verdict.UNCHECKED, f"the model runs on no sample: {bank.rejected[0][1]}")
 
 
 def _until_broken(findings: Iterable[Finding], earlier: Sequence[Finding] = ()) -> list[Finding]:

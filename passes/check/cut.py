@@ -169,6 +169,7 @@ def _inner_nodes(pairs: Sequence[tuple[Wire, Wire]], changed: set[Node[Op]]) -> 
     Without those, `Neg(n)` becoming `x` would make no sense, where `n = Neg(x)` has other readers.
     """
     inside = {node for node in changed if not isinstance(node.op, Source)}
+    inside.update(new.node for old, new in pairs if _stands_alike(old.node, new.node))
     sides: dict[Wire, int] = {}
     for side, wires in ((_OLD, [old for old, _ in pairs]), (_NEW, [new for _, new in pairs])):
         nodes = schedule(wires, Outside(inside))
@@ -178,6 +179,11 @@ def _inner_nodes(pairs: Sequence[tuple[Wire, Wire]], changed: set[Node[Op]]) -> 
     if all(side == _BOTH for side in sides.values()) or len(set(sides.values())) == 1:
         return inside
     return inside | _way_to_common_taps(sides)
+
+
+def _stands_alike(old: Node[Op], new: Node[Op]) -> bool:
+    """Whether a patch merges two twins, which is best seen with both of them inside."""
+    return new.is_operation and new.op.label == old.op.label
 
 
 def _way_to_common_taps(sides: dict[Wire, int]) -> set[Node[Op]]:

@@ -19,6 +19,13 @@ from .traits import MEASURING, MOVING, bodies, kind, with_inner_nodes
 _INDEXING = ("gather", "gatherelements", "scatter", "scatterelements")
 _COMPARING = ("less", "lessorequal", "greater", "greaterorequal")
 _COUNTING = {  # the inputs that become a size or a number of trips
+    "affinegrid": (1,),
+    "blackmanwindow": (0,),
+    "centercroppad": (1,),
+    "col2im": (1, 2),
+    "hammingwindow": (0,),
+    "hannwindow": (0,),
+    "resize": (3,),
     "constantofshape": (0,),
     "expand": (1,),
     "loop": (0,),

@@ -64,8 +64,7 @@ def _fed_directly(bank: Bank, leads: Sequence[Lead]) -> Iterator[Trace]:
     for lead in leads:
         if inputs := {w.name: v for w, v in lead.taps.items() if not w.node.is_operation}:
             sizes = bank.sizer.changed(bank.base.sizes, lead.recipe.sizes)
-            sample = bank.draw(replace(lead.recipe, sizes=sizes))
-            if trace := bank.admit(replace(sample, inputs=sample.inputs | inputs)):
+            if trace := bank.trace_of(replace(lead.recipe, sizes=sizes), inputs):
                 yield trace
 
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ...graph import Node, Op, Wire
 from ...graph.dtypes import BOOL, Array, DType, is_float, is_integer
+from ...graph.errors import TooLarge
 from ...graph.ops import Source
 from ...graph.symbolic import Dim, value_of
 from . import styles
@@ -18,6 +19,7 @@ from .sizes import length_of
 from .styles import Rng, Style, Whole
 
 _FEW = 8
+_MOST_ELEMENTS = 1 << 28
 _WORDS = ("", "a", "A", "b", "the", "The cat", "1", "-2.5", "é")
 
 
@@ -58,12 +60,19 @@ class Sampler:
         self._seed = seed % 2**63
 
     def draw(
-        self, style: Style, sizes: Mapping[str, int], marks: Landmarks, serial: int
+        self,
+        style: Style,
+        sizes: Mapping[str, int],
+        marks: Landmarks,
+        serial: int,
+        but: Container[str] = (),
     ) -> dict[Wire, Array]:
-        """A wire is left out if it keeps its default, or if its dtype is not known."""
+        """A wire is left out if it keeps its default, if its dtype is not known, or if it is named."""
         rng = np.random.default_rng([self._seed, serial])
         values: dict[Wire, Array] = {}
         for wire, domain in self._domains.items():
+            if wire.name in but:
+                continue
             own = style
             if style is styles.ASSORTED:
                 own = (styles.ORDINARY, *styles.STYLES)[rng.integers(len(styles.STYLES) + 1)]
@@ -75,6 +84,8 @@ class Sampler:
                 values[wire] = _varied(rng, default)
             elif dtype is not None:
                 shape = self._shape(wire, sizes, serial) if default is None else default.shape
+                if math.prod(shape) > _MOST_ELEMENTS:
+                    raise TooLarge(f"the input {wire.name!r} would have the shape {list(shape)}")
                 if domain.measured:
                     values[wire] = np.broadcast_to(np.zeros((), dtype), shape)
                 else:

@@ -81,6 +81,7 @@ class Estimate:
 
     def __init__(self, nodes: Iterable[Node[Op]], shorter: Mapping[int, int] | None = None) -> None:
         self._shorter: Mapping[Any, int] = shorter or {}
+        self._seconds: dict[tuple[int, ...], float] = {}
         self._calls = Counter(
             (kind(node), tuple(map(_dims, node.inputs[:2])), _dims(node.output))
             for node in nodes
@@ -90,11 +91,14 @@ class Estimate:
         self._dims = {dim for shape in self._shapes for dim in shape}
 
     def seconds(self, sizes: Mapping[str, int]) -> float:
-        counts = self._counts(sizes)
-        return sum(
-            times * cost(label, [counts[shape] for shape in inputs], counts[output])
-            for (label, inputs, output), times in self._calls.items()
-        )
+        key = tuple(sizes.values())
+        if key not in self._seconds:
+            counts = self._counts(sizes)
+            self._seconds[key] = sum(
+                times * cost(label, [counts[shape] for shape in inputs], counts[output])
+                for (label, inputs, output), times in self._calls.items()
+            )
+        return self._seconds[key]
 
     def largest(self, sizes: Mapping[str, int]) -> int:
         """The most elements in any one tensor."""

@@ -97,6 +97,7 @@ HUGE = Style("huge values", scaled(1e4), Whole.HUGE)
 AT_LANDMARKS = Style("the graph's own constants as values", _at_landmarks, Whole.LANDMARKS)
 NEAR_LANDMARKS = Style("multiples of the graph's constants", _near_landmarks, Whole.LANDMARKS)
 HALVES = Style("ties, halves and zeros", _halves)
+GIVEN = Style("what the user gave", scaled(1))
 TAME = Style("positive values and ones", _signed(1), Whole.GREATEST, overrides=False)
 ASSORTED = Style("another kind of value in each input", scaled(1))
 
@@ -194,7 +195,7 @@ def mask(rng: Rng, shape: tuple[int, ...], whole: Whole) -> Array:
         return np.full(shape, whole is Whole.GREATEST)
     if whole is not Whole.ORDINARY or not shape or shape[-1] < 2:
         return np.asarray(rng.random(shape) < 0.6)
-    lengths = rng.integers(1, shape[-1], (*shape[:-1], 1))
+    lengths = rng.integers((shape[-1] + 1) // 2, shape[-1], (*shape[:-1], 1))
     if lengths.size > 1:
         lengths.flat[0] = shape[-1]
     return np.arange(shape[-1]) < lengths
