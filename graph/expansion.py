@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple, cast, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from .errors import FactError, Undetermined, Unsupported
 from .evaluator import run_node, schedule
 from .facts import Fact
 from .node import Node, Wire
-from .op import Context, Op, content_key
+from .op import Context, Op
 from .solver import Solver, Tensor
 
 Rules = Callable[[Solver, Any, Sequence[Tensor], Sequence[Tensor]], None]
@@ -119,10 +119,11 @@ class FileOp(Op):
     def _own_facts(self, inputs: Sequence[Fact]) -> Sequence[Fact]:
         if self.kernel and self.kernel.facts:
             with suppress(Undetermined):
-                return self._taken(self.kernel.facts(self, *self.arguments(inputs)))
+                return self.taken(self.kernel.facts(self, *self.arguments(inputs)))
         return self.infer_unwired(inputs)
 
-    def _taken(self, results: Any) -> Sequence[Any]:
+    def taken(self, results: Any) -> Sequence[Any]:
+        """The node's outputs, from one result or from a tuple of all that the op can give."""
         offered = cast("tuple[Any, ...]", results) if isinstance(results, tuple) else (results,)
         if len(offered) < self.output_count:
             raise FactError(f"it has {self.output_count} outputs, but gives {len(offered)}")
@@ -135,14 +136,11 @@ class FileOp(Op):
 
     def run(self, inputs: Sequence[Array], context: Context) -> Sequence[Array]:
         scratch = None
-        if self.expansion is not None:
-            read = self.expansion.reads
-            slots = self.arguments(range(len(inputs)))
-            exposed = {slot for position, slot in enumerate(slots) if position in read}
-            facts = [_concrete(value, slot in exposed) for slot, value in enumerate(inputs)]
-            scratch = _scratch_graph(self, self.expansion, _Signature(facts), context.wide)
+        if expansion := self.expansion:
+            signature = _Signature(inputs, self._exposed(expansion.reads, len(inputs)))
+            scratch = _scratch_graph(self, expansion, signature, context.wide)
         if scratch is None and self.kernel:
-            return self._taken(self.kernel.run(context, self, *self.arguments(inputs)))
+            return self.taken(self.kernel.run(context, self, *self.arguments(inputs)))
         if scratch is None:
             return self.run_unwired(inputs, context)
         values = dict(zip(scratch.inputs, inputs, strict=True))
@@ -150,6 +148,11 @@ class FileOp(Op):
             results = run_node(node, [values[wire] for wire in node.inputs], context)
             values.update(zip(node.outputs, results, strict=True))
         return [values[wire] for wire in scratch.outputs]
+
+    def _exposed(self, reads: tuple[int, ...], count: int) -> Container[int]:
+        """Which of the inputs that are present the wiring reads."""
+        slots = self.arguments(range(count)) if reads else ()
+        return [slot for position, slot in enumerate(slots) if position in reads]
 
 
 _OUTSIDE = Node("input", Op(), (), ())
@@ -169,16 +172,19 @@ def _concrete(value: Any, exposed: bool) -> Fact:
     return Fact()
 
 
-def _fact_key(fact: Fact) -> Hashable:
-    if fact.items is not None:
-        return tuple(map(_fact_key, fact.items))
-    return fact.known_dtype, fact.known_shape, content_key(fact.value)
+def _value_key(value: Any, exposed: bool = False) -> Hashable:
+    if isinstance(value, np.ndarray):
+        array = cast("Array", value)
+        return array.dtype, array.shape, exposed and array.tobytes()
+    return tuple(map(_value_key, cast("list[Any]", value))) if isinstance(value, list) else None
 
 
 class _Signature:
-    def __init__(self, facts: Sequence[Fact]) -> None:
-        self.facts = facts
-        self.key = tuple(map(_fact_key, facts))
+    """All that a wiring may know about some values. It does not keep the others alive."""
+
+    def __init__(self, values: Sequence[Any], exposed: Container[int]) -> None:
+        self.facts = [_concrete(value, slot in exposed) for slot, value in enumerate(values)]
+        self.key = tuple(_value_key(value, slot in exposed) for slot, value in enumerate(values))
 
     def __hash__(self) -> int:
         return hash(self.key)

@@ -137,5 +137,5 @@ def attention(
     if packed:
         batch, _, _, width = result.fact.shape
         result = b.add(Reshape((batch, queries, heads * width)), b.add(_SWAP_HEADS, result))
-    shown = (scores, capped, biased, weights)[op["qk_matmul_output_mode"]]
+    shown = (scores, capped, biased, weights)[int(op["qk_matmul_output_mode"])]
     return [result, key, value, shown][: op.outputs]

@@ -1,6 +1,5 @@
 """The quantization ops. They stay whole, so that a written model keeps its integer kernels."""
 
-from dataclasses import replace
 from typing import Any
 
 import ml_dtypes
@@ -24,18 +23,18 @@ def _spread(op: OnnxOp, parameter: Array, x: Array) -> Array:
         return parameter.reshape(())
     axis = positive_axis(op.get("axis", 1), x.ndim)
     if block := op.get("block_size"):
-        return parameter.take(np.arange(x.shape[axis]) // block, axis)
+        return parameter.take(np.arange(x.shape[axis]) // int(block), axis)
     return parameter.reshape(x.shape[axis], *[1] * (x.ndim - axis - 1))
 
 
 def _axes(op: OnnxOp, output: Fact, x: Fact, *parameters: Fact | None) -> AxesMapping | None:
-    labels = tuple(range(output.rank))
+    labels, axis = tuple(range(output.rank)), int(op.get("axis", 1))
     mapped: list[tuple[int | None, ...]] = [labels]
     for fact in filter(None, parameters):
         if fact.size == 1:
             mapped.append((None,) * fact.rank)
-        elif not op.get("block_size") and fact.shape == (x.shape[op.get("axis", 1)],):
-            mapped.append((labels[op.get("axis", 1)],))
+        elif not op.get("block_size") and fact.shape == (x.shape[axis],):
+            mapped.append((labels[axis],))
         else:
             return None
     return AxesMapping(tuple(mapped), labels)
@@ -108,10 +107,7 @@ def dynamic_quantize(context: Context, op: OnnxOp, x: Array) -> tuple[Array, ...
 
 def _real_op(op: OnnxOp) -> OnnxOp:
     """The float op whose float64 sums are the exact integer ones, and run on BLAS."""
-    return replace(onnx_op("Conv"), attributes=op.attributes) if _convolves(op) else _MATMUL
-
-
-_MATMUL = onnx_op("MatMul")
+    return onnx_op("Conv" if _convolves(op) else "MatMul", **op.attributes)
 
 
 def _convolves(op: OnnxOp) -> bool:
@@ -154,8 +150,9 @@ def integer_product(
 
 
 @kernel("QLinearMatMul", "QLinearConv", facts=_product_facts)
-def quantized_product(context: Context, op: OnnxOp, *inputs: Any) -> Array:
-    x, x_scale, x_zero, w, w_scale, w_zero, scale, zero, bias = (*inputs, None)[:9]
+def quantized_product(context: Context, op: OnnxOp, *inputs: Array) -> Array:
+    x, x_scale, x_zero, w, w_scale, w_zero, scale, zero = inputs[:8]
+    bias = inputs[8] if inputs[8:] else None
     total = _integer_product(context, op, (x, w), (x_zero, w_zero))
     rank = total.ndim - 1
     total = total + _aligned(op, bias, 1, rank)

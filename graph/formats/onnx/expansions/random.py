@@ -1,4 +1,4 @@
-"""Random ops. A node's draws depend on the run's seed and on its own stream, and on nothing else."""
+"""Random ops. A node's draws depend on the run's seed and on its own stream alone."""
 
 import zlib
 

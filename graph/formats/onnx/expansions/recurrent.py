@@ -130,7 +130,7 @@ class _Cell:
 
 
 Scan = Callable[[_Cell, Wire, State, Sequence[int]], tuple[Wire, State]]
-"""From the projected input, the first state and the order of times: all outputs and the last state."""
+"""Runs a cell over the projected input. It gives every time's output, and the last state."""
 
 
 def _wire(b: Builder, op: OnnxOp, scan: Scan, steps: int, inputs: Sequence[Wire | None]) -> State:
@@ -181,7 +181,7 @@ def _customized(op: OnnxOp) -> bool:
 
 @expansion(*_GATES, rules=same_dtype)
 def unroll(b: Builder, op: OnnxOp, x: Wire, *others: Wire | None) -> State:
-    steps = x.fact.shape[op.get("layout", 0)]
+    steps = x.fact.shape[int(op.get("layout", 0))]
     if not isinstance(steps, int) or not 0 < steps <= _LONGEST_UNROLLED:
         raise Undetermined(f"only a fixed number of steps up to {_LONGEST_UNROLLED} is unrolled")
     if any(others[3:4]) or _customized(op):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -139,7 +140,7 @@ def _interpolate(op: OnnxOp, x: Array, axis: _Axis, sources: Array) -> Array:
         x.take(row.astype(np.intp), axis.index, mode="clip") * weight.reshape(-1, *trailing)
         for row, weight in zip(neighbours, weights, strict=True)
     )
-    return sum(terms, next(terms))
+    return reduce(np.add, terms)
 
 
 def _resample(op: OnnxOp, x: Array, axis: _Axis) -> Array:

@@ -44,7 +44,11 @@ def construct(b: Builder, op: OnnxOp, *items: Wire) -> Wire:
     return b.add(Pack(), *items)
 
 
-@kernel("SequenceEmpty", facts=lambda _: Fact(items=()))
+def _no_items(op: OnnxOp) -> Fact:
+    return Fact(items=())
+
+
+@kernel("SequenceEmpty", facts=_no_items)
 def empty(context: Context, op: OnnxOp) -> list[Any]:
     return []
 

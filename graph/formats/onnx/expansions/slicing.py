@@ -53,7 +53,8 @@ def slice_axis(b: Builder, x: Wire, axis: int, start: Dim, end: Dim, step: int =
 
 @expansion("Slice", rules=same_rank, reads=(1, 2, 3, 4))
 def slice_(b: Builder, op: OnnxOp, x: Wire, *arguments: Wire | None) -> Wire:
-    given = dict(zip(("starts", "ends", "axes", "steps"), arguments, strict=False))
+    names: Sequence[str] = ("starts", "ends", "axes", "steps")
+    given = dict[str, Wire | None](zip(names, arguments, strict=False))
 
     def listed(name: str) -> Sequence[Dim]:
         wire = given.get(name)
@@ -93,6 +94,8 @@ def split(b: Builder, op: OnnxOp, x: Wire, given: Wire | None = None) -> list[Wi
     """Pieces are equal unless their sizes are given. From opset 18 on the last may be shorter."""
     axis = positive_axis(op["axis"], x.fact.rank)
     sizes: Sequence[Dim] = given.fact.dims() if given else op.get("split", ())
+    if op.get("num_outputs", op.outputs) != op.outputs:
+        raise FactError(f"it has {op.outputs} outputs, but num_outputs is {op['num_outputs']}")
     if not sizes:
         length, count = x.fact.shape[axis], op.outputs
         size = ceil_div(length, count) if op.opset >= 18 else length // count

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ....dtypes import FLOAT32, Array, DType, widened
-from ....errors import EvaluationError, TooLarge
+from ....errors import EvaluationError, FactError, TooLarge
 from ....op import Context
 from .. import schemas
 from . import corrections, normalizations, windows
@@ -44,28 +44,22 @@ def run(op: OnnxOp, inputs: Sequence[Array], context: Context) -> Sequence[Array
     try:
         with np.errstate(all="ignore"):
             given: Any = define(context, op, *arguments)
-            outputs = [_as_value(each) for each in _as_tuple(given)[: op.outputs]]
+            outputs = list(map(_as_value, op.taken(given)))
             outputs = [x.astype(narrow[k]) if k in narrow else x for k, x in enumerate(outputs)]
-    except NoDefinition:
+    except (NoDefinition, FactError):  # the latter if it gives too few outputs
         return None
     except MemoryError as error:
         raise TooLarge("out of memory") from error
     except (ArithmeticError, AssertionError, IndexError, RuntimeError, ValueError) as error:
         raise EvaluationError(str(error) or "its inputs do not fit") from error
-    if len(outputs) < op.outputs:
-        return None
-    return [widened(x) if context.wide and isinstance(x, np.ndarray) else x for x in outputs]
-
-
-def _as_tuple(result: Any) -> Any:
-    return result if type(result) is tuple else (result,)  # pyright: ignore[reportUnknownVariableType]
+    return [widened(x) if context.wide and hasattr(x, "dtype") else x for x in outputs]
 
 
 def _as_value(result: Any) -> Any:
     """Strings are objects on our wires, and a scalar is an array."""
-    if not isinstance(result, np.ndarray | np.generic):
+    if not hasattr(result, "dtype"):
         return result
-    array: Array = np.asarray(result)  # pyright: ignore[reportUnknownArgumentType]
+    array = np.asarray(result)
     return array.astype(object) if array.dtype.kind == "U" else array
 
 

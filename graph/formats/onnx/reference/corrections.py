@@ -110,7 +110,7 @@ def expand(context: Context, op: OnnxOp, x: Array, shape: Array) -> Array:
 @definition("Gather")
 def gather(context: Context, op: OnnxOp, table: Array, indices: Array) -> Array:
     """The standard one first copies a table that is not contiguous."""
-    axis = range(table.ndim)[op["axis"]]
+    axis = range(table.ndim)[int(op["axis"])]
     return table[(*[slice(None)] * axis, indices, ...)]
 
 

@@ -52,7 +52,12 @@ def standard(context: Context, op: OnnxOp, *arguments: Any) -> tuple[Any, ...]:
         TypeError,
         ImportError,
     ) as error:
-        raise NoDefinition from error  # it stumbled over the node, not over the values
+        cause: BaseException = error
+        while cause.__cause__:  # it passes numpy's refusal of the values on as a TypeError
+            cause = cause.__cause__
+        if isinstance(cause, ValueError | IndexError):
+            raise cause from None
+        raise NoDefinition from error
 
 
 def _type_of(value: Array) -> tuple[DType, int] | None:
