@@ -4,6 +4,7 @@
 to a terminal. The run itself happens in another process: see `link`.
 """
 
+import os
 import sys
 
 from ..plan import Plan
@@ -12,8 +13,8 @@ from .link import Link
 
 def debug(plan: Plan | None) -> int:
     """Open the debugger, or with no plan the sample picker. Returns the exit status."""
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        print("patchstep: the debugger needs a terminal; try `patchstep run`", file=sys.stderr)
+    if os.name != "posix" or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        print("patchstep: the debugger needs a Unix terminal; try `patchstep run`", file=sys.stderr)
         return 2
     with Link() as link:
         if plan is not None:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+_DEEPEST_SCOPE = 16
+
 WireId = tuple[int, int]  # a node, and which of its outputs
 Kind = Literal["op", "input", "output", "const", "shape"]  # "shape" computes only on sizes
 Fields = tuple[tuple[str, str], ...]
@@ -36,7 +38,9 @@ class NodeRecord(NamedTuple):
 
     @property
     def scope(self) -> str:
-        return self.name.rpartition("/")[0]
+        """Exporters nest names with slashes or with dots; a scope always has slashes."""
+        separator = "/" if "/" in self.name[1:] else "."
+        return "/".join(self.name.split(separator, _DEEPEST_SCOPE)[:-1])
 
 
 Change = Mapping[int, NodeRecord | None]  # one patch: nodes as they are after it, None if removed

@@ -51,3 +51,8 @@ def test_removed_nodes_keep_their_rows_and_scopes_fold():
     assert [row.id for row in rows_of(after, after, Folds())] == [0, 1, 2, 4]
     assert [row.id for row in rows_of(before, before, Folds(frozenset({"/a/b"})))] == [0, 2, 3, 4]
     assert [row.id for row in rows_of(before, before, Folds(frozenset({"/a"})))] == [0, 3, 4]
+
+
+def test_scopes_come_from_slashes_or_else_dots():
+    names = {"/a/layer.0/Add.sum": "/a/layer.0", "layer1.0.conv": "layer1/0", "/Add": "", "x": ""}
+    assert {name: node(0, "Op", name=name).scope for name in names} == names
