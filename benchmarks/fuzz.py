@@ -1,6 +1,6 @@
 """Mutated ONNX files through loading, the checked passes and writing.
 
-    python benchmarks/fuzz.py [--tries N] [--first K] [--keep FOLDER]
+    python benchmarks/fuzz.py [--tries N] [--first K] [--no-check] [--keep FOLDER]
 
 A try may end in a verdict or in a refusal of one line. Anything else is listed by its number, which
 is also its seed: an exception, a crash, a hang, running out of memory, a built-in pass called
@@ -116,10 +116,10 @@ def write_mutant(number, folder):
     return path
 
 
-def outcome_of(path):
+def outcome_of(path, check):
     written = path.with_name("written.onnx")
     try:
-        timeline = optimize(load(path))
+        timeline = optimize(load(path), check)
         if step := timeline.first_broken:
             return f"FAULT step {step.index} is broken: {step.judgement.reason:.200}"
         save(timeline.graph, written)
@@ -140,14 +140,14 @@ def complaint_about(path):
     return None
 
 
-def work(numbers, folder, results):
+def work(numbers, folder, check, results):
     warnings.filterwarnings("ignore", "The onnxtxt format")
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     for number in numbers:
         signal.setitimer(signal.ITIMER_PROF, SECONDS)  # ends the process, even inside C code
         path = write_mutant(number, folder)
         try:
-            outcome = outcome_of(path)
+            outcome = outcome_of(path, check)
         except Exception as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             outcome = f"FAULT {error!r:.200} at {Path(frame.filename).name}:{frame.lineno}"
@@ -155,11 +155,12 @@ def work(numbers, folder, results):
         results.send(outcome)
 
 
-def outcomes(numbers, folder):
+def outcomes(numbers, folder, check):
     """One per number, from a worker that is replaced whenever it dies."""
     while numbers:
         receiver, sender = multiprocessing.Pipe(duplex=False)
-        worker = multiprocessing.Process(target=work, args=(numbers, folder, sender), daemon=True)
+        arguments = numbers, folder, check, sender
+        worker = multiprocessing.Process(target=work, args=arguments, daemon=True)
         worker.start()
         sender.close()
         try:
@@ -179,11 +180,13 @@ def main():
     parser.add_argument("--tries", type=int, default=10_000)
     parser.add_argument("--first", type=int, default=0, help="the number of the first try")
     parser.add_argument("--keep", type=Path, help="a folder for the files that show a fault")
+    parser.add_argument("--no-check", action="store_true", help="skip the checker, for speed")
     options = parser.parse_args()
     numbers = range(options.first, options.first + options.tries)
     counts = Counter()
     with tempfile.TemporaryDirectory() as folder:
-        for number, outcome in zip(numbers, outcomes(numbers, Path(folder)), strict=True):
+        results = outcomes(numbers, Path(folder), not options.no_check)
+        for number, outcome in zip(numbers, results, strict=True):
             counts[outcome.split()[0]] += 1
             if outcome.startswith("FAULT"):
                 print(number, outcome, flush=True)

@@ -88,9 +88,7 @@ def _bind_shape(wire: Wire, value: Array, sizes: dict[str, int]) -> None:
         if (multiple := as_multiple(dim)) is None:
             continue
         symbol, factor, offset = multiple
-        size, rest = divmod(length - offset, factor)
-        if rest or size < 0:
-            raise InputError(f"the input {wire.name!r} has an axis of {length}, which is no {dim}")
+        size = (length - offset) // factor
         if sizes.setdefault(symbol.name, size) != size:
             raise InputError(
                 f"the input {wire.name!r} makes {symbol.name!r} {size}, "

@@ -24,6 +24,8 @@ T = TypeVar("T")
 MAX_TRIPS = 20_000
 """The most trips that one run of a loop makes, counting those of the loops inside it."""
 
+# Each level of loops multiplies the rounds of inference, so the outer ones of a deep nest get one.
+_EXAMINED = 3
 _TOO_MANY = f"it passes the limit of {MAX_TRIPS:,} trips"
 
 
@@ -69,7 +71,8 @@ class Loop(ControlOp):
         going = Fact(BOOL, ()) if condition is None else Fact(BOOL, condition.known_shape)
         states, (_, *results) = _settle(self, [Fact(INT64, ()), going], states, captured, 1)
         trips: Dim = unknown_dim()
-        if limit is not None and limit.contents is not None and _never_stops(body, condition):
+        counted = limit is not None and limit.contents is not None and self.height <= _EXAMINED
+        if limit and counted and _never_stops(body, condition):
             trips = dim_max(limit.dims()[0], 0)
         return [*states, *(_stacked_fact(fact, 0, trips) for fact in results[len(states) :])]
 
@@ -193,8 +196,9 @@ def _settle(
 
     The body takes `before`, the state and `after`, and gives the state past `skipped` outputs.
     """
-    # Each level of loops multiplies the rounds, so outer levels of a deep nest start with nothing.
-    states = [Fact(f.known_dtype, f.known_shape if op.height <= 3 else None) for f in states]
+    states = [
+        Fact(f.known_dtype, f.known_shape if op.height <= _EXAMINED else None) for f in states
+    ]
     free: set[Dim] = set()  # the dims that stand for any length
 
     def widened(old: Fact, new: Fact) -> Fact:

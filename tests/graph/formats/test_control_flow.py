@@ -108,6 +108,16 @@ def test_trips_are_limited_with_inner_loops_counted(monkeypatch):
             evaluate(graph, {"n": trips, "x": 1})
 
 
+def test_a_deep_nest_of_loops_is_inferred_in_time():
+    nodes = "y0 = Neg(x)"
+    for k in range(1, 23):
+        nodes = f"""n = Constant <value_int = 1> ()
+            y{k} = Loop(n, "", x) <body = b (int64 i, bool go, float[] x)
+                => (bool go, float[] y{k - 1}) {{ {nodes} }}>"""
+    graph = model(f"g (float[2, 3] x) => (float[] y22) {{ {nodes} }}")
+    assert evaluate(graph, {"x": X})["y22"].tolist() == (-X).tolist()
+
+
 def test_scan_in_opset_8_has_a_batch_axis_and_lengths():
     text = """g (int64[2] lengths, float[2, 1] start, float[2, 3, 1] x) => (float[] s, float[] y) {
         s, y = Scan(lengths, start, x) <num_scan_inputs = 1, directions = [1],

@@ -55,7 +55,9 @@ def test_each_call_of_a_random_function_draws_its_own():
     )
     y = evaluate(load(source), {"x": X})["y"]
     assert y.all()
-    assert evaluate(optimize(load(source)).graph, {"x": X})["y"].tolist() == y.tolist()
+    inlined = optimize(load(source)).graph
+    for graph in inlined, load(to_proto(inlined)):
+        assert evaluate(graph, {"x": X})["y"].tolist() == y.tolist()
 
 
 def chain(count, body):

@@ -281,7 +281,7 @@ def test_a_symbol_is_solved_from_a_multiple_of_it():
     inputs = {"x": np.zeros(7, "f")}
     assert evaluate(graph, inputs)["y"].tolist() == [0, 1, 2]
     assert session(valid(graph)).run(None, inputs)[0].tolist() == [0, 1, 2]
-    with pytest.raises(InputError, match=r"an axis of 6, which is no 2\*N \+ 1"):
+    with pytest.raises(InputError, match=r"but the array is f32\[6\]"):
         evaluate(graph, {"x": np.zeros(6)})
 
 

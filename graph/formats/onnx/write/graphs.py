@@ -61,9 +61,8 @@ class _GraphWriter:
         """`output_names` gives the name in the file, already taken, of each output."""
         nodes = [node for node in graph.nodes if not isinstance(node.op, Source)]
         for name, wire in graph.outputs.items():
-            # A random node's draws follow its output's name, and a body must compute its outputs.
-            free = wire.node.op.pure and (wire.node.is_operation or not body)
-            if wire not in self._values and (free or (name == wire.name and not wire.node.op.pure)):
+            computed = wire.node.is_operation or not body  # a body must compute its outputs
+            if wire not in self._values and computed and _stream_name(wire) in ("", name):
                 self._wire_names.setdefault(wire, output_names[name])
         self.out.graph.name = graph.name or "graph"
         self._write_nodes(nodes)
@@ -81,7 +80,8 @@ class _GraphWriter:
                 self._node_names[node] = self._draft.node_names.take(node.name, None)
             for wire in node.outputs:
                 if wire not in self._wire_names:
-                    self._wire_names[wire] = self._draft.value_names.take(wire.name, None)
+                    name = _stream_name(wire) or wire.name
+                    self._wire_names[wire] = self._draft.value_names.take(name, None)
         for node in nodes:
             try:
                 self._write_node(node)
@@ -211,6 +211,12 @@ class _GraphWriter:
         copy = Value(name, dtype)
         self.out.node(OnnxOp("Identity", {}, self.out.opset), [value], [copy], node_name)
         return copy
+
+
+def _stream_name(wire: Wire) -> str:
+    """The name under which a random node will make the same draws when it is read again."""
+    op = wire.node.op
+    return op.stream if isinstance(op, OnnxOp) and wire.slot == 0 else ""
 
 
 def _with_callees(functions: Iterable[Function]) -> Iterable[Function]:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -83,5 +84,6 @@ def _save_with_external_data(draft: Draft, path: Path) -> None:
                     file.write(bytes_of(array).data)
             model_file.write(draft.model.SerializeToString())
     except BaseException:
-        data.unlink(missing_ok=True)
+        with suppress(OSError):
+            data.unlink()
         raise
