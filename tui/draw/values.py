@@ -27,7 +27,7 @@ def draw_comparison(comparison: Comparison, width: int) -> list[Line]:
     scale = _range(sides)
     panels = [(side, scale, "fact") for side in sides]
     if error := comparison.error:
-        panels.append((error, (0.0, _range([error])[1]), "broken"))
+        panels.append((error, (0.0, _range([error])[1]), "rewired"))
     room = max(min((width + 2) // len(panels) - 3, 36), 16)
     blocks = [_panel(values, scale, role, room) for values, scale, role in panels]
     about = paragraph(" · ".join(filter(None, comparison[:2])), width, "muted")
@@ -57,7 +57,8 @@ def _panel(values: Values, scale: tuple[float, float], role: str, width: int) ->
 
 def _cell(value: float, low: float, high: float, role: str, pitch: int) -> Span:
     if isfinite(value):
-        level = ceil((value / 2 - low / 2) / (high / 2 - low / 2) * 4) if high / 2 > low / 2 else 0
+        share = (value / 2 - low / 2) / (high / 2 - low / 2) if high / 2 > low / 2 else 0.0
+        level = round(share * 4) if low else ceil(share * 4)  # from zero, only zero has no shade
         shade = Span(_SHADES[level], role if level else "muted")
     else:
         level, shade = 0, Span("N" if isnan(value) else "∞", "broken")
