@@ -102,6 +102,8 @@ _TABLE = """
 18 | x[N,2,M,9] | y = Resize <mode="linear", antialias=1, axes=[2,3]> (x, , , c(3,4))
 10 | x[N,2,5,5] | r = Constant <value = float[1,4] {0,0,3,4}> ()
        y = RoiAlign <output_height=2, sampling_ratio=2> (x, r, c(0))
+ 7 | x[N,2,6,7] | r = Constant <value = float[2,5] {0,1,0,9,7, 0,-3,5,20,6}> ()
+       y = MaxRoiPool <pooled_shape=[2,3], spatial_scale=0.5> (x, r)
 16 | x[N,2,3,4] g[N,M,2,2] | y = GridSample(x, g)
 10 | x[N,M] | y = QuantizeLinear(x, #0.02) y2 = DequantizeLinear(y, #0.5)
 13 | x[N,3,M] | z = Constant <value = int8[3] {1,-2,0}> ()
@@ -117,7 +119,8 @@ _TABLE = """
        y, y2, y3 = LSTM <hidden_size=3, direction="bidirectional"> (x, w, r, b, , h, h, p)
 14 | x[M,N,2] w[1,12,2] r[1,12,3] | y, y2 = LSTM <hidden_size=3, clip=0.5,
        input_forget=1> (x, w, r)
- 7 | x[2,N,2] w[1,9,2] r[1,9,3] b[1,18] | y = GRU <hidden_size=3, linear_before_reset=1> (x, w, r, b)
+ 7 | x[2,N,2] w[1,9,2] r[1,9,3] b[1,18] | y = GRU <hidden_size=3,
+       linear_before_reset=1> (x, w, r, b)
 14 | x[4,N,2] w[2,9,2] r[2,9,3] b[2,18] int32 n[N] |
        y, y2 = GRU <hidden_size=3, direction="bidirectional"> (x, w, r, b, n)
 14 | x[M,N,2] w[1,3,2] r[1,3,3] | y, y2 = RNN <hidden_size=3, direction="reverse",

@@ -23,7 +23,8 @@ def _spread(op: OnnxOp, parameter: Array, x: Array) -> Array:
         return parameter.reshape(())
     axis = positive_axis(op.get("axis", 1), x.ndim)
     if block := op.get("block_size"):
-        return parameter.take(np.arange(x.shape[axis]) // int(block), axis)
+        blocks: Array = np.arange(x.shape[axis]) // int(block)
+        return parameter.take(blocks, axis)
     return parameter.reshape(x.shape[axis], *[1] * (x.ndim - axis - 1))
 
 

@@ -80,8 +80,9 @@ def _mapping(op: OnnxOp, output: Fact, x: Fact, *others: Fact | None) -> AxesMap
     _, scales, _ = _arguments(op, others)
     crossed = _axes(op, x.rank)
     cropping = op.get("coordinate_transformation_mode") == "tf_crop_and_resize"
-    if scales and scales.value is not None and not cropping:
-        crossed = [axis for axis, scale in zip(crossed, scales.value, strict=True) if scale != 1]
+    factors = scales.value if scales else op.get("scales")
+    if factors is not None and not cropping:
+        crossed = [axis for axis, scale in zip(crossed, factors, strict=True) if scale != 1]
     return along_first(output, crossed, *others)
 
 

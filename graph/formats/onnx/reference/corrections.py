@@ -86,6 +86,14 @@ def cast(context: Context, op: OnnxOp, x: Array, *like: Array) -> Any:
     return standard(context, op, x)
 
 
+@definition("BitCast")
+def bit_cast(context: Context, op: OnnxOp, x: Array) -> Any:
+    """A wide run has lost the bits of a narrower float."""
+    if context.wide and is_float(x.dtype) and dtype_of(op["to"]).itemsize != x.itemsize:
+        raise NoDefinition
+    return standard(context, op, x)
+
+
 @definition("Constant")
 def constant(context: Context, op: OnnxOp) -> Array:
     """The standard one would copy a weight into a message and out again."""

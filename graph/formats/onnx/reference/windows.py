@@ -17,6 +17,8 @@ from .standard import definition, standard
 if TYPE_CHECKING:
     from ..op import OnnxOp
 
+_BAND_BYTES = 32 << 20
+
 
 class _Geometry:
     """Per spatial axis, as vectors."""
@@ -75,8 +77,11 @@ def conv(context: Context, op: OnnxOp, x: Array, w: Array, bias: Array | None = 
     filters = w.reshape(groups, len(w) // groups, depth)
     y = np.empty((len(x), len(w), *positions), x.dtype)
     for sample, patches in enumerate(view):
-        patches = np.ascontiguousarray(patches).reshape(groups, depth, math.prod(positions))
-        y[sample] = (filters @ patches).reshape(y.shape[1:])
+        bands = min(positions[0], 1 + patches.nbytes // _BAND_BYTES)
+        targets = np.array_split(y[sample], bands, 1)
+        for band, target in zip(np.array_split(patches, bands, -rank), targets, strict=True):
+            columns = np.ascontiguousarray(band).reshape(groups, depth, math.prod(target.shape[1:]))
+            target[...] = (filters @ columns).reshape(target.shape)
     return _add_bias(y, bias)
 
 
@@ -128,3 +133,25 @@ def global_pool(context: Context, op: OnnxOp, x: Array) -> Array:
     if op.op_type == "GlobalLpPool":
         return (np.abs(x) ** op["p"]).sum(axes, keepdims=True) ** (1 / op["p"])
     return x.sum(axes, keepdims=True) / math.prod(x.shape[2:])
+
+
+@definition("MaxRoiPool")
+def max_roi_pool(context: Context, op: OnnxOp, x: Array, regions: Array) -> Array:
+    """There is no standard one. Corners are inclusive, and an empty bin gives 0."""
+    height, width = op["pooled_shape"]
+    y = np.zeros((len(regions), x.shape[1], height, width), x.dtype)
+    for pooled, region in zip(y, regions, strict=True):
+        corners = region[1:] * op["spatial_scale"]
+        left, top, right, bottom = map(int, corners + np.copysign(0.5, corners))
+        for row, rows in enumerate(_bins(top, bottom, height)):
+            for column, columns in enumerate(_bins(left, right, width)):
+                if (part := x[int(region[0]), :, rows, columns]).size:
+                    pooled[:, row, column] = part.max((1, 2))
+    return y
+
+
+def _bins(first: int, last: int, count: int) -> Iterator[slice]:
+    length = max(last - first + 1, 1)
+    for k in range(count):
+        start, end = first + k * length // count, first - (-(k + 1) * length // count)
+        yield slice(max(start, 0), max(end, 0))
