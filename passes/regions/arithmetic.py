@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import ml_dtypes
 import numpy as np
@@ -64,7 +64,7 @@ def representable(value: Value, dtype: DType, shape: Shape) -> bool:
 def _whole_numbers(dtype: DType) -> tuple[int, int]:
     if is_integer(dtype):
         return int(ml_dtypes.iinfo(dtype).min), int(ml_dtypes.iinfo(dtype).max)
-    limits: Any = ml_dtypes.finfo(dtype)
+    limits = cast("Any", ml_dtypes.finfo(dtype))
     most = 2 ** (int(limits.nmant) + 1)
     return -most, most
 

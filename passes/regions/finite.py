@@ -5,7 +5,7 @@ an infinity, and that times 0 is NaN.
 """
 
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import ml_dtypes
 
@@ -71,7 +71,7 @@ def stays_finite(graph: Graph, node: Node[Op], slot: int) -> bool:
 @cache
 def _is_roomy(dtype: DType) -> bool:
     """In float16, sums and products of ordinary numbers overflow."""
-    limits: Any = ml_dtypes.finfo(dtype)
+    limits = cast("Any", ml_dtypes.finfo(dtype))
     return float(limits.max) > SWAMPING
 
 

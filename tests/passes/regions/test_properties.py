@@ -41,7 +41,7 @@ def test_rewrites_keep_the_outputs_and_leave_no_stale_region(seed):
 
 
 def test_regions_are_rarely_larger_than_what_matters():
-    """The rest are masks of random bits, or ones that are given at run time."""
+    """Most of the rest have a mask that is given at run time, or a penalty of only -10000."""
     exact = []
     for seed in range(60):
         graph = with_regions(random_masked_graph(seed, moves=2))
