@@ -9,6 +9,8 @@ from .errors import FactError
 from .facts import Fact
 from .symbolic import Expr, is_runtime, provably_differ, unknown_dim
 
+MAX_RANK = 64  # numpy has no more axes
+
 
 class Unknown:
     """A dtype, rank or dim, which remembers where its value came from."""
@@ -38,6 +40,15 @@ class Unknown:
             watcher()
 
 
+class _Rank(Unknown):
+    """Rules go through every axis, and a rank may come from any length that a file declares."""
+
+    def settle(self, value: Any, origin: str) -> bool:
+        if value > MAX_RANK:
+            raise FactError(f"{self.name} is {value} (from {origin}), past the limit of {MAX_RANK}")
+        return super().settle(value, origin)
+
+
 def _differ(a: Any, b: Any) -> bool:
     return provably_differ(a, b) if isinstance(a, Expr) or isinstance(b, Expr) else bool(a != b)
 
@@ -48,7 +59,7 @@ class Tensor:
     def __init__(self, name: str, fact: Fact, origin: str) -> None:
         self.name = name
         self.dtype = Unknown(f"the dtype of {name}")
-        self.rank = Unknown(f"the rank of {name}")
+        self.rank: Unknown = _Rank(f"the rank of {name}")
         self.contents = fact.contents
         self._dims: dict[int, Unknown] = {}
         if fact.known_dtype is not None:

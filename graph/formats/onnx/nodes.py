@@ -210,7 +210,7 @@ class _FileNode:
         self.reads = [*filter(None, self.inputs), *self.captures]
 
     def __str__(self) -> str:
-        return f"the {repr(self.op_type)[1:-1]} node {self.name!r}"
+        return f"the {self.op_type} node {self.name!r}"
 
 
 def bodies_of(node: onnx.NodeProto) -> list[onnx.GraphProto]:

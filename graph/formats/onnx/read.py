@@ -27,17 +27,20 @@ from .tensors import TensorReader
 
 
 def read_onnx(source: Path | onnx.ModelProto, lenient: bool = False) -> Graph:
-    if not isinstance(source, Path):
-        return _Reader(source, TensorReader(), {}, lenient).read()
+    path = source if isinstance(source, Path) else None
     try:
-        model, left_out = parse_file(source)
-        return _Reader(model, TensorReader(source), left_out, lenient).read()
+        model, left_out = parse_file(source) if isinstance(source, Path) else (source, {})
+        return _Reader(model, TensorReader(path), left_out, lenient).read()
     except InputError as error:
-        cause = str(error)  # nesting, and names from the file, can make it as long as they like
-        cause = cause if len(cause) <= 360 else f"{cause[:150]} … {cause[-200:]}"
-        raise InputError(f"{source}: {cause}") from None
+        raise InputError((f"{path}: " if path else "") + _one_line(str(error))) from None
     except OSError as error:
-        raise InputError(f"{error.filename or source}: {error.strerror}") from None
+        raise InputError(f"{error.filename or path}: {error.strerror}") from None
+
+
+def _one_line(cause: str) -> str:
+    """A message has names from the file in it, which may be of any length and hold anything."""
+    short = cause if len(cause) <= 360 else f"{cause[:150]} … {cause[-200:]}"
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in short)
 
 
 class _Reader:

@@ -173,6 +173,12 @@ def test_broken_graphs(tmp_path, nodes, cause):
     assert cause in refusal(path)
 
 
+@pytest.mark.parametrize("call", ["ConstantOfShape(s)", "Reshape(x, s)"])
+def test_an_absurd_rank_is_refused(call):
+    with pytest.raises(InputError, match="past the limit of 64"):
+        load(proto(f"g (float x, int64[{2**40}] s) => (float[] y) {{ y = {call} }}"))
+
+
 def test_names_stay_text_in_messages():
     source = proto("g (float[2] x) => (float[2] y) { y = Add(x, ghost) }")
     node = source.graph.node[0]

@@ -85,7 +85,7 @@ class _GraphWriter:
         for node in nodes:
             try:
                 self._write_node(node)
-            except (FactError, Undetermined, Unwritable) as error:
+            except (FactError, OverflowError, Undetermined, Unwritable) as error:
                 raise InputError(
                     f"the {node.op.label} node {node.name!r} cannot be written as ONNX: {error}"
                 ) from None
