@@ -130,7 +130,7 @@ def attention(
     weights = b.cast(b.add(Softmax((3,)), logits), dtype)
     if (mask and mask.fact.dtype != BOOL) or "float16" in (dtype.name, precision.name):
         weights = _unless_blind(b, weights, logits)  # a finite bias or score may overflow
-    elif bias and (mask or filled or op.get("left_window_size", -1) >= 0):
+    if bias and (mask or filled or op.get("left_window_size", -1) >= 0):
         weights = _unless_blind(b, weights, bias)
 
     result = multiply(b, weights, _repeat_heads(b, b.cast(value, dtype), heads))

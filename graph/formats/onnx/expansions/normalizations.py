@@ -87,13 +87,13 @@ def group_norm(b: Builder, op: OnnxOp, x: Wire, scale: Wire, bias: Wire) -> Wire
 
 @expansion("BatchNormalization", rules=same_fact)
 def batch_norm(b: Builder, op: OnnxOp, x: Wire, *parameters: Wire) -> Wire:
-    """One product and one sum, whose operands fold to constants and then into a Conv."""
+    """Its operands fold to constants, and from there into a Conv."""
     if op.get("training_mode") or op.outputs > 1:
         raise Undetermined("in training it takes its statistics from the batch")
     working, rank = accumulator(x.fact.dtype), x.fact.rank
     scale, bias, mean, variance = (b.cast(wire, working) for wire in parameters)
     deviation = b.unary("sqrt", b.binary("add", variance, op["epsilon"]))
     factor = b.binary("div", scale, deviation, name="factor")
-    offset = b.binary("sub", bias, b.binary("mul", mean, factor), name="offset")
-    factor, offset = per_channel(b, factor, rank), per_channel(b, offset, rank)
-    return b.cast(_affine(b, b.cast(x, working), factor, offset), x.fact.dtype)
+    mean, factor, bias = (per_channel(b, wire, rank) for wire in (mean, factor, bias))
+    centered = b.binary("sub", b.cast(x, working), mean, name="centered")
+    return b.cast(_affine(b, centered, factor, bias), x.fact.dtype)
