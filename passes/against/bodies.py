@@ -1,7 +1,7 @@
 """Changing the bodies of an If, Loop or Scan patch by patch, so that inner nodes get blamed."""
 
 import dataclasses
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import cast
 
@@ -87,7 +87,7 @@ class Host:
         stage: Stage,
         node: Node[ControlOp],
         captures: Sequence[Wire],
-        spared: Container[Node[Op]],
+        spared: set[Node[Op]],
     ) -> None:
         self.spared = spared
         self.stage = stage
@@ -148,7 +148,10 @@ class BodyStage:
                 (*(each.name for each in delta.added), *deeper.added),
             ),
         )
-        if not host.stage.commit(kind, outer, unless_broken=unless_broken):
+        host.spared.add(successor)  # for this step only: nothing may read it, and the next needs it
+        stays = host.stage.commit(kind, outer, unless_broken=unless_broken)
+        host.spared.remove(successor)
+        if not stays:
             self.graph.undo(delta)
             return False
         host.node = cast("Node[ControlOp]", successor)

@@ -1,7 +1,7 @@
 """Saying what a reconstructed patch does. Why the tool did it cannot be known from the files."""
 
 from collections.abc import Container, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -104,6 +104,10 @@ def _differences(old: Node[Op], new: Node[Op]) -> list[str]:
     mine, theirs = old.op, new.op
     if isinstance(mine, OnnxOp) and isinstance(theirs, OnnxOp) and mine.version != theirs.version:
         found.append(f"the opset changes from {mine.opset} to {theirs.opset}")
+    shared = zip(old.inputs, new.inputs, strict=False)
+    if len(old.inputs) > len(new.inputs) and all(a is b for a, b in shared):
+        left_out = listed([wire.name for wire in old.inputs[len(new.inputs) :]])
+        return [*found, f"it no longer reads {left_out}"]
     if len(old.inputs) != len(new.inputs):
         return [*found, f"the inputs become {listed([_source(wire) for wire in new.inputs])}"]
     if old.inputs != new.inputs and old.inputs == new.inputs[::-1]:
@@ -128,7 +132,7 @@ def _from_to(old: Any, new: Any) -> str:
     if shown[0] == shown[1] and isinstance(old, float):
         shown = [repr(old), repr(new)]
     elif shown[0] == shown[1] and isinstance(old, np.ndarray):
-        return _element_change(old, new)
+        return _element_change(cast("Array", old), new)
     return f"from {shown[0]} to {shown[1]}"
 
 
@@ -138,9 +142,9 @@ def _element_change(old: Array, new: Array) -> str:
     changed = np.flatnonzero(old != new)
     if not changed.size:
         return "in the sign of a zero"
-    first = changed[0]
+    first = int(changed[0])
     change = f"from {old.flat[first]!s} to {new.flat[first]!s}"
     if old.size == 1:
         return change
-    position = list(map(int, np.unravel_index(first, old.shape)))
+    position = np.array(np.unravel_index(first, old.shape)).tolist()
     return f"in {changed.size:,} of {old.size:,} elements, first at {position} {change}"

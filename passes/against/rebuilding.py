@@ -48,9 +48,13 @@ class Rebuilder:
         """Returns whether the draft stays. With no `kind`, it is explained by what it does."""
         if not kind:
             kind, draft.explanation = explain(self.graph, draft)
+        built = [node for node in draft.nodes if not is_literal(node.output)]
+        self.settled.update(built)  # a later patch may be the first to read one
         if stays := self.stage.commit(kind, draft, unless_broken=unless_broken):
             self.settle(draft.made.items())
             self._note_literals(draft.nodes)
+        else:
+            self.settled.difference_update(built)
         return stays
 
     def draft(self) -> Draft:

@@ -35,7 +35,6 @@ def restore_unused(rebuilder: Rebuilder, after: Graph) -> None:
         if node not in rebuilder.settled and not is_literal(node.output)
     ]
     if draft.nodes or draft.dropped:
-        draft.spared = rebuilder.settled.union(draft.nodes)
         parts = [f"{node.name} is added" for node in draft.nodes if node.is_operation]
         parts += [f"{node.name} is removed" for node in draft.dropped]
         rebuilder.submit(draft.because(f"Where no output looks, {listed(parts)}."), "change-unused")

@@ -94,7 +94,8 @@ def _as_function(optimizer: Any) -> tuple[str, Callable[[onnx.ModelProto], onnx.
     name = getattr(optimizer, "__name__", type(optimizer).__name__)
     ir = sys.modules.get("onnx_ir")
     if ir and isinstance(optimizer, ir.passes.PassBase):
-        return name, lambda model: ir.to_proto(optimizer(ir.from_proto(model)).model), True
+        ir_pass: Any = optimizer
+        return name, lambda model: ir.to_proto(ir_pass(ir.from_proto(model)).model), True
 
     def run(model: onnx.ModelProto) -> onnx.ModelProto:
         result = optimizer(model)

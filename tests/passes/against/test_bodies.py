@@ -97,3 +97,10 @@ def test_steps_in_a_body_can_be_taken_back():
     timeline = replayed(loop(BODY), loop("b = Mul(s, kl) out = Sin(b)"))
     timeline.seek(0)
     assert timeline.graph.node("y").op == load(loop(BODY)).node("y").op
+
+
+def test_two_rewrites_in_a_body_that_nothing_reads():
+    before, after = loop(BODY), loop("b = Mul(s, kl) c = Sin(b) d = Relu(c) out = Add(d, h)")
+    for model in (before, after):
+        model.graph.output[0].name = "h"
+    assert replayed(before, after).verdict == "preserved"

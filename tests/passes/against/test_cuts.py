@@ -1,5 +1,6 @@
 import pytest
 
+from support.random_graphs import random_model
 from support.replays import blamed, named, replayed
 from support.rewrite_pairs import KEPT, RIGHT, WRONG, disguised, pair_of, random_blocks
 
@@ -257,3 +258,9 @@ def test_an_output_that_stays_in_use_under_an_added_node():
     before = text("a = Tanh(x); b = Sin(a)", outputs=outputs)
     after = text("t = Tanh(x); a = Neg(t); b = Sin(t)", outputs=outputs)
     assert replayed(before, after).verdict == "broken"
+
+
+@pytest.mark.parametrize("seed", [0, 11, 25, 31])
+def test_the_replay_ends_at_the_second_model_even_if_they_are_unrelated(seed):
+    before, after = (random_model(each, 14, bool(seed % 2)) for each in (seed, seed + 1000))
+    assert replayed(before, disguised(after, seed)).verdict == "broken"
