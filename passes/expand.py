@@ -1,11 +1,11 @@
 """`expand`: lower the ops of the file to core ops, so that each later pass is written once."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 
-from ..graph import FactError, FileOp, Graph, Node, Patch
-from .driver import Pass
+from ..graph import FactError, FileOp, Graph, Node, Patch, Wire
+from ..graph.ops import Concat
+from .chores import PassWithChores
 from .rule import Declined, rule
 from .step import Origin
 from .timeline import Timeline
@@ -22,10 +22,24 @@ class Expanded:
 
 
 @rule(on=FileOp)
+def one_to_one(graph: Graph, node: Node[FileOp]) -> Patch | Declined:
+    """An op that is a core op under another name is renamed."""
+    patch = Patch(node.name)
+    wired = node.op.wire(patch, node.inputs)
+    if len(patch.nodes) > 1:
+        return Declined("it expands to several nodes")
+    return _lowered(node, patch, wired)
+
+
+@rule(on=FileOp)
 def expand_op(graph: Graph, node: Node[FileOp]) -> Patch | Declined:
     """An op becomes the core ops that its expansion wires."""
     patch = Patch(node.name)
-    wired = node.op.wire(patch, node.inputs)
+    return _lowered(node, patch, node.op.wire(patch, node.inputs))
+
+
+def _lowered(node: Node[FileOp], patch: Patch, wired: Sequence[Wire]) -> Patch | Declined:
+    """The wires take the node's place, if their facts unify with those that its rules give."""
     if any(symbol.runtime for new in patch.nodes for symbol in new.op.symbols):
         return Declined("it needs a size that depends on the data")
     inferred = node.op.infer_by_rules(node.input_facts, [wire.fact for wire in node.outputs])
@@ -43,28 +57,18 @@ def expand_op(graph: Graph, node: Node[FileOp]) -> Patch | Declined:
 def _outcome(patch: Patch) -> str:
     labels = [node.op.label for node in patch.nodes if node.is_operation]
     if len(labels) < 2:
-        return f"becomes {labels[0]}" if labels else "needs no op at all"
+        return f"becomes the core op {labels[0]}" if labels else "needs no op at all"
     return f"becomes {len(labels)} simpler ops: {', '.join(dict.fromkeys(labels))}"
 
 
-@rule(on=FileOp)
-def one_to_one(graph: Graph, node: Node[FileOp]) -> Patch | Declined:
-    """An op that is a core op under another name is renamed."""
-    patch = expand_op(graph, node)
-    if isinstance(patch, Patch) and len(patch.nodes) > 1:
-        return Declined("it expands to several nodes")
-    return patch
-
-
-class Expand(Pass):
+class Expand(PassWithChores):
     """One-to-one lowerings share a step; each composite op gets its own."""
 
     def run(self, timeline: Timeline) -> None:
-        origin = one_to_one.origin(self.name)
-        renamings = _renamings(timeline)
-        first = next(renamings, None)
-        if first and not timeline.skips.passes_over(origin, "", len(timeline.steps) + 1):
-            timeline.commit_together(origin, chain([first], renamings), _explain_renamings)
+        # A patch rewires whole nodes, so one with thousands of inputs is cut down before the rest.
+        for node in timeline.graph.nodes:
+            if len(node.inputs) > Concat.WIDEST and node in timeline.graph:
+                self.visit(timeline, node)
         super().run(timeline)
         _report_undefined(timeline, expand_op.origin(self.name))
 
@@ -80,22 +84,9 @@ def _report_undefined(timeline: Timeline, origin: Origin) -> None:
         timeline.fail(origin, text)
 
 
-def _renamings(timeline: Timeline) -> Iterator[Patch]:
-    graph = timeline.graph
-    for node in graph.nodes:
-        if node in graph and one_to_one.matches(node.op):
-            try:
-                patch = one_to_one(graph, node)
-            except Exception:
-                continue  # `expand_op` meets the same fault, and gives it a step of its own
-            if isinstance(patch, Patch):
-                yield patch
-
-
-def _explain_renamings(count: int) -> str:
-    if count == 1:
-        return "One op of the file is a core op under another name."
-    return f"{count} ops of the file are core ops under other names."
-
-
-EXPAND = Expand("expand", "Lower the file's ops to core ops.", [expand_op])
+EXPAND = Expand(
+    "expand",
+    "Lower the file's ops to core ops.",
+    {one_to_one: "{} ops of the file are core ops under other names."},
+    [expand_op],
+)

@@ -38,7 +38,7 @@ class _Pipeline(Pass):
         def changed_by(names: Sequence[str]) -> bool:
             start = len(timeline.steps)
             for name in names:
-                if name in BUILT_IN and settled.get(name) != len(timeline.steps):
+                if settled.get(name) != len(timeline.steps):
                     run_pass(timeline, BUILT_IN[name])
                     settled[name] = len(timeline.steps)
             deltas = (delta for step in timeline.steps[start:] for delta in step.deltas)

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from ..graph import FileOp, Op
 from ..graph.errors import unknown_name
+from .collapse import PUSH_SPLIT_DOWN
 from .driver import Pass
 from .expand import EXPAND
+from .fold import FOLD_CONSTANTS
 from .pipeline import BUILT_IN, DEFAULT
 from .rule import Rule
 from .user_passes import installed_names, installed_pass
@@ -16,9 +18,12 @@ Wanted = str | Pass | Rule
 def select(wanted: Sequence[Wanted] | None, own: Sequence[Pass] = ()) -> list[Pass]:
     """Those of the user's `own` passes that are given no place, then the wanted ones in order.
 
-    With neither, it is the default pipeline.
+    With neither, it is the default pipeline. A pass that knows only core ops brings `expand`.
     """
     chosen = [as_pass(each, own) for each in wanted or ()]
+    if EXPAND not in chosen and DEFAULT not in chosen:
+        for place in [k for k, each in enumerate(chosen) if _for_core_ops(each)][:1]:
+            chosen.insert(place, EXPAND)
     first = [step for each in own if each not in chosen for step in alone(each)]
     return [DEFAULT] if wanted is None and not own else first + chosen
 
@@ -50,6 +55,12 @@ def alone(each: Pass) -> list[Pass]:
     return [EXPAND, each] if len(for_core) == len(patterns) else [each, EXPAND, each]
 
 
+def _for_core_ops(each: Pass) -> bool:
+    if each in BUILT_IN.values():
+        return each not in (FOLD_CONSTANTS, PUSH_SPLIT_DOWN)
+    return alone(each)[0] is EXPAND
+
+
 def members(passes: Iterable[Pass]) -> list[Pass]:
     """Each pass once, with the default pipeline spelled out."""
     spelled = (BUILT_IN.values() if each is DEFAULT else [each] for each in passes)
@@ -57,7 +68,7 @@ def members(passes: Iterable[Pass]) -> list[Pass]:
 
 
 def check_skips(names: Iterable[str], passes: Iterable[Pass]) -> None:
-    known = {"one-to-one"}
+    known: set[str] = set()
     for each in members(passes):
         known.update([each.name, *(rule.name for rule in each.rules)])
     for name in sorted(set(names) - known):

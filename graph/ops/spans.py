@@ -1,7 +1,7 @@
 """Ops that cut, thin, join and extend axes."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -75,6 +75,8 @@ class Stride(Rearrangement):
 
 
 class Concat(Rearrangement):
+    WIDEST: ClassVar[int] = 128  # `expand` joins more inputs than this in stages
+
     axis: int
 
     def infer(self, inputs: Sequence[Fact]) -> list[Fact]:

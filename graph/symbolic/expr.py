@@ -218,6 +218,10 @@ def _exact_quotient(top: Term, bottom: Term) -> Term | None:
     return quotient if whole else None
 
 
+def _if_equal(left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    return np.where(left == right, then, otherwise)
+
+
 _MEANINGS: dict[Term, Callable[..., Any]] = {
     cas.Add: lambda *parts: sum(parts),
     cas.Mul: lambda *parts: math.prod(parts),
@@ -225,7 +229,7 @@ _MEANINGS: dict[Term, Callable[..., Any]] = {
     Min: lambda *parts: reduce(np.minimum, parts),
     Max: lambda *parts: reduce(np.maximum, parts),
     FloorDiv: operator.floordiv,
-    IfEqual: lambda *parts: np.where(parts[0] == parts[1], parts[2], parts[3]),
+    IfEqual: _if_equal,
 }
 
 

@@ -40,3 +40,13 @@ def test_a_wrong_wiring_is_caught_by_the_reference_or_the_rules(over, verdict, c
     step = optimize(model(text), passes=["expand"]).steps[-1]
     assert step.verdict == verdict
     assert cause in step.explanation
+
+
+def test_a_very_wide_node_is_cut_down_before_its_branches_are_touched():
+    branches = " ".join(f"b{k} = Neg(x)" for k in range(300))
+    joined = ", ".join(f"b{k}" for k in range(300))
+    text = f"g (float[1] x) => (float[300] y) {{ {branches} y = Concat<axis = 0>({joined}) }}"
+    timeline = optimize(model(text), passes=["expand"])
+    later = [delta for step in timeline.steps[1:] for delta in step.deltas]
+    assert max(len(node.inputs) for delta in later for node in delta.rewired) == 128
+    assert timeline.verdict == "preserved"

@@ -21,8 +21,13 @@ def as_data(timeline: Timeline) -> dict[str, Any]:
         "regions": {
             wire.name: wire.region.sympy_text() for wire in wires if wire.region is not None
         },
+        "notes": _notes(timeline),
         "steps": [_step_data(step) for step in timeline.steps],
     }
+
+
+def _notes(timeline: Timeline) -> list[str]:
+    return list(timeline.checker.notes) if timeline.checker else []
 
 
 def _step_data(step: Step) -> dict[str, Any]:
@@ -60,6 +65,7 @@ def draw_summary(plan: Plan, timeline: Timeline, seconds: float, width: int) -> 
         wrap(title, width),
         _by_rule(timeline.steps, width),
         _findings(timeline, width),
+        paragraph("\n".join(_notes(timeline)), width, "unchecked"),
         wrap(_conclusion(timeline), width),
     )
 

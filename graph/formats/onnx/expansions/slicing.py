@@ -75,7 +75,10 @@ def _concat_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> N
 
 @expansion("Concat", rules=_concat_rules)
 def concat(b: Builder, op: OnnxOp, *inputs: Wire) -> Wire:
-    return b.add(Concat(positive_axis(op["axis"], inputs[0].fact.rank)), *inputs)
+    join, most = Concat(positive_axis(op["axis"], inputs[0].fact.rank)), Concat.WIDEST
+    while len(inputs) > most:
+        inputs = tuple(b.add(join, *inputs[k : k + most]) for k in range(0, len(inputs), most))
+    return b.add(join, *inputs)
 
 
 def split_axis(b: Builder, x: Wire, axis: int, sizes: Sequence[Dim]) -> list[Wire]:
