@@ -24,6 +24,7 @@ class Context:
     seed: int = 0
     wide: bool = False  # compute all floats in float64, as the truth to judge rounding by
     max_bytes: int = 8 << 30  # for any one tensor
+    max_trips: int | None = None  # of a loop, if fewer than its format allows
 
     def size(self, dim: Dim) -> int:
         try:

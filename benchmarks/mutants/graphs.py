@@ -35,7 +35,8 @@ convolutions (float[N,3,8,8] x, float[4,3,3,3] w1, float[4] wb, float[4] wg, flo
 <float[4] variance = {0.5, 0.01, 2, 1}, float low = {0}, float high = {6}> {
     c = Conv<pads = [0, 0, 2, 2]>(x, w1, wb)
     n = BatchNormalization<epsilon = 0.001>(c, wg, wb, wm, variance)  r = Clip(n, low, high)
-    p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(r)  d = Conv(p, w2)  s = HardSigmoid<alpha = 0.1>(d)
+    p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(r)
+    d = Conv(p, w2)  s = HardSigmoid<alpha = 0.1>(d)
     map = AveragePool<kernel_shape = [3, 3], pads = [1, 1, 1, 1], count_include_pad = 1>(s)
     e = Relu(d)  y = GlobalAveragePool(e)
 }
@@ -62,7 +63,8 @@ quantize (float[N,8] x, float[8] w) => (float[N,8] y, float[N,8] z)
 
 embedding (int64[B,T] ids, float[50,6] wtable, float[6,6] w) => (float[B,6] y, int64[B,1] best)
 <int64[1] time = {1}, int64[1] last = {-1}, float eps = {0.00000001}> {
-    e = Gather(wtable, ids)  h = MatMul(e, w)  a = Relu(h)  pooled = ReduceMean<keepdims = 0>(a, time)
+    e = Gather(wtable, ids)  h = MatMul(e, w)  a = Relu(h)
+    pooled = ReduceMean<keepdims = 0>(a, time)
     length = ReduceL2(pooled, last)  safe = Add(length, eps)  y = Div(pooled, safe)
     best = ArgMax<axis = 1, select_last_index = 1>(pooled)
 }
@@ -78,14 +80,16 @@ control (float[N,4] x, float[4] w, float[4] wb) => (float[N,4] y)
     soft = Mul(x, half)  plain = Tanh(x)
     picked = If(rare) <then_branch = yes () => (float[N,4] a) { a = Sub(soft, wb) },
                        else_branch = no () => (float[N,4] b) { b = Mul(plain, w) }>
-    y = Loop(trips, go, picked) <body = step (int64 i, bool c, float[N,4] s) => (bool d, float[N,4] t) {
+    y = Loop(trips, go, picked)
+    <body = step (int64 i, bool c, float[N,4] s) => (bool d, float[N,4] t) {
         d = Identity(c)  faded = Mul(s, half)  t = Add(faded, x)
     }>
 }
 
 cube (float[N,3,3,3] x, float[3] w) => (float[N,27] y, float[N,3,3,3] z)
 <int64[2] flat = {0, 27}, float one = {1}> {
-    t = Transpose<perm = [0, 2, 3, 1]>(x)  e = Elu<alpha = 0.7>(t)  b = Add(e, w)  y = Reshape(b, flat)
+    t = Transpose<perm = [0, 2, 3, 1]>(x)  e = Elu<alpha = 0.7>(t)  b = Add(e, w)
+    y = Reshape(b, flat)
     s = Softplus(x)  p = Add(s, one)  l = Log(p)  n = Neg(l)  g = Sigmoid(x)  z = Min(n, g)
 }
 """.strip().split("\n\n")

@@ -18,7 +18,7 @@ from .domains import Landmarks
 from .samples import Sample, Sampler, Sampling
 from .sizes import Estimate, Sizer, Sizes
 from .styles import Style
-from .trace import Shelf, Trace
+from .trace import FEW_TRIPS, TENSOR_BYTES, Shelf, Trace
 from .values import Value, tells_nothing
 
 # In estimated seconds of running the whole model, summed over samples.
@@ -27,7 +27,6 @@ _RESERVE_BUDGET = 2.0
 _SEARCH_BUDGET = 10.0  # for the first sample that the model accepts
 _COSTLY = 0.1  # a model gets at least two routine samples, unless one costs more than this
 
-_TENSOR_BYTES = 64 << 20  # for a tensor whose size depends on the data
 _MOST_BYTES = 2 << 30
 _GIVEN_BYTES = 8 << 30
 
@@ -110,15 +109,16 @@ class Bank:
                 style, recipe.sizes, recipe.marks or self._marks, serial, but=inputs
             )
         except TooLarge as error:
-            self.rejected.append((Trace(sample, 0), str(error)))
+            self.rejected.append((Trace(sample), str(error)))
             return None
         made_up = {wire.name: value for wire, value in drawn.items()}
         return self.admit(replace(sample, inputs=made_up | sample.inputs), allowance)
 
     def admit(self, sample: Sample, allowance: float | None = None) -> Trace | None:
         """Runs the whole model. Sizes that depend on the data may not outgrow the allowance."""
-        most = min(max(_TENSOR_BYTES, 16 * self._estimate.largest(sample.sizes)), _MOST_BYTES)
-        trace = Trace(sample, _GIVEN_BYTES if sample.given else most, self._shelf)
+        most = min(max(TENSOR_BYTES, 16 * self._estimate.largest(sample.sizes)), _MOST_BYTES)
+        trips = None if sample.given or not self._opened else FEW_TRIPS
+        trace = Trace(sample, _GIVEN_BYTES if sample.given else most, self._shelf, trips)
         if allowance is None:
             allowance = 0.1 + 4 * max(self._unit, self._estimate.seconds(sample.sizes))
         try:

@@ -130,7 +130,9 @@ class Checker:
             findings = _until_broken(map(examination.on, routine[1:]), findings)
         outcome = Outcome()
         if findings[-1].verdict != Verdict.BROKEN and not _meets_unknown_op(findings):
-            outcome = self._trials.of(cut, bank.base.sizes) if cut.varies else outcome
+            hidden = any(each.verdict == Verdict.MASKED for each in findings)
+            tried = cut.with_consumers(delta) if hidden and not cut.varies else cut
+            outcome = self._trials.of(tried, bank.base.sizes) if tried.varies else outcome
             suspects = hunt(bank, cut, outcome, findings)
             findings = _until_broken(map(examination.on, suspects), findings)
         if findings[-1].verdict != Verdict.BROKEN:

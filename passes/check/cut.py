@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Generator, Hashable, Iterable, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,13 +22,14 @@ from .traits import is_polynomial, kind
 
 _OLD, _NEW, _BOTH = 1, 2, 3
 _CONTEXT_NODES = 12
+_CONSUMERS = 4
 _SIZED = ("pad", "shape", "size", "slice", "stride")
 
 LONG_AXIS = 16
 
 
 @contextmanager
-def as_before(delta: Delta) -> Iterator[None]:
+def as_before(delta: Delta) -> Generator[None]:
     """While this lasts, going up through `inputs` sees the graph as it was before the patch.
 
     Going down through `readers` still sees it as it is after.
@@ -58,20 +59,37 @@ class Cut:
         if delta.outputs:
             before, after = delta.outputs
             pairs |= {(before[k], after[k]): None for k in before if before[k] is not after[k]}
-        inside = _inner_nodes(
-            list(pairs), {*delta.added, *delta.removed, *(o.node for o, _ in pairs)}
-        )
+        replaced = {*delta.removed, *(wire.node for wire, _ in pairs)}
+        inside = _inner_nodes(list(pairs), {*delta.added, *replaced})
+        added = [isinstance(node.op, FileOp) for node in delta.added if node.is_operation]
+        stays_in_format = bool(added) and all(added)
+        lowered = (node for node in replaced if isinstance(node.op, FileOp) and node.op.pure)
+        return Cut._between(list(pairs), inside, () if stays_in_format else lowered)
+
+    def with_consumers(self, delta: Delta) -> Cut:
+        """The cut and a few nodes below it. A changed constant means nothing without them."""
+        consumers = list(delta.rewired)[:_CONSUMERS]
+        twins = [
+            Node(node.name, node.op, delta.rewired[node].after, [w.fact for w in node.outputs])
+            for node in consumers
+        ]
+        pairs = [
+            pair
+            for node, twin in zip(consumers, twins, strict=True)
+            for pair in zip(node.outputs, twin.outputs, strict=True)
+        ]
+        return Cut._between(pairs, {*self.nodes, *consumers, *twins}, ())
+
+    @staticmethod
+    def _between(
+        pairs: Sequence[tuple[Wire, Wire]], inside: set[Node[Op]], lowered: Iterable[Node[Op]]
+    ) -> Cut:
         outside = Outside(inside)
         old = schedule((wire for wire, _ in pairs), outside)
         new = schedule((wire for _, wire in pairs), outside)
         read = [*(w for node in (*old, *new) for w in node.inputs), *(w for p in pairs for w in p)]
         taps = list(dict.fromkeys(wire for wire in read if wire in outside))
-        file_ops = [isinstance(node.op, FileOp) for node in delta.added if node.is_operation]
-        replaced = {*delta.removed, *(wire.node for wire, _ in pairs)}
-        lowered = (node for node in old if isinstance(node.op, FileOp) and node in replaced)
-        lowered = (node for node in lowered if node.op.pure)
-        stays_in_format = bool(file_ops) and all(file_ops)
-        return Cut(list(pairs), taps, old, new, frozenset(() if stays_in_format else lowered))
+        return Cut(pairs, taps, old, new, frozenset(lowered).intersection(old))
 
     @cached_property
     def nodes(self) -> list[Node[Op]]:

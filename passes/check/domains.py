@@ -48,14 +48,15 @@ class Domain:
     mask: bool = False
     count: bool = False
     divisor: bool = False
-    measured: bool = False  # only its shape is read
+    measured: bool = False  # only its shape or dtype is read
 
 
 def domain_of(source: Wire, readers: dict[Wire, list[Node[Op]]]) -> Domain:
     """Follows the input through the ops that only move or convert it, to those that use it."""
     domain = Domain(mask="mask" in source.name.lower())
-    labels = {kind(node) for node in readers.get(source, ())}
-    domain.measured = bool(labels) and labels <= MEASURING and source.node.is_operation
+    users = readers.get(source, ())
+    domain.measured = source.node.is_operation and all(_only_measures(n, source) for n in users)
+    domain.measured &= bool(users)
     dtype = source.fact.known_dtype
     if dtype is None or not is_integer(dtype):
         return domain
@@ -68,6 +69,10 @@ def domain_of(source: Wire, readers: dict[Wire, list[Node[Op]]]) -> Domain:
                 seen.update(onward)
                 wires += onward
     return domain
+
+
+def _only_measures(node: Node[Op], wire: Wire) -> bool:
+    return kind(node) in MEASURING or (kind(node) == "castlike" and node.inputs[0] is not wire)
 
 
 def readers_in(nodes: Iterable[Node[Op]]) -> dict[Wire, list[Node[Op]]]:
@@ -135,6 +140,7 @@ class Landmarks:
         found: list[Any] = [wire.fact.value for wire in taps]
         for node in with_inner_nodes(nodes):
             found += node.op.settings().values()
+            found += (wire.fact.value for wire in node.outputs if node.inputs)
         for number in _numbers(found):
             if number and math.isfinite(number):
                 numbers[number] = None

@@ -1,4 +1,4 @@
-"""Comparing end to end, for errors that no single step shows: those that add up, or act far away."""
+"""Comparing end to end, for errors that add up over steps or that act far below one."""
 
 from __future__ import annotations
 
@@ -79,10 +79,9 @@ class Drift:
                 found[name] = Difference(name, None, "a value", f"an error ({new})")
             elif not same_layout(old, new):
                 found[name] = difference_at(name, old, new, None)
-            elif slight_error(old, new, _UNITS) is None:
-                if excess := self._excess(place, old, new):
-                    found[name] = difference_at(name, old, new, excess)
-                    self._error = relative_error(old, new)
+            elif slight_error(old, new, _UNITS) is None and (at := self._excess(place, old, new)):
+                found[name] = difference_at(name, old, new, at)
+                self._error = relative_error(old, new)
         return found
 
     def _excess(self, place: int, old: Value, new: Value) -> Excess | None:

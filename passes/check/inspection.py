@@ -27,4 +27,4 @@ def before_and_after(sample: Sample | Witness, delta: Delta, wire: Wire) -> tupl
 
 
 def _fresh_trace(sample: Sample | Witness) -> Trace:
-    return Trace(Sample(sample.inputs, sample.sizes, sample.seed, ""), 2 << 30, Shelf())
+    return Trace(Sample(sample.inputs, sample.sizes, sample.seed, ""), 2 << 30, Shelf(), None)

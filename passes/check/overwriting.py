@@ -26,14 +26,12 @@ def overwrite(
 ) -> Finding:
     """A change is followed until it lies outside another wire's region, or else to the outputs."""
     try:
-        found = _overwrite(graph, regions, trace, end_to_end, gently=False)
-        return found or _overwrite(graph, regions, trace, end_to_end, gently=True) or _fine(trace)
+        for gently in (False, True):
+            if finding := _overwrite(graph, regions, trace, end_to_end, gently):
+                return finding
     except EvaluationError as error:
         return Finding(trace, Verdict.UNCHECKED, str(error), obstacle=error)
-
-
-def _fine(trace: Trace) -> Finding:
-    return Finding(trace, Verdict.EXACT)
+    return Finding(trace, Verdict.UNCHECKED, "the model takes no other values outside the region")
 
 
 def _overwrite(
@@ -52,7 +50,8 @@ def _overwrite(
         trusted = not end_to_end and wire not in regions and not graph.is_output(wire)
         if trusted and wire.region is not None and same_layout(old, new):
             inside = _mask(wire.region, old, sizes)
-            new = new if inside is None else np.where(inside, new, old)
+            if inside is not None:
+                return is_rounding(wire, old, np.where(inside, new, old), units)
         return is_rounding(wire, old, new, units)
 
     olds = {wire: trace.get(wire) for wire in regions}
@@ -69,10 +68,10 @@ def _overwrite(
         return None
     outputs = real_differences(spread.arrivals, spread.visited, trace)
     if not outputs:
-        return _fine(trace)
-    if not gently and _overflowed([arrival.new for arrival in spread.arrivals]):
-        if end_to_end or any(region.if_finite for region in regions.values()):
-            return None
+        return Finding(trace, Verdict.EXACT)
+    may_overflow = end_to_end or any(region.if_finite for region in regions.values())
+    if may_overflow and not gently and _overflowed([each.new for each in spread.arrivals]):
+        return None
     start = next(iter(outputs.values()))
     return Finding(trace, Verdict.BROKEN, f"{claim} {start}", start, tuple(outputs))
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import ml_dtypes
 import numpy as np
@@ -22,7 +22,7 @@ class Precision(NamedTuple):
 
 @cache
 def precision(dtype: DType) -> Precision:
-    limits: Any = ml_dtypes.finfo(dtype)
+    limits = cast("Any", ml_dtypes.finfo(dtype))
     # Library functions in float64 are not good to the last place.
     return Precision(max(float(limits.eps), 2.0**-46), float(limits.tiny), float(limits.max))
 

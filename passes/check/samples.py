@@ -67,7 +67,7 @@ class Sampler:
         serial: int,
         but: Container[str] = (),
     ) -> dict[Wire, Array]:
-        """A wire is left out if it keeps its default, if its dtype is not known, or if it is named."""
+        """Wires named in `but` are left out, as are those of unknown dtype and kept defaults."""
         rng = np.random.default_rng([self._seed, serial])
         values: dict[Wire, Array] = {}
         for wire, domain in self._domains.items():

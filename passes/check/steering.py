@@ -13,7 +13,6 @@ from .trace import Trace
 from .values import holds_floats
 
 _HALVINGS = 48
-_MAX_BYTES = 64 << 20
 
 
 def steered(wire: Wire, target: float, first: Trace, second: Trace) -> Sample | None:
@@ -34,7 +33,7 @@ def steered(wire: Wire, target: float, first: Trace, second: Trace) -> Sample | 
         for _ in range(_HALVINGS):
             share = (below + above) / 2
             sample = _blend(first.sample, second.sample, share)
-            gap = float(Trace(sample, _MAX_BYTES).get(wire).flat[element]) - target
+            gap = float(Trace(sample).get(wire).flat[element]) - target
             if abs(gap) < least:
                 best, least = sample, abs(gap)
             if not gap:

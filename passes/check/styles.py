@@ -13,6 +13,8 @@ import numpy as np
 from ...graph.dtypes import Array, DType
 from .rounding import precision
 
+_FARTHEST = 1e13  # the square of a far larger value overflows, in right rewrites too
+
 Rng = np.random.Generator
 Floats = Callable[[Rng, tuple[int, ...], Sequence[float]], Array]
 
@@ -125,7 +127,7 @@ STYLES = (
 
 def beyond_the_usual(marks: Sequence[float]) -> list[Style]:
     """A style for each far magnitude at which the graph has a constant. Masks' -1e30 is none."""
-    powers = {round(float(np.log10(abs(mark)))) for mark in marks if 1e-14 < abs(mark) < 1e13}
+    powers = {round(float(np.log10(abs(mark)))) for mark in marks if 1e-14 < abs(mark) < _FARTHEST}
     far = sorted((power for power in powers if not -6 <= power <= 3), key=abs)[:3]
     return [
         Style(f"values of about 1e{power}", scaled(3 * 10.0**power), Whole.HUGE) for power in far
@@ -134,19 +136,15 @@ def beyond_the_usual(marks: Sequence[float]) -> list[Style]:
 
 def each_landmark(marks: Sequence[float]) -> list[Style]:
     """A scalar cannot hold many values at once, so it takes the graph's constants in turn."""
-    usable = [mark for mark in marks if abs(mark) < 1e13][:6]
+    usable = [mark for mark in marks if abs(mark) < _FARTHEST][:6]
     return [Style(f"the constant {m:.7g} as a value", scaled(1), constant=m) for m in usable]
 
 
 def as_floats(values: Array, dtype: DType) -> Array:
     """Finite, and far enough from the largest value that a few of them can be added."""
-    limit = min(precision(dtype).largest / 32, 1e15)
-    peak = float(np.abs(values).max(initial=0))
-    if limit < peak < 1e15:
-        values = values * (limit / peak)
-    return np.asarray(
-        np.where(np.abs(values) > limit, 1, values) if peak >= 1e15 else values, dtype
-    )
+    values = np.where(np.abs(values) < 100 * _FARTHEST, values, 1)  # such as a mask's -1e30
+    limit, peak = precision(dtype).largest / 32, float(np.abs(values).max(initial=0))
+    return np.asarray(values * (limit / peak) if peak > limit else values, dtype)
 
 
 def integers(
@@ -165,10 +163,10 @@ def integers(
         case Whole.LARGE:
             values = rng.integers(max(low, -1000), min(high, 1000), shape, endpoint=True)
         case Whole.HUGE:
-            shifts = rng.integers(0, high.bit_length() // 2 + 1, shape)
-            values = rng.integers(low, high, shape, endpoint=True) >> shifts * rng.integers(
-                0, 2, shape
-            )
+            shifts = rng.integers(0, high.bit_length(), shape) * rng.integers(0, 2, shape)
+            values = np.asarray(rng.integers(low, high, shape, endpoint=True) >> shifts)
+            if values.size > 2:
+                values.flat[:2] = low, high
         case Whole.LANDMARKS:
             near = [
                 int(mark) + step for mark in (0, *marks) if abs(mark) < 2**61 for step in (0, 1, -1)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import Counter, OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,11 @@ from ...graph.evaluator import run_node, schedule
 from ...graph.ops import Source
 from .samples import Sample
 from .traits import cost, kind
-from .values import Value, identical, size_of
+from .values import Value, arrays_in, identical, is_array, size_of
+
+# Limits for what depends on made-up data.
+TENSOR_BYTES = 64 << 20
+FEW_TRIPS = 500
 
 _UNCOUNTED_BYTES = 1024
 
@@ -23,7 +26,7 @@ _UNCOUNTED_BYTES = 1024
 class Shelf:
     """The byte budget that traces share. The values that were stored longest ago go first."""
 
-    def __init__(self, budget: float = 320 << 20) -> None:
+    def __init__(self, budget: int = 320 << 20) -> None:
         self._room = budget
         self._sizes: OrderedDict[tuple[Trace, Wire], int] = OrderedDict()
 
@@ -35,10 +38,8 @@ class Shelf:
             self._room += freed
             del owner.values[oldest]
 
-    def remove(self, trace: Trace, wire: Wire) -> int:
-        size = self._sizes.pop((trace, wire), 0)
-        self._room += size
-        return size
+    def remove(self, trace: Trace, wire: Wire) -> None:
+        self._room += self._sizes.pop((trace, wire), 0)
 
     def holds(self, trace: Trace, wire: Wire) -> bool:
         return (trace, wire) in self._sizes
@@ -51,9 +52,15 @@ class Trace:
     are then `drifted`: they are not quite what their nodes would give.
     """
 
-    def __init__(self, sample: Sample, max_bytes: int, shelf: Shelf | None = None) -> None:
+    def __init__(
+        self,
+        sample: Sample,
+        max_bytes: int = TENSOR_BYTES,
+        shelf: Shelf | None = None,
+        max_trips: int | None = FEW_TRIPS,
+    ) -> None:
         self.sample = sample
-        self.context = Context(sample.sizes, sample.seed, max_bytes=max_bytes)
+        self.context = Context(sample.sizes, sample.seed, max_bytes=max_bytes, max_trips=max_trips)
         self.values: dict[Wire, Value] = {}
         self.drifted: set[Wire] = set()
         self.spent = 0.0
@@ -167,11 +174,9 @@ class Trace:
             return
         if not node.is_operation:
             return
-        source = node.inputs[0] if inputs else None
-        if source in self.values and source and not self._shelf.holds(self, source):
-            if _is_view(value, inputs[0]):
-                return  # of a weight
-        self._shelf.add(self, wire, size)
+        free = bool(inputs) and not self._shelf.holds(self, node.inputs[0])
+        if not (free and node.inputs[0] in self.values and _is_view(value, inputs[0])):
+            self._shelf.add(self, wire, size)  # a view of a weight takes no room
 
     def _unsettle_readers(self, wire: Wire) -> None:
         """What was cached below a wire that had to be computed again may have other rounding."""
@@ -180,11 +185,8 @@ class Trace:
 
 
 def _bytes_of(value: Value) -> int:
-    if isinstance(value, list):
-        items: Any = value
-        return sum(map(_bytes_of, items))
-    return getattr(value, "nbytes", 0)
+    return value.nbytes if is_array(value) else sum(array.nbytes for array in arrays_in(value))
 
 
 def _is_view(value: Value, of: Value) -> bool:
-    return hasattr(value, "base") and hasattr(of, "base") and np.may_share_memory(value, of)
+    return is_array(value) and is_array(of) and np.may_share_memory(value, of)

@@ -36,8 +36,7 @@ ACTIVATIONS = _labels(
 """Their usual formulas add to 1 somewhere, so they are only as accurate as 1 is."""
 _STEEP = _labels("acos acosh asin atanh div log pow reciprocal rsqrt sqrt")
 
-NODE_COST = 20e-6
-"""Costs are estimates in seconds. They come from shapes, never from a clock, so runs repeat."""
+_NODE_COST = 20e-6
 
 
 @cache
@@ -91,7 +90,8 @@ def sum_length(label: str, inputs: Sequence[int], output: int) -> float:
 
 
 def cost(label: str, inputs: Sequence[int], output: int) -> float:
+    """An estimate in seconds. It comes from sizes, never from a clock, so that runs repeat."""
     if label in MOVING or label in MEASURING:
-        return NODE_COST + output * 3e-10
+        return _NODE_COST + output * 3e-10
     products = output * sum_length(label, inputs, output) if label in CONTRACTING else 0
-    return NODE_COST + output * 1e-9 + sum(inputs) * 4e-10 + products * 6e-11
+    return _NODE_COST + output * 1e-9 + sum(inputs) * 4e-10 + products * 6e-11

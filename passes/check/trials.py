@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ...graph import EvaluationError, Wire
 from ...graph.dtypes import Array, is_float
-from ...graph.symbolic import symbols_of, value_of
+from ...graph.symbolic import is_runtime, symbols_of, value_of
 from . import styles
 from .bank import Recipe, alternating
 from .cut import LONG_AXIS, Cut
@@ -23,7 +22,7 @@ from .domains import Landmarks
 from .findings import Difference
 from .samples import Sample, Sampler, Sampling
 from .sides import Sides
-from .sizes import Estimate, Sizer, Sizes
+from .sizes import Estimate, Sizer, Sizes, length_of
 from .trace import Trace
 from .traits import MEASURING, MOVING, kind
 
@@ -89,7 +88,7 @@ class _Bench:
         for serial, recipe in enumerate(self._affordable(self._recipes(base))):
             try:
                 taps = self._sampler.draw(recipe.style, recipe.sizes, self._marks, serial)
-                trace = Trace(Sample({}, recipe.sizes, self._sampler.seed(serial), ""), 64 << 20)
+                trace = Trace(Sample({}, recipe.sizes, self._sampler.seed(serial), ""))
                 trace.values = {w: _stated(w, recipe.sizes) for w in self._cut.taps} | taps
                 sides = Sides(self._cut, trace)
                 difference = None if sides.refusal else sides.difference()
@@ -165,10 +164,10 @@ def _stated(wire: Wire, sizes: Sizes) -> Array | None:
 
 
 def _shapes_differ(cut: Cut, sizes: Sizes) -> bool:
-    for old, new in cut.pairs:
-        for a, b in zip(old.fact.known_shape or (), new.fact.known_shape or (), strict=False):
-            if a != b and all(each.name in sizes for each in symbols_of((a, b))):
-                with suppress(ZeroDivisionError):
-                    if value_of(a, sizes) != value_of(b, sizes):
-                        return True
-    return False
+    """The facts alone can show that a size is worth a costly trial."""
+    return any(
+        a != b and length_of(a, sizes) != length_of(b, sizes)
+        for old, new in cut.pairs
+        for a, b in zip(old.fact.known_shape or (), new.fact.known_shape or (), strict=False)
+        if not is_runtime(a) and not is_runtime(b)
+    )

@@ -188,9 +188,9 @@ class Truth:
             return value
         dtype = wire.fact.known_dtype or value.dtype
         reach = max(precision(dtype).epsilon, relative_floor(dtype, self._units) / 4)
-        value = widened(value)
-        step = (np.abs(value) + least) * rng.uniform(-reach, reach, value.shape)
-        return np.where(np.isfinite(step) & (step != 0), value + step, value)
+        wide = widened(value)
+        step = np.multiply(np.abs(wide) + least, rng.uniform(-reach, reach, wide.shape))
+        return np.where(np.isfinite(step) & (step != 0), wide + step, wide)
 
     def _at_step(self, wire: Wire, shaken: Value) -> Value:
         """What needed no rounding stays exact before a step, so that ties are still ties."""

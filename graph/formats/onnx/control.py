@@ -26,7 +26,11 @@ MAX_TRIPS = 20_000
 
 # Each level of loops multiplies the rounds of inference, so the outer ones of a deep nest get one.
 _EXAMINED = 3
-_TOO_MANY = f"it passes the limit of {MAX_TRIPS:,} trips"
+
+
+def _check_trips(count: float, context: Context) -> None:
+    if count > (limit := context.max_trips or MAX_TRIPS):
+        raise TooLarge(f"it passes the limit of {limit:,} trips")
 
 
 class If(ControlOp):
@@ -83,7 +87,7 @@ class Loop(ControlOp):
         most = np.inf if limit is None else limit.item()
         going = np.array(True) if condition is None else condition
         if most > MAX_TRIPS and _never_stops(body, Fact.of(going)):
-            raise TooLarge(_TOO_MANY)
+            _check_trips(most, context)
         trips = _Trips(context)
         while trips.count < most and going.item():
             arguments = [np.array(trips.count, INT64), going, *states, *captured]
@@ -258,8 +262,7 @@ class _Trips:
 
     def make(self, body: Graph, inputs: Sequence[Array], carried: int) -> list[Array]:
         """One trip. Returns the first `carried` outputs."""
-        if next(self._context.trips) >= MAX_TRIPS:
-            raise TooLarge(_TOO_MANY)
+        _check_trips(next(self._context.trips) + 1, self._context)
         seed = (self._context.seed * 1_000_003 + self.count + 1) % 2**32  # new draws on each trip
         results = run_body(body, inputs, dataclasses.replace(self._context, seed=seed))
         self._rows.append(results[carried:])

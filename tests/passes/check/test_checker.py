@@ -1,5 +1,7 @@
 """Whole timelines: blame, interfaces, unknown ops, drift, regions and large models."""
 
+from itertools import pairwise
+
 import numpy as np
 import onnx
 import pytest
@@ -32,7 +34,7 @@ def scale(timeline, wire, factor):
 
 def chain(length, first="x"):
     names = [first, *(f"h{k}" for k in range(length))]
-    return " ".join(f"{b} = Neg({a})" for a, b in zip(names, names[1:], strict=False)), names[-1]
+    return " ".join(f"{b} = Neg({a})" for a, b in pairwise(names)), names[-1]
 
 
 def test_two_faults_give_two_findings_and_spare_the_step_between():
@@ -81,9 +83,7 @@ BEFORE = f"g (float[N] x, float[1] k = {{2}}) => (float[] y, float[] z) {BODY}"
         (BEFORE.replace("[N]", "[3]"), "f32[N] and is now f32[3]"),
         (f"g (float[N] x) => (float[] y, float[] z) <float[1] k = {{2}}> {BODY}", "'k' is gone"),
         (
-            BEFORE.replace("[] z", "[] z")
-            .replace("float[] z", "double[] z")
-            .replace("Neg", "Cast<to = 11>"),
+            BEFORE.replace("float[] z", "double[] z").replace("Neg", "Cast<to = 11>"),
             "f64",
         ),
     ],
@@ -123,13 +123,13 @@ def test_a_wrong_expansion_is_caught_by_the_reference(monkeypatch):
 def test_errors_that_add_up_revise_the_step_that_tips_them_over():
     timeline = timeline_of("g (float[64] x) => (float[] y) { y = Neg(x) }")
     heard = []
-    for _ in range(300):
+    for _ in range(80):
         scale(timeline, "y", 1 + 2.0**-22)
     assert timeline.verdict == "preserved"
     timeline.listeners.append(heard.append)
     timeline.end_pass()
     assert heard == [timeline.first_broken]
-    assert 5 < heard[0].index < 300
+    assert 5 < heard[0].index < 80
     assert "add up" in heard[0].judgement.reason
 
 
@@ -137,7 +137,8 @@ def test_a_flip_far_below_a_patch_is_found_at_the_end_of_the_pass():
     nodes, last = chain(60, "q")
     timeline = Timeline(
         model(
-            f"g (float[N] x) => (float[] y) <float c = {{41}}> {{ q = Div(x, c) {nodes} y = Floor({last}) }}"
+            f"g (float[N] x) => (float[] y) <float c = {{41}}>"
+            f"{{ q = Div(x, c) {nodes} y = Floor({last}) }}"
         ),
         Sampling(inputs=({"x": np.float32([41, 82])},)),
     )

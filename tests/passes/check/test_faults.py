@@ -150,6 +150,13 @@ FAULTS = {
         "m = Cast<to = 1>(attention_mask) y = Mul(x, m)",
         "y = Identity(x)",
     ),
+    "a constant cap that shrinks": (
+        "(float[N] x) => (float[] y) <int64[1] a = {0}, int64[1] b = {999999}, int64[1] c = {700}>",
+        "e = Abs(b)",
+        "e = Add(c, c)",
+        "",
+        "y = Slice(x, a, e)",
+    ),
     "two draws merged": (
         ROWS,
         "b = RandomUniformLike(x) y = Sub(a, b)",

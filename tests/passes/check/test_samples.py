@@ -99,6 +99,15 @@ def test_a_sample_that_would_blow_up_a_size_is_dropped():
     assert max(abs(sample.inputs["x"].item()) for sample in drawn) < 300
 
 
+def test_a_sample_on_which_a_loop_never_ends_is_dropped():
+    drawn = samples("""g (float x) => (float y) <bool go = {1}, float far = {9}> {
+        a = Abs(x)
+        y = Loop("", go, a) <body = b (int64 i, bool c, float s) => (bool d, float t) {
+            t = Add(s, s)  d = Less(t, far) }> }""")
+    assert len(drawn) > 10
+    assert all(sample.inputs["x"] != 0 for sample in drawn)
+
+
 def test_a_model_that_rejects_every_sample_is_unchecked():
     judgement = judge(
         "(float[4] x) => (float[] y) <int64 far = {9}>",
