@@ -159,9 +159,12 @@ def standard_expansion(domain: str, op_type: str, opset: int) -> Expansion | Non
         names = [f"x{slot}" for slot, wire in enumerate(inputs) if wire]
         node = node_proto(op, names, [f"y{slot}" for slot in range(op.outputs)])
         types = [type_of(wire.fact if wire else Fact()).SerializeToString() for wire in inputs]
-        encoded = schema.get_context_dependent_function_with_opset_version(
-            version, node.SerializeToString(), types
-        )
+        try:
+            encoded = schema.get_context_dependent_function_with_opset_version(
+                version, node.SerializeToString(), types
+            )
+        except onnx.shape_inference.InferenceError as error:
+            raise schemas.conflict(error) from None
         if not encoded:
             raise Undetermined("ONNX has no function for it with these attributes")
         return _standard(encoded, version).expansion.wire(builder, op, *inputs)

@@ -105,6 +105,10 @@ def check_form(op: OnnxOp, node: onnx.NodeProto, input_count: int) -> None:
             raise FactError(f"the attribute {attribute.name!r} must be of type {kind}")
 
 
+def conflict(error: onnx.shape_inference.InferenceError) -> FactError:
+    return FactError(" ".join(str(error).rpartition("Error] ")[2].split()))
+
+
 def infer(op: OnnxOp, inputs: Sequence[Fact]) -> Sequence[Fact]:
     """ONNX's own inference. It carries our dims along as names, and cannot compute with them."""
     unknown = [Fact()] * op.outputs
@@ -133,7 +137,7 @@ def infer(op: OnnxOp, inputs: Sequence[Fact]) -> Sequence[Fact]:
     except onnx.shape_inference.InferenceError as error:
         if not all(fact.known for fact in inputs):
             return unknown
-        raise FactError(" ".join(str(error).rpartition("Error] ")[2].split())) from None
+        raise conflict(error) from None
     except onnx.checker.ValidationError:
         return unknown  # a dtype that the schema lacks, as when a model is run in float64
     dims = {name: dim for dim, name in labels.items()}

@@ -82,6 +82,12 @@ def test_bad_functions(source, cause):
         load(source)
 
 
+def test_attributes_that_onnx_can_build_no_function_for():
+    nodes = "y = Unpack <axis = 2, bits = 4> (x, n)"
+    with pytest.raises(InputError, match="axis is out of range"):
+        load(proto("g (uint8[2] x, int64 n) => (uint8[] y) {" + nodes + "}", 29))
+
+
 @pytest.mark.parametrize("call", ["Selu <gamma = 2.0>", "Mish", 'Gelu <approximate = "tanh">'])
 def test_onnxs_own_function_stands_in_for_an_expansion(monkeypatch, call):
     for table in EXPANSIONS, KERNELS:

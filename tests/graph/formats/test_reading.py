@@ -8,6 +8,7 @@ from onnx import helper, numpy_helper
 from patchstep.graph import InputError, evaluate, load
 from patchstep.graph.formats.onnx.write import to_proto
 from patchstep.graph.symbolic import is_runtime
+from patchstep.passes import optimize
 from support.text import model, proto
 
 X = np.array([1, -2], np.float32)
@@ -73,6 +74,16 @@ def test_sequence_optional_and_string_inputs():
     outputs = evaluate(graph, {"s": [X, X, X], "o": None, "t": np.array(["é"])})
     assert [value.tolist() for value in outputs.values()] == [3, False, ["éé"]]
     onnx.checker.check_model(to_proto(graph), full_check=True)
+
+
+def test_optionals_made_in_the_model():
+    graph = model("""g (float[2] x) => (float[2] y, bool has) {
+        full = Optional(x)  y = OptionalGetElement(full)
+        empty = Optional <type: type_proto = float[2]> ()  has = OptionalHasElement(empty) }""")
+    timeline = optimize(graph)
+    assert timeline.verdict == "preserved"
+    for each in graph, load(to_proto(timeline.graph)):
+        assert [y.tolist() for y in evaluate(each, {"x": X}).values()] == [X.tolist(), False]
 
 
 def test_blank_inputs_and_outputs():
