@@ -1,0 +1,38 @@
+"""Regenerates the pictures in docs/images from the real debugger: `make screenshots`."""
+
+import asyncio
+import re
+from pathlib import Path
+
+from patchstep.tui.debugger.app import Debugger
+from patchstep.tui.debugger.link import Link
+from patchstep.tui.plan import Plan
+
+IMAGES = Path(__file__).parent / "images"
+SHOTS = {  # a sample, the size of the terminal, and the keys to press
+    "broken": ("bug-softmax-slice", (146, 33), "i f"),
+    "expansion": ("global-pools", (100, 27), "n n"),
+    "fan-out": ("lstm-gates", (100, 16), "i G 2"),
+    "region": ("causal-mask", (100, 19), "i G p 2"),
+    "graph": ("transformer-block", (100, 30), "i G 3"),
+}
+
+
+async def screenshot(sample, size, keys):
+    with Link() as link:
+        link.start(plan := Plan(sample))
+        app = Debugger(link, plan)
+        async with app.run_test(size=size) as pilot:
+            while app.session.run.state in ("loading", "running"):
+                await pilot.pause(0.1)
+            await pilot.press(*keys.split())
+            await pilot.pause(1)  # for the engine's answers
+            return app.export_screenshot(title=f"patchstep {sample}", simplify=True)
+
+
+if __name__ == "__main__":
+    IMAGES.mkdir(exist_ok=True)
+    for name, shot in SHOTS.items():
+        svg = re.sub(r"@font-face \{.*?\}", "", asyncio.run(screenshot(*shot)), flags=re.DOTALL)
+        svg = svg.replace("Fira Code,", '"DejaVu Sans Mono", Menlo, Consolas,')
+        (IMAGES / f"{name}.svg").write_text(svg, encoding="utf-8")
