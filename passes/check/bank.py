@@ -63,6 +63,7 @@ class Bank:
         self._shelf = Shelf()
         self._opened: dict[object, Trace | None] = {}
         self._serials = itertools.count()
+        self._patient = True  # with loops, until one sample has run or has proved endless
         self._unit = 0.0  # what the first sample cost
         self._surprise = 1.0  # how many times more that was than its facts promised
         bound = [bind_inputs(graph, arrays, partial=True) for arrays in sampling.inputs]
@@ -117,7 +118,7 @@ class Bank:
     def admit(self, sample: Sample, allowance: float | None = None) -> Trace | None:
         """Runs the whole model. Sizes that depend on the data may not outgrow the allowance."""
         most = min(max(TENSOR_BYTES, 16 * self._estimate.largest(sample.sizes)), _MOST_BYTES)
-        trips = None if sample.given or not self._opened else FEW_TRIPS
+        trips = None if sample.given or self._patient else FEW_TRIPS
         trace = Trace(sample, _GIVEN_BYTES if sample.given else most, self._shelf, trips)
         if allowance is None:
             allowance = 0.1 + 4 * max(self._unit, self._estimate.seconds(sample.sizes))
@@ -128,9 +129,11 @@ class Bank:
         for result in results:
             if isinstance(result, EvaluationError) and not isinstance(result, Unsupported):
                 trace.clear()
+                self._patient &= not isinstance(result, TooLarge)
                 if sample.given or not self.rejected:
                     self.rejected.append((trace, str(result)))
                 return None
+        self._patient = False
         return trace
 
     def _open(self, recipe: Recipe, allowance: float | None = None) -> Trace | None:

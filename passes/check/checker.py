@@ -130,14 +130,23 @@ class Checker:
             findings = _until_broken(map(examination.on, routine[1:]), findings)
         outcome = Outcome()
         if findings[-1].verdict != Verdict.BROKEN and not _meets_unknown_op(findings):
-            hidden = any(each.verdict == Verdict.MASKED for each in findings)
-            tried = cut.with_consumers(delta) if hidden and not cut.varies else cut
-            outcome = self._trials.of(tried, bank.base.sizes) if tried.varies else outcome
-            suspects = hunt(bank, cut, outcome, findings)
+            outcome, suspects = self._suspects(bank, delta, cut, findings)
             findings = _until_broken(map(examination.on, suspects), findings)
         if findings[-1].verdict != Verdict.BROKEN:
             self._settle(bank, delta, cut, findings)
         return _with_trials(findings, outcome)
+
+    def _suspects(
+        self, bank: Bank, delta: Delta, cut: Cut, findings: Sequence[Finding]
+    ) -> tuple[Outcome, Iterator[Trace]]:
+        """What the patch's trials say, and the further samples that there is reason for."""
+        verdicts = {each.verdict for each in findings}
+        tried = cut.with_consumers(delta) if Verdict.MASKED in verdicts and not cut.varies else cut
+        outcome = self._trials.of(tried, bank.base.sizes) if tried.varies else Outcome()
+        doubtful = verdicts == {Verdict.UNCHECKED} or not cut.polynomial
+        untried = cut.varies and doubtful and not outcome.passed
+        expected = all(old.region is not None or old in delta.regions for old, _ in cut.pairs)
+        return outcome, hunt(bank, outcome, findings, expected=expected, untried=untried)
 
     def _settle(self, bank: Bank, delta: Delta, cut: Cut, findings: Sequence[Finding]) -> None:
         """Bring each trace up to date with the patch."""

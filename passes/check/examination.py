@@ -87,6 +87,8 @@ class Examination:
         outputs = self._harm(spread, trace)
         if coarse and not outputs:
             outputs = self._drowned_harm(spread, trace, sides.changes)
+        if not outputs and spread.obstacle:
+            raise spread.obstacle
         if not outputs:
             stale = [wire for node in spread.visited for wire in node.outputs]
             return Finding(trace, Verdict.MASKED, f"{start}, but no output changes", stale=stale)

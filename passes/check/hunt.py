@@ -9,7 +9,6 @@ from dataclasses import replace
 from ...graph import Region
 from . import styles
 from .bank import Bank, Recipe
-from .cut import Cut
 from .domains import integers_in
 from .findings import Finding
 from .steering import steered
@@ -19,26 +18,33 @@ from .trials import Lead, Outcome
 from .verdict import Verdict
 
 _REPEATS = 6
-_MILD_BUDGET = 0.25  # for a doubt that no trial has confirmed
+_MILD_BUDGET = 0.25  # for a slight doubt
 _STEERINGS = 6
 _CHEAP = 0.003  # steering runs part of the model dozens of times
 _EXTREMES = (styles.WIDE, styles.LARGE, styles.ZEROS, styles.TINY, styles.MIXED, styles.HUGE)
 
 
-def hunt(bank: Bank, cut: Cut, outcome: Outcome, findings: Sequence[Finding]) -> Iterator[Trace]:
-    """Samples on which the patch is most likely to show a fault, the likeliest first."""
-    masked = any(each.verdict == Verdict.MASKED for each in findings)
-    silent = all(each.verdict == Verdict.UNCHECKED for each in findings)
+def hunt(
+    bank: Bank, outcome: Outcome, findings: Sequence[Finding], *, expected: bool, untried: bool
+) -> Iterator[Trace]:
+    """Samples on which the patch is most likely to show a fault, the likeliest first.
+
+    A difference is `expected` where a region has said that it does not matter. A patch is `untried`
+    if trials should have spoken for it, but none could run.
+    """
+    budget = _MILD_BUDGET if expected else None
     about_sizes = [lead for lead in outcome.leads if lead.recipe.about_sizes]
     about_values = [lead for lead in outcome.leads if not lead.recipe.about_sizes]
     if about_sizes:
-        yield from bank.accepted(_at_sizes(bank, about_sizes, [bank.base.style]))
+        yield from bank.accepted(_at_sizes(bank, about_sizes, [bank.base.style]), budget)
         yield from bank.accepted(_at_sizes(bank, about_sizes, _EXTREMES), _MILD_BUDGET)
     if about_values:
         yield from _fed_directly(bank, about_values)
-        yield from bank.accepted(_with_values(bank, about_values), _MILD_BUDGET if masked else None)
+        yield from bank.accepted(_with_values(bank, about_values), budget)
         yield from _steered(bank, about_values)
-    elif masked or (cut.varies and not outcome.passed and (silent or not cut.polynomial)):
+    elif any(each.verdict == Verdict.MASKED for each in findings):
+        yield from bank.accepted(bank.reserve, budget)
+    elif untried:
         yield from bank.accepted(bank.reserve, _MILD_BUDGET)
 
 

@@ -67,6 +67,8 @@ def _overwrite(
     if spread.refusal:
         return None
     outputs = real_differences(spread.arrivals, spread.visited, trace)
+    if not outputs and spread.obstacle:
+        raise spread.obstacle
     if not outputs:
         return Finding(trace, Verdict.EXACT)
     may_overflow = end_to_end or any(region.if_finite for region in regions.values())

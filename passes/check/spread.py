@@ -58,6 +58,7 @@ class Spread:
         self.visited: list[Node[Op]] = []
         self.jumped: Node[Op] | None = None  # the first node that made much of a small difference
         self.refusal: EvaluationError | None = None  # of the new values
+        self.obstacle: Unsupported | None = None  # where the difference could not be followed
         self._old: dict[Wire, Value] = {}
         self._new: dict[Wire, Value] = {}
         self._unread: dict[Wire, int] = {}
@@ -75,7 +76,10 @@ class Spread:
                 self._enqueue(after.readers)
         self._enqueue(n for n in self._delta.rewired if any(w in self._old for w in n.inputs))
         while self._queue and not self.refusal:
-            self._visit(heapq.heappop(self._queue)[1])
+            try:
+                self._visit(heapq.heappop(self._queue)[1])
+            except Unsupported as error:
+                self.obstacle = error  # the other ways down may still show something
         return self
 
     def _gave(self, output: str) -> Wire:

@@ -112,6 +112,8 @@ def test_only_what_depends_on_an_unknown_op_is_unchecked():
         assert step.verdict == "unchecked"
         assert "Magic" in step.judgement.reason
     assert swap(timeline, "z", "Sin").verdict == "broken"
+    timeline = Timeline(load(onnx.parser.parse_model(text.replace("Cos(x)", "Cos(a)"))), Sampling())
+    assert swap(timeline, "a", "Cos").judgement.witness.outputs == ("z",)
 
 
 def test_a_wrong_expansion_is_caught_by_the_reference(monkeypatch):
