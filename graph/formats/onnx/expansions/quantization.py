@@ -23,8 +23,7 @@ def _spread(op: OnnxOp, parameter: Array, x: Array) -> Array:
         return parameter.reshape(())
     axis = positive_axis(op.get("axis", 1), x.ndim)
     if block := op.get("block_size"):
-        blocks: Array = np.arange(x.shape[axis]) // int(block)
-        return parameter.take(blocks, axis)
+        return parameter.take([k // int(block) for k in range(x.shape[axis])], axis)
     return parameter.reshape(x.shape[axis], *[1] * (x.ndim - axis - 1))
 
 

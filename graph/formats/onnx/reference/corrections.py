@@ -180,13 +180,6 @@ def recurrent(context: Context, op: OnnxOp, *arguments: Array | None) -> Any:
     return standard(context, op, *arguments)
 
 
-@definition("GridSample")
-def grid_sample(context: Context, op: OnnxOp, *arguments: Array) -> Any:
-    """Opset 20 renamed the modes."""
-    renamed = op.attributes | {"mode": op["mode"].removeprefix("bi")}
-    return standard(context, replace(op, attributes=renamed, opset=max(op.opset, 20)), *arguments)
-
-
 @definition("RoiAlign")
 def roi_align(context: Context, op: OnnxOp, *arguments: Array) -> Any:
     """Before opset 16 the coordinates are not shifted by half a pixel."""
