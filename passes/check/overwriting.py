@@ -44,6 +44,8 @@ def _overwrite(
         inside = _mask(regions[wire], value, sizes) if wire in regions else None
         if inside is None or inside.all():
             return value
+        if regions[wire].if_finite and holds_floats(value):
+            inside = inside | ~np.isfinite(value)  # the region says nothing of these
         return np.where(inside, value, _other_values(rng, value, gently))
 
     def outside_its_region(wire: Wire, old: Value, new: Value, units: float) -> bool:

@@ -84,7 +84,7 @@ class Sampler:
                 values[wire] = _varied(rng, default)
             elif dtype is not None:
                 shape = self._shape(wire, sizes, serial) if default is None else default.shape
-                if math.prod(shape) > _MOST_ELEMENTS:
+                if math.prod(filter(None, shape)) > _MOST_ELEMENTS:
                     raise TooLarge(f"the input {wire.name!r} would have the shape {list(shape)}")
                 if domain.measured:
                     values[wire] = np.broadcast_to(np.zeros((), dtype), shape)
