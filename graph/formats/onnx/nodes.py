@@ -101,8 +101,11 @@ class Scope:
             raise InputError(f"{node}: {error}") from None
         facts: Sequence[Fact] = [Fact()] * op.outputs
         try:
+            known = [wire.fact for wire in inputs]
+            if not node.has_bodies:
+                schemas.check_kinds(op, known)
             with suppress(Undetermined):
-                facts = infer_outputs(op, [wire.fact for wire in inputs])
+                facts = infer_outputs(op, known)
         except (InputError, *CONFLICTS) as error:
             if not self.setting.lenient:
                 given = ", ".join(f"{wire.name!r} is {wire.fact}" for wire in inputs[:3])

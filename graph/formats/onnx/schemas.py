@@ -105,6 +105,32 @@ def check_form(op: OnnxOp, node: onnx.NodeProto, input_count: int) -> None:
             raise FactError(f"the attribute {attribute.name!r} must be of type {kind}")
 
 
+_KINDS = {"b": "booleans", "O": "strings", "U": "strings"}
+
+
+@cache
+def _admitted_kinds(domain: str, op_type: str, opset: int) -> list[set[str]]:
+    def kind(name: str) -> str:
+        return "booleans" if "bool" in name else "strings" if "string" in name else "numbers"
+
+    found = schema(domain, op_type, opset)
+    return [set(map(kind, formal.types)) for formal in found.inputs] if found else []
+
+
+def check_kinds(op: OnnxOp, inputs: Sequence[Fact]) -> None:
+    """Raises FactError for Xor on numbers and the like. Which numbers is left open: exporters
+    use bfloat16 where the schema lacks it, and the checker runs everything in float64.
+    """
+    admitted = _admitted_kinds(op.domain, op.op_type, op.opset)
+    for position, (kinds, fact) in enumerate(zip(admitted, op.arguments(inputs), strict=False)):
+        if (
+            fact
+            and fact.known_dtype is not None
+            and _KINDS.get(fact.dtype.kind, "numbers") not in kinds
+        ):
+            raise FactError(f"its input {position} must hold {' or '.join(sorted(kinds))}")
+
+
 def conflict(error: onnx.shape_inference.InferenceError) -> FactError:
     return FactError(" ".join(str(error).rpartition("Error] ")[2].split()))
 

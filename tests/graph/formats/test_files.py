@@ -159,6 +159,7 @@ def test_a_missing_file_and_a_pipe(tmp_path):
         ("[a] y = Add(x, z)", "the Add node 'a': [2] and [3] do not broadcast ('x' is f32[2], 'z'"),
         ("[a] y = Neg(z)", "'y' is declared f32[2], but the Neg node 'a' gives f32[3]"),
         ("y = IsNaN(x)", "declared f32[2], but the IsNaN node 'IsNaN_0' gives bool[2]"),
+        ("y = Xor(x, x)", "its input 0 must hold booleans"),
         ("y = Add(x)", "it has 1 inputs, but needs at least 2"),
         ('y = Add("", x)', "input 0 is blank"),
         ("y = Concat(x)", "'axis' is missing"),
