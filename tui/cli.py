@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that help is instant."""
 
 import functools
+import gc
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -185,4 +186,7 @@ def passes() -> int:
 
 
 def main() -> None:
-    sys.exit(exit_status(commands, sys.argv[1:]))
+    gc.set_threshold(50_000)  # imports and graphs make many objects, and hardly any garbage
+    status = exit_status(commands, sys.argv[1:])
+    gc.freeze()  # or the interpreter would walk them all once more on its way out
+    sys.exit(status)
