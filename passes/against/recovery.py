@@ -27,6 +27,7 @@ class _Guess(NamedTuple):
     meant: Sequence[Wire]
     slot: int | None
     cost: float  # a guess that passes over more nodes needs more evidence
+    others: Sequence[Node[Op]] = ()  # nodes below that read the same wrong wire
 
 
 class _Outcome(NamedTuple):
@@ -83,11 +84,14 @@ class _Recovery:
             self._adopt(node, best)
 
     def _adopt(self, node: Node[Op], outcome: _Outcome) -> None:
-        tracker, (meant, slot, _) = self.tracker, outcome.guess
+        tracker, (meant, slot, _, others) = self.tracker, outcome.guess
         if slot is None:
             tracker.assumed.update((wire, tracker.reading(wire)) for wire in node.outputs)
         else:
             tracker.misread[node, slot] = meant[0]
+            for other in others:
+                places = (k for k, wire in enumerate(other.inputs) if wire is node.inputs[slot])
+                tracker.misread.update(((other, place), meant[0]) for place in places)
         tracker.assume(node, [outcome.readings[wire] for wire in node.outputs])
 
     def _window(self, start: Node[Op], limit: int, open_only: bool = False) -> list[Node[Op]]:
@@ -107,7 +111,7 @@ class _Recovery:
 
     def _best(self, node: Node[Op], window: Sequence[Node[Op]]) -> _Outcome | None:
         best: _Outcome | None = None
-        for guess in self._guesses(node):
+        for guess in self._guesses(node, window):
             outcome = self._try(node, guess, window)
             if outcome and outcome.score > (best.score if best else 0):
                 best = outcome
@@ -115,14 +119,17 @@ class _Recovery:
                     break
         return best
 
-    def _guesses(self, node: Node[Op]) -> Iterator[_Guess]:
+    def _guesses(self, node: Node[Op], window: Sequence[Node[Op]]) -> Iterator[_Guess]:
         """A dropped node above, then a wrong result of this one; of each kind the nearest first."""
         baseline, graph = self.baseline, self.baseline.graph
         inputs = self.tracker.inputs_of(node, {})
         for slot, reading in enumerate(inputs if len(inputs) <= _CANDIDATES else ()):
             if reading.proxy and not is_literal(reading.proxy):
+                others = [each for each in window if node.inputs[slot] in each.inputs]
                 for place, wire in enumerate(baseline.below([reading.proxy], 8)):
                     yield _Guess([wire], slot, 0.15 * place)
+                    if others:
+                        yield _Guess([wire], slot, 0.15 * place, others)
         named = [graph.outputs.get(name) for name in self.tracker.after.output_names(node.output)]
         if node.output.name in graph.wire_names:
             named.append(graph.wire_names[node.output.name])
@@ -156,6 +163,8 @@ class _Recovery:
                 return None
             score = 0.75 if found[0].proxy else -0.1
         readings = dict(zip(node.outputs, found, strict=True))
+        if guess.slot is not None and guess.others:
+            readings[node.inputs[guess.slot]] = Reading(meant)
         score += self._outputs_reached(node, readings)
         misses = int(not found[0].proxy)
         for each in window:

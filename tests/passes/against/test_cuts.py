@@ -264,3 +264,7 @@ def test_an_output_that_stays_in_use_under_an_added_node():
 def test_the_replay_ends_at_the_second_model_even_if_they_are_unrelated(seed):
     before, after = (random_model(each, 14, bool(seed % 2)) for each in (seed, seed + 1000))
     assert replayed(before, disguised(after, seed)).verdict == "broken"
+
+
+def test_a_dropped_node_that_a_right_rewrite_reads_twice():
+    assert_right_blame(pair_of([(KEPT, "matmul"), (WRONG, "dropped"), (RIGHT, "decomposed")]))
