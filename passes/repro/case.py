@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, cast
 
@@ -78,10 +79,8 @@ def _sized(setting: Any, sizes: Mapping[str, int]) -> Any:
 
 def all_values(graph: Graph, inputs: Mapping[str, Array], context: Context) -> Values:
     values = {wire: inputs[wire.name] for wire in graph.inputs if wire.name in inputs}
-    try:
+    with suppress(EvaluationError):  # the wires that are missing tell the caller
         compute(list(graph.outputs.values()), values, context, keep=True)
-    except EvaluationError:
-        return values  # the wires that are missing tell the caller
     return values
 
 
