@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from .delta import Delta
 from .names import Names
 from .node import Node, Wire, in_order
 from .op import Op
 from .symbolic import Symbol, symbols_of
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 class Graph:
@@ -60,6 +64,15 @@ class Graph:
         nodes = [node.twin(twins) for node in self.nodes]
         outputs = {name: twins[wire] for name, wire in self.outputs.items()}
         return Graph(nodes, [twins[wire] for wire in self.inputs], outputs, self.name, self.header)
+
+    def to_networkx(self) -> nx.DiGraph[Node[Op]]:
+        """The nodes as they stand, with an edge from each producer to each of its consumers."""
+        import networkx as nx
+
+        flow: nx.DiGraph[Node[Op]] = nx.DiGraph()
+        flow.add_nodes_from(self.nodes)
+        flow.add_edges_from([(wire.node, node) for node in flow for wire in node.inputs])
+        return flow
 
     def __contains__(self, node: Node[Op]) -> bool:
         return node in self._nodes

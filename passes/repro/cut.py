@@ -4,11 +4,13 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import contextmanager
 from typing import TypeVar
 
+import networkx as nx
 import numpy as np
 
 from ...graph import Builder, Context, Delta, Graph, Node, Op, Patch, Wire, apply
 from ...graph.dtypes import Array, is_float
 from ...graph.evaluator import schedule
+from ...graph.node import in_order
 from ...graph.ops import Iff, Source
 from ...graph.symbolic import is_runtime
 from ..check import Witness
@@ -124,13 +126,8 @@ class _Cut:
 
     def _below(self) -> list[Node[Op]]:
         """The surviving nodes that the patch feeds, producers first."""
-        reached = set(self.delta.rewired)
-        below: list[Node[Op]] = []
-        for node in self.graph.nodes:
-            if node in reached or any(wire.node in reached for wire in node.inputs):
-                reached.add(node)
-                below.append(node)
-        return below
+        layers = nx.bfs_layers(self.graph.to_networkx(), list(self.delta.rewired))
+        return sorted((node for layer in layers for node in layer), key=in_order)
 
     def _outputs(self, below: list[Node[Op]]) -> tuple[Outputs, Outputs]:
         """The first place where the difference is plain: a -0.0 may show only after a division."""

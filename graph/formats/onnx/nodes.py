@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-import heapq
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, Any, cast
 
 import onnx
@@ -255,21 +253,16 @@ def _sorted(nodes: Sequence[_FileNode]) -> list[_FileNode]:
     }
     if all(need < index for index in needs for need in needs[index]):
         return list(nodes)
-    sorter = TopologicalSorter(needs)
+    import networkx as nx  # slow to import, and most files are in order
+
+    feeds: nx.DiGraph[int] = nx.DiGraph(needs).reverse()
     try:
-        sorter.prepare()
-    except CycleError as error:
-        cycle = [repr(nodes[index].name) for index in cast("list[int]", error.args[1])]
+        return [nodes[index] for index in nx.lexicographical_topological_sort(feeds)]
+    except nx.NetworkXUnfeasible:
+        edges = cast("list[tuple[int, int]]", nx.find_cycle(feeds))
+        cycle = [repr(nodes[index].name) for index, _ in (*edges, edges[0])]
         shown = cycle if len(cycle) <= 7 else [*cycle[:5], "…", cycle[-1]]
         raise InputError(f"the nodes form a cycle: {' → '.join(shown)}") from None
-    ready: list[int] = []
-    order: list[_FileNode] = []
-    while sorter.is_active():
-        for index in sorter.get_ready():
-            heapq.heappush(ready, index)
-        sorter.done(index := heapq.heappop(ready))
-        order.append(nodes[index])
-    return order
 
 
 def _without_trailing_blanks(names: list[str], least: int) -> list[str]:
