@@ -255,7 +255,9 @@ def _sorted(nodes: Sequence[_FileNode]) -> list[_FileNode]:
         return list(nodes)
     import networkx as nx  # slow to import, and most files are in order
 
-    feeds: nx.DiGraph[int] = nx.DiGraph(needs).reverse()
+    feeds: nx.DiGraph[int] = nx.DiGraph()
+    feeds.add_nodes_from(needs)
+    feeds.add_edges_from((need, index) for index in needs for need in needs[index])
     try:
         return [nodes[index] for index in nx.lexicographical_topological_sort(feeds)]
     except nx.NetworkXUnfeasible:
