@@ -1,10 +1,11 @@
 import pytest
 
-from patchstep.graph import Expansion
-from patchstep.graph.formats.onnx.op import EXPANSIONS
+from patchstep.graph import Expansion, load
+from patchstep.graph.expansion import Kernel
+from patchstep.graph.formats.onnx.op import EXPANSIONS, KERNELS
 from patchstep.graph.ops import Reduce
 from patchstep.passes import optimize
-from support.text import listing, model
+from support.text import listing, model, proto
 
 POOL = """
 g (float[N, 2, H, W] x) => (float[N, 2, 1, 1] y) {
@@ -50,3 +51,23 @@ def test_a_very_wide_node_is_cut_down_before_its_branches_are_touched():
     later = [delta for step in timeline.steps[1:] for delta in step.deltas]
     assert max(len(node.inputs) for delta in later for node in delta.rewired) == 128
     assert timeline.verdict == "preserved"
+
+
+def custom_model():
+    built = proto("g (float[N] x) => (float[N] y) { y = acme.Twice(x) }")
+    built.opset_import.add(domain="acme", version=1)
+    return load(built)
+
+
+def test_an_op_with_no_definition_is_named_as_unchecked():
+    (step,) = optimize(custom_model()).steps
+    assert step.verdict == "unchecked"
+    assert "Twice" in step.explanation
+
+
+@pytest.mark.parametrize(("kind", "verdict"), [("add", "preserved"), ("mul", "broken")])
+def test_a_custom_op_s_expansion_is_checked_against_its_kernel(kind, verdict, monkeypatch):
+    monkeypatch.setitem(KERNELS, ("acme", "Twice"), Kernel(lambda context, op, x: 2 * x))
+    wiring = Expansion(lambda b, op, x: b.binary(kind, x, x))
+    monkeypatch.setitem(EXPANSIONS, ("acme", "Twice"), wiring)
+    assert optimize(custom_model()).verdict == verdict

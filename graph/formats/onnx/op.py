@@ -97,6 +97,10 @@ class OnnxOp(FileOp):
         return KERNELS.get((self.domain, self.op_type))
 
     @property
+    def undefined(self) -> bool:
+        return not (self.signature or self.kernel or self.expansion)
+
+    @property
     def output_count(self) -> int:
         return self.outputs
 
@@ -130,6 +134,8 @@ class OnnxOp(FileOp):
         return arguments
 
     def reference(self, inputs: Sequence[Array], context: Context) -> Sequence[Array] | None:
+        if self.signature is None and self.kernel:  # a custom op is what its author's kernel says
+            return self.taken(self.kernel.run(context, self, *self.arguments(inputs)))
         return reference.run(self, inputs, context)
 
     def infer_unwired(self, inputs: Sequence[Fact]) -> Sequence[Fact]:
