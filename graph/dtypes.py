@@ -34,6 +34,14 @@ def widened(array: Array) -> Array:
     return array.astype(FLOAT64, copy=False) if is_float(array.dtype) else array
 
 
+def read_only(array: Array) -> Array:
+    """A rule that edited a constant in place would change both sides of its patch, unseen."""
+    if array.flags.writeable:
+        array = array.view()
+        array.flags.writeable = False
+    return array
+
+
 def short_name(dtype: DType) -> str:
     if dtype.kind in "OUS":
         return "str"

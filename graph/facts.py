@@ -7,7 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from .dtypes import FLOAT64, INT64, Array, DType, is_float, same_bits, short_name, widened
+from .dtypes import (
+    FLOAT64,
+    INT64,
+    Array,
+    DType,
+    is_float,
+    read_only,
+    same_bits,
+    short_name,
+    widened,
+)
 from .errors import FactError, Undetermined
 from .symbolic import Dim, Expr, Shape, broadcast_dim, product, provably_differ, unknown_dim
 
@@ -42,7 +52,7 @@ class Fact:
 
     @staticmethod
     def of(value: Array) -> Fact:
-        return Fact(value.dtype, value.shape, value=value)
+        return Fact(value.dtype, value.shape, value=read_only(value))
 
     @staticmethod
     def of_dims(dims: Array | Sequence[Dim] | Dim, dtype: DType = INT64) -> Fact:

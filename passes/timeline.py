@@ -106,6 +106,7 @@ class Timeline:
 
     def _make_room(self) -> None:
         if len(self.steps) == self.stop_after:
+            self.end_pass()
             raise Halt
         if self.position != len(self.steps):
             raise RuntimeError("seek to the last step before adding one")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..dtypes import INT64, Array, DType
+from ..dtypes import INT64, Array, DType, read_only
 from ..errors import EvaluationError
 from ..facts import SMALL, Fact, show_dims
 from ..op import Context, Op, show_setting
@@ -39,6 +39,9 @@ class Source(Op):
 
 class Const(Op):
     value: Array
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "value", read_only(self.value))
 
     def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
         return [Fact.of(self.value)]

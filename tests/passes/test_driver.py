@@ -78,6 +78,23 @@ def test_a_failing_rule_is_a_step_and_the_run_goes_on(body, cause, monkeypatch):
     assert timeline.verdict == "unchecked"
 
 
+def test_a_rule_cannot_edit_the_old_graph_in_place():
+    @rule(on="LeakyRelu")
+    def edit_attribute(graph, node):
+        node.op.attributes["alpha"] = 0.5
+        return Patch.replace(node, node.op, node.inputs)
+
+    @rule(on="Mul")
+    def edit_weights(graph, node):
+        node.inputs[1].fact.value[0] = 9
+        return Patch.replace(node, node.op, node.inputs)
+
+    graph = model("""g (float[2] x) => (float[2] y) <float[2] c = {1, 2}>
+        { d = Neg(c) a = LeakyRelu<alpha = 0.1>(x) y = Mul(a, d) }""")
+    steps = optimize(graph, passes=[edit_attribute, edit_weights]).steps
+    assert [bool(step.failure) for step in steps] == [True, True]
+
+
 def test_a_loop_names_its_rules():
     @rule(on="Relu")
     def there(graph, node):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, TypeVar
 
 from ...axes import AxesMapping
@@ -60,6 +61,10 @@ class OnnxOp(FileOp):
     absent_inputs: tuple[int, ...] = ()  # positions that the file leaves blank
     outputs: int = 1
     stream: str = ""  # a random node's first output in its file: tells its draws from another's
+
+    def __post_init__(self) -> None:
+        # A rule that edited them in place would change both sides of its patch, unseen.
+        object.__setattr__(self, "attributes", MappingProxyType(dict(self.attributes)))
 
     def __getitem__(self, name: str) -> Any:
         value = self.get(name)
@@ -118,7 +123,7 @@ class OnnxOp(FileOp):
         return self.op_type
 
     def settings(self) -> dict[str, Any]:
-        return self.attributes
+        return dict(self.attributes)
 
     @cached_property
     def key(self) -> Hashable:
