@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -186,6 +187,8 @@ def passes() -> int:
 
 
 def main() -> None:
+    # Between small products OpenBLAS's threads would spin, and take a core from the screen.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     gc.set_threshold(50_000)  # imports and graphs make many objects, and hardly any garbage
     status = exit_status(commands, sys.argv[1:])
     gc.freeze()  # or the interpreter would walk them all once more on its way out
