@@ -36,7 +36,7 @@ def measure(*command, status=0):
         if process.returncode != status:
             sys.exit(f"status {process.returncode} from {command}")
         runs.append((time.perf_counter() - start, usage.ru_maxrss / 1024))
-    return statistics.median(runs)
+    return statistics.median_high(runs)
 
 
 def best_times(*calls):
