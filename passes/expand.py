@@ -1,5 +1,6 @@
 """`expand`: lower the ops of the file to core ops, so that each later pass is written once."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -34,8 +35,17 @@ def one_to_one(graph: Graph, node: Node[FileOp]) -> Patch | Declined:
 @rule(on=FileOp)
 def expand_op(graph: Graph, node: Node[FileOp]) -> Patch | Declined:
     """An op becomes the core ops that its expansion wires."""
+    if _is_quantized(node):
+        return Declined("runtimes fuse it with the quantization around it into an integer kernel")
     patch = Patch(node.name)
     return _lowered(node, patch, node.op.wire(patch, node.inputs))
+
+
+def _is_quantized(node: Node[FileOp]) -> bool:
+    """Its results often lie halfway between two levels, where any new rounding would flip them."""
+    return any(wire.node.op.label == "DequantizeLinear" for wire in node.inputs) and any(
+        reader.op.label == "QuantizeLinear" for reader in node.output.readers
+    )
 
 
 def _lowered(node: Node[FileOp], patch: Patch, wired: Sequence[Wire]) -> Patch | Declined:
@@ -58,7 +68,8 @@ def _outcome(patch: Patch) -> str:
     labels = [node.op.label for node in patch.nodes if node.is_operation]
     if len(labels) < 2:
         return f"becomes the core op {labels[0]}" if labels else "needs no op at all"
-    return f"becomes {len(labels)} simpler ops: {', '.join(dict.fromkeys(labels))}"
+    kinds = (f"{n} × {label}" if n > 1 else label for label, n in Counter(labels).items())
+    return f"becomes {len(labels)} simpler ops: {', '.join(kinds)}"
 
 
 class Expand(PassWithChores):
@@ -87,6 +98,6 @@ def _report_undefined(timeline: Timeline, origin: Origin) -> None:
 EXPAND = Expand(
     "expand",
     "Lower the file's ops to core ops.",
-    {one_to_one: "{} ops of the file are core ops under other names."},
+    {one_to_one: "{} ops of the file each become one core op."},
     [expand_op],
 )

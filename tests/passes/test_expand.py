@@ -71,3 +71,13 @@ def test_a_custom_op_s_expansion_is_checked_against_its_kernel(kind, verdict, mo
     wiring = Expansion(lambda b, op, x: b.binary(kind, x, x))
     monkeypatch.setitem(EXPANSIONS, ("acme", "Twice"), wiring)
     assert optimize(custom_model()).verdict == verdict
+
+
+def test_an_op_between_quantizations_stays_whole():
+    graph = model("""
+    g (int8[N, 2, H] x) => (int8[N, 2, ?] y) <float scale = {0.017}, int8 zero = {3}> {
+        real = DequantizeLinear(x, scale, zero)
+        mean = AveragePool <kernel_shape = [2], strides = [2], ceil_mode = 1> (real)
+        y = QuantizeLinear(mean, scale, zero)
+    }""")
+    assert listing(optimize(graph).graph) == listing(graph)

@@ -67,6 +67,8 @@ _TABLE = """
 12 | x[N,2,M] | y = MaxPool <kernel_shape=[2], strides=[3], pads=[1,1], ceil_mode=1> (x)
 12 | x[N,2,5,4] | y, y2 = MaxPool <kernel_shape=[2,2], strides=[2,2]> (x)
 11 | x[N,2,M] | y = AveragePool <kernel_shape=[3], strides=[2], auto_pad="SAME_UPPER"> (x)
+19 | x[N,2,3,4] | y = AveragePool <kernel_shape=[999,999], strides=[999,999], ceil_mode=1> (x)
+12 | x[N,2,3,5] | y = MaxPool <kernel_shape=[7,2], strides=[7,2], pads=[1,0,1,0], ceil_mode=1> (x)
 19 | x[N,2,M] | y = AveragePool <kernel_shape=[3], pads=[1,2], count_include_pad=1> (x)
 19 | x[N,2,M] | y = AveragePool <kernel_shape=[3], strides=[2], pads=[1,1], ceil_mode=1,
        count_include_pad=1> (x)

@@ -1,22 +1,26 @@
-"""Activations that were expanded, put together again for writing.
+"""Ops that were expanded, put together again for writing.
 
-Runtimes fuse a Clip or a LeakyRelu into the Conv before it, but not the same thing in pieces.
+Runtimes fuse a Clip or a LeakyRelu into the Conv before it, but not the same thing in pieces, and
+they run an InstanceNormalization in half the passes over memory.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...dtypes import FLOAT32
+import numpy as np
+
+from ...builder import Builder
+from ...dtypes import FLOAT32, Array
 from ...graph import Graph
 from ...node import Node, Wire
 from ...op import Op
-from ...ops import Binary, Const, Iff
+from ...ops import Binary, Const, Iff, Reduce, Unary
 from .op import OnnxOp
 
 
 class _Whole(NamedTuple):
     op_type: str
-    inputs: Sequence[Wire]
+    inputs: Sequence[Wire | Array]  # an array is a new constant
     attributes: dict[str, float]
     parts: Sequence[Wire]  # the wires inside it
 
@@ -74,7 +78,75 @@ def _prelu(y: Wire) -> _Whole | None:
     return _Whole("PRelu", [x, factors[factors[0] is x]], {}, [positive, scaled])
 
 
-def with_whole_activations(graph: Graph, nodes: Sequence[Node[Op]], opset: int) -> list[Node[Op]]:
+def _operand(wire: Wire, op: Op) -> Wire | None:
+    return wire.node.inputs[0] if wire.node.op == op else None
+
+
+def _standardized(y: Wire) -> _Whole | None:
+    """`(x - mean) / sqrt(variance + epsilon)` over all axes past the channels."""
+    quotient = _operands(y, "div")
+    if not quotient or not y.fact.known or y.fact.rank < 3:
+        return None
+    (centered, deviation), mean = quotient, Reduce("mean", tuple(range(2, y.fact.rank)))
+    difference, total = _operands(centered, "sub"), _operand(deviation, Unary("sqrt"))
+    variance = total and _with_number(total, "add")
+    square = variance and _operand(variance[0], mean)
+    power = _operands(square, "pow") if square else ()
+    if not (difference and total and variance and square and power):
+        return None
+    (x, average), channels = difference, y.fact.shape[1]
+    if _operand(average, mean) is not x or power[0] is not centered or _number(power[1]) != 2:
+        return None
+    if not isinstance(channels, int):
+        return None
+    neutral = np.ones(channels, FLOAT32), np.zeros(channels, FLOAT32)
+    parts = [average, centered, square, variance[0], total, deviation]
+    return _Whole("InstanceNormalization", [x, *neutral], {"epsilon": variance[2]}, parts)
+
+
+def _per_channel(y: Wire, kind: str) -> tuple[Wire, Array] | None:
+    """The first operand, and the second as a vector, if that is a constant for each channel."""
+    operands = _operands(y, kind)
+    value = operands[1].fact.value if operands and y.fact.known else None
+    if value is None or y.fact.rank < 3 or y.fact.shape != operands[0].fact.known_shape:
+        return None
+    shape = (1,) * (y.fact.rank - value.ndim) + value.shape
+    fits = value.size == shape[1] == y.fact.shape[1]
+    return (operands[0], value.reshape(-1)) if fits else None
+
+
+def _instance_norm(y: Wire) -> _Whole | None:
+    shift = _per_channel(y, "add")
+    scaled = shift[0] if shift else y
+    scale = _per_channel(scaled, "mul")
+    normal = scale[0] if scale else scaled
+    if not (whole := _standardized(normal)):
+        return None
+    if normal is y and y.fact.rank == 3 and any(map(_scales_last_axis, y.readers)):
+        return None  # a LayerNormalization, which runtimes recognize in pieces
+    x, ones, zeros = whole.inputs
+    return whole._replace(
+        inputs=[x, scale[1] if scale else ones, shift[1] if shift else zeros],
+        parts=[*whole.parts, *(wire for wire in (normal, scaled) if wire is not y)],
+    )
+
+
+def _scales_last_axis(node: Node[Op]) -> bool:
+    return any(wire.fact.known and wire.fact.rank == 1 for wire in _operands(node.output, "mul"))
+
+
+def _whole(graph: Graph, y: Wire, opset: int) -> _Whole | None:
+    """The op that ends in this wire, unless something else reads its parts."""
+    if y.fact.known_dtype != FLOAT32:
+        return None
+    whole = _clip(y, opset) or _leaky_relu(y) or _prelu(y) or _instance_norm(y)
+    parts = whole.parts if whole else ()
+    inside = {wire.node for wire in (y, *parts)}
+    shared = any(graph.is_output(wire) or not inside.issuperset(wire.readers) for wire in parts)
+    return None if shared else whole
+
+
+def with_whole_ops(graph: Graph, nodes: Sequence[Node[Op]], opset: int) -> list[Node[Op]]:
     """The nodes, with stand-ins for those patterns. The graph itself does not change."""
     absorbed: set[Node[Op]] = set()
     read: set[Wire] = set(graph.outputs.values())
@@ -83,11 +155,12 @@ def with_whole_activations(graph: Graph, nodes: Sequence[Node[Op]], opset: int) 
         y = node.output
         if node in absorbed or (isinstance(node.op, Const) and y.readers and y not in read):
             continue
-        whole = y.fact.known_dtype == FLOAT32 and (_clip(y, opset) or _leaky_relu(y) or _prelu(y))
-        if whole and all(map(graph.sole_consumer, whole.parts)):
+        constants = Builder(node.name)
+        if whole := _whole(graph, y, opset):
             absorbed.update(wire.node for wire in whole.parts)
-            node = Node(node.name, OnnxOp(whole.op_type, whole.attributes, opset), whole.inputs, ())
+            inputs = [x if isinstance(x, Wire) else constants.const(x) for x in whole.inputs]
+            node = Node(node.name, OnnxOp(whole.op_type, whole.attributes, opset), inputs, ())
             node.outputs = (y,)
         read.update(node.inputs)
-        result.append(node)
+        result += (node, *constants.nodes)
     return result[::-1]

@@ -12,7 +12,7 @@ from ....node import Wire
 from ..op import OnnxOp, expansion, onnx_op
 from .rule_sets import same_dtype, same_fact
 
-_DOMAIN = "com.microsoft"
+DOMAIN = "com.microsoft"
 
 # The attributes of an activation, in the order in which a fused op lists their values.
 _PARAMETERS = {
@@ -25,11 +25,11 @@ _PARAMETERS = {
 _PLAIN_ACTIVATIONS = ("HardSwish", "Relu", "Sigmoid", "Softplus", "Softsign", "Tanh")
 
 
-def _standard(b: Builder, op_type: str, *inputs: Wire | None, **attributes: Any) -> Wire:
+def standard(b: Builder, op_type: str, *inputs: Wire | None, **attributes: Any) -> Wire:
     return b.add(onnx_op(op_type, **attributes), *filter(None, inputs))
 
 
-def _plus(b: Builder, x: Wire, bias: Wire | None) -> Wire:
+def plus(b: Builder, x: Wire, bias: Wire | None) -> Wire:
     return b.binary("add", x, bias) if bias else x
 
 
@@ -41,30 +41,30 @@ def _activate(b: Builder, x: Wire, kind: str, parameters: dict[str, float]) -> W
     if kind not in _PARAMETERS and kind not in _PLAIN_ACTIVATIONS:
         raise Undetermined(f"the activation {kind!r} is not known here")
     own = {name: parameters[name] for name in _PARAMETERS.get(kind, ()) if name in parameters}
-    return _standard(b, kind, x, **own)
+    return standard(b, kind, x, **own)
 
 
-@expansion("FusedConv", rules=same_dtype, domain=_DOMAIN)
+@expansion("FusedConv", rules=same_dtype, domain=DOMAIN)
 def fused_conv(
     b: Builder, op: OnnxOp, x: Wire, weights: Wire, bias: Wire | None = None, z: Wire | None = None
 ) -> Wire:
-    y = _plus(b, _standard(b, "Conv", x, weights, bias, **_plain_attributes(op)), z)
+    y = plus(b, standard(b, "Conv", x, weights, bias, **_plain_attributes(op)), z)
     kind, values = op.get("activation"), op.get("activation_params", ())
     if kind == "Clip":
-        return _standard(b, "Clip", y, *(b.const(value, y.fact.dtype) for value in values))
+        return standard(b, "Clip", y, *(b.const(value, y.fact.dtype) for value in values))
     named = dict(zip(_PARAMETERS.get(kind, ()), values, strict=False))
     return _activate(b, y, kind, named) if kind else y
 
 
-@expansion("FusedGemm", rules=same_dtype, domain=_DOMAIN)
+@expansion("FusedGemm", rules=same_dtype, domain=DOMAIN)
 def fused_gemm(b: Builder, op: OnnxOp, left: Wire, right: Wire, bias: Wire | None = None) -> Wire:
-    y = _standard(b, "Gemm", left, right, bias, **_plain_attributes(op))
+    y = standard(b, "Gemm", left, right, bias, **_plain_attributes(op))
     prefix = "activation_"
     named = {k.removeprefix(prefix): v for k, v in op.attributes.items() if k.startswith(prefix)}
     return _activate(b, y, op["activation"], named) if op.get("activation") else y
 
 
-@expansion("FusedMatMul", rules=same_dtype, domain=_DOMAIN)
+@expansion("FusedMatMul", rules=same_dtype, domain=DOMAIN)
 def fused_matmul(b: Builder, op: OnnxOp, left: Wire, right: Wire) -> Wire:
     """`transBatch` moves the first axis to just before the last; `trans` then swaps those two."""
 
@@ -76,21 +76,21 @@ def fused_matmul(b: Builder, op: OnnxOp, left: Wire, right: Wire) -> Wire:
             axes.insert(-1, axes.pop(0))
         if op.get(f"trans{side}"):
             axes[-2:] = axes[-2:][::-1]
-        return x if axes == sorted(axes) else _standard(b, "Transpose", x, perm=tuple(axes))
+        return x if axes == sorted(axes) else standard(b, "Transpose", x, perm=tuple(axes))
 
-    product = _standard(b, "MatMul", operand(left, "A"), operand(right, "B"))
+    product = standard(b, "MatMul", operand(left, "A"), operand(right, "B"))
     return product if op.get("alpha", 1) == 1 else b.binary("mul", product, op["alpha"])
 
 
-@expansion("Gelu", "BiasGelu", "FastGelu", rules=same_fact, domain=_DOMAIN)
+@expansion("Gelu", "BiasGelu", "FastGelu", rules=same_fact, domain=DOMAIN)
 def gelu(b: Builder, op: OnnxOp, x: Wire, bias: Wire | None = None) -> Wire:
     approximate = "tanh" if op.op_type == "FastGelu" else "none"
-    return _standard(b, "Gelu", _plus(b, x, bias), approximate=approximate)
+    return standard(b, "Gelu", plus(b, x, bias), approximate=approximate)
 
 
-@expansion("QuickGelu", rules=same_fact, domain=_DOMAIN)
+@expansion("QuickGelu", rules=same_fact, domain=DOMAIN)
 def quick_gelu(b: Builder, op: OnnxOp, x: Wire) -> Wire:
-    gate = _standard(b, "Sigmoid", b.binary("mul", x, op.get("alpha", 1.702)))
+    gate = standard(b, "Sigmoid", b.binary("mul", x, op.get("alpha", 1.702)))
     return b.binary("mul", x, gate)
 
 
@@ -98,7 +98,7 @@ def _simplified(b: Builder, x: Wire, scale: Wire, axis: int, epsilon: float) -> 
     """The result, and the inverse of the root mean square."""
     wide = b.cast(x, accumulator(x.fact.dtype))
     over = tuple(range(axis % x.fact.rank, x.fact.rank))
-    mean_square = _standard(b, "ReduceMean", b.binary("mul", wide, wide), opset=13, axes=over)
+    mean_square = standard(b, "ReduceMean", b.binary("mul", wide, wide), opset=13, axes=over)
     root = b.unary("sqrt", b.binary("add", mean_square, epsilon))
     normal = b.cast(b.binary("div", wide, root), scale.fact.dtype)
     return b.binary("mul", normal, scale), b.cast(b.unary("reciprocal", root), FLOAT32)
@@ -110,7 +110,7 @@ def simplified_layer_norm(b: Builder, op: OnnxOp, x: Wire, scale: Wire) -> list[
     return [*_simplified(b, x, scale, op.get("axis", -1), op.get("epsilon", 1e-5))][: op.outputs]
 
 
-@expansion("SkipLayerNormalization", rules=same_dtype, domain=_DOMAIN)
+@expansion("SkipLayerNormalization", rules=same_dtype, domain=DOMAIN)
 def skip_layer_norm(
     b: Builder,
     op: OnnxOp,
@@ -120,16 +120,16 @@ def skip_layer_norm(
     shift: Wire | None = None,
     bias: Wire | None = None,
 ) -> list[Wire]:
-    total = _plus(b, b.binary("add", x, skip), bias)
+    total = plus(b, b.binary("add", x, skip), bias)
     norm = onnx_op("LayerNormalization", outputs=3, epsilon=op.get("epsilon", 1e-12))
     return [*b.add_node(norm, [total, scale, *filter(None, [shift])]).outputs, total][: op.outputs]
 
 
-@expansion("SkipSimplifiedLayerNormalization", rules=same_dtype, domain=_DOMAIN)
+@expansion("SkipSimplifiedLayerNormalization", rules=same_dtype, domain=DOMAIN)
 def skip_simplified_layer_norm(
     b: Builder, op: OnnxOp, x: Wire, skip: Wire, scale: Wire, bias: Wire | None = None
 ) -> list[Wire]:
-    total = _plus(b, b.binary("add", x, skip), bias)
+    total = plus(b, b.binary("add", x, skip), bias)
     result, inverse = _simplified(b, total, scale, -1, op.get("epsilon", 1e-12))
     mean = b.binary("mul", inverse, 0)  # none is subtracted
     return [result, mean, inverse, total][: op.outputs]

@@ -14,6 +14,8 @@ from ..op import OnnxOp, expansion
 from .normalizations import per_channel
 from .rule_sets import Tensors, one_dtype, same_rank
 
+_LONGEST_OVERHANG = 32
+
 Pads = list[tuple[Dim, Dim]]
 
 
@@ -137,9 +139,20 @@ def _overhang(op: OnnxOp, window: Window, length: Dim, pads: tuple[Dim, Dim]) ->
     return last * window.stride - room if last != room // window.stride else 0
 
 
+def _trimmed(op: OnnxOp, window: Window, length: Dim, pads: tuple[Dim, Dim]) -> Window:
+    """Exporters pool a whole image with `ceil_mode` and a window far too large to pad for."""
+    overhang, room = _overhang(op, window, length, pads), length + pads[0] + pads[1]
+    if overhang != 0 and window.stride > _LONGEST_OVERHANG and not isinstance(room, int):
+        raise Undetermined("its window may reach far past its input")
+    if isinstance(room, int) and window.dilation == 1 and 0 < window.size - room == overhang:
+        return window._replace(size=room)
+    return window
+
+
 def _pool(b: Builder, op: OnnxOp, x: Wire, kind: str, count_pads: bool = False) -> Wire:
     windows, lengths = _windows(op, x), x.fact.shape[2:]
     pads = _pads(op, windows, lengths)
+    windows = [_trimmed(op, *each) for each in zip(windows, lengths, pads, strict=True)]
     past = [_overhang(op, *each) for each in zip(windows, lengths, pads, strict=True)]
     past = [dim_max(more, 0) for more in past]
     if count_pads and any(more != 0 for more in past):  # the pads count, the overhang does not

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
@@ -43,7 +44,8 @@ def standard(context: Context, op: OnnxOp, *arguments: Any) -> tuple[Any, ...]:
     if evaluator is None:
         raise NoDefinition
     try:
-        return tuple(evaluator.run(None, dict(zip(evaluator.input_names, inputs, strict=True))))
+        with warnings.catch_warnings(action="ignore"):  # such as of the mean of nothing
+            return tuple(evaluator.run(None, dict(zip(evaluator.input_names, inputs, strict=True))))
     except (
         AttributeError,
         KeyError,

@@ -114,6 +114,10 @@ def pool(context: Context, op: OnnxOp, x: Array) -> Any:
     geometry = _Geometry(op, x, op["kernel_shape"])
     pads = geometry.pads
     past = geometry.overhang() if op.get("ceil_mode") and op["auto_pad"] == "NOTSET" else 0 * pads
+    lone = (geometry.extents == geometry.lengths + (pads + past).sum(0)) & (geometry.dilations == 1)
+    unread = past[1] * lone  # a lone window may be far larger than the input
+    geometry.extents -= unread
+    geometry.sizes, past[1] = tuple(geometry.sizes - unread), past[1] - unread
     if op.op_type == "MaxPool":
         least = -np.inf if is_float(x.dtype) else np.iinfo(x.dtype).min
         return reduce(np.maximum, geometry.elements(_pad(x, pads + past, least)))

@@ -14,7 +14,7 @@ from ....ops import Const, Source
 from ....symbolic import Symbol
 from ..bodies import ControlOp
 from ..functions import Call, Function
-from ..idioms import with_whole_activations
+from ..idioms import with_whole_ops
 from ..op import OnnxOp
 from ..protos import type_of
 from .core_ops import WRITERS, Site
@@ -66,7 +66,7 @@ class _GraphWriter:
             if wire not in self._values and computed and _stream_name(wire) in ("", name):
                 self._wire_names.setdefault(wire, output_names[name])
         self.out.graph.name = graph.name or "graph"
-        self._write_nodes(with_whole_activations(graph, nodes, self.out.opset))
+        self._write_nodes(with_whole_ops(graph, nodes, self.out.opset))
         for name, wire in graph.outputs.items():
             if self._values[wire].name != output_names[name]:
                 node_name = self._draft.node_names.take(f"{name}.identity", None)
