@@ -187,8 +187,9 @@ def passes() -> int:
 
 
 def main() -> None:
-    # Between small products OpenBLAS's threads would spin, and take a core from the screen.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    if sys.argv[1:2] != ["eval"]:
+        # Checks are many small products. Threads gain little, and on a busy machine they cost 5×.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)  # imports and graphs make many objects, and hardly any garbage
     status = exit_status(commands, sys.argv[1:])
     gc.freeze()  # or the interpreter would walk them all once more on its way out
