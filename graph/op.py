@@ -162,10 +162,10 @@ def show_setting(value: Any) -> str:
             return show_setting(array.tolist())
         case float():
             return f"{value:.6g}"
-        case tuple() | list():
+        case tuple() | list() if not hasattr(cast("object", value), "_fields"):
             return f"[{','.join(map(show_setting, cast('Sequence[Any]', value)))}]"
         case _:
-            return str(value)
+            return str(cast("object", value))
 
 
 def _symbols_in(value: Any) -> Iterator[Symbol]:

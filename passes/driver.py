@@ -99,4 +99,7 @@ def _traceback_from(rule: Rule, error: BaseException) -> str:
     frame = error.__traceback__
     while frame and frame.tb_frame.f_code is not rule.function.__code__:
         frame = frame.tb_next
-    return "".join(traceback.format_exception(type(error), error, frame))
+    report = traceback.TracebackException(type(error), error, frame)
+    if isinstance(error, Hung):  # the last frame is the alarm's
+        return "".join(["It was interrupted here:\n", *report.stack.format()[:-1]])
+    return "".join(report.format())

@@ -68,7 +68,7 @@ class Expr:
 
     @cached_property
     def _text(self) -> str:
-        return show(self.term, lambda leaf: symbol_for(leaf).name)
+        return show(self.term, lambda leaf: symbol_for(leaf).name, for_sympy=False)
 
     @cached_property
     def symbols(self) -> tuple[Symbol, ...]:

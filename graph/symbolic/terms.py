@@ -21,9 +21,9 @@ IfEqual: Term = cas.Function("IfEqual")  # IfEqual(a, b, then, otherwise)
 
 
 class _Printer(StrPrinter):
-    def __init__(self, spell: Callable[[Term], str]) -> None:
+    def __init__(self, spell: Callable[[Term], str], choice: str) -> None:
         super().__init__()
-        self._spell = spell
+        self._spell, self._choice = spell, choice
 
     def _print_Symbol(self, expr: Term) -> str:
         return self._spell(expr)
@@ -35,13 +35,14 @@ class _Printer(StrPrinter):
             top = f"({parts[0]})" if args[0].is_Add else parts[0]
             return f"floor({top}/{parts[1] if args[1].is_Atom else f'({parts[1]})'})"
         if expr.func is IfEqual:
-            return "Piecewise(({2}, Eq({0}, {1})), ({3}, True))".format(*parts)
+            return self._choice.format(*parts)
         return f"{expr.func.__name__}({', '.join(parts)})"
 
 
-def show(term: Term, spell: Callable[[Term], str]) -> str:
-    """The term in sympy's syntax, with each symbol written by `spell`."""
-    return _Printer(spell).doprint(term)
+def show(term: Term, spell: Callable[[Term], str], for_sympy: bool = True) -> str:
+    """The term as sympy or a person reads it, with each symbol written by `spell`."""
+    piecewise = "Piecewise(({2}, Eq({0}, {1})), ({3}, True))"
+    return _Printer(spell, piecewise if for_sympy else "({2} if {0}=={1} else {3})").doprint(term)
 
 
 def replaced(term: Term, replacements: Mapping[Term, Term]) -> Term:

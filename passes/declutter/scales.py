@@ -57,9 +57,10 @@ def fold_scale_and_shift(graph: Graph, node: Node[Op]) -> Patch | Declined:
             count: Any = node.output.fact.shape[1]
             inputs[2:] = [patch.const(np.resize(shift, count), name=f"{node.name}.bias")]
         result = patch.add(node.op, *inputs, name=node.name)
+    below = listed([each.last.node.op.label for each in chain])
     return patch.shunt(last, result).because(
-        f"{node.op.label} {node.name} takes in {listed([each.last.node.name for each in chain])}, "
-        f"since a constant per channel can go into its weights {weights.fact} and its bias."
+        f"{node.op.label} {node.name} takes in the {below} below it, "
+        "since a constant per channel can go into its weights and its bias."
     )
 
 

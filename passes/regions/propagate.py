@@ -52,7 +52,7 @@ def drop_region(graph: Graph, node: Node[Op]) -> Patch | Declined:
         return _up_to_date(graph, node)
     if update.region is not None:
         return Declined("its consumers need only a part of it")
-    return update.patch("dropped", f"Now {why_whole(graph, update.wire, update.demands)}")
+    return update.patch("dropped", f"now {why_whole(graph, update.wire, update.demands)}")
 
 
 class _Update(NamedTuple):
@@ -71,7 +71,9 @@ class _Update(NamedTuple):
         patch = Patch()
         patch.regions[wire] = region
         detail = report(wire, change, region, demands)
-        return patch.because(f"{reason}, so {wire.name} matters {where}.", detail)
+        if region is not None and reason.endswith(where):
+            reason = reason.removesuffix(where) + "only there"
+        return patch.because(f"{wire.name} matters {where}: {reason}.", detail)
 
 
 _visiting: dict[Node[Op], _Update | None] = {}  # so that the four rules share one answer

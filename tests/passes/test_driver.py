@@ -74,6 +74,7 @@ def test_a_failing_rule_is_a_step_and_the_run_goes_on(body, cause, monkeypatch):
     failed, sound = timeline.steps
     assert cause in failed.explanation
     assert failed.failure
+    assert "watchdog.py" not in failed.failure
     assert sound.verdict == "exact"
     assert timeline.verdict == "unchecked"
 

@@ -82,7 +82,7 @@ class ControlOp(OnnxOp):
 
     def describe(self) -> str:
         return " ".join(
-            f"{name}={value.operation_count} ops"
+            f"{name}={value.operation_count} op{'s' * (value.operation_count != 1)}"
             if isinstance(value, Graph)
             else f"{name}={show_setting(value)}"
             for name, value in self.attributes.items()
