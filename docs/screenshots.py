@@ -10,7 +10,7 @@ from patchstep.tui.plan import Plan
 
 IMAGES = Path(__file__).parent / "images"
 SHOTS = {  # a sample, the size of the terminal, and the keys to press
-    "broken": ("bug-softmax-slice", (146, 33), "i f"),
+    "broken": ("bug-softmax-slice", (146, 35), "i f"),
     "expansion": ("global-pools", (100, 27), "n n"),
     "fan-out": ("lstm-gates", (100, 16), "i G 2"),
     "region": ("causal-mask", (100, 19), "i G p 2"),

@@ -128,12 +128,16 @@ def _failure(error: Exception) -> Failed:
 
 
 def _whereabouts() -> str:
-    """The innermost place in a user's file, or else in ours."""
+    """The innermost place in a user's file, or else what kind of work is going on."""
     frame = sys._current_frames()[threading.main_thread().ident or 0]  # pyright: ignore[reportPrivateUsage]
     stack = traceback.extract_stack(frame)
-    libraries = (sys.prefix, sys.base_prefix, "<")
-    place = next((f for f in reversed(stack) if not f.filename.startswith(libraries)), stack[-1])
-    return f"{place.name}, {Path(place.filename).name}:{place.lineno}"
+    root = Path(__file__).parents[1]
+    ours = (f"{root / package}{os.sep}" for package in ("graph", "passes", "tui"))
+    libraries = (sys.prefix, sys.base_prefix, "<", *ours)
+    if place := next((f for f in reversed(stack) if not f.filename.startswith(libraries)), None):
+        return f"in {place.name}, {Path(place.filename).name}:{place.lineno}"
+    checks = any(Path(each.filename).parent == root / "passes" / "check" for each in stack)
+    return "running the model, to check it" if checks else "working"
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Lessons: notes beside a model, tied to steps by rule and node so that they outlive renumbering."""
+"""Lessons: notes beside a model, tied to steps by rule and node so as to outlive renumbering."""
 
 import tomllib
 from dataclasses import dataclass

@@ -2,18 +2,20 @@
 
 from ..graph import Graph
 from ..passes import Timeline
-from .draw.step import draw_graph, draw_step
+from .draw.step import draw_fault, draw_graph, draw_step
 from .draw.text import Drawing
 from .trace.history import History
 from .trace.recorder import Recorder, history_of
 
 
-def render_step(timeline: Timeline, index: int, width: int, picture: bool = True) -> Drawing:
+def render_step(timeline: Timeline, index: int, width: int) -> Drawing:
     """The patch before and after, its mechanism's picture, its verdict and any witness."""
-    history = history_of(timeline, index, index)
-    if not picture:
-        history.steps[0] = history.steps[0]._replace(picture=None)
-    return Drawing(draw_step(history, 1, width, number=index))
+    return Drawing(draw_step(history_of(timeline, index, index), 1, width, number=index))
+
+
+def render_fault(timeline: Timeline, index: int, width: int, height: int) -> Drawing:
+    """The patch, its verdict and its witness, within `height` rows if that can be done."""
+    return Drawing(draw_fault(history_of(timeline, index, index), 1, width, height, index))
 
 
 def render_graph(graph: Graph, width: int) -> Drawing:

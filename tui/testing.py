@@ -8,12 +8,12 @@ from ..graph import Graph, load
 from ..passes import Sampling, Timeline, Verdict, optimize
 from ..passes.selection import Wanted, alone, as_pass
 from ..passes.user_passes import read_pass_file
-from .render import render_step
+from .render import render_fault
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-_WIDTH = 100
+_WIDTH, _HEIGHT = 100, 40
 
 
 def assert_preserves(
@@ -37,7 +37,7 @@ def assert_preserves(
     timeline = optimize(graph, passes=sequence or None, sampling=sampling)
     unchecked = (step for step in timeline.steps if step.verdict == Verdict.UNCHECKED)
     if step := timeline.first_broken or next(unchecked, None):
-        drawing = render_step(timeline, step.index, _WIDTH, picture=False)
+        drawing = render_fault(timeline, step.index, _WIDTH, _HEIGHT)
         raise AssertionError(f"step {step.index} is {step.verdict}\n\n{drawing}")
     names = {each.name for each in own}
     if names - {"default"} and not any(step.origin.pass_name in names for step in timeline.steps):

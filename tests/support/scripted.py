@@ -64,7 +64,7 @@ def _story():
             change(new_scores, reading(soft, 11), removed=[8]),
             pass_name="expand",
             rule="one-to-one",
-            explanation="2 ops of the file are core ops under other names.",
+            explanation="2 ops of the file each become one core op.",
             picture=r.TallyPicture((("MatMul", "EinSum", 1), ("Gemm", "EinSum", 1))),
             nodes=8,
             operations=900,

@@ -16,7 +16,12 @@ from ..plan import Plan
 if TYPE_CHECKING:
     from ...passes import Timeline
 
-_PIPED_WIDTH = 120
+_PIPED_WIDTH, _PIPED_HEIGHT = 120, 60
+
+
+def screen_height() -> int:
+    """The rows that can be printed so that all of them, and the next prompt, stay in sight."""
+    return Console().height - 1 if sys.stdout.isatty() else _PIPED_HEIGHT
 
 
 def print_lines(draw: Callable[[int], Sequence[Line]]) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...graph import InputError
 from ...passes import Timeline, Verdict
 from ..plan import Plan
-from .console import played, print_lines
+from .console import played, print_lines, screen_height
 from .status import Status, say
 from .summary import as_data, draw_summary
 
@@ -35,7 +35,7 @@ def run(
     if as_json:
         print(json.dumps(as_data(timeline), indent=1))
     else:
-        print_lines(lambda width: draw_summary(plan, timeline, seconds, width))
+        print_lines(lambda width: draw_summary(plan, timeline, seconds, width, screen_height()))
     return status_of(timeline)
 
 

@@ -55,19 +55,24 @@ def _witness_data(witness: Witness) -> dict[str, Any]:
     return {name: getattr(witness, name) for name in shown}
 
 
-def draw_summary(plan: Plan, timeline: Timeline, seconds: float, width: int) -> list[Line]:
+def draw_summary(
+    plan: Plan, timeline: Timeline, seconds: float, width: int, height: int
+) -> list[Line]:
+    """To fit `height`, the table gives way first, and then the drawing of a faulty step."""
     nodes = f"{timeline.nodes_before:,} → {count(timeline.graph.operation_count, 'node')}"
     title = [
         Span(plan.path.name, "strong"),
         Span(f"  {nodes} in {count(len(timeline.steps), 'step')}, {seconds:.1f} s", "muted"),
     ]
-    return stack(
-        wrap(title, width),
-        _by_rule(timeline.steps, width),
-        _findings(timeline, width),
-        paragraph("\n".join(_notes(timeline)), width, "unchecked"),
-        wrap(_conclusion(timeline), width),
-    )
+    steps, top = timeline.steps, wrap(title, width)
+    notes = paragraph("\n".join(_notes(timeline)), width, "unchecked")
+    ending = stack(notes, wrap(_conclusion(timeline), width))
+    room = height - len(top) - len(ending) - 2
+    findings = _findings(timeline, width, room - 1)
+    tally = _by_rule(steps, width)
+    if findings and len(tally) + len(findings) > room:
+        tally = wrap(_verdicts(Counter(step.verdict for step in steps)), width)
+    return stack(top + tally, findings, ending)
 
 
 def _by_rule(steps: Sequence[Step], width: int) -> list[Line]:
@@ -75,18 +80,18 @@ def _by_rule(steps: Sequence[Step], width: int) -> list[Line]:
     for step in steps:
         tallies[step.origin.pass_name][step.origin.rule][step.verdict] += 1
     rows = [
-        (
-            [Span("" if place else name, "accent")],
-            [Span(rule)],
-            [Span(f"{tally[each]:,} {each}  ", each) for each in reversed(Verdict) if tally[each]],
-        )
+        ([Span("" if place else name, "accent")], [Span(rule)], _verdicts(tally))
         for name, rules in tallies.items()
         for place, (rule, tally) in enumerate(rules.items())
     ]
     return table(rows, width) if rows else []
 
 
-def _findings(timeline: Timeline, width: int) -> list[Line]:
+def _verdicts(tally: Counter[str]) -> Line:
+    return [Span(f"{tally[each]:,} {each}  ", each) for each in reversed(Verdict) if tally[each]]
+
+
+def _findings(timeline: Timeline, width: int, height: int) -> list[Line]:
     """The first broken or failed step in full, and a line for each other that needs a look."""
     serious = [step for step in timeline.steps if step.verdict == Verdict.BROKEN]
     serious += [step for step in timeline.steps if step.failure]
@@ -100,9 +105,10 @@ def _findings(timeline: Timeline, width: int) -> list[Line]:
         listed += paragraph(f"and {len(others) - _LISTED:,} more; --json lists all", width, "muted")
     if not serious:
         return listed
-    from ..render import render_step
+    from ..render import render_fault
 
-    return stack(render_step(timeline, serious[0].index, width, picture=False).lines, listed)
+    room = height - len(listed) - bool(listed)
+    return stack(render_fault(timeline, serious[0].index, width, room).lines, listed)
 
 
 def _conclusion(timeline: Timeline) -> Line:

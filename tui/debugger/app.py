@@ -132,6 +132,7 @@ class Debugger(App[None]):
             number = session.place_in(run) if same_model else 0
             if number is not None:
                 session.adopt(self._plan, run, number)
+        session.stop_waiting()
         self._stale = True
         if urgent or state != (run.state, session.run):
             self.stepper.paint()

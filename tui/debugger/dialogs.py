@@ -76,6 +76,7 @@ class Ask(Dialog):
         self._list.can_focus = False
         self._choices: Sequence[Choice] = ()
         self._listed_for: str | None = None
+        self.first = 0  # the choice that is highlighted while nothing is typed
 
     def compose(self) -> ComposeResult:
         with self.box:
@@ -92,7 +93,8 @@ class Ask(Dialog):
             self._listed_for = self._input.value
             self._choices = self._source(self._input.value.strip())
             self._list.set_options(as_text(choice.line, self.look) for choice in self._choices)
-            self._list.highlighted = 0 if self._choices else None
+            first = 0 if self._input.value else self.first
+            self._list.highlighted = first if self._choices else None
 
     def action_highlight(self, by: int) -> None:
         if self._choices:

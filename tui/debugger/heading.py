@@ -30,7 +30,9 @@ def step_heading(session: Session, width: int, height: int) -> list[Line]:
     verdict = draw_verdict(step.finding, width)
     if step.finding.verdict == "broken":  # here the words matter more than a steady drawing
         height = max(height, min(1 + len(story) + len(verdict), height + 2))
-    story = cut(story, max(height - 1 - min(len(verdict), height // 2 - 1 or 1), 1), width)
+    session.abridged = 1 + len(story) + len(verdict) > height
+    if session.abridged:
+        story = cut(story, max(height - 1 - min(len(verdict), height // 2 - 1 or 1), 1), width)
     verdict = cut(verdict, height - 1 - len(story), width)
     return filled([step_title(step), *story, *verdict], height)
 

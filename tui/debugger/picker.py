@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ...sample_models import SAMPLES
 from ..draw.text import Span
+from ..plan import Plan
 from .dialogs import Choice
 
 _MODEL_SUFFIXES = (".onnx", ".onnxtxt", ".nnef", ".tar", ".tgz", ".gz")
@@ -13,16 +14,18 @@ _MODEL_SUFFIXES = (".onnx", ".onnxtxt", ".nnef", ".tar", ".tgz", ".gz")
 def model_choices(text: str) -> list[Choice]:
     width = max(map(len, SAMPLES)) + 2
     samples = [
-        Choice(
-            [Span(sample.name.ljust(width), "accent"), Span(sample.summary)],
-            sample.name,
-            sample.summary,
-        )
+        Choice([Span(sample.name.ljust(width), "accent"), Span(sample.summary)], sample.name)
         for sample in SAMPLES.values()
         if text.lower() in f"{sample.name} {sample.summary}".lower()
     ]
     files = [Choice([Span(str(path))], str(path)) for path in _models_at(text)]
     return files + samples if text else samples + files
+
+
+def next_sample(plan: Plan | None) -> int:
+    """Where the lesson that follows the open one stands among the choices."""
+    sample = plan.sample if plan else None
+    return (list(SAMPLES).index(sample.name) + 1) % len(SAMPLES) if sample else 0
 
 
 def _models_at(text: str) -> list[Path]:

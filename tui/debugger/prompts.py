@@ -15,7 +15,7 @@ from ..trace.messages import SaveGraph, SaveReproducer
 from .breakpoints import KINDS, Breakpoint, names_in
 from .dialogs import Ask, Choice, Dialog, Notes, Switches
 from .keys import COMMANDS
-from .picker import model_choices
+from .picker import model_choices, next_sample
 from .sheet import look_of
 
 if TYPE_CHECKING:
@@ -69,12 +69,13 @@ class Prompts:
 
     def _nodes(self, text: str) -> list[Choice]:
         graph, words = self.session.sides[self.session.side], text.lower().split()
-        lives = graph.history.lives
+        lives = sorted(graph.history.lives, key=lambda life: life.kind == "const")
 
         def matching(present: bool) -> Iterator[Choice]:
             for id in dict.fromkeys(life.id for life in lives):
                 node = graph[id]
-                names = " ".join((node.label, node.name, *(w.name for w in node.outputs))).lower()
+                wires = (wire.name for wire in node.outputs)
+                names = " ".join((node.label, node.name, node.module, *wires)).lower()
                 if all(word in names for word in words) and bool(graph.get(id)) == present:
                     label = fit(
                         title(node._replace(kind="op"), "plain" if present else "muted"), 24
@@ -168,7 +169,7 @@ class Prompts:
         numbers = [each for each in self.plan.skip if each.isdecimal()]
         if self.session.number and not numbers:
             numbers = [str(self.session.number)]
-        choices = [Choice([Span(f"step {number}")], number) for number in numbers] + choices
+        choices = [Choice([Span(f"step {number} alone")], number) for number in numbers] + choices
 
         def accept(off: list[str]) -> None:
             self.app.start(replace(self.plan, skip=tuple(off)))
@@ -201,7 +202,9 @@ class Prompts:
                 self.app.exit()
 
         about = "Choose a sample, or type the path of an ONNX or NNEF model."
-        self._open(Ask("Open a model", about, look_of(self.app), accept, model_choices), closed)
+        picker = Ask("Open a model", about, look_of(self.app), accept, model_choices)
+        picker.first = next_sample(self.session.plan)
+        self._open(picker, closed)
 
     def save_graph(self) -> None:
         number = max(self.session.number - 1 + self.session.side, 0)

@@ -62,7 +62,7 @@ class Run:
                 now = {step} if finding.verdict == "broken" else set[int]()
                 self.broken = sorted(set(self.broken) - {step} | now)
             case Working(seconds, place):
-                self.note = f"No step for {seconds} s. The engine is in {place}"
+                self.note = f"No step for {seconds} s. The engine is {place}"
             case Finished(verdict):
                 self.state, self.verdict, self.note = "finished", verdict, ""
             case Failed(reason):

@@ -15,6 +15,7 @@ from .run import Run
 from .tutor import Tutor
 
 MOST_HOPS = 6
+_WAITING = "The engine is working on the next step."
 _LARGEST_SHIFT = 200  # steps by which a rerun may put off the current step and still be waited for
 
 
@@ -36,6 +37,7 @@ class Session:
         self.overflows = False  # whether the view is wider than the screen
         self.follow = True  # whether to scroll to the selection
         self.paired = False  # whether both sides are on the screen
+        self.abridged = False  # whether the heading has had to cut its sentences
         self.asks_why_not = False
         self.hops = 1
         self.folds = Folds()
@@ -162,8 +164,13 @@ class Session:
             return
         self.playing *= direction > 0 and self.run.state == "running"
         waiting = self.run.state in ("loading", "running")
-        end = "The engine is working on the next step." if waiting else "This is the last step."
+        end = _WAITING if waiting else "This is the last step."
         self.notice = end if direction > 0 else "This is the model as loaded."
+
+    def stop_waiting(self) -> None:
+        """Take back the notice that there is no next step yet, once that is no longer so."""
+        if self.notice == _WAITING and (self.number < self.last or self.run.state == "finished"):
+            self.notice = ""
 
     def over_pass(self, direction: int) -> None:
         """To the end of this pass or the next, or back to just before it."""

@@ -33,14 +33,19 @@ class Boxes:
         """Labels are shortened to fit `width`, and boxes flattened to one row to fit `height`."""
         self.scene = scene
         self._arrange({}, named=True)
-        named = 4 * len(self.layout.layers) - 1 <= height  # or else boxes will be flat
-        if not named:
-            self._arrange({}, named)
+        may_be_tall = 4 * len(self.layout.layers) - 1 <= height
+        if may_be_tall:
+            self._fit(width, height, named=True)
+        if not may_be_tall or self.box_height == 1:  # a flat box has its name beside its op
+            self._arrange({}, named=False)
+            self._fit(width, height, named=False)
+
+    def _fit(self, width: int, height: int, named: bool) -> None:
         rooms = {id: share - _MARGINS for id, share in self.layout.shares(width).items()}
         if rooms:
             self._arrange(rooms, named)
         self.layout.spread(width)
-        self.box_height = self.layout.route(height, (3, 1))
+        self.box_height = self.layout.route(height, (3, 1) if named else (1,))
         cramped = any(room < _READABLE_LABEL for room in rooms.values())
         self.readable = self.layout.width <= width and not cramped
 
@@ -75,9 +80,10 @@ class Boxes:
             self._draw_box(canvas, self.layout.places[id], face, side, id, id == selected)
         for id in self._faces[0].keys() - self._faces[side].keys() if ghosts else ():
             place = self.layout.places[id]
-            ghost = clip([Span(f"was {self.scene.sides[0][id].label}", "muted")], place.reach - 3)
+            ghost = [MARKS["removed"], Span(self.scene.sides[0][id].label, "muted")]
+            ghost = clip(ghost, self.layout.width - place.x - 4)
             y = place.y + self.box_height // 2
-            if canvas.is_blank(place.x + 3, y, length(ghost) + 2):
+            if canvas.is_blank(place.x + 3, y, length(ghost) + 1):
                 canvas.write(place.x + 4, y, ghost)
         lines = canvas.lines()
         while lines and not lines[-1]:

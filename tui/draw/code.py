@@ -10,7 +10,7 @@ from textwrap import dedent
 from tokenize import TokenError
 
 from ..trace.history import Snapshot
-from ..trace.records import Change, NodeRecord
+from ..trace.records import Change
 from .labels import caption, folded, mark_of
 from .text import Line, Span, heading, plain, shorten_name, wrap
 
@@ -23,28 +23,29 @@ def draw_diff(before: Snapshot, after: Snapshot, change: Change, width: int) -> 
     marks = {id: mark_of(before, after, id) for id in ids}
     if any(marks[id] in ("added", "removed") and after[id].kind != "const" for id in ids):
         ids = [id for id in ids if marks[id] != "removed" or after[id].kind != "const"]
-    lines = [_statement("−", before, before[id]) for id in ids if marks[id] == "removed"]
-    lines += [_statement("+", after, after[id]) for id in ids if marks[id] == "added"]
+    room = max(width // 3, 28)  # for a name
+    lines = [_statement("−", before, id, room) for id in ids if marks[id] == "removed"]
+    lines += [_statement("+", after, id, room) for id in ids if marks[id] == "added"]
     for id in ids:
         if marks[id] in ("rewired", "noted"):
-            old, new = _statement("−", before, before[id]), _statement("+", after, after[id])
+            old, new = _statement("−", before, id, room), _statement("+", after, id, room)
             lines += [old, new] if plain(old)[1:] != plain(new)[1:] else []
     if len(change) > MOST_DIFF_NODES:
         lines.append([Span(f"… {len(change) - MOST_DIFF_NODES:,} more nodes", "muted")])
     return [part for line in lines for part in wrap(line, width, 6)]
 
 
-def _statement(sign: str, graph: Snapshot, node: NodeRecord) -> Line:
-    role = "added" if sign == "+" else "removed"
+def _statement(sign: str, graph: Snapshot, id: int, room: int) -> Line:
+    node, role = graph[id], "added" if sign == "+" else "removed"
     operands = ", ".join(
         folded(graph, wire)
         if graph[wire[0]].kind == "const" and graph.wire(wire).value
-        else shorten_name(graph.wire(wire).name, 28)
+        else shorten_name(graph.wire(wire).name, room)
         for wire in node.inputs
     )
     if node.kind == "output":
         return [Span(f"{sign} output {node.name} = {operands}", role)]
-    results = ", ".join(shorten_name(wire.name, 28) for wire in node.outputs)
+    results = ", ".join(shorten_name(wire.name, room) for wire in node.outputs)
     line = [Span(f"{sign} {results} = {node.label}({operands})", role)]
     if node.detail:
         line.append(Span(f" {node.detail}", "muted"))

@@ -19,6 +19,7 @@ from .text import Line, Span, clip, count, fit, length, linked, on, shorten_name
 
 LONGEST_WIRE = 60  # rows
 MOST_LANES = 8
+_FEW_NODES = 20  # a model of no more has room for its shape arithmetic
 _PAGE = 64  # lanes are dealt from the start of a page, so that they stay put while one scrolls
 
 
@@ -47,7 +48,8 @@ def rows_of(
 ) -> Sequence[Row]:
     """The nodes of `after` with those that only `before` has spliced in. `keep` is never folded."""
     start, end = before.tick, after.tick
-    hidden = ("const", "shape") if folds.minor else ()
+    minor = ("const", "shape") if after.history.loaded > _FEW_NODES else ("const",)
+    hidden = minor if folds.minor else ()
     lives = [
         life
         for life in after.history.lives

@@ -60,7 +60,7 @@ def _region(region: RegionPicture, width: int) -> list[Line]:
     room = width - widest(grid) - 3
     if grid and room >= 36:
         return beside([grid, stack(_extent(region, room), _reasons(region, room))])
-    if grid and room >= 14:
+    if grid and room >= max(cells(region.formula) + 2, 16):
         return stack(beside([grid, _extent(region, room)]), _reasons(region, width))
     return stack(grid, _extent(region, width), _reasons(region, width))
 
@@ -208,5 +208,10 @@ def _tally(tally: TallyPicture, width: int) -> list[Line]:
             [Span("→ ", "wire"), Span(new, "added")],
         )
         for old, new, times in tally.rows
+        if old != new
     ]
-    return table(rows, width)
+    lines = table(rows, width) if rows else []
+    if same := [row for row in tally.rows if row[0] == row[1]]:
+        total = Span(f"{sum(times for *_, times in same):>5} ×  same name: ", "muted")
+        lines += wrap([total, Span(", ".join(old for old, *_ in same))], width, 9)
+    return lines

@@ -1,8 +1,9 @@
 """One step as a whole: its title, its patch before and after, its picture and its verdict."""
 
 from ..trace.history import History, Snapshot
-from ..trace.records import Finding, StepRecord
+from ..trace.records import BodyPicture, Finding, StepRecord
 from .boxes import Boxes
+from .code import draw_diff
 from .labels import badge
 from .lanes import Folds, Lanes, rows_of
 from .mechanisms import draw_picture
@@ -11,6 +12,7 @@ from .text import Line, Span, beside, count, fields, heading, paragraph, stack, 
 
 SIDES = ("before", "after")
 GUTTER = 3
+_USUAL_HEIGHT = 36
 
 
 def step_title(step: StepRecord) -> Line:
@@ -28,8 +30,16 @@ def draw_witness(finding: Finding, width: int) -> list[Line]:
     if finding.witness:
         blocks.append([heading("Witness", width, "broken"), *fields(finding.witness, width)])
     if finding.traceback:
-        blocks.append([heading("Traceback", width, "broken"), *paragraph(finding.traceback, width)])
+        blocks.append([heading("Failure", width, "broken"), *paragraph(finding.traceback, width)])
     return stack(*blocks)
+
+
+def _draw_finding(finding: Finding, width: int) -> list[Line]:
+    """Where the verdict's sentence has the witness's numbers, only its input is left to tell."""
+    verdict, witness = draw_verdict(finding, width), dict(finding.witness)
+    if f"was {witness.get('before')} and is now {witness.get('after')}" not in finding.basis:
+        return stack(verdict, draw_witness(finding, width))
+    return verdict + wrap([Span("  witness: ", "muted"), Span(witness.get("input", ""))], width, 2)
 
 
 def column_width(width: int) -> int:
@@ -49,7 +59,7 @@ def left_out(scene: Scene) -> list[Line]:
     return [[Span(note, "muted")]] if scene.left_out else []
 
 
-def draw_patch(history: History, index: int, width: int, height: int = 24) -> list[Line]:
+def _draw_patch(history: History, index: int, width: int, height: int) -> list[Line]:
     """A step's first patch: side by side where that fits, else before above after."""
     scene = Scene(*history.around(index, 0), hops=1, width=width)
     if not scene.order:
@@ -66,16 +76,33 @@ def draw_patch(history: History, index: int, width: int, height: int = 24) -> li
 def draw_step(history: History, index: int, width: int, number: int | None = None) -> list[Line]:
     """`number` is what the step is called, if the history does not start at the loaded graph."""
     step = history.steps[index - 1]
-    title = [Span(f"step {number or index}  ", "accent"), *step_title(step)]
+    patch = _draw_patch(history, index, width, _USUAL_HEIGHT)
+    return stack(
+        _draw_story(step, number or index, width),
+        patch and [*patch, *paragraph(history.legend, width, "muted")],
+        draw_picture(step.picture, width) if step.picture else [],
+        _draw_finding(step.finding, width),
+    )
+
+
+def draw_fault(history: History, index: int, width: int, height: int, number: int) -> list[Line]:
+    """A step in as few rows as will do. A patch whose boxes exceed `height` is given as a diff."""
+    step = history.steps[index - 1]
+    story, finding = _draw_story(step, number, width), _draw_finding(step.finding, width)
+    legend = paragraph(history.legend, width, "muted")
+    room = height - len(story) - len(finding) - len(legend) - 2
+    if isinstance(step.picture, BodyPicture):  # its boxes show only the owner of the body
+        patch = draw_picture(step.picture, width)
+    elif len(patch := _draw_patch(history, index, width, room - 2)) > room:
+        patch = min(patch, draw_diff(*history.around(index, 0), width) or patch, key=len)
+    return stack(story, patch and patch + legend, finding)
+
+
+def _draw_story(step: StepRecord, number: int, width: int) -> list[Line]:
+    title = [Span(f"step {number}  ", "accent"), *step_title(step)]
     if len(step.changes) > 1:
         title.append(Span(f"  (the first of {len(step.changes):,} patches is drawn)", "muted"))
-    return stack(
-        [*wrap(title, width), *paragraph(step.explanation, width)],
-        [*draw_patch(history, index, width), *paragraph(history.legend, width, "muted")],
-        draw_picture(step.picture, width) if step.picture else [],
-        draw_verdict(step.finding, width),
-        draw_witness(step.finding, width),
-    )
+    return [*wrap(title, width), *paragraph(step.explanation, width)]
 
 
 def draw_graph(graph: Snapshot, width: int) -> list[Line]:

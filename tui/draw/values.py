@@ -11,9 +11,9 @@ _NUMBER = 12  # columns for a shade and a value, which a narrow tensor has room 
 _SHADES = "·░▒▓█"
 
 
-def bars(heights: Sequence[float], rows: int = 1) -> list[str]:
+def bars(heights: Sequence[float], rows: int = 1, ceiling: float = 0) -> list[str]:
     """A bar chart in which nothing but zero has no bar."""
-    tallest = max(heights, default=0) or 1
+    tallest = max([ceiling, *heights]) or 1
     eighths = [ceil(height / tallest * rows * 8) for height in heights]
     return [
         "".join(_BARS[min(max(eighth - 8 * row, 0), 8)] for eighth in eighths)

@@ -17,7 +17,7 @@ const links = run.pages.map((page, index) => {
     element("span", `${String(index).padStart(String(last).length)} `, "muted"),
     element("span", (page.verdict ?? "").padEnd(index ? 7 : 0) + " ", page.verdict),
     page.rule,
-    element("span", ` ${page.subject ?? ""}`, "muted"),
+    element("span", ` ${page.subject?.split("/").slice(-2).join("/") ?? ""}`, "muted"),
   );
   byId("steps").append(link);
   return link;

@@ -16,17 +16,22 @@ def finding_of(step: Step) -> Finding:
         if judgement.error:
             parts.append(f"largest error {judgement.error:.1e}")
         parts.append(sizes_text(judgement.sizes))
+    if step.failure and not step.deltas and not parts[0]:
+        parts[0] = "the step failed, and changed nothing"
     witness = _witness(judgement.witness) if judgement.witness else ()
     return Finding(str(judgement.verdict), " · ".join(filter(None, parts)), witness, step.failure)
 
 
 def sizes_text(samples: Sequence[Mapping[str, int]]) -> str:
-    """Such as `batch = 1, 2; length = 0…300`."""
+    """Such as `batch = 1, 2; height, width = 0…300`."""
     lengths: dict[str, set[int]] = {}
     for sizes in samples:
         for name, size in sizes.items():
             lengths.setdefault(name, set()).add(size)
-    return "; ".join(f"{name} = {_span(sorted(sizes))}" for name, sizes in lengths.items())
+    names: dict[str, list[str]] = {}
+    for name, sizes in lengths.items():
+        names.setdefault(_span(sorted(sizes)), []).append(name)
+    return "; ".join(f"{', '.join(each)} = {span}" for span, each in names.items())
 
 
 def _span(sizes: list[int]) -> str:

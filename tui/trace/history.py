@@ -29,6 +29,7 @@ class History:
     def __init__(self) -> None:
         self.steps: list[StepRecord] = []  # step n is steps[n - 1]; step 0 is the loaded graph
         self.lives: list[Life] = []  # in topological order
+        self.loaded = 0  # how many nodes the loaded graph has
         self.legend = ""  # what the short names of sizes stand for
         self._last_ticks = [0]
         self._ticks: dict[int, list[int]] = {}
@@ -39,6 +40,7 @@ class History:
     def load(self, nodes: Iterable[NodeRecord]) -> None:
         for node in nodes:
             self._write(node.id, node, 0)
+            self.loaded += 1
 
     def append(self, step: StepRecord) -> None:
         tick = self._last_ticks[-1]

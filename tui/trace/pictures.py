@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 
 from ...graph import Graph, Node, Op, Wire
 from ...graph.formats.onnx.bodies import ControlOp
+from ...graph.op import show_setting
 from ...passes import Step
 from ...passes.collapse import Collapsed
 from ...passes.expand import Expanded
@@ -97,7 +98,9 @@ def _bodies(nodes: Iterable[Node[Op]], margin: str = "") -> Iterator[str]:
         for name, body in owner.op.bodies.items() if isinstance(owner.op, ControlOp) else ():
             yield f"{margin}{name}:"
             for node in body.nodes:
-                if node.is_operation or node.output.fact.value is not None:
+                if not node.is_operation and (fact := node.output.fact).value is not None:
+                    yield f"{margin}  {node.output.name} = {show_setting(fact.value)}"
+                elif node.is_operation:
                     results, operands = (
                         ", ".join(wire.name for wire in wires)
                         for wires in (node.outputs, node.inputs)
@@ -115,7 +118,7 @@ def _tally(step: Step) -> TallyPicture:
     tally = Counter(
         (
             _labels([wire.node for wire in delta.shunts]) or "Const",
-            _labels(delta.added) or ("Const" if delta.added else "a wire that was there"),
+            _labels(delta.added) or ("Const" if delta.added else "an existing wire"),
         )
         for delta in step.deltas
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from ...graph import Delta, Graph, Node, Op, Wire
+from ...graph.formats.onnx.header import Header
 from ...graph.op import show_setting
 from ...graph.ops import Source
 from ...passes import Step, Timeline
@@ -28,6 +29,7 @@ class Recorder:
         self.nodes: dict[int, Node[Op]] = {}  # every one that has been recorded
         self.spelling = Spelling([symbol.name for symbol in graph.symbols])
         self._output_ids: dict[str, int] = {}
+        self._modules = graph.header.modules if isinstance(graph.header, Header) else {}
 
     def whole_graph(self) -> Iterator[NodeRecord]:
         yield from map(self._node, self.graph.nodes)
@@ -86,6 +88,7 @@ class Recorder:
             tuple(map(wire_id, node.inputs)),
             wires,
             tuple((name, shorten(show_setting(value), 400)) for name, value in settings),
+            self._modules.get(node.name.partition(".")[0], ""),  # patches add suffixes to names
         )
 
     def _wire(self, wire: Wire) -> WireRecord:

@@ -1,9 +1,11 @@
 """The plain, immutable data of which a trace is made. All that is to be shown is already text."""
 
+import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 _DEEPEST_SCOPE = 16
+_MODULE_DOT = re.compile(r"\.(?!\d)")  # `layer.0` is one scope
 
 WireId = tuple[int, int]  # a node, and which of its outputs
 Kind = Literal["op", "input", "output", "const", "shape"]  # "shape" computes only on sizes
@@ -30,6 +32,7 @@ class NodeRecord(NamedTuple):
     inputs: tuple[WireId, ...]
     outputs: tuple[WireRecord, ...]
     attributes: Fields = ()
+    module: str = ""  # where the exporter tells it apart from the name, such as encoder.0.attention
 
     @property
     def minor(self) -> bool:
@@ -39,6 +42,8 @@ class NodeRecord(NamedTuple):
     @property
     def scope(self) -> str:
         """Exporters nest names with slashes or with dots; a scope always has slashes."""
+        if self.module:
+            return "/".join(_MODULE_DOT.split(self.module, _DEEPEST_SCOPE))
         separator = "/" if "/" in self.name[1:] else "."
         return "/".join(self.name.split(separator, _DEEPEST_SCOPE)[:-1])
 

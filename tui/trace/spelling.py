@@ -10,6 +10,7 @@ from ...graph.dtypes import DType
 from ...graph.symbolic import Shape
 
 LONGEST_SYMBOL = 4
+_NO_END = str(2**63 - 1)  # how exporters write the end of an open slice
 
 
 class Spelling:
@@ -21,7 +22,7 @@ class Spelling:
                 self.short_names[name] = next(each for each in _initials(name) if each not in taken)
                 taken.add(self.short_names[name])
         names = "|".join(map(re.escape, sorted(self.short_names, key=len, reverse=True)))
-        self._pattern = re.compile(rf"(?<!\w)(?:{names or '(?!)'})(?![\w=])")
+        self._pattern = re.compile(rf"(?<!\w)(?:{names or '(?!)'})(?!\w|=(?!=))")
         self._tensor = cache(self._spell_tensor)
 
     @property
@@ -29,7 +30,8 @@ class Spelling:
         return ", ".join(f"{short} = {name}" for name, short in self.short_names.items())
 
     def brief(self, text: object) -> str:
-        return self._pattern.sub(lambda found: self.short_names[found[0]], str(text))
+        text = str(text).replace(_NO_END, "i64.max")
+        return self._pattern.sub(lambda found: self.short_names[found[0]], text)
 
     def in_full(self, sizes: Iterable[tuple[str, int]]) -> tuple[tuple[str, int], ...]:
         names = {short: name for name, short in self.short_names.items()}

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
 import onnx
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Header:
     """`model` has the metadata, the opsets and the declared inputs and outputs, but no nodes."""
 
     model: onnx.ModelProto
     data_files: Sequence[Path] = ()  # the external data, which must not be overwritten
+    modules: Mapping[str, str] = dataclasses.field(default_factory=dict[str, str])  # by node name
 
     @cached_property
     def declarations(self) -> dict[tuple[str, bool], onnx.ValueInfoProto]:
@@ -30,7 +31,7 @@ class Header:
         _copy_fields(source, model, ("graph", "functions", "training_info", "configuration"))
         bulk = ("node", "initializer", "sparse_initializer", "value_info")
         _copy_fields(source.graph, model.graph, (*bulk, "quantization_annotation"))
-        return Header(model, data_files)
+        return Header(model, data_files, _modules(source.graph))
 
     @staticmethod
     def of_body(source: onnx.GraphProto, output_names: Iterable[str]) -> Header:
@@ -38,6 +39,16 @@ class Header:
         for value, name in zip(model.graph.output, output_names, strict=True):
             value.name = name
         return Header(model)
+
+
+def _modules(graph: onnx.GraphProto) -> dict[str, str]:
+    """PyTorch's exporter notes `: Net/encoder: Encoder/encoder.0: Block/add: aten.add`."""
+    return {
+        node.name: path[-2].partition(":")[0]
+        for node in graph.node
+        for entry in node.metadata_props
+        if entry.key == "namespace" and len(path := str(entry.value).split("/")) > 1
+    }
 
 
 def _copy_fields(

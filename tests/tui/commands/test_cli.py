@@ -10,6 +10,8 @@ import pytest
 import sympy
 
 from patchstep.sample_models import SAMPLES
+from patchstep.tui.commands.summary import draw_summary
+from patchstep.tui.draw.text import Drawing, widest
 from patchstep.tui.plan import Plan
 from support.cli import patchstep
 from support.text import proto
@@ -53,7 +55,8 @@ def test_a_broken_run_is_drawn_and_does_not_write_its_model(tmp_path):
     out.write_bytes(b"precious")
     result = patchstep("run", "bug-softmax-slice", "-o", out)
     assert result.status == 1
-    assert "Witness" in result.out
+    assert "witness: ordinary values; N = 3" in result.out
+    assert result.out.count("0.844129") == 1
     assert "--stop-after 2" in result.err
     assert out.read_bytes() == b"precious"
     assert patchstep("run", "bug-softmax-slice", "-o", out, "--stop-after", 2).status == 0
@@ -227,3 +230,14 @@ def test_ctrl_c_stops_cleanly(tmp_path):
         assert process.stderr.read() == "patchstep: interrupted\n"
     assert process.returncode == 130
     assert not (tmp_path / "out.onnx").exists()
+
+
+@pytest.mark.parametrize("name", [name for name in SAMPLES if name.startswith("bug-")])
+def test_the_report_of_a_broken_run_fits_a_small_screen(name):
+    plan = Plan(name)
+    timeline = plan.open()
+    plan.play(timeline)
+    lines = draw_summary(plan, timeline, 0, 80, 23)
+    assert len(lines) <= 23
+    assert widest(lines) <= 80
+    assert "witness: " in str(Drawing(lines))

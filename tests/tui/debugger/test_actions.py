@@ -235,6 +235,8 @@ async def test_help_palette_theme_resize_and_quit():
 async def test_the_picker_opens_a_sample_or_leaves():
     async with debugging(None, engine=ScriptedEngine) as user:
         assert "collapse  step 0/7" in await user.answer("collapse")
+        await user.press("o")
+        assert "fused-slices  step 0/7" in await user.answer("")
     async with debugging(None, engine=ScriptedEngine) as user:
         await user.press("escape")
     assert (user.link.plans, user.app.return_code) == ([], 0)

@@ -9,7 +9,7 @@ from patchstep.tui.trace.arithmetic import Arithmetic
 from patchstep.tui.trace.recorder import Recorder, history_of
 from patchstep.tui.trace.spelling import Spelling
 from support.random_graphs import random_model
-from support.text import model
+from support.text import model, proto
 from support.traces import nodes_of
 
 
@@ -51,3 +51,14 @@ def test_long_sizes_get_distinct_initials():
     drawn = str(render_graph(graph, 60))
     assert "f32[B,2]" in drawn
     assert drawn.endswith("B = batch_size")
+
+
+def test_a_pytorch_module_is_the_scope_of_its_nodes_and_of_what_they_become():
+    file = proto("g (float[2,2,3] x) => (float[2,2,1] y) { [pool] y = GlobalAveragePool(x) }")
+    path = ": Net/blocks.0: Block/blocks.0.head: Head/mean: aten.mean.dim"
+    file.graph.node[0].metadata_props.add(key="namespace", value=path)
+    timeline = optimize(load(file), check=False, passes=["expand"])
+    history = history_of(timeline, 1, len(timeline.steps))
+    scopes = [life.scope for life in history.lives if life.kind == "op"]
+    assert len(scopes) > 1
+    assert set(scopes) == {"blocks.0/head"}

@@ -25,7 +25,8 @@ def node_view(session: Session, width: int, height: int) -> Page:
     ]
     reasons = _section("Why not here?", _reasons(session, node, width), width)
     sections.insert(0 if session.asks_why_not else 2, reasons)
-    return page_of(stack([*wrap(name, width, 2), *fields(node.attributes, width)], *sections))
+    attributes = fields([("module", node.module)] * bool(node.module) + [*node.attributes], width)
+    return page_of(stack([*wrap(name, width, 2), *attributes], *sections))
 
 
 def _section(name: str, lines: list[Line], width: int) -> list[Line]:

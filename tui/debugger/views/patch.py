@@ -5,17 +5,19 @@ from itertools import islice
 
 from ...draw.boxes import Boxes
 from ...draw.code import draw_diff, draw_source
-from ...draw.mechanisms import draw_picture
+from ...draw.mechanisms import draw_grid, draw_picture
 from ...draw.scene import Scene
 from ...draw.step import column_width, draw_witness, left_out, side_by_side, titled_sides
 from ...draw.text import Line, beside, heading, plain, stack, widest
-from ...trace.records import RegionPicture
+from ...trace.records import BodyPicture, RegionPicture, TallyPicture
 from ..session import Session
 from .graph import graph_view
 from .page import Page, page_of, remark
 
 SMALL_MODEL = 16  # nodes; up to here the model as loaded is drawn in boxes
 WIDE = 100  # columns from which before and after stand side by side
+_GAP = 3
+_ROOM_BESIDE: dict[type, int] = {RegionPicture: 22, TallyPicture: 36}  # from which these adapt
 
 
 def patch_view(session: Session, width: int, height: int) -> Page:
@@ -29,6 +31,8 @@ def patch_view(session: Session, width: int, height: int) -> Page:
     elif not change:
         failure = draw_witness(step.finding, width)
         return page_of(failure or remark("This step changed nothing.", width))
+    elif isinstance(step.picture, BodyPicture) and width < WIDE:  # boxes show only its owner
+        return page_of(stack(draw_picture(step.picture, width), draw_witness(step.finding, width)))
     else:
         also = []
     scene = Scene(before, after, change, session.hops, width, also)
@@ -69,23 +73,31 @@ def _arranged(
         if boxes.layout.height < height // 2:
             before, after = titled_sides(boxes, width, selected)
             return boxes, stack(before, after), {0: 1, 1: len(before) + 2}
-    boxes = Boxes(scene, width, height)
+    boxes = _beside_grid(session, scene, width, height) or Boxes(scene, width, height)
     return boxes, boxes.draw(session.side, selected, ghosts=True), {session.side: 0}
+
+
+def _beside_grid(session: Session, scene: Scene, width: int, height: int) -> Boxes | None:
+    """On a narrow screen, a long formula in a caption gives way to the region's grid."""
+    picture = session.step and session.step.picture
+    if width >= WIDE or not isinstance(picture, RegionPicture) or picture.grid is None:
+        return None
+    room = width - max(widest(draw_grid(picture.grid)), _ROOM_BESIDE[RegionPicture]) - _GAP
+    boxes = Boxes(scene, room + 2, height)
+    return boxes if boxes.layout.width <= room + 2 else None
 
 
 def _with_extras(session: Session, lines: list[Line], width: int, height: int) -> list[Line]:
     step = session.step
     if step is None:
         return lines
-    room = width - widest(lines) - 4
-    adapts = room >= (
-        36 if step.finding.witness else 24 if isinstance(step.picture, RegionPicture) else width
-    )
+    room = width - widest(lines) - _GAP
+    adapts = room >= (36 if step.finding.witness else _ROOM_BESIDE.get(type(step.picture), width))
     size = room if adapts else width
     witness = draw_witness(step.finding, size)
     picture = draw_picture(step.picture, size) if step.picture else []
     if widest(extras := stack(witness, picture)) <= room:
-        lines = beside([lines, extras], 4)
+        lines = beside([lines, extras], _GAP)
     else:
         lines = stack(lines, witness, picture and [heading("Picture", width, "muted"), *picture])
     if height - len(lines) > 8:  # a roomy screen also shows what is otherwise in the Code view

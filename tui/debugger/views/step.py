@@ -3,7 +3,7 @@
 from ...draw.code import draw_diff, draw_source
 from ...draw.mechanisms import draw_picture
 from ...draw.step import draw_verdict, draw_witness
-from ...draw.text import Span, heading, paragraph, stack, wrap
+from ...draw.text import heading, paragraph, stack
 from ...draw.values import draw_comparison
 from ...trace.history import shunts
 from ...trace.messages import RegionOf, Reply, ValuesOf
@@ -15,8 +15,12 @@ _MEANINGS = {
     "exact": "The new wires equal the old ones bit for bit, on every sample.",
     "close": "The new wires differ from the old ones by rounding only.",
     "masked": "Inner values differ, and evaluating downstream shows that no output does.",
-    "broken": "An output differs, or the rule failed.",
+    "broken": "An output differs. The witness is an input that shows it; E saves a reproducer.",
     "unchecked": "The step could not be evaluated, or the samples cannot tell.",
+}
+_TERMS = {
+    "sample": "A sample is an input of the whole model.",
+    "local trial": "A local trial runs this kind of patch alone, on made-up values.",
 }
 _NO_STEP = "This is the model as loaded. n takes the first step."
 
@@ -35,6 +39,8 @@ def picture_view(session: Session, width: int, height: int) -> Page:
         elif isinstance(own, RegionPicture) and own.wire == record.name:
             region = None  # it tells nearly all that the answer will
     blocks = [draw_picture(own, width)] if own else []
+    if session.step and session.step.picture is None:
+        blocks.append(remark("This step has no picture of its own.", width))
     if isinstance(region, RegionPicture):
         blocks.append(
             [heading("Region of the selected wire", width, "muted"), *draw_picture(region, width)]
@@ -75,12 +81,15 @@ def check_view(session: Session, width: int, height: int) -> Page:
     ending = [heading("The run", width, "muted"), *paragraph(run.note, width)] if run.note else []
     if step is None:
         return page_of(stack(remark(_NO_STEP, width), ending))
-    meaning = wrap([Span(_MEANINGS[step.finding.verdict], "muted")], width)
+    finding = step.finding
+    in_full = [*paragraph(step.explanation, width), *draw_verdict(finding, width)]
+    meaning = "" if finding.traceback else _MEANINGS[finding.verdict]
+    terms = (text for term, text in _TERMS.items() if term in finding.basis)
     return page_of(
         stack(
-            paragraph(step.explanation, width),
-            [*draw_verdict(step.finding, width), *meaning],
-            draw_witness(step.finding, width),
+            in_full if session.abridged else [],
+            remark(" ".join([meaning, *terms]).strip(), width),
+            draw_witness(finding, width),
             ending,
         )
     )

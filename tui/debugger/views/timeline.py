@@ -77,8 +77,10 @@ def _group(session: Session, group: Group, width: int) -> Line:
     verdicts = [v for v in SEVERITY if v in group.verdicts]
     tally = [Span(f" {group.verdicts[v]:,} {VERDICT_SIGNS[v]}", v) for v in verdicts]
     if width < 60:
-        total = Span(f"{group.last - group.first + 1:,} ", "muted")
-        tally = [total, Span(VERDICT_SIGNS[group.verdict], group.verdict)]
+        total, worst = group.last - group.first + 1, group.verdicts[group.verdict]
+        share = f"{worst:,}/" if worst < total and group.verdict != "close" else ""
+        sign = Span(VERDICT_SIGNS[group.verdict], group.verdict)
+        tally = [Span(f"{share}{total:,} ", "muted"), sign]
     return spread([Span(f"{' ' * group.depth}{arrow} ", "muted"), name], tally, width)
 
 
@@ -121,10 +123,8 @@ def charts(session: Session, width: int, rows: int) -> list[Line]:
     ):
         trend = Span(f"{magnitude(heights[0])} → {magnitude(heights[-1])}", "muted")
         lines.append(spread([Span(label)], [trend], width))
-        low = min(*heights, max(heights) * 3 // 4)  # so that a small change looks small
-        span = max(heights) - low
-        heights = [height - low + span / 16 for height in heights]
-        lines += [
-            [Span(row[:here], "wire"), Span(row[here:], "faint")] for row in bars(heights, rows)
-        ]
+        low = min(heights)
+        span = max(max(heights) - low, max(heights) / 4)  # so that a small change looks small
+        drawn = bars([height - low + span / 16 for height in heights], rows, span * 17 / 16)
+        lines += [[Span(row[:here], "wire"), Span(row[here:], "faint")] for row in drawn]
     return lines
