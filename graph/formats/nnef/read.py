@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
@@ -53,12 +54,7 @@ def read_nnef(path: Path) -> Graph:
 class Reader:
     """Makes a node for each invocation that the interpreter meets."""
 
-    def __init__(
-        self,
-        files: Container,
-        draft: Draft,
-        budget: Budget,
-    ) -> None:
+    def __init__(self, files: Container, draft: Draft, budget: Budget) -> None:
         self.files, self.draft, self.symbols = files, draft, Symbols()
         self.file = files.describe(files.graph_file)
         text = files.text(files.graph_file)
@@ -69,10 +65,12 @@ class Reader:
         self.supplied: Iterator[Wire] | None = None  # the inputs of a submodel
         self._outer_depth = 0
         self._stored = cache(partial(_stored_tensor, files))
+        self._document_digest, self._quantization_digest = _digest(text.encode()), ""
         self.quantised: frozenset[str] = frozenset()
         if files.find(QUANTIZATION_FILE):
             text = files.text(QUANTIZATION_FILE)
             self.quantised = parse_quantization(text, files.describe(QUANTIZATION_FILE))
+            self._quantization_digest = _digest(text.encode())
         self._special: dict[str, tuple[Sequence[str], Callable[[Call], Value]]] = {
             "external": (["shape"], self._external),
             "tract_core_external": (["datum_type", "shape"], self._external),
@@ -138,14 +136,14 @@ class Reader:
                     return self._special[call.name][1](call)
                 if call.name in OPERATIONS:
                     return self._operation(call)
-            return self._opaque(call, call.name)
+            return self._opaque(call)
         except _REFUSALS as error:
             raise Invalid(f"{call.name}: {error}") from None
 
     def _operation(self, call: Call) -> Value:
         operation, path = OPERATIONS[call.name], self.interpreter.path
         if self._touches_quantised(call):
-            return self._opaque(call, f"quantised {call.name}")
+            return self._opaque(call)
         with self.draft.within(path) as b:
             arguments = convert(b, operation, call, self.interpreter.for_tract)
             attributes, inputs = split_inputs(arguments)
@@ -164,8 +162,16 @@ class Reader:
         assigned = self.quantised.intersection(self._own_path[:1])
         return bool(assigned) or any(wire in self.draft.quantised for wire in inputs)
 
-    def _opaque(self, call: Call, label: str) -> Value:
-        attributes, inputs = split_inputs(call.arguments)
+    def _opaque(self, call: Call) -> Value:
+        """Equal nodes are taken to do the same, so digests stand for what its arguments omit."""
+        label, (attributes, inputs) = call.name, split_inputs(call.arguments)
+        fragments = self.document.fragments
+        if any(isinstance(value, str) and value in fragments for value in attributes.values()):
+            attributes["fragments"] = self._document_digest
+        if self._touches_quantised(call):
+            read = [wire.name for wire in inputs if wire in self.draft.quantised]
+            entries = repr((self._quantization_digest, self._own_path[:1], read))
+            label, attributes["quantization"] = f"quantised {label}", _digest(entries.encode())
         with self.draft.within(self.interpreter.path) as b:
             return _packed(b.add_node(Opaque(label, attributes, call.results or 1), inputs).outputs)
 
@@ -195,7 +201,8 @@ class Reader:
             raise Invalid(error) from None
         with self.draft.within(self.interpreter.path) as b:
             if array is None:
-                op = Opaque("variable of an unknown encoding", {"label": call["label"]})
+                identity = {"label": call["label"], "contents": _digest(self.files.read(file))}
+                op = Opaque("variable of an unknown encoding", identity)
                 return b.add_node(op, [], "variable").output
             # The specification lets trailing axes of length 1 be left out.
             if _trimmed(array.shape) != _trimmed(shape):
@@ -205,7 +212,7 @@ class Reader:
 
     def _scan(self, call: Call) -> Value:
         if self._touches_quantised(call):
-            return self._opaque(call, f"quantised {call.name}")
+            return self._opaque(call)
         return _packed(scan.add_scan(call, self.interpreter, self.draft))
 
     def _submodel(self, call: Call) -> Value:
@@ -220,6 +227,10 @@ class Reader:
 
 def _stored_tensor(files: Container, name: str) -> Array | None:
     return read_tensor(files.read(name), files.describe(name))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _packed(wires: Sequence[Wire], as_array: bool = False) -> Value:

@@ -6,7 +6,7 @@ import sympy
 
 from patchstep.graph import evaluate, load
 from support.cli import patchstep
-from support.nnef import TRACT, assert_close, document, normal, run, write
+from support.nnef import TRACT, assert_close, document, normal, run, tensor_file, write
 
 X = {"x": normal(6, 4)}
 
@@ -44,3 +44,30 @@ def test_one_nnef_model_against_another(tmp_path, scale, status):
     before = attention(tmp_path / "before", "lag >= 0")
     after = attention(tmp_path / "after", "!(lag < 0)", scale)
     assert patchstep("run", before, "--against", after).status == status
+
+
+def quantised(folder, scale):
+    write(folder, document("y = relu(x);", X))
+    (folder / "graph.quant").write_text(f'"y": linear_quantize(min = 0, max = {scale}, bits = 8);')
+
+
+def in_a_vendors_encoding(folder, scale):
+    write(folder, document("w = variable(shape = [6, 4], label = 'w'); y = x * w;", X))
+    (folder / "w.dat").write_bytes(tensor_file(scale * X["x"], code=0x2040, vendor=0x5452))
+
+
+def streaming_scan(folder, scale):
+    head = f"""{TRACT} fragment cell(a: tensor<scalar>) -> (b: tensor<scalar>)
+        {{ b = a * {scale}; }}"""
+    body = """y = tract_core_scan(body = "cell", scan = [("a", x, 0, 1)], full = [], state = [],
+        output = [("b", "full", 0, 1)], skip = 1);"""
+    write(folder, document(body, X, head=head))
+
+
+@pytest.mark.parametrize("make", [quantised, in_a_vendors_encoding, streaming_scan])
+@pytest.mark.parametrize(("scale", "verdict"), [(2.0, "preserved"), (3.0, "unchecked")])
+def test_a_change_behind_an_opaque_node_is_noticed(tmp_path, make, scale, verdict):
+    make(tmp_path / "before", 2.0)
+    make(tmp_path / "after", scale)
+    result = patchstep("run", tmp_path / "before", "--against", tmp_path / "after", "--json")
+    assert result.json["verdict"] == verdict
