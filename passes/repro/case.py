@@ -16,6 +16,7 @@ from ...graph.evaluator import compute, schedule
 from ...graph.expansion import FileOp
 from ...graph.ops import Const, Source
 from ...graph.symbolic import Expr, value_of
+from ..check.values import Value, arrays_in, same_layout
 
 Values = dict[Wire, Array]
 
@@ -84,16 +85,17 @@ def all_values(graph: Graph, inputs: Mapping[str, Array], context: Context) -> V
     return values
 
 
-def gap_between(old: Any, new: Any) -> float:
+def gap_between(old: Value, new: Value) -> float:
     """How plain a difference is to a reader: relative, but absolute for values below 1.
 
     It is infinite for another shape, dtype or kind of value.
     """
-    if not isinstance(old, np.ndarray) or not isinstance(new, np.ndarray):
-        return 0.0 if type(cast("object", old)) is type(cast("object", new)) else math.inf
-    a, b = cast("Array", old), cast("Array", new)
-    if (a.dtype, a.shape) != (b.dtype, b.shape):
+    if not same_layout(old, new):
         return math.inf
+    return max(map(_array_gap, arrays_in(old), arrays_in(new)), default=0.0)
+
+
+def _array_gap(a: Array, b: Array) -> float:
     if not is_float(a.dtype):
         return 0.0 if np.array_equal(a, b) else math.inf
     a, b = a.astype(np.float64), b.astype(np.float64)
@@ -108,13 +110,13 @@ def rebuilt(graph: Graph, change: Callable[[Node[Op]], Op]) -> Graph:
     """A copy with each node's op changed, and its facts inferred again."""
     builder, twins = Builder(), dict[Wire, Wire]()
     for node in schedule([*graph.inputs, *graph.outputs.values()]):
-        copy_node(builder, node, change(node), twins)
+        _copy_node(builder, node, change(node), twins)
     outputs = {name: twins[wire] for name, wire in graph.outputs.items()}
     inputs = [twins[wire] for wire in graph.inputs]
     return Graph(builder.nodes, inputs, outputs, graph.name, graph.header)
 
 
-def copy_node(builder: Builder, node: Node[Op], op: Op, twins: dict[Wire, Wire]) -> None:
+def _copy_node(builder: Builder, node: Node[Op], op: Op, twins: dict[Wire, Wire]) -> None:
     inputs = [] if isinstance(op, Const | Source) else [twins[wire] for wire in node.inputs]
     try:
         twin = builder.add_node(op, inputs, node.name)
@@ -134,7 +136,7 @@ def part_of(
     sources = {name: builder.add(op, name=name) for name, op in inputs.items()}
     twins = {wire: sources[name] for wire, name in feeds.items()}
     for node in schedule(outputs.values(), feeds):
-        copy_node(builder, node, node.op, twins)
+        _copy_node(builder, node, node.op, twins)
     fed = [wire for wire in sources.values() if isinstance(wire.node.op, Source)]
     results = {name: twins[wire] for name, wire in outputs.items()}
     return Graph(builder.nodes, fed, results, "reproducer", graph.header)

@@ -36,15 +36,15 @@ def cut_out(timeline: Timeline, step: Step, witness: Witness) -> Case:
 def _guilty_delta(timeline: Timeline, step: Step, witness: Witness) -> Generator[Delta]:
     """Stand just after the patch that the witness names."""
     graph, position = timeline.graph, timeline.position
-    named = (d for d in step.deltas if any(wire.name == witness.wire for wire in d.shunts))
-    delta = next(named, step.deltas[0])
-    applied = step.deltas[: next(k for k, d in enumerate(step.deltas, 1) if d is delta)]
+    shunted = ([wire.name for wire in each.shunts] for each in step.deltas)
+    place = next((k for k, names in enumerate(shunted) if witness.wire in names), 0)
+    delta, applied = step.deltas[place], step.deltas[: place + 1]
     timeline.seek(step.index - 1)
     for each in applied:
         graph.redo(each)
-    if delta.regions and not (delta.shunts or delta.outputs or delta.inputs):
-        applied = [*applied, apply(graph, _overwriting(graph, delta, witness))]
     try:
+        if delta.regions and not (delta.shunts or delta.outputs or delta.inputs):
+            applied.append(apply(graph, _overwriting(graph, delta, witness)))
         yield applied[-1]
     finally:
         for each in reversed(applied):

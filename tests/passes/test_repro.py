@@ -60,3 +60,11 @@ def test_a_renamed_output(tmp_path):
 @pytest.mark.parametrize("sample", ["bug-softmax-slice", "bug-lost-consumer", "bug-merged-noise"])
 def test_core_ops_regions_and_random_draws(tmp_path, sample):
     assert "differs" in reproduce(tmp_path, sample)[2]
+
+
+def test_a_fault_inside_a_sequence_is_cut_down_too(tmp_path):
+    text = """g (float[N, 64] x) => (seq(float[N, 64]) y)
+        { a = Tanh(x) b = Exp(x) y = SequenceConstruct(a, b) }"""
+    _, inputs, printed = between(tmp_path, text, text.replace("(a, b)", "(b, a)"))
+    assert all(len(array) == 1 for array in inputs.values())
+    assert "differs" in printed
