@@ -21,9 +21,9 @@ def select(wanted: Sequence[Wanted] | None, own: Sequence[Pass] = ()) -> list[Pa
     With neither, it is the default pipeline. A pass that knows only core ops brings `expand`.
     """
     chosen = [as_pass(each, own) for each in wanted or ()]
-    if EXPAND not in chosen and DEFAULT not in chosen:
-        for place in [k for k, each in enumerate(chosen) if _for_core_ops(each)][:1]:
-            chosen.insert(place, EXPAND)
+    places = [place for place, each in enumerate(chosen) if _for_core_ops(each)]
+    if places and EXPAND not in chosen and DEFAULT not in chosen:
+        chosen.insert(places[0], EXPAND)
     first = [step for each in own if each not in chosen for step in alone(each)]
     return [DEFAULT] if wanted is None and not own else first + chosen
 
@@ -71,5 +71,5 @@ def check_skips(names: Iterable[str], passes: Iterable[Pass]) -> None:
     known: set[str] = set()
     for each in members(passes):
         known.update([each.name, *(rule.name for rule in each.rules)])
-    for name in sorted(set(names) - known):
-        raise unknown_name("rule or pass", name, known)
+    if unknown := set(names) - known:
+        raise unknown_name("rule or pass", min(unknown), known)

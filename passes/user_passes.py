@@ -9,6 +9,7 @@ from typing import Any
 
 from ..graph import InputError
 from .driver import RULE_FAILURES, Pass, describe_failure
+from .pipeline import BUILT_IN, DEFAULT
 from .rule import PATIENCE, Rule
 from .watchdog import time_limit
 
@@ -30,18 +31,13 @@ def read_pass_file(path: Path) -> list[Pass]:
         )
         raise InputError(f"{path}{place}: {describe_failure(error)}") from error
     values: list[Any] = list(defined.values())
-    passes = [each for each in values if isinstance(each, Pass) and not _ours(each)]
+    imported = (DEFAULT, *BUILT_IN.values())
+    passes = [each for each in values if isinstance(each, Pass) and each not in imported]
     rules = [each for each in values if isinstance(each, Rule) and not each.built_in]
     if passes or not rules:
         return passes
     summary = (defined["__doc__"] or f"The rules of {path.name}.").strip().partition("\n")[0]
     return [Pass(path.stem, summary, list(dict.fromkeys(rules)))]
-
-
-def _ours(candidate: Pass) -> bool:
-    from .pipeline import BUILT_IN
-
-    return candidate in BUILT_IN.values()
 
 
 def installed_names() -> list[str]:
