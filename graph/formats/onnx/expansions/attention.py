@@ -19,7 +19,7 @@ from .rule_sets import same_rank
 _SWAP_HEADS = Transpose((0, 2, 1, 3))
 
 
-def _split_heads(b: Builder, x: Wire, heads: int) -> Wire:
+def split_heads(b: Builder, x: Wire, heads: Dim) -> Wire:
     batch, length, width = x.fact.shape
     return b.add(_SWAP_HEADS, b.add(Reshape((batch, length, heads, width // heads)), x))
 
@@ -109,8 +109,8 @@ def attention(
 ) -> list[Wire]:
     dtype, packed = query.fact.dtype, query.fact.rank == 3
     if packed:
-        query = _split_heads(b, query, op["q_num_heads"])
-        key, value = (_split_heads(b, x, op["kv_num_heads"]) for x in (key, value))
+        query = split_heads(b, query, op["q_num_heads"])
+        key, value = (split_heads(b, x, op["kv_num_heads"]) for x in (key, value))
     if past_key and past_value:
         key, value = b.add(Concat(2), past_key, key), b.add(Concat(2), past_value, value)
     (_, heads, queries, _), keys = query.fact.shape, key.fact.shape[2]

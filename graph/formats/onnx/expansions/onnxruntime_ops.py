@@ -3,13 +3,17 @@
 They have no schema in the `onnx` package, so the defaults of their attributes are given here.
 """
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ....builder import Builder
-from ....dtypes import FLOAT32, accumulator
-from ....errors import FactError, Undetermined
+from ....dtypes import FLOAT32, Array, accumulator
+from ....errors import FactError, Undetermined, Unsupported
+from ....evaluator import compute
+from ....facts import Fact
 from ....node import Wire
-from ..op import OnnxOp, expansion, onnx_op
+from ....op import Context
+from ..op import OnnxOp, W, expansion, kernel, onnx_op
 from .rule_sets import same_dtype, same_fact
 
 DOMAIN = "com.microsoft"
@@ -23,6 +27,33 @@ _PARAMETERS = {
     "ThresholdedRelu": ("alpha",),
 }
 _PLAIN_ACTIVATIONS = ("HardSwish", "Relu", "Sigmoid", "Softplus", "Softsign", "Tanh")
+
+
+def defined_by_wiring(*op_types: str) -> Callable[[W], W]:
+    """Register a wiring that only gives facts and values. The op stays whole, and fast."""
+
+    def register(wire: W) -> W:
+        def wired(b: Builder, op: OnnxOp, inputs: Sequence[Wire | None]) -> Sequence[Wire]:
+            result = wire(b, op, *inputs)
+            return [result] if isinstance(result, Wire) else result
+
+        def facts(op: OnnxOp, *inputs: Fact | None) -> tuple[Fact, ...]:
+            b = Builder()
+            sources = [fact and b.source("x", Fact(fact.dtype, fact.shape)) for fact in inputs]
+            return tuple(y.fact for y in wired(b, op, sources))
+
+        def run(context: Context, op: OnnxOp, *inputs: Array | None) -> tuple[Array, ...]:
+            b = Builder(wide=context.wide)
+            try:
+                outputs = wired(b, op, [None if x is None else b.const(x) for x in inputs])
+            except Undetermined as error:
+                raise Unsupported(str(error)) from None
+            return tuple(compute(outputs, {}, context))
+
+        kernel(*op_types, facts=facts, domain=DOMAIN)(run)
+        return wire
+
+    return register
 
 
 def standard(b: Builder, op_type: str, *inputs: Wire | None, **attributes: Any) -> Wire:

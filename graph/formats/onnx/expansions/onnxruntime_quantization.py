@@ -1,49 +1,20 @@
 """The integer ops that onnxruntime's quantizer and optimizer emit.
 
-Each is defined by standard ops between a dequantization and a quantization. That wiring only
-gives its facts and its values: the op stays whole, so that a written model keeps its kernel.
+Each is a standard op between a dequantization and a quantization.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ....builder import Builder
-from ....dtypes import FLOAT32, Array
-from ....errors import Undetermined, Unsupported
-from ....evaluator import compute
-from ....facts import Fact
+from ....dtypes import FLOAT32
+from ....errors import Undetermined
 from ....node import Wire
-from ....op import Context
 from ....ops import AddAxes, Reshape, Slice, Transpose
-from ..op import OnnxOp, W, kernel, onnx_op
-from .onnxruntime_ops import DOMAIN, plus, standard
-
-
-def _kept(*op_types: str) -> Callable[[W], W]:
-    def register(wire: W) -> W:
-        def wired(b: Builder, op: OnnxOp, inputs: Sequence[Wire | None]) -> Sequence[Wire]:
-            result = wire(b, op, *inputs)
-            return [result] if isinstance(result, Wire) else result
-
-        def facts(op: OnnxOp, *inputs: Fact | None) -> tuple[Fact, ...]:
-            b = Builder()
-            sources = [fact and b.source("x", Fact(fact.dtype, fact.shape)) for fact in inputs]
-            return tuple(y.fact for y in wired(b, op, sources))
-
-        def run(context: Context, op: OnnxOp, *inputs: Array | None) -> tuple[Array, ...]:
-            b = Builder(wide=context.wide)
-            try:
-                outputs = wired(b, op, [None if x is None else b.const(x) for x in inputs])
-            except Undetermined as error:
-                raise Unsupported(str(error)) from None
-            return tuple(compute(outputs, {}, context))
-
-        kernel(*op_types, facts=facts, domain=DOMAIN)(run)
-        return wire
-
-    return register
+from ..op import OnnxOp, onnx_op
+from .onnxruntime_ops import defined_by_wiring, plus, standard
 
 
 def _real(b: Builder, x: Wire, scale: Wire, zero: Wire | None = None, axis: int = -1) -> Wire:
@@ -58,13 +29,13 @@ def _attributes(op: OnnxOp) -> dict[str, Any]:
     return {k: v for k, v in op.attributes.items() if k not in ("channels_last", "opset")}
 
 
-@_kept("QuantizeLinear", "DequantizeLinear")
+@defined_by_wiring("QuantizeLinear", "DequantizeLinear")
 def same_as_standard(b: Builder, op: OnnxOp, *inputs: Wire | None) -> Wire:
     return standard(b, op.op_type, *inputs, **op.attributes)
 
 
-@_kept("QLinearSigmoid", "QLinearLeakyRelu", "QLinearSoftmax")
-@_kept("QLinearAveragePool", "QLinearGlobalAveragePool")
+@defined_by_wiring("QLinearSigmoid", "QLinearLeakyRelu", "QLinearSoftmax")
+@defined_by_wiring("QLinearAveragePool", "QLinearGlobalAveragePool")
 def of_one(b: Builder, op: OnnxOp, x: Wire, *rest: Any) -> Wire:
     y, rank = _real(b, x, *rest[:2]), x.fact.rank
     if op.get("channels_last"):
@@ -75,25 +46,25 @@ def of_one(b: Builder, op: OnnxOp, x: Wire, *rest: Any) -> Wire:
     return _levels(b, y, x, *rest[2:])
 
 
-@_kept("QLinearAdd", "QLinearMul")
+@defined_by_wiring("QLinearAdd", "QLinearMul")
 def of_two(b: Builder, op: OnnxOp, *inputs: Any) -> Wire:
     y = standard(b, op.op_type[len("QLinear") :], _real(b, *inputs[:3]), _real(b, *inputs[3:6]))
     return _levels(b, y, inputs[0], *inputs[6:])
 
 
-@_kept("QLinearWhere")
+@defined_by_wiring("QLinearWhere")
 def where(b: Builder, op: OnnxOp, mask: Wire, *inputs: Any) -> Wire:
     y = standard(b, "Where", mask, _real(b, *inputs[:3]), _real(b, *inputs[3:6]))
     return _levels(b, y, inputs[0], *inputs[6:])
 
 
-@_kept("QLinearConcat")
+@defined_by_wiring("QLinearConcat")
 def concat(b: Builder, op: OnnxOp, scale: Wire, zero: Wire, *inputs: Any) -> Wire:
     parts = [_real(b, *inputs[k : k + 3]) for k in range(0, len(inputs), 3)]
     return _levels(b, standard(b, "Concat", *parts, axis=op["axis"]), zero, scale, zero)
 
 
-@_kept("QGemm")
+@defined_by_wiring("QGemm")
 def gemm(b: Builder, op: OnnxOp, *inputs: Any) -> Wire:
     """The bias is in the units of the integer product. With no scale for it, the result is real."""
     left, right = _real(b, *inputs[:3]), _real(b, *inputs[3:6], axis=1 - op.get("transB", 0))
@@ -105,7 +76,7 @@ def gemm(b: Builder, op: OnnxOp, *inputs: Any) -> Wire:
     return _levels(b, y, inputs[0], scale, zero) if scale else y
 
 
-@_kept("MatMulIntegerToFloat")
+@defined_by_wiring("MatMulIntegerToFloat")
 def scaled_product(b: Builder, op: OnnxOp, left: Wire, right: Wire, *rest: Any) -> Wire:
     left_scale, right_scale, left_zero, right_zero, bias = (*rest, None, None, None)[:5]
     assert left_scale and right_scale
@@ -115,7 +86,7 @@ def scaled_product(b: Builder, op: OnnxOp, left: Wire, right: Wire, *rest: Any) 
     return plus(b, b.binary("mul", b.cast(total, scale.fact.dtype), scale), bias)
 
 
-@_kept("DynamicQuantizeMatMul")
+@defined_by_wiring("DynamicQuantizeMatMul")
 def dynamic_product(
     b: Builder, op: OnnxOp, x: Wire, weights: Wire, scale: Wire, *rest: Wire | None
 ) -> Wire:
@@ -131,7 +102,7 @@ def _unpacked(b: Builder, packed: Wire, rows: int, count: int, bits: int) -> Wir
     return b.add(Slice(1, 0, count), b.add(Reshape((rows, numbers.fact.size // rows)), numbers))
 
 
-@_kept("MatMulNBits")
+@defined_by_wiring("MatMulNBits")
 def blockwise_product(
     b: Builder, op: OnnxOp, x: Wire, packed: Wire, scales: Wire, *rest: Wire | None
 ) -> Wire:
@@ -151,7 +122,7 @@ def blockwise_product(
     return plus(b, standard(b, "MatMul", x, b.add(Transpose((1, 0)), rows)), bias)
 
 
-@_kept("DynamicQuantizeLSTM")
+@defined_by_wiring("DynamicQuantizeLSTM")
 def lstm(b: Builder, op: OnnxOp, x: Wire, *inputs: Any) -> Sequence[Wire]:
     """With real activations, which onnxruntime rounds to 8 bits before each product."""
 
