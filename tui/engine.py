@@ -21,6 +21,7 @@ from time import monotonic
 from ..graph import InputError
 from ..passes import Step
 from .answers import Answers
+from .commands.status import Status
 from .plan import Plan
 from .trace.arithmetic import Arithmetic
 from .trace.findings import finding_of
@@ -122,9 +123,10 @@ def serve(pipe: Connection) -> None:
 
 def _failure(error: Exception) -> Failed:
     if isinstance(error, InputError):
-        return Failed(str(error), 2)
+        return Failed(str(error), Status.BAD_INPUT)
     trace = "".join(traceback.format_exception(error))
-    return Failed(f"A fault in Patchstep: {type(error).__name__}: {error}\n{trace}", 4)
+    reason = f"A fault in Patchstep: {type(error).__name__}: {error}\n{trace}"
+    return Failed(reason, Status.OUR_FAULT)
 
 
 def _whereabouts() -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .plan import Plan
 from .trace.history import History
 
 
@@ -45,6 +46,11 @@ def read_lesson(model: Path) -> Lesson | None:
     except (OSError, ValueError, TypeError) as error:
         raise LessonError(f"{path}: {error}") from error
     return Lesson(head["title"], head.get("intro", ""), head.get("outro", ""), notes)
+
+
+def lesson_of(plan: Plan) -> Lesson | None:
+    """A lesson is about the passes, so there is none for steps that are replayed from elsewhere."""
+    return None if plan.replays else read_lesson(plan.path)
 
 
 def _prose(table: Any, keys: tuple[str, ...], required: int) -> dict[str, str]:

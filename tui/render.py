@@ -4,7 +4,6 @@ from ..graph import Graph
 from ..passes import Timeline
 from .draw.step import draw_fault, draw_graph, draw_step
 from .draw.text import Drawing
-from .trace.history import History
 from .trace.recorder import Recorder, history_of
 
 
@@ -20,7 +19,4 @@ def render_fault(timeline: Timeline, index: int, width: int, height: int) -> Dra
 
 def render_graph(graph: Graph, width: int) -> Drawing:
     """One node a row, with constants and shape arithmetic folded into labels."""
-    recorder, history = Recorder(graph), History()
-    history.legend = recorder.spelling.legend
-    history.load(recorder.whole_graph())
-    return Drawing(draw_graph(history.after(0), width))
+    return Drawing(draw_graph(Recorder(graph).history().after(0), width))

@@ -7,6 +7,7 @@ to a terminal. The run itself happens in another process: see `link`.
 import os
 import sys
 
+from ..commands.status import Status
 from ..plan import Plan
 from .link import Link
 
@@ -15,7 +16,7 @@ def debug(plan: Plan | None) -> int:
     """Open the debugger, or with no plan the sample picker. Returns the exit status."""
     if os.name != "posix" or not (sys.stdin.isatty() and sys.stdout.isatty()):
         print("patchstep: the debugger needs a Unix terminal; try `patchstep run`", file=sys.stderr)
-        return 2
+        return Status.BAD_INPUT
     with Link() as link:
         if plan is not None:
             link.start(plan)  # it loads the model while this process loads textual
@@ -25,4 +26,5 @@ def debug(plan: Plan | None) -> int:
         app.run()
     if app.farewell:
         print(f"patchstep: {app.farewell}", file=sys.stderr)
-    return 4 if app.return_code == 1 else app.return_code or 0  # 1 is textual's own for a crash
+    crashed = app.return_code == 1  # textual's own status
+    return Status.OUR_FAULT if crashed else app.return_code or 0

@@ -10,6 +10,7 @@ from textual.app import App, SystemCommand
 from textual.message import Message
 from textual.screen import Screen
 
+from ..commands.status import Status
 from ..plan import Plan
 from ..trace.messages import Answer, Failed, SaveGraph, SaveReproducer
 from .keys import ALL
@@ -115,7 +116,9 @@ class Debugger(App[None]):
         while (message := self.link.receive()) is not None:
             run.take(message)
             match message:
-                case Failed(_, status) if run.loaded is None or (status == 2 and not run.steps):
+                case Failed() if run.loaded is None:
+                    self._refuse(message)
+                case Failed(_, Status.BAD_INPUT) if not run.steps:
                     self._refuse(message)
                 case Answer(SaveGraph() | SaveReproducer(), reply):
                     session.notice = str(reply)

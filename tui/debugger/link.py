@@ -14,9 +14,10 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Self
 
+from ..commands.status import Status
 from ..plan import Plan
 from ..trace.messages import Failed, Message, Question
 
@@ -25,7 +26,9 @@ class Link:
     def __init__(self) -> None:
         self.on_arrival: Callable[[], object] = lambda: None  # is called on another thread
         self._inbox: deque[bytes] = deque()
-        self._engine: tuple[subprocess.Popen[bytes], Connection] | None = None
+        self._engine: tuple[subprocess.Popen[bytes], Connection, TemporaryDirectory[str]] | None = (
+            None
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -37,6 +40,8 @@ class Link:
         self.stop()
         ours, theirs = Pipe()
         log = TemporaryFile()  # noqa: SIM115 (the listening thread closes it)
+        # The engine is ended by a kill, so it cannot remove its own copies of a model.
+        scratch = TemporaryDirectory(prefix="patchstep-", ignore_cleanup_errors=True)
         with theirs:
             process = subprocess.Popen(
                 # -P keeps the working folder, which may be a stranger's, off the import path.
@@ -45,9 +50,10 @@ class Link:
                 stdout=log,
                 stderr=log,
                 pass_fds=[theirs.fileno()],
+                env=os.environ | {"TMPDIR": scratch.name},
                 start_new_session=True,
             )
-        self._engine = process, ours
+        self._engine = process, ours, scratch
         self._inbox = deque()
         self.send(plan)
         listening = process, ours, log, self._inbox
@@ -56,11 +62,12 @@ class Link:
     def stop(self) -> None:
         """End the engine, with any optimizer that it has started."""
         if self._engine is not None:
-            process, _ = self._engine
+            process, _, scratch = self._engine
             self._engine, self._inbox = None, deque()
             if process.returncode is None:  # else its number may be another process's by now
                 _end_group(process)
                 process.wait()
+            scratch.cleanup()
 
     def send(self, request: Plan | Question) -> None:
         if self._engine is not None:
@@ -87,7 +94,8 @@ class Link:
             log.seek(max(log.seek(0, os.SEEK_END) - 2000, 0))
             last_words = log.read().decode(errors="replace").strip()
         cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-        inbox.append(pickle.dumps(Failed(f"The engine died ({cause}).\n{last_words}".strip(), 4)))
+        reason = f"The engine died ({cause}).\n{last_words}".strip()
+        inbox.append(pickle.dumps(Failed(reason, Status.OUR_FAULT)))
         self.on_arrival()
 
 

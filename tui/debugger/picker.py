@@ -8,7 +8,7 @@ from ..draw.text import Span
 from ..plan import Plan
 from .dialogs import Choice
 
-_MODEL_SUFFIXES = (".onnx", ".onnxtxt", ".nnef", ".tar", ".tgz", ".gz")
+_MODEL_SUFFIXES = (".onnx", ".onnxtxt", ".onnxtext", ".nnef", ".tar", ".tgz", ".gz")
 
 
 def model_choices(text: str) -> list[Choice]:

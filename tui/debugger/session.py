@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..draw.labels import mark_of
 from ..draw.lanes import Folds
-from ..lesson import LessonError, read_lesson
+from ..lesson import LessonError, lesson_of
 from ..plan import Plan
 from ..trace.history import History, Snapshot, shunts
 from ..trace.records import Change, NodeRecord, StepRecord, WireId
@@ -129,7 +129,7 @@ class Session:
         self.plan, self.run, self.next_run, self.notice = plan, run, None, ""
         self.go(number)
         try:
-            lesson = None if plan.replays else read_lesson(plan.path)
+            lesson = lesson_of(plan)
         except LessonError as error:
             lesson, self.notice = None, str(error)
         self.tutor = lesson and Tutor(lesson, run)

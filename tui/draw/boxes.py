@@ -68,7 +68,7 @@ class Boxes:
         """With `ghosts`, free cells name the nodes that the patch has removed from them."""
         canvas = Canvas(self.layout.width + 1, self.layout.height)
         nets = self.layout.nets[side]
-        roles = [self._wire_role(net, side) for net in nets]
+        roles = [self._wire_role(net) for net in nets]
         for net, role in zip(nets, roles, strict=True):
             if net.track is not None:
                 _draw_track(canvas, net, net.track, role)
@@ -90,7 +90,7 @@ class Boxes:
             lines.pop()
         return lines
 
-    def _wire_role(self, net: Net, side: int) -> str:
+    def _wire_role(self, net: Net) -> str:
         mark = self.scene.marks.get(net.wire[0])
         return _ROLES[mark] if mark and mark != "rewired" else "wire"
 

@@ -12,7 +12,7 @@ from ...passes import Timeline
 from ..draw.palette import ROLES, style_of
 from ..draw.step import draw_graph, draw_step
 from ..draw.text import Line, heading, printable, stack
-from ..lesson import Lesson, LessonError, Placement, read_lesson
+from ..lesson import Lesson, LessonError, Placement, lesson_of
 from ..plan import Plan
 from ..trace.history import History
 from ..trace.recorder import history_of
@@ -22,7 +22,7 @@ _WIDTH = 132
 
 def write_report(plan: Plan, timeline: Timeline, path: Path) -> None:
     try:
-        lesson = read_lesson(plan.path) or Lesson("")
+        lesson = lesson_of(plan) or Lesson("")
     except LessonError as error:
         raise InputError(str(error)) from error
     history = history_of(timeline, 1, len(timeline.steps))

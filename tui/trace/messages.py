@@ -77,9 +77,8 @@ class SaveReproducer(NamedTuple):
 
 
 Question = ValuesOf | RegionOf | WhyNot | SaveGraph | SaveReproducer
-Reply = (
-    Comparison | RegionPicture | Fields | str
-)  # text says what was done, or why there is no answer
+# A text says what was done, or why there is no answer.
+Reply = Comparison | RegionPicture | Fields | str
 
 
 class Answer(NamedTuple):

@@ -35,6 +35,13 @@ class Recorder:
         yield from map(self._node, self.graph.nodes)
         yield from map(self._output, self.graph.outputs)
 
+    def history(self) -> History:
+        """One that starts at the graph as it stands."""
+        history = History()
+        history.legend = self.spelling.legend
+        history.load(self.whole_graph())
+        return history
+
     def step(self, step: Step) -> StepRecord:
         """The graph stands just after the step."""
         changes = [self._change(step.deltas[-1])] if step.deltas else []
@@ -112,9 +119,8 @@ def history_of(timeline: Timeline, first: int, last: int) -> History:
     """The steps from `first` to `last`, which it numbers from 1. The timeline keeps its place."""
     position = timeline.position
     timeline.seek(first - 1)
-    recorder, history = Recorder(timeline.graph), History()
-    history.legend = recorder.spelling.legend
-    history.load(recorder.whole_graph())
+    recorder = Recorder(timeline.graph)
+    history = recorder.history()
     for step in timeline.steps[first - 1 : last]:
         timeline.seek(step.index)
         history.append(recorder.step(step))

@@ -99,14 +99,18 @@ def test_editing_a_pass_that_crashes_then_hangs(terminal, tmp_path):
     inks = {cell.fg for row in screen.screen.buffer.values() for cell in row.values()}
     assert all(ink == "default" or ink[:2] == ink[2:4] == ink[4:] for ink in inks)
 
-    rules.write_text(RULES.format("time.sleep(600)"))
+    scratch = "open('scratch', 'w').write(os.environ['TMPDIR'])"
+    rules.write_text(RULES.format(f"({scratch}, time.sleep(600))"))
     screen.until(lambda: "died" not in screen.text and "⋯ mine" in screen.text)
     assert "step 1/1" in screen.text
     assert "noise" not in screen.text
     screen.expect("step 0/1", "p")
+    screen.until(lambda: (tmp_path / "scratch").exists())
     assert screen.status("q") == 0
     with pytest.raises(ProcessLookupError):
         os.kill(int(pid.read_text()), 0)
+    assert "patchstep-" in (folder := (tmp_path / "scratch").read_text())
+    assert not os.path.exists(folder)
 
 
 def test_a_missing_model_ends_with_one_line(terminal):
@@ -119,7 +123,7 @@ def test_a_missing_model_ends_with_one_line(terminal):
 def test_with_no_terminal_it_points_to_run_and_loads_nothing_heavy():
     script = (
         "import sys; from patchstep.tui.debugger import app, debug, prompts\n"
-        "print(debug(None), {'numpy', 'onnx', 'sympy'} & set(sys.modules))"
+        "print(int(debug(None)), {'numpy', 'onnx', 'sympy'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "2 set()\n"

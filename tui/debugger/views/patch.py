@@ -83,8 +83,8 @@ def _beside_grid(session: Session, scene: Scene, width: int, height: int) -> Box
     if width >= WIDE or not isinstance(picture, RegionPicture) or picture.grid is None:
         return None
     room = width - max(widest(draw_grid(picture.grid)), _ROOM_BESIDE[RegionPicture]) - _GAP
-    boxes = Boxes(scene, room + 2, height)
-    return boxes if boxes.layout.width <= room + 2 else None
+    boxes = Boxes(scene, room, height)
+    return boxes if boxes.layout.width <= room + 1 else None
 
 
 def _with_extras(session: Session, lines: list[Line], width: int, height: int) -> list[Line]:
