@@ -53,10 +53,10 @@ def test_the_keys_step_through_the_run(tmp_path):
     text, _ = shown_after(page, "ArrowLeft", "ArrowRight", "ArrowRight", "ArrowRight", "ArrowLeft")
     assert "step 2/4" in text
     assert "What happens next?" in text
-    assert "Witness" not in text
+    assert "witness: " not in text
     text, _ = shown_after(page, "f")
     assert "step 3/4" in text
-    assert "Witness" in text
+    assert "witness: " in text
 
 
 @pytest.mark.browser
