@@ -3,6 +3,7 @@
 from . import (
     activations,
     attention,
+    detection,
     elementwise,
     fourier,
     gathers,
@@ -26,6 +27,7 @@ from . import (
 __all__ = [
     "activations",
     "attention",
+    "detection",
     "elementwise",
     "fourier",
     "gathers",

@@ -148,11 +148,11 @@ def group_query_attention(context: Context, op: OnnxOp, *inputs: Any) -> tuple[A
         parts = split_axis(b, every, 1, counts)
     else:
         parts = [split_heads(b, b.const(x), n) for x, n in zip(given, counts, strict=False)]
-    starts = (last.reshape(-1, 1).astype(np.int64) + 1 - length) * (total.item() != length)
+    starts: Any = (last.reshape(-1, 1).astype(np.int64) + 1 - length) * (total.item() != length)
     filled = 0 if pasts[0] is None else pasts[0].shape[2]
     if (starts < 0).any() or (starts > min(filled, total.item() - length)).any():
         raise FactError("its sequence lengths do not fit its cache")
-    positions: Array = starts + np.arange(length)
+    positions: Any = starts + np.arange(length)
     if op.get("do_rotary"):
         where = [*map(b.const, tables)], b.const(positions), op.get("rotary_interleaved", 0)
         parts[:2] = [_rotated(b, x, *where) for x in parts[:2]]
@@ -161,7 +161,7 @@ def group_query_attention(context: Context, op: OnnxOp, *inputs: Any) -> tuple[A
         _cached(past, new, starts[:, 0].tolist(), room)
         for past, new in zip(pasts, compute(parts[1:], {}, context), strict=True)
     ]
-    age: Array = positions[:, None, :, None] - np.arange(room)
+    age: Any = positions[:, None, :, None] - np.arange(room)
     window = op.get("local_window_size", -1)
     seen = b.const((age >= 0) & (age < (room if window < 0 else window)))
     settings = {name: op[name] for name in ("scale", "softcap") if op.get(name)}

@@ -1,5 +1,6 @@
 """EinSum as MatMul or Gemm where it is one, since runtimes are much slower at Einsum."""
 
+import math
 from collections.abc import Sequence
 from string import ascii_letters
 
@@ -21,10 +22,32 @@ def write_einsum(out: Emitter, op: EinSum, inputs: Sequence[Value], facts: Seque
         if len(summed) == 1 and (inner := summed[0]) in left and inner in right:
             lengths = facts[0].shape[left.index(inner)], facts[1].shape[right.index(inner)]
             if (lengths[0] == 1) == (lengths[1] == 1):  # MatMul does not stretch that axis
+                if own := _own_lengths(op, inner, facts[1]):
+                    return _flat_product(out, op, inner, own, *inputs)
                 return _product(out, op, inner, *inputs)
     letters = dict(zip(dict.fromkeys("".join(op.operands)), ascii_letters, strict=False))
     equation = "".join(letters.get(c, c) for c in op.equation)
     return out.compute("Einsum", *inputs, equation=equation)
+
+
+def _own_lengths(op: EinSum, inner: str, right: Fact) -> dict[str, int]:
+    """The right operand's other axes, if they are several, fixed, and not the left one's too."""
+    pairs = zip(op.operands[1], right.shape, strict=True)
+    own = {c: n for c, n in pairs if c not in op.operands[0] and isinstance(n, int) and n}
+    return own if 1 < len(own) == right.rank - 1 and op.operands[1][-2] != inner else {}
+
+
+def _flat_product(
+    out: Emitter, op: EinSum, inner: str, own: dict[str, int], a: Value, b: Value
+) -> Value:
+    """One product with a wide matrix, for weights with an axis per head."""
+    left, right = op.operands
+    rows, columns = left.replace(inner, ""), "".join(own)
+    matrix = out.constant([0, math.prod(own.values())])
+    b = out.emit("Reshape", _arranged(out, b, right, inner + columns), matrix)
+    product = out.compute("MatMul", _arranged(out, a, left, rows + inner), b)
+    product = out.emit("Reshape", product, out.constant([*[0] * len(rows), *own.values()]))
+    return _arranged(out, product, rows + columns, op.result)
 
 
 def _product(out: Emitter, op: EinSum, inner: str, a: Value, b: Value) -> Value:
