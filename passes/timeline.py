@@ -57,10 +57,11 @@ class Timeline:
 
     def attempt(self, origin: Origin, patch: Patch) -> Step | None:
         """Commit the patch unless it is broken, for a caller that has another one to try."""
+        if not self.checker:
+            return self.commit(origin, patch)
         self._make_room()
-        delta, judgement = self._apply(patch)
-        if self.checker and judgement.verdict == Verdict.BROKEN:
-            self.checker.retract(delta)
+        delta, judgement = self.checker.apply(patch, unless_broken=True)
+        if judgement.verdict == Verdict.BROKEN:
             return None
         return self._record(origin, patch.explanation, judgement, [delta], patch.detail)
 

@@ -27,8 +27,10 @@ def have_like_bodies(old: Op, new: Op) -> bool:
     )
 
 
-def own_inputs(node: Node[ControlOp]) -> Sequence[Wire]:
-    return node.inputs[: len(node.inputs) - node.op.captures]
+def own_inputs(node: Node[Op]) -> Sequence[Wire]:
+    """Without the wires that its bodies capture."""
+    captures = node.op.captures if isinstance(node.op, ControlOp) else 0
+    return node.inputs[: len(node.inputs) - captures]
 
 
 def recaptured(body: Graph, has: Sequence[Wire], wants: Sequence[Wire], like: Graph) -> Graph:

@@ -103,12 +103,17 @@ class _Cutter:
             return
         if signature(old) == signature(new) and rebuilder.reads_images(old.inputs, new.inputs):
             rebuilder.settle(zip(new.outputs, old.outputs, strict=True))
-        elif have_like_bodies(old.op, new.op) and all(wire in rebuilder for wire in new.inputs):
+            return
+        firsts = {self.partner[wire]: wire for wire in reversed(self.former[new])}
+        firsts.update((self.partner[w], w) for w in self.former[new] if w.node is old)
+        pending = [wire for wire in firsts.values() if self._is_pending(wire)]
+        if not have_like_bodies(old.op, new.op) or not all(w in rebuilder for w in new.inputs):
+            self._replace(pending)
+            return
+        # Other arguments may make up for other bodies, as when a Not goes and the branches swap.
+        same_arguments = rebuilder.reads_images(own_inputs(old), own_inputs(new))
+        if same_arguments or not pending or not self._commit(pending, unless_broken=True):
             self._edit_bodies(cast("Node[ControlOp]", old), cast("Node[ControlOp]", new))
-        else:
-            firsts = {self.partner[wire]: wire for wire in reversed(self.former[new])}
-            firsts.update((self.partner[w], w) for w in self.former[new] if w.node is old)
-            self._replace([wire for wire in firsts.values() if self._is_pending(wire)])
 
     def _leave(self, old: Node[Op]) -> None:
         """Whatever still reads the node moves to its partner.

@@ -92,13 +92,20 @@ class Pairing:
         agreed = {vote.wire for vote in votes if vote.sole}
         if len(agreed) == 1 and sum(vote.sole for vote in votes) == _times_read(old):
             (voted,) = agreed
-            if not found or self._same_op(old.node, voted.node) > self._same_op(
-                old.node, found.node
-            ):
+            if not found or self._overrules(old, voted, found):
                 found = voted
         if found:
             self._note(old, found)
         return found
+
+    def _overrules(self, old: Wire, voted: Wire, found: Wire) -> bool:
+        """Whether what the readers read is a better partner than the wire with the same value.
+
+        If a new node's outputs come in the wrong order, the fault is its own and not its readers'.
+        """
+        if self._same_op(old.node, found.node):
+            return False
+        return voted.node is found.node or self._same_op(old.node, voted.node)
 
     def _note(self, old: Wire, new: Wire) -> None:
         tracker = self._tracker
@@ -198,9 +205,9 @@ class Pairing:
         return self._likeliest(old, usable[::-1])
 
     def _likeliest(self, old: Wire, found: Sequence[Wire]) -> Wire | None:
-        def likeness(wire: Wire) -> tuple[bool, bool]:
+        def likeness(wire: Wire) -> tuple[bool, ...]:
             free = wire not in self._taken and self._same_op(old.node, wire.node)
-            return free, free and wire.name == old.name
+            return free, wire.fact.known_shape == old.fact.known_shape, wire.name == old.name
 
         return max(found, key=likeness, default=None)
 

@@ -68,7 +68,20 @@ class _Recovery:
         window = self._window(node, _WINDOW)
         best = self._best(node, window)
         if best and not self._is_half_of_a_rewrite(window, best):
-            self._adopt(node, best)
+            meant = best.readings[node.output].proxy
+            if best.complete or not meant or not self._ends_lower(window, meant, best.score):
+                self._adopt(node, best)
+
+    def _ends_lower(self, window: Sequence[Node[Op]], meant: Wire, score: float) -> bool:
+        """Whether a node below stands better for the wire, and so ends a longer faulty rewrite."""
+        theirs = self.baseline.fingerprint(meant)
+        for node in window[:_MAX_MISSES]:
+            mine = self.tracker.reading(node.output).print
+            if len(node.outputs) == 1 and mine and theirs and mine.layout == theirs.layout:
+                outcome = self._try(node, _Guess([meant], None, 0), self._window(node, _WINDOW))
+                if outcome and outcome.score > score:
+                    return True
+        return False
 
     def _recover_if_hidden(self, node: Node[Op]) -> None:
         """Cut a long-lived difference short if nothing below turns out to make up for it."""

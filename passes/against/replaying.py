@@ -1,10 +1,15 @@
 """Playing a model, or a folder of snapshots, onto a timeline."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from ...graph import Context, Graph, InputError, Wire, load
 from ...graph.feeds import bind_inputs
+from ...graph.formats.onnx.header import Header
+from ...graph.formats.onnx.protos import fact_of
+from ...graph.symbolic import unknown_dim
 from ..check import Sampling, ordinary_sample
 from ..step import Origin
 from ..timeline import Timeline
@@ -25,8 +30,21 @@ def replay_graph(stage: TimelineStage, after: Graph) -> dict[Wire, Wire]:
     """Returns the timeline's wire for each wire of `after` that is no constant."""
     image = transform(stage, after, lambda: _probe(stage.timeline))
     stage.graph.header = after.header
+    for sentence in _misdeclared_outputs(after):
+        stage.timeline.fail(replace(stage.origin, rule="change-outputs"), sentence)
     stage.timeline.end_pass()
     return image
+
+
+def _misdeclared_outputs(graph: Graph) -> Iterator[str]:
+    """The second model is loaded leniently, but a runtime would refuse these."""
+    declarations = graph.header.declarations if isinstance(graph.header, Header) else {}
+    for name, wire in graph.outputs.items():
+        if value := declarations.get((name, False)):
+            declared = fact_of(value.type, lambda *_: unknown_dim()).known_dtype
+            actual = wire.fact.known_dtype
+            if declared is not None and actual is not None and declared != actual:
+                yield f"The output {name} is declared {declared}, but is {actual}."
 
 
 def _probe(timeline: Timeline) -> Probe:

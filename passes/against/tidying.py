@@ -3,8 +3,8 @@
 from collections.abc import Container
 
 from ...graph import Graph, Node, Op, Wire
-from ...graph.formats.onnx.bodies import ControlOp
 from ..wording import counted, listed
+from .bodies import own_inputs
 from .rebuilding import Rebuilder
 from .stage import add_like
 from .structure import is_literal, is_source, signature
@@ -48,8 +48,7 @@ def restore_constants(rebuilder: Rebuilder, after: Graph) -> None:
         image = rebuilder.image.get(node.output)
         if not image:
             continue
-        own = len(node.inputs) - (node.op.captures if isinstance(node.op, ControlOp) else 0)
-        for mine, theirs in zip(image.node.inputs[:own], node.inputs, strict=False):
+        for mine, theirs in zip(image.node.inputs, own_inputs(node), strict=False):
             if is_literal(theirs) and wanted.setdefault(mine, theirs) is not theirs:
                 shared.add(mine)
     draft = rebuilder.draft()

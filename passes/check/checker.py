@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from .cut import Cut, as_before
 from .drift import Drift
 from .examination import Examination
 from .findings import Finding, summed_up
-from .hunt import hunt, past_region
+from .hunt import hunt, past_region, pointed_at
 from .interface import interface_change
 from .overwriting import NOTHING_OUTSIDE, overwrite
 from .samples import Sample, Sampling
@@ -56,12 +57,16 @@ class Checker:
         """What the user should hear once, whatever the verdict."""
         return list(self._notes)
 
-    def apply(self, patch: Patch) -> tuple[Delta, Judgement]:
+    def apply(self, patch: Patch, *, unless_broken: bool = False) -> tuple[Delta, Judgement]:
+        """With `unless_broken`, a patch that changes an output is undone, and leaves no trace."""
         with np.errstate(all="ignore"):
             bank = self._open_bank()
             delta = apply(self.graph, patch)
             with as_before(delta):
                 judgement = self._judge_values(bank, delta)
+            if unless_broken and judgement.verdict == Verdict.BROKEN:
+                self.graph.undo(delta)
+                return delta, judgement
             self._history.append(delta)
             if delta.outputs:
                 bank.outputs = dict(self.graph.outputs)
@@ -73,11 +78,6 @@ class Checker:
                 claimed = self._judge_regions(self._open_bank(), delta, claims)
                 judgement = claimed if judgement is _UNUSED else worst([judgement, claimed])
         return delta, judgement
-
-    def retract(self, delta: Delta) -> None:
-        """Take back the patch that was applied last."""
-        self.graph.undo(delta)
-        self._close_bank()
 
     def end_pass(self) -> list[tuple[Delta, Judgement]]:
         """Compare end to end. Returns the patches whose judgements that changes."""
@@ -142,11 +142,14 @@ class Checker:
         """What the patch's trials say, and the further samples that there is reason for."""
         verdicts = {each.verdict for each in findings}
         tried = cut.with_consumers(delta) if Verdict.MASKED in verdicts and not cut.varies else cut
-        outcome = self._trials.of(tried, bank.base.sizes) if tried.varies else Outcome()
-        doubtful = verdicts == {Verdict.UNCHECKED} or not cut.polynomial
+        unseen = verdicts == {Verdict.UNCHECKED}
+        sizes = bank.base.sizes
+        outcome = self._trials.of(tried, sizes, afresh=unseen) if tried.varies else Outcome()
+        doubtful = unseen or not cut.polynomial
         untried = cut.varies and doubtful and not outcome.passed
         expected = all(old.region is not None or old in delta.regions for old, _ in cut.pairs)
-        return outcome, hunt(bank, outcome, findings, expected=expected, untried=untried)
+        hunted = hunt(bank, outcome, findings, expected=expected, untried=untried)
+        return outcome, chain(pointed_at(bank, tried), hunted)
 
     def _settle(self, bank: Bank, delta: Delta, cut: Cut, findings: Sequence[Finding]) -> None:
         """Bring each trace up to date with the patch."""
@@ -250,4 +253,10 @@ def _with_trials(findings: Sequence[Finding], outcome: Outcome) -> Judgement:
         verdict = Verdict.EXACT if outcome.exact else Verdict.CLOSE
         reason = "no sample reaches it, so it was run alone, on made-up values"
         return replace(judgement, verdict=verdict, reason=reason)
+    agrees = judgement.verdict in (Verdict.EXACT, Verdict.CLOSE)
+    if outcome.leads and agrees and not judgement.reason:
+        recipe = outcome.leads[0].recipe
+        case = recipe.about_sizes or recipe.style.description
+        reason = f"run alone, it fails a trial ({case}), but no sample of the model does"
+        return replace(judgement, reason=reason)
     return judgement

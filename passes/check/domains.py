@@ -12,8 +12,7 @@ import numpy as np
 from ...graph import FileOp, Node, Op, Wire
 from ...graph.dtypes import BOOL, is_float, is_integer
 from ...graph.ops import Gather
-from ...graph.symbolic import Dim, Expr
-from ...graph.symbolic.expr import to_term
+from ...graph.symbolic import Dim, Expr, Symbol, parts_of
 from .traits import MEASURING, MOVING, bodies, kind, with_inner_nodes
 
 _INDEXING = ("gather", "gatherelements", "scatter", "scatterelements")
@@ -36,6 +35,8 @@ _COUNTING = {  # the inputs that become a size or a number of trips
     "tile": (1,),
     "topk": (1,),
 }
+_BOUNDING = (*_COMPARING, "clip", "equal", "max", "min")
+_MASK_FILL = -1e8  # below this, a constant stands for minus infinity and is no value to try
 _LONGEST_WALK = 400
 
 
@@ -98,6 +99,9 @@ def _use(domain: Domain, node: Node[Op], slot: int, wire: Wire) -> Sequence[Wire
         depth = (wire.fact.known_shape or (1,))[-1]
         skipped = node.op.settings().get("batch_dims", 0)
         domain.tables += (shape or ())[skipped:][: depth if isinstance(depth, int) else 1]
+    elif label == "embedlayernormalization" and slot < 2:
+        table = _arguments(node)[2 + 2 * slot]  # of words or of segments
+        domain.tables += (table.fact.known_shape or ())[:1] if table else ()
     elif label in ("softmaxcrossentropyloss", "negativeloglikelihoodloss") and slot == 1:
         domain.tables += (shape or ())[1:2]
     elif (label in ("lstm", "gru", "rnn") and slot == 4) or (label == "reversesequence" and slot):
@@ -138,10 +142,16 @@ class Landmarks:
         numbers: dict[float, None] = {}
         lengths: set[int] = set()
         found: list[Any] = [wire.fact.value for wire in taps]
+        bounds: list[Any] = []
         for node in with_inner_nodes(nodes):
             found += node.op.settings().values()
             found += (wire.fact.value for wire in node.outputs if node.inputs)
+            if kind(node) in _BOUNDING:
+                bounds += (*node.op.settings().values(), *(w.fact.value for w in node.inputs))
+        thresholds = set(_numbers(bounds))
         for number in _numbers(found):
+            if isinstance(number, float) and number <= _MASK_FILL and number not in thresholds:
+                continue
             if number and math.isfinite(number):
                 numbers[number] = None
                 if isinstance(number, int):
@@ -167,4 +177,8 @@ def _numbers(settings: Iterable[Any]) -> Iterator[float]:
 
 def integers_in(dim: Dim) -> Iterator[int]:
     """The integers in a size such as Min(64, T)."""
-    return (abs(int(atom)) for atom in sorted(to_term(dim).atoms(), key=str) if atom.is_Integer)
+    if isinstance(dim, int):
+        yield abs(dim)
+    elif not isinstance(dim, Symbol):
+        for part in parts_of(dim)[1]:
+            yield from integers_in(part)

@@ -6,20 +6,27 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from ...graph import Region
+import numpy as np
+
+from ...graph import Node, Op, Region
+from ...graph.dtypes import Array, is_integer
 from . import styles
 from .bank import Bank, Recipe
-from .domains import integers_in
+from .cut import Cut
+from .domains import Landmarks, integers_in
 from .findings import Finding
 from .steering import steered
 from .styles import Style
 from .trace import Trace
+from .traits import kind
 from .trials import Lead, Outcome
 from .verdict import Verdict
 
 _REPEATS = 6
 _MILD_BUDGET = 0.25  # for a slight doubt
 _STEERINGS = 6
+_ROWS = 64
+_PAST_FLOAT16 = 2051  # it cannot count further than 2048
 _CHEAP = 0.003  # steering runs part of the model dozens of times
 _EXTREMES = (styles.WIDE, styles.LARGE, styles.ZEROS, styles.TINY, styles.MIXED, styles.HUGE)
 
@@ -46,6 +53,30 @@ def hunt(
         yield from bank.accepted(bank.reserve, budget)
     elif untried:
         yield from bank.accepted(bank.reserve, _MILD_BUDGET)
+
+
+def pointed_at(bank: Bank, cut: Cut) -> Iterator[Trace]:
+    """Samples that chance would never draw, but that the patch itself asks for."""
+    recipes: list[Recipe] = []
+    if any(map(_tests_finiteness, cut.old)) and not any(map(_tests_finiteness, cut.new)):
+        recipes += [Recipe(styles.NOT_FINITE, bank.base.sizes, repeat=k) for k in range(3)]
+    for old, new in itertools.product(_tables(cut.old), _tables(cut.new)):
+        if old is not new and old.shape == new.shape and old.size:
+            rows = np.flatnonzero((old != new).reshape(len(old), -1).any(axis=1))
+            if 0 < rows.size < len(old):
+                marks = Landmarks(tuple(rows[:_ROWS].tolist()), ())
+                recipes.append(Recipe(styles.CHANGED_ROWS, bank.base.sizes, marks=marks))
+    return bank.accepted(recipes) if recipes else iter(())
+
+
+def _tests_finiteness(node: Node[Op]) -> bool:
+    with_itself = kind(node) in ("equal", "notequal") and node.inputs[0] is node.inputs[1]
+    return with_itself or kind(node) in ("isnan", "isinf")
+
+
+def _tables(nodes: Iterable[Node[Op]]) -> list[Array]:
+    found = (node.inputs[0].fact.value for node in nodes if kind(node) == "gather")
+    return [table for table in found if table is not None]
 
 
 def past_region(bank: Bank, regions: Iterable[Region]) -> Iterator[Trace]:
@@ -81,6 +112,10 @@ def _with_values(bank: Bank, leads: Sequence[Lead]) -> Iterator[Recipe]:
     for lead in leads:
         yield Recipe(lead.recipe.style, bank.sizer.changed(base, lead.recipe.sizes), marks=marks)
     yield from bank.reserve
+    if any(is_integer(tap.dtype) for lead in leads for tap in lead.taps.values()):
+        for name in base:  # the integers may be positions or counts
+            sizes = bank.sizer.changed(bank.sizer.fitted([1]), {name: _PAST_FLOAT16})
+            yield Recipe(bank.base.style, sizes, f"a size of {_PAST_FLOAT16}")
     # Many short rows give a rare accident, such as a row of zeros below a Relu, many chances.
     roomy = bank.sizer.fitted([257, *[1] * len(base)])
     kinds += (styles.AT_LANDMARKS, styles.NEAR_LANDMARKS, styles.HALVES, styles.ASSORTED)

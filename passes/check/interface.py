@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ...graph import Delta, Wire
 from ...graph.ops import Source
+from ...graph.symbolic import Dim
 from .findings import Difference
 
 
@@ -18,11 +19,14 @@ def interface_change(delta: Delta) -> tuple[str, Difference] | None:
     old, new = delta.inputs
     if found := _renamed("input", [wire.name for wire in old], [wire.name for wire in new]):
         return found
+    former: dict[Dim, Dim] = {}
     for was, now in zip(old, new, strict=True):
         if _has_default(was) and not _has_default(now):
             lost = Difference(was.name, None, "optional", "required")
             return f"the input {was.name!r} lost its default", lost
-        if _is_narrower(was, now):
+        dims = zip(was.fact.known_shape or (), now.fact.known_shape or (), strict=False)
+        tied = any(former.setdefault(b, a) != a for a, b in dims)  # two sizes become one
+        if tied or _is_narrower(was, now):
             change = Difference(was.name, None, str(was.fact), str(now.fact))
             return f"the input {change}", change
     return None

@@ -131,6 +131,8 @@ class Sampler:
             values = np.asarray(style.floats(rng, shape, marks.values))
             if style is styles.ORDINARY and values.size <= 4 and self._has_knobs:
                 values = rng.uniform(0.5, 1.25, shape)
+            if style is styles.NOT_FINITE:
+                return values.astype(dtype)
             return styles.as_floats(values, dtype)
         if dtype.kind == "c":
             return np.asarray(styles.normal(rng, shape) + 1j * styles.normal(rng, shape), dtype)
@@ -139,6 +141,8 @@ class Sampler:
         if tables := _known(domain.tables, sizes):
             backward = whole is not Whole.ORDINARY and dtype.kind == "i"
             values = styles.bounded(rng, shape, -min(tables) * backward, min(tables) - 1, whole)
+            if style is styles.CHANGED_ROWS:
+                values = np.resize(marks.values, shape) % max(1, min(tables))
         elif spans := _known(domain.spans, sizes):
             least = (min(spans) + 1) // 2 if whole is Whole.ORDINARY else 1
             values = styles.bounded(rng, shape, least, min(spans), whole)

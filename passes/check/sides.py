@@ -25,6 +25,11 @@ class Change(NamedTuple):
     new: Value
 
 
+def outgrown(error: TooLarge) -> Unsupported:
+    """A sample that only the new side cannot finish must not be dropped as if it were invalid."""
+    return Unsupported(f"the new side passes a limit that the old one did not: {error}")
+
+
 class Sides:
     """Raises the EvaluationError that keeps the old side from running, if there is one."""
 
@@ -39,8 +44,10 @@ class Sides:
         self._run(cut.old, self.old, cut.lowered)
         try:
             self._run(cut.new, self.new, ())
-        except (Unsupported, TooLarge):
+        except Unsupported:
             raise
+        except TooLarge as error:
+            raise outgrown(error) from error
         except EvaluationError as error:
             self.refusal = error
 

@@ -16,6 +16,7 @@ from .traits import cost, kind
 Sizes = dict[str, int]
 
 _PRIMES = (3, 7, 5, 11, 2, 13)
+_AUDIO = (2048, 16_000)  # one window of raw samples is already hundreds long
 _UNKNOWN_LENGTH = 8
 _LONGEST = 70_000
 _SINGLED_OUT = 4  # how many symbols are each given an edge size of their own
@@ -39,12 +40,14 @@ class Sizer:
 
     def starts(self, lengths: Sequence[int]) -> Iterator[Sizes]:
         """Distinct primes, and then whatever else a model that rejects those may need."""
-        yield self.fitted(_PRIMES)
+        yield from (self.fitted(_PRIMES), self.fitted([3]))
         rest = len(self.symbols)
         for length in (4, 12, 17, 32, 64, 224, *lengths[::-1][:12], 2, 1):
             if length <= 4096:
                 for first in (2, 1, length):
                     yield self.fitted([first, *[length] * rest])
+        for length, name in itertools.product(_AUDIO, [each.name for each in self.symbols[::-1]]):
+            yield self.changed(self.fitted([2]), {name: length})
 
     def smaller(self, sizes: Sizes) -> Iterator[Sizes]:
         """The first symbol is usually the batch, which is what a costly model can spare."""
@@ -53,7 +56,9 @@ class Sizer:
 
     def second(self, base: Sizes) -> Sizes:
         """Other ordinary sizes, in which the largest symbol is not the same."""
-        return self.fitted((5, 2, 6, 3, 4) if max(base.values(), default=0) < 14 else base.values())
+        if max(base.values(), default=0) < 14:
+            return self.fitted((5, 2, 6, 3, 4))
+        return self.fitted([size + 1 if size >= 14 else size for size in base.values()])
 
     def edges(self, base: Sizes, lengths: Sequence[int]) -> list[tuple[str, Sizes]]:
         """Sizes at which rewrites go wrong, each with a description."""

@@ -11,7 +11,7 @@ from ...graph.errors import TooLarge, Unsupported
 from ...graph.evaluator import run_node
 from ...graph.node import in_order
 from .rounding import slack, slight_error
-from .sides import Change
+from .sides import Change, outgrown
 from .trace import Trace
 from .traits import MEASURING, bodies, is_steep, jumps, kind
 from .values import Value, identical
@@ -107,8 +107,10 @@ class Spread:
         self.visited.append(node)
         try:
             news = run_node(node, after, self._trace.context)
-        except (Unsupported, TooLarge):
+        except Unsupported:
             raise
+        except TooLarge as error:
+            raise outgrown(error) from error
         except EvaluationError as error:
             self.refusal, self.jumped = error, self.jumped or node
             return

@@ -88,6 +88,11 @@ def _near_landmarks(rng: Rng, shape: tuple[int, ...], marks: Sequence[float]) ->
     return rng.choice([1.0, *marks], shape) * rng.choice(factors, shape)
 
 
+def _not_finite(rng: Rng, shape: tuple[int, ...], _: Sequence[float]) -> Array:
+    odd = np.resize(rng.permutation([np.nan, np.inf, -np.inf]), shape)
+    return np.where(rng.random(shape) < 0.5, odd, normal(rng, shape))
+
+
 ORDINARY = Style("ordinary values", scaled(1), Whole.ORDINARY, overrides=False)
 WIDE = Style("values of both signs, a few times larger than usual", scaled(5))
 POSITIVE = Style("positive values", _signed(1), Whole.ORDINARY)
@@ -99,6 +104,8 @@ HUGE = Style("huge values", scaled(1e4), Whole.HUGE)
 AT_LANDMARKS = Style("the graph's own constants as values", _at_landmarks, Whole.LANDMARKS)
 NEAR_LANDMARKS = Style("multiples of the graph's constants", _near_landmarks, Whole.LANDMARKS)
 HALVES = Style("ties, halves and zeros", _halves)
+NOT_FINITE = Style("NaN and infinity, which the model tests for", _not_finite, Whole.ORDINARY)
+CHANGED_ROWS = Style("the indices of rows that differ", scaled(1), Whole.LANDMARKS)
 GIVEN = Style("what the user gave", scaled(1))
 TAME = Style("positive values and ones", _signed(1), Whole.GREATEST, overrides=False)
 ASSORTED = Style("another kind of value in each input", scaled(1))
@@ -126,7 +133,7 @@ STYLES = (
 
 
 def beyond_the_usual(marks: Sequence[float]) -> list[Style]:
-    """A style for each far magnitude at which the graph has a constant. Masks' -1e30 is none."""
+    """A style for each far magnitude at which the graph has a constant."""
     powers = {round(float(np.log10(abs(mark)))) for mark in marks if 1e-14 < abs(mark) < _FARTHEST}
     far = sorted((power for power in powers if not -6 <= power <= 3), key=abs)[:3]
     return [

@@ -6,6 +6,7 @@ from functools import cache
 
 from ...graph import Graph, Node, Op
 from ...graph.dtypes import is_float
+from ...graph.formats.onnx.bodies import ControlOp
 
 
 def _labels(text: str) -> frozenset[str]:
@@ -49,8 +50,7 @@ def kind(node: Node[Op]) -> str:
 
 
 def bodies(node: Node[Op]) -> Iterable[Graph]:
-    found: dict[str, Graph] = getattr(node.op, "bodies", {})
-    return found.values()
+    return node.op.bodies.values() if isinstance(node.op, ControlOp) else ()
 
 
 def with_inner_nodes(nodes: Iterable[Node[Op]]) -> Iterator[Node[Op]]:

@@ -54,9 +54,10 @@ class Trials:
         self._sampling = sampling
         self._passed: dict[Hashable, Outcome] = {}
 
-    def of(self, cut: Cut, base: Sizes) -> Outcome:
+    def of(self, cut: Cut, base: Sizes, *, afresh: bool) -> Outcome:
+        """A pattern leaves out the weights, so it is no evidence where no sample reaches."""
         pattern = cut.pattern()
-        if pattern in self._passed:
+        if pattern in self._passed and not afresh:
             return self._passed[pattern]
         outcome = Outcome()
         if all(wire.fact.known for wire in cut.taps):

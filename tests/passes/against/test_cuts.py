@@ -268,3 +268,39 @@ def test_the_replay_ends_at_the_second_model_even_if_they_are_unrelated(seed):
 
 def test_a_dropped_node_that_a_right_rewrite_reads_twice():
     assert_right_blame(pair_of([(KEPT, "matmul"), (WRONG, "dropped"), (RIGHT, "decomposed")]))
+
+
+def test_parts_in_the_wrong_order_are_blamed_on_the_fusion_and_not_on_their_readers():
+    constants = "int64[1] i = {0}, int64[1] j = {2}, int64[1] k = {4}, int64[1] axis = {1}"
+    below = "s = Sigmoid(p); y = Mul(s, q)"
+    before = text(f"p = Slice(x, j, k, axis); q = Slice(x, i, j, axis); {below}", constants)
+    after = text(f"p, q = Split<axis=1, num_outputs=2>(x); {below}")
+    assert blamed(replayed(before, disguised(named(after)))) == [{"p", "q"}]
+
+
+def test_a_node_that_does_nothing_on_the_probe_does_not_join_the_rewrite_above():
+    constants = "float two = {2}, float four = {4}, int64[2] r = {3, 1}, int64[2] s = {3, 4}"
+    before = text("a = Mul(x, two); h = Mul(a, two); t = Tile(h, r); y = Relu(t)", constants)
+    after = text("h = Mul(x, four); t = Expand(h, s); y = Relu(t)", constants)
+    assert blamed(replayed(before, disguised(named(after)))) == [{"t"}]
+
+
+def test_a_fault_that_grows_into_more_nodes_is_one_finding():
+    rest = "int64[1] axis = {0}, float half = {0.5}", "float[N, 4] x, float[M, 4] u"
+    before = text("c = Concat<axis=0>(x, u); m = ReduceMean(c, axis); y = Tanh(m)", *rest)
+    means = "a = ReduceMean(x, axis); b = ReduceMean(u, axis)"
+    after = text(f"{means}; s = Add(a, b); m = Mul(s, half); y = Tanh(m)", *rest)
+    assert blamed(replayed(before, disguised(named(after)))) == [{"c", "m"}]
+
+
+def test_branches_that_swap_as_a_negation_goes_are_one_right_step():
+    first, second = "a () => (float[] p) { p = Relu(x) }", "b () => (float[] q) { q = Neg(x) }"
+    inputs = "float[N, 4] x, bool c"
+    before = text(f"n = Not(c); y = If(n) <then_branch={first}, else_branch={second}>", "", inputs)
+    after = text(f"y = If(c) <then_branch={second}, else_branch={first}>", "", inputs)
+    assert [step.verdict for step in replayed(before, after).steps] == ["exact"]
+
+
+def test_two_sizes_that_become_one_reject_inputs():
+    before = text("y = Concat<axis=0>(x, u)", inputs="float[N] x, float[M] u")
+    assert replayed(before, before.replace("[M]", "[N]")).verdict == "broken"

@@ -49,3 +49,12 @@ def test_nnef_models(tmp_path):
     timeline = Timeline(load(tmp_path / "before"), Sampling())
     replay(timeline, tmp_path / "after")
     assert [(step.verdict, step.removed_names) for step in timeline.steps] == [("broken", ["b"])]
+
+
+def test_an_output_declared_with_another_dtype_is_not_preserved(tmp_path):
+    text = "g (float[N] x) => (float[N] y) { y = Relu(x) }"
+    onnx.save(named(text.replace("(float[N] y)", "(double[N] y)")), tmp_path / "after.onnx")
+    timeline = Timeline(load(named(text)), Sampling())
+    replay(timeline, tmp_path / "after.onnx")
+    assert timeline.verdict == "unchecked"
+    assert "declared float64" in timeline.steps[-1].explanation

@@ -47,12 +47,12 @@ def test_two_faults_give_two_findings_and_spare_the_step_between():
     assert [step.verdict for step in timeline.steps] == ["broken", "exact", "broken"]
 
 
-def test_a_retracted_patch_leaves_no_trace():
+def test_a_patch_that_is_undone_leaves_no_trace():
     timeline = timeline_of("g (float[N] x) => (float[] y) { a = Sin(x)  y = Neg(a) }")
     node = timeline.graph.wire("a").node
-    delta, judgement = timeline.checker.apply(Patch.replace(node, onnx_op("Cos"), node.inputs))
+    patch = Patch.replace(node, onnx_op("Cos"), node.inputs)
+    _, judgement = timeline.checker.apply(patch, unless_broken=True)
     assert judgement.verdict == "broken"
-    timeline.checker.retract(delta)
     assert node in timeline.graph
     assert scale(timeline, "a", 1.0).verdict == "exact"
 

@@ -11,6 +11,12 @@ ROWS = "(float[N,4] x) => (float[] y)"
 INTS = "(int64[N,4] x) => (int64[] y)"
 MIX = "float[4,4] w = {0.3,-0.7,0.2,0.9,1.1,0.4,-0.6,0.1,-0.2,0.8,0.5,-0.3,0.6,-0.1,0.7,0.45}"
 
+
+def table(name, entry):
+    rows = [entry if row == 5777 else 2 for row in range(9000)]
+    return f"float[9000] {name} = {{{','.join(map(str, rows))}}}"
+
+
 FAULTS = {
     "a tie on an inner wire": (
         f"{ROWS} <{MIX}, float c = {{0.73}}>",
@@ -157,6 +163,22 @@ FAULTS = {
         "",
         "y = Slice(x, a, e)",
     ),
+    "a guard against NaN that is dropped": (
+        f"{ROWS} <float z = {{0}}>",
+        "n = IsNaN(x) y = Where(n, z, x)",
+        "y = Identity(x)",
+    ),
+    "one row of a large table": (
+        f"(int64[N] i) => (float[] y) <{table('a', 0)}, {table('b', 1)}>",
+        "y = Gather(a, i)",
+        "y = Gather(b, i)",
+    ),
+    "positions counted in float16": (
+        "(float[N] x) => (float[] y) <int64 zero = {0}, int64 one = {1}>",
+        "y = Cast<to = 1>(r)",
+        "h = Cast<to = 10>(r) y = Cast<to = 1>(h)",
+        "n = Size(x) r = Range(zero, n, one)",
+    ),
     "two draws merged": (
         ROWS,
         "b = RandomUniformLike(x) y = Sub(a, b)",
@@ -208,3 +230,28 @@ def test_a_reciprocal_that_flips_a_floor_is_called_a_rounding_flip():
     assert (judgement.verdict, judgement.flip) == ("broken", True)
     assert "rounding flips" in judgement.reason
     assert judge(head, "q = Div(x, c)", "q = Mul(x, r)", "", "y = Tanh(q)").verdict == "close"
+
+
+def test_a_new_side_that_outgrows_the_limits_is_unchecked():
+    head = f"{ROWS} <int64 zero = {{0}}, int64 one = {{1}}, int64 many = {{30000000}}"
+    judgement = judge(
+        f"{head}, float c = {{50}}>",
+        "n = Where(loud, one, one)",
+        "n = Where(loud, many, one)",
+        "top = ReduceMax<keepdims = 0>(x) loud = Greater(top, c)",
+        "r = Range(zero, n, one) s = ReduceSum(r) y = Cast<to = 1>(s)",
+    )
+    assert judgement.verdict == "unchecked"
+    assert "passes a limit" in judgement.reason
+
+
+def test_agreement_on_the_samples_does_not_hide_a_failed_trial():
+    judgement = judge(ROWS, "y = Abs(s)", "y = Identity(s)", "s = Sigmoid(x)")
+    assert judgement.verdict == "exact"
+    assert "fails a trial" in judgement.reason
+
+
+def test_a_mask_is_not_met_with_values_as_large_as_its_own():
+    head = f"{ROWS} <bool[4] m = {{1,1,0,1}}, float[4] a = {{0,0,-1e9,0}}, float fill = {{-1e9}}>"
+    judgement = judge(head, "w = Add(x, a)", "w = Where(m, x, fill)", "", "y = Softmax(w)")
+    assert judgement.verdict in ("close", "masked")

@@ -132,3 +132,13 @@ def test_values_that_are_all_nan_tell_nothing():
     )
     assert judgement.verdict == "unchecked"
     assert "all NaN" in judgement.reason
+
+
+def test_raw_audio_gets_enough_samples_for_a_window():
+    sample = ordinary_sample(
+        model("""g (float[B,1,T] x) => (float[] y) {
+        a = MaxPool<kernel_shape = [40], strides = [40]>(x)
+        y = MaxPool<kernel_shape = [30]>(a) }""")
+    )
+    assert sample.sizes["T"] >= 1200
+    assert sample.sizes["B"] <= 3
