@@ -66,16 +66,18 @@ class Conv(Convolution):
         row = math.prod(lengths[1:])
         area = math.prod(window.size for window in self.windows)
         rows = max(1, _COLUMN_BYTES // max(1, channels * area * row * x.itemsize))
+        together = max(1, rows // lengths[0])  # small samples share the cost of each call
         rows = lengths[0] if area == 1 else rows
-        for sample in range(batch):
+        for start in range(0, batch, together):
+            samples = slice(start, start + together)
             for first in range(0, lengths[0], rows):
                 count = min(rows, lengths[0] - first)
-                part = x[sample, :, first * self.windows[0].stride :]
+                part = x[samples, :, first * self.windows[0].stride :]
                 views = [part[tap] for tap in taps(self.windows, (count, *lengths[1:]))]
-                columns = views[0] if area == 1 else np.stack(views, 1)
-                columns = np.ascontiguousarray(columns).reshape(self.groups, depth, count * row)
+                columns = np.ascontiguousarray(views[0] if area == 1 else np.stack(views, 2))
+                columns = columns.reshape(len(part), self.groups, depth, count * row)
                 np.matmul(
-                    weights, columns, result[sample, ..., first * row : (first + count) * row]
+                    weights, columns, result[samples, ..., first * row : (first + count) * row]
                 )
         result = result.reshape(batch, filters, *lengths)
         return [_biased(result, bias).astype(inputs[0].dtype, copy=False)]

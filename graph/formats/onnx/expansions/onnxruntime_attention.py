@@ -141,7 +141,7 @@ def group_query_attention(context: Context, op: OnnxOp, *inputs: Any) -> tuple[A
     unknown = ("smooth_softmax", "qk_output", "kv_cache_bit_width", "sliding_window_cache")
     if any(x is not None for x in inputs[9:]) or any(map(op.get, unknown)) or op.get("causal") == 0:
         raise Unsupported(f"this form of {op.label} is not known here")
-    b, length = Builder(wide=context.wide), given[0].shape[1]
+    b, length = Builder(wide=context.wide), int(given[0].shape[1])
     counts = op["num_heads"], op["kv_num_heads"], op["kv_num_heads"]
     if given[1] is None:
         every = split_heads(b, b.const(given[0]), sum(counts))
@@ -152,16 +152,16 @@ def group_query_attention(context: Context, op: OnnxOp, *inputs: Any) -> tuple[A
     filled = 0 if pasts[0] is None else pasts[0].shape[2]
     if (starts < 0).any() or (starts > min(filled, total.item() - length)).any():
         raise FactError("its sequence lengths do not fit its cache")
-    positions: Any = starts + np.arange(length)
+    positions = np.add(starts, np.arange(length))
     if op.get("do_rotary"):
         where = [*map(b.const, tables)], b.const(positions), op.get("rotary_interleaved", 0)
         parts[:2] = [_rotated(b, x, *where) for x in parts[:2]]
-    room = max(filled, total.item())
+    room = int(max(filled, total.item()))
     caches = [
         _cached(past, new, starts[:, 0].tolist(), room)
         for past, new in zip(pasts, compute(parts[1:], {}, context), strict=True)
     ]
-    age: Any = positions[:, None, :, None] - np.arange(room)
+    age = positions[:, None, :, None] - np.arange(room)
     window = op.get("local_window_size", -1)
     seen = b.const((age >= 0) & (age < (room if window < 0 else window)))
     settings = {name: op[name] for name in ("scale", "softcap") if op.get(name)}
