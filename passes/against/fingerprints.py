@@ -52,8 +52,8 @@ class Fingerprint:
 
     @property
     def is_distinctive(self) -> bool:
-        """Whether equal values are unlikely to be chance, as they are for sizes and masks."""
-        return self.tolerance > 0 and self.points.size > 1 and bool(np.ptp(self.points))
+        """Whether equal values are unlikely to be chance, as they are for masks."""
+        return self.points.size > 1 and bool(np.ptp(self.points) > (0 if self.tolerance else 1))
 
     def is_close(self, other: "Fingerprint") -> bool:
         if self.layout != other.layout or abs(self.key - other.key) > self.radius:

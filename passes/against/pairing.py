@@ -225,7 +225,8 @@ class Pairing:
             return False
         found = self._baseline.fingerprint(old)
         proved = old.fact.contents is not None and old.fact.same_as(new.fact)
-        return proved or is_literal(new) or bool(found and found.is_distinctive)
+        telling = found is not None and found.is_distinctive and old.fact.symbolic is None
+        return proved or is_literal(new) or telling
 
 
 def _times_read(wire: Wire) -> int:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ...graph import Node, Op, Wire
 from ...graph.node import in_order
+from ..check.values import is_sequence
 from .structure import is_literal
 from .tracking import Reading, Tracker, anchors_of
 
@@ -139,7 +140,10 @@ class _Recovery:
         for slot, reading in enumerate(inputs if len(inputs) <= _CANDIDATES else ()):
             if reading.proxy and not is_literal(reading.proxy):
                 others = [each for each in window if node.inputs[slot] in each.inputs]
+                listed = is_sequence(baseline.value(reading.proxy))
                 for place, wire in enumerate(baseline.below([reading.proxy], 8)):
+                    if is_sequence(baseline.value(wire)) != listed:
+                        continue
                     yield _Guess([wire], slot, 0.15 * place)
                     if others:
                         yield _Guess([wire], slot, 0.15 * place, others)

@@ -41,7 +41,7 @@ def _misdeclared_outputs(graph: Graph) -> Iterator[str]:
     declarations = graph.header.declarations if isinstance(graph.header, Header) else {}
     for name, wire in graph.outputs.items():
         if value := declarations.get((name, False)):
-            declared = fact_of(value.type, lambda *_: unknown_dim()).known_dtype
+            declared = fact_of(value.type, lambda axis, label: unknown_dim()).known_dtype
             actual = wire.fact.known_dtype
             if declared is not None and actual is not None and declared != actual:
                 yield f"The output {name} is declared {declared}, but is {actual}."

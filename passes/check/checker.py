@@ -13,7 +13,7 @@ from ...graph import Delta, Graph, Patch, Region, Wire, apply
 from ...graph.dtypes import Array
 from ...graph.errors import InputError, Unsupported, unknown_name
 from ...graph.feeds import bind_inputs
-from .bank import Bank
+from .bank import Bank, Recipe
 from .cut import Cut, as_before
 from .drift import Drift
 from .examination import Examination
@@ -42,6 +42,7 @@ class Checker:
         self._bank: Bank | None = None
         self._notes: dict[str, None] = {}
         self._damaged = False  # an earlier patch broke the model
+        self._doubted = False  # only the first doubt becomes a note
         self._history: list[Delta] = []  # since the bank's baselines were taken
         self._inexact: dict[Trace, None] = {}  # the traces that have drifted in this pass
         self._claims: dict[Wire, Delta] = {}  # the regions that this pass has set
@@ -134,7 +135,20 @@ class Checker:
             findings = _until_broken(map(examination.on, suspects), findings)
         if findings[-1].verdict != Verdict.BROKEN:
             self._settle(bank, delta, cut, findings)
-        return _with_trials(findings, outcome)
+        judgement = _with_trials(findings, outcome)
+        agrees = judgement.verdict in (Verdict.EXACT, Verdict.CLOSE)
+        if outcome.leads and agrees and not judgement.reason:
+            return replace(judgement, reason=self._doubt(cut, outcome.leads[0].recipe))
+        return judgement
+
+    def _doubt(self, cut: Cut, failed: Recipe) -> str:
+        """Agreement on the samples must not read as a proof where a trial has failed."""
+        case = failed.about_sizes or failed.style.description
+        reason = f"run alone, it fails a trial ({case}), but no sample of the model does"
+        if not self._doubted:
+            self._notes[f"the change to {cut.pairs[0][0].name} is not proved: {reason}"] = None
+        self._doubted = True
+        return reason
 
     def _suspects(
         self, bank: Bank, delta: Delta, cut: Cut, findings: Sequence[Finding]
@@ -253,10 +267,4 @@ def _with_trials(findings: Sequence[Finding], outcome: Outcome) -> Judgement:
         verdict = Verdict.EXACT if outcome.exact else Verdict.CLOSE
         reason = "no sample reaches it, so it was run alone, on made-up values"
         return replace(judgement, verdict=verdict, reason=reason)
-    agrees = judgement.verdict in (Verdict.EXACT, Verdict.CLOSE)
-    if outcome.leads and agrees and not judgement.reason:
-        recipe = outcome.leads[0].recipe
-        case = recipe.about_sizes or recipe.style.description
-        reason = f"run alone, it fails a trial ({case}), but no sample of the model does"
-        return replace(judgement, reason=reason)
     return judgement

@@ -304,3 +304,18 @@ def test_branches_that_swap_as_a_negation_goes_are_one_right_step():
 def test_two_sizes_that_become_one_reject_inputs():
     before = text("y = Concat<axis=0>(x, u)", inputs="float[N] x, float[M] u")
     assert replayed(before, before.replace("[M]", "[N]")).verdict == "broken"
+
+
+def test_a_dropped_cap_on_integers_is_cut_from_the_rewrite_below_it():
+    constants = "int64 cap = {1000}, int64 two = {2}, int64 four = {4}"
+    rest = constants, "int64[N, 4] x", "int64[] y"
+    before = text("t = Neg(x); u = Min(t, cap); v = Mul(u, two); y = Mul(v, two)", *rest)
+    after = text("t = Neg(x); y = Mul(t, four)", *rest)
+    assert blamed(replayed(before, disguised(named(after)))) == [{"u"}]
+
+
+def test_a_sequence_is_never_guessed_to_be_what_a_tensor_op_meant_to_read():
+    constants = "int64 last = {-1}, int64[1] i = {0}, int64[1] j = {1}"
+    before = text("s = SplitToSequence<axis=1>(x); a = SequenceAt(s, last); y = Tanh(a)", constants)
+    after = text("a = Slice(x, i, j, j); y = Tanh(a)", constants)
+    assert blamed(replayed(before, after)) == [{"s", "a"}]
