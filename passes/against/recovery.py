@@ -70,7 +70,9 @@ class _Recovery:
         best = self._best(node, window)
         if best and not self._is_half_of_a_rewrite(window, best):
             meant = best.readings[node.output].proxy
-            if best.complete or not meant or not self._ends_lower(window, meant, best.score):
+            below = (best.readings.get(each.output) for each in window)
+            confirmed = best.complete or any(each and each.proxy for each in below)
+            if confirmed or not meant or not self._ends_lower(window, meant, best.score):
                 self._adopt(node, best)
 
     def _ends_lower(self, window: Sequence[Node[Op]], meant: Wire, score: float) -> bool:
