@@ -64,7 +64,7 @@ class Checker:
             bank = self._open_bank()
             delta = apply(self.graph, patch)
             with as_before(delta):
-                judgement = self._judge_values(bank, delta)
+                judgement = self._judge_values(bank, delta, foreign=patch.forced)
             if unless_broken and judgement.verdict == Verdict.BROKEN:
                 self.graph.undo(delta)
                 return delta, judgement
@@ -111,7 +111,7 @@ class Checker:
         """Where an earlier step makes the model reject everything, what lies above still runs."""
         return bank.routine or [trace for trace, _ in bank.rejected[:1] if self._damaged]
 
-    def _judge_values(self, bank: Bank, delta: Delta) -> Judgement:
+    def _judge_values(self, bank: Bank, delta: Delta, *, foreign: bool) -> Judgement:
         routine = self._routine(bank)
         if change := interface_change(delta):
             reason, start = change
@@ -138,16 +138,19 @@ class Checker:
         judgement = _with_trials(findings, outcome)
         agrees = judgement.verdict in (Verdict.EXACT, Verdict.CLOSE)
         if outcome.leads and agrees and not judgement.reason:
-            return replace(judgement, reason=self._doubt(cut, outcome.leads[0].recipe))
+            return replace(judgement, reason=self._doubt(cut, outcome.leads[0].recipe, foreign))
         return judgement
 
-    def _doubt(self, cut: Cut, failed: Recipe) -> str:
-        """Agreement on the samples must not read as a proof where a trial has failed."""
+    def _doubt(self, cut: Cut, failed: Recipe, foreign: bool) -> str:
+        """Agreement on the samples must not read as a proof where a trial has failed.
+
+        A rule may know more about its operands than a trial does, so only another tool gets a note.
+        """
         case = failed.about_sizes or failed.style.description
         reason = f"run alone, it fails a trial ({case}), but no sample of the model does"
-        if not self._doubted:
+        if foreign and not self._doubted:
+            self._doubted = True
             self._notes[f"the change to {cut.pairs[0][0].name} is not proved: {reason}"] = None
-        self._doubted = True
         return reason
 
     def _suspects(

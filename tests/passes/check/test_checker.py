@@ -233,6 +233,8 @@ def test_a_trace_keeps_to_its_budget_and_computes_again_what_it_dropped():
 def test_a_failed_trial_that_no_sample_confirms_becomes_a_note():
     timeline = timeline_of("g (float[N] x) => (float[] y) { s = Sigmoid(x) a = Abs(s) y = Neg(a) }")
     node = timeline.graph.wire("a").node
-    timeline.checker.apply(Patch.replace(node, onnx_op("Relu"), node.inputs))
+    patch = Patch.replace(node, onnx_op("Relu"), node.inputs)
+    patch.forced = True
+    timeline.checker.apply(patch)
     (note,) = timeline.checker.notes
     assert note.startswith("the change to a is not proved")
