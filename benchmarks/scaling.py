@@ -3,11 +3,14 @@
 Usage: scaling.py [nodes] [weights]
 """
 
+import re
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+from debugger import debugger
 from speed import BIN, header, measure, row
 
 COUNTS = (20, 2_000, 20_000)  # the first stands for start-up
@@ -47,6 +50,19 @@ def write_nnef(path, shape, count):
     path.write_text(f"version 1.0;\ngraph g(x) -> (y) {{\n{body}\n}}")
 
 
+def in_debugger(model):
+    """Seconds until the screen has the last step, and the peak MB of its two processes."""
+    start = time.perf_counter()
+    terminal = debugger(model)
+    while not terminal.ended:
+        terminal.read(600)
+    seconds, screen = time.perf_counter() - start, terminal.process.pid
+    engine = Path(f"/proc/{screen}/task/{screen}/children").read_text().split()
+    statuses = "".join(Path(f"/proc/{pid}/status").read_text() for pid in (screen, *engine))
+    terminal.close()
+    return seconds, sum(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses))) / 1024
+
+
 def costs(shape, count):
     with tempfile.TemporaryDirectory() as folder:
         model, after, nnef = (Path(folder, n) for n in ("a.onnxtxt", "b.onnxtxt", "graph.nnef"))
@@ -57,6 +73,7 @@ def costs(shape, count):
         return {
             "`run`": measure(BIN / "patchstep", "run", model),
             "`run --against`": measure(BIN / "patchstep", "run", model, "--against", after),
+            "the debugger": in_debugger(model),
             "loading NNEF": measure(sys.executable, "-c", load, nnef),
         }
 

@@ -21,7 +21,7 @@ REPEATS = 3
 PEERS = {
     "onnxslim": "import onnxslim; onnxslim.slim(sys.argv[1])",
     "onnxsim": "import onnxsim; onnxsim.simplify(sys.argv[1])",
-    "onnxscript": "import onnx_ir, onnxscript.optimizer as o; o.optimize(onnx_ir.load(sys.argv[1]))",
+    "onnxscript": "import onnx_ir as i, onnxscript.optimizer as o; o.optimize(i.load(sys.argv[1]))",
 }
 
 
