@@ -219,7 +219,7 @@ def _exact_quotient(top: Term, bottom: Term) -> Term | None:
 
 
 def _if_equal(left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-    return np.where(left == right, then, otherwise)
+    return np.where(np.equal(left, right), np.asarray(then), np.asarray(otherwise))
 
 
 _MEANINGS: dict[Term, Callable[..., Any]] = {
