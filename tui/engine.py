@@ -144,5 +144,6 @@ def _whereabouts() -> str:
 
 if __name__ == "__main__":
     os.nice(5)  # keys come first
+    gc.set_threshold(50_000)  # a run keeps most of what it makes, for undoing
     os.set_inheritable(int(sys.argv[1]), False)
     serve(Connection(int(sys.argv[1])))

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import os
+from collections.abc import Generator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +17,19 @@ if TYPE_CHECKING:
 _NNEF_SUFFIXES = (".nnef", ".tar", ".tgz", ".gz")
 
 
+@contextmanager
+def _without_collections() -> Generator[None]:
+    """Nearly all that loading makes stays alive, so looking for garbage would only cost time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collections()
 def load(model: str | os.PathLike[str] | ModelProto, *, lenient: bool = False) -> Graph:
     """An ONNX model (binary, text or in memory), or an NNEF folder or archive.
 
