@@ -32,6 +32,7 @@ class Timeline:
         self.position = 0
         self.nodes_before = graph.operation_count
         self.stop_after = stop_after
+        self.halted = False  # there were more steps than `stop_after`
         self.sampling = sampling
         self.checker = None if sampling is None else Checker(graph, sampling)
         self.skips = Skips()
@@ -108,6 +109,7 @@ class Timeline:
     def _make_room(self) -> None:
         if len(self.steps) == self.stop_after:
             self.end_pass()
+            self.halted = True
             raise Halt
         if self.position != len(self.steps):
             raise RuntimeError("seek to the last step before adding one")

@@ -3,7 +3,9 @@
 import runpy
 import sys
 import traceback
+from collections.abc import Iterable
 from importlib.metadata import entry_points
+from inspect import isfunction, ismodule
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +19,17 @@ ENTRY_POINTS = "patchstep.passes"
 
 
 def read_pass_file(path: Path) -> list[Pass]:
-    """Run the file. Its passes are those that it defines, or else one with all of its rules."""
+    """Run the file. Its passes are those that it defines, or else one with all of its rules.
+
+    A file with neither must register a kernel or an expansion.
+    """
     if not path.is_file():
         raise InputError(f"{path}: there is no such pass file")
     sys.path.append(str(path.resolve().parent))  # as for a script, it may import its neighbours
+    name, registered = f"pass_file_{path.stem}", _registered()
     try:
         with time_limit(12 * PATIENCE):  # room for heavy imports
-            defined = runpy.run_path(str(path), run_name=f"pass_file_{path.stem}")
+            defined = runpy.run_path(str(path), run_name=name)
     except RULE_FAILURES as error:
         frames = traceback.extract_tb(error.__traceback__)
         place = "".join(
@@ -34,10 +40,35 @@ def read_pass_file(path: Path) -> list[Pass]:
     imported = (DEFAULT, *BUILT_IN.values())
     passes = [each for each in values if isinstance(each, Pass) and each not in imported]
     rules = [each for each in values if isinstance(each, Rule) and not each.built_in]
+    if not (passes or rules or _registered() != registered or _imports_ops(values, name)):
+        raise InputError(
+            f"{path} defines nothing to run; expected a function with @rule(...), @kernel(...) or "
+            "@expansion(...), or a Pass(name, summary, rules), at its top level"
+        )
     if passes or not rules:
         return passes
     summary = (defined["__doc__"] or f"The rules of {path.name}.").strip().partition("\n")[0]
     return [Pass(path.stem, summary, list(dict.fromkeys(rules)))]
+
+
+def _registered() -> list[object]:
+    """The function behind each kernel and expansion."""
+    from ..graph.formats.nnef.op import OPERATIONS
+    from ..graph.formats.onnx.op import EXPANSIONS, KERNELS
+
+    wirings = [each.wire for each in (*EXPANSIONS.values(), *OPERATIONS.values())]
+    return [*wirings, *(each.run for each in KERNELS.values())]
+
+
+def _imports_ops(values: Iterable[object], own_name: str) -> bool:
+    """A module registers its ops only once, so a file that imports it later changes no table."""
+    packages = set(map(_package_of, _registered())) - {"", "patchstep", own_name}
+    return any(_package_of(value) in packages for value in values)
+
+
+def _package_of(value: object) -> str:
+    module = value.__name__ if ismodule(value) else value.__module__ if isfunction(value) else ""
+    return module.partition(".")[0]
 
 
 def installed_names() -> list[str]:

@@ -1,16 +1,17 @@
 """What the screen asks the engine for, because only the real graph can tell."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from ..graph import EvaluationError, InputError, Node, Op, Wire
 from ..graph.dtypes import Array
-from ..passes import Pass, Timeline
+from ..passes import Timeline
 from ..passes.check import Sample, ordinary_sample, values_on
 from ..passes.regions import report_region
 from ..passes.why_not import why_not
+from .overwriting import refuse_overwriting, reproducer_outputs
+from .plan import Plan
 from .trace.findings import sizes_text
 from .trace.messages import Question, RegionOf, Reply, SaveGraph, SaveReproducer, ValuesOf, WhyNot
 from .trace.pictures import region_picture
@@ -22,8 +23,8 @@ from .trace.tensors import compare
 class Answers:
     """An answer moves the timeline to the step that the question is about, and leaves it there."""
 
-    def __init__(self, timeline: Timeline, passes: Sequence[Pass], recorder: Recorder) -> None:
-        self._timeline, self._passes = timeline, passes
+    def __init__(self, plan: Plan, timeline: Timeline, recorder: Recorder) -> None:
+        self._plan, self._timeline, self._passes = plan, timeline, plan.passes_to_offer()
         self._recorder = recorder
 
     def reply(self, question: Question) -> Reply:
@@ -43,12 +44,14 @@ class Answers:
                 case SaveGraph(step, path):
                     from ..graph.formats.onnx.write import save
 
+                    refuse_overwriting(self._plan, [("saving", Path(path))])
                     save(self._timeline.graph, Path(path))
                     broken = any(each.verdict == "broken" for each in self._timeline.steps[:step])
                     return f"Saved {path}" + (", which has a broken step in it." if broken else ".")
                 case SaveReproducer(step, folder):
                     from ..passes.repro import write_reproducer
 
+                    refuse_overwriting(self._plan, reproducer_outputs("saving", Path(folder)))
                     broken_step = self._timeline.steps[step - 1]
                     return write_reproducer(self._timeline, broken_step, Path(folder))
         except (InputError, EvaluationError) as error:

@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -191,6 +192,8 @@ def main() -> None:
         # Checks are many small products. Threads gain little, and on a busy machine they cost 5×.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)  # imports and graphs make many objects, and hardly any garbage
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # its encoding may lack arrows and box lines
     status = exit_status(commands, sys.argv[1:])
     gc.freeze()  # or the interpreter would walk them all once more on its way out
     sys.exit(status)

@@ -22,6 +22,7 @@ from ..graph import InputError
 from ..passes import Step
 from .answers import Answers
 from .commands.status import Status
+from .notes import idle_passes, notes_of
 from .plan import Plan
 from .trace.arithmetic import Arithmetic
 from .trace.findings import finding_of
@@ -57,7 +58,9 @@ class Engine:
             with redirect_stdout(self._printed):
                 self._open(plan)
                 plan.play(self._timeline)
-            ending = Finished(self._timeline.verdict)
+            timeline = self._timeline
+            idle, notes = idle_passes(plan, timeline), notes_of(plan, timeline)
+            ending = Finished(timeline.verdict, tuple(idle), tuple(notes))
         except Exception as error:
             ending = _failure(error)
         self.last_news = None
@@ -67,7 +70,7 @@ class Engine:
         timeline = self._timeline = plan.open()
         graph, passes = timeline.graph, plan.passes_to_offer()
         self._recorder = Recorder(graph)
-        self._answers = Answers(timeline, passes, self._recorder)
+        self._answers = Answers(plan, timeline, self._recorder)
         self._arithmetic = Arithmetic(graph, dict(plan.dims))
         offered = tuple((each.name, tuple(rule.name for rule in each.rules)) for each in passes)
         symbols = tuple(symbol.name for symbol in graph.symbols)

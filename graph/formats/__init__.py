@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 _NNEF_SUFFIXES = (".nnef", ".tar", ".tgz", ".gz")
 
 
+def is_nnef(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in _NNEF_SUFFIXES
+
+
 @contextmanager
 def _without_collections() -> Generator[None]:
     """Nearly all that loading makes stays alive, so looking for garbage would only cost time."""
@@ -38,7 +42,7 @@ def load(model: str | os.PathLike[str] | ModelProto, *, lenient: bool = False) -
     """
     if isinstance(model, str | os.PathLike):
         model = path = Path(model)
-        if path.is_dir() or path.suffix.lower() in _NNEF_SUFFIXES:
+        if is_nnef(path):
             from .nnef import read_nnef
 
             return read_nnef(path)

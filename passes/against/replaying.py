@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...graph import Context, Graph, InputError, Wire, load
 from ...graph.feeds import bind_inputs
+from ...graph.formats.model_files import is_model
 from ...graph.formats.onnx.header import Header
 from ...graph.formats.onnx.protos import fact_of
 from ...graph.symbolic import unknown_dim
@@ -19,9 +20,9 @@ from .stage import TimelineStage
 
 
 def replay(timeline: Timeline, after: Graph | Path) -> None:
-    """Add the steps that lead to `after`: a model, or a folder of numbered `.onnx` files."""
-    snapshots = [] if isinstance(after, Graph) else _snapshots(after)
-    for name, model in [(path.stem, path) for path in snapshots] or [("against", after)]:
+    """Add the steps that lead to `after`: a model, or a folder of numbered models."""
+    snapshots = [] if isinstance(after, Graph) else snapshots_in(after)
+    for name, model in [(_name_of(path), path) for path in snapshots] or [("against", after)]:
         stage = TimelineStage(timeline, Origin(name, "", reconstructed=True))
         replay_graph(stage, model if isinstance(model, Graph) else load(model, lenient=True))
 
@@ -56,16 +57,21 @@ def _probe(timeline: Timeline) -> Probe:
     return Probe(values, Context(sample.sizes | sizes, sample.seed))
 
 
-def _snapshots(folder: Path) -> list[Path]:
-    """In the order of the numbers in their names, so that 10 follows 9."""
-    if not folder.is_dir() or (folder / "graph.nnef").exists():
+def snapshots_in(folder: Path) -> list[Path]:
+    """In the order of the numbers in their names, so that 10 follows 9. A model holds none."""
+    if not folder.is_dir() or is_model(folder):
         return []
     numbered = {
-        path: [int(number) for number in re.findall(r"\d+", path.stem)]
-        for path in folder.glob("*.onnx")
+        path: [int(number) for number in re.findall(r"\d+", _name_of(path))]
+        for path in folder.iterdir()
+        if is_model(path) and not path.name.startswith("._")  # macOS keeps attributes in those
     }
     if not numbered:
-        raise InputError(f"{folder} holds neither .onnx snapshots nor a graph.nnef")
+        raise InputError(f"{folder} holds neither ONNX or NNEF snapshots nor a graph.nnef")
     if plain := sorted(path.name for path, numbers in numbered.items() if not numbers):
         raise InputError(f"the snapshot {plain[0]!r} in {folder} has no number in its name")
     return sorted(numbered, key=lambda path: (numbered[path], path.name))
+
+
+def _name_of(snapshot: Path) -> str:
+    return snapshot.name if snapshot.is_dir() else snapshot.stem

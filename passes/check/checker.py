@@ -46,6 +46,9 @@ class Checker:
         self._history: list[Delta] = []  # since the bank's baselines were taken
         self._inexact: dict[Trace, None] = {}  # the traces that have drifted in this pass
         self._claims: dict[Wire, Delta] = {}  # the regions that this pass has set
+        if sampling.inputs:
+            with np.errstate(all="ignore"):
+                _refuse_rejected_inputs(self._open_bank())
 
     @property
     def samples(self) -> list[Sample]:
@@ -229,6 +232,12 @@ def _validate(graph: Graph, sampling: Sampling) -> None:
             raise InputError(f"{name} must be from {low} to {high}, not {size}")
     for arrays in sampling.inputs:
         bind_inputs(graph, arrays, partial=True)
+
+
+def _refuse_rejected_inputs(bank: Bank) -> None:
+    for trace, why in bank.rejected:
+        if trace.sample.given:
+            raise InputError(f"the model rejects {trace.sample.description}: {why}")
 
 
 def _still_fitting(graph: Graph, sampling: Sampling) -> Sampling:

@@ -16,6 +16,7 @@ import onnx
 
 from ...graph import InputError, load
 from ...graph.errors import unknown_name
+from ...graph.formats.onnx.external_data import whole_model
 from ...graph.formats.onnx.header import Header
 from ..check import Sampling
 from ..step import Origin
@@ -39,8 +40,9 @@ def replay_tool(timeline: Timeline, name: str, model: Path) -> None:
     with _scratch() as scratch, (Path(scratch) / "log").open("w+", errors="replace") as log:
         # -P keeps a file such as onnx.py in the working directory from being run.
         command = [sys.executable, "-P", "-m", f"{__package__}.worker", name, model, scratch]
+        environment = os.environ | {"TMPDIR": scratch}  # a killed tool removes nothing itself
         with subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log, env=environment
         ) as worker:
             try:
                 events = (Event(**json.loads(line)) for line in worker.stdout or ())
@@ -69,7 +71,7 @@ def step_through(
     """
     timeline = Timeline(load(model), (sampling or Sampling()) if check else None)
     proto = onnx.ModelProto()
-    proto.CopyFrom(model if isinstance(model, onnx.ModelProto) else onnx.load(model))
+    proto.CopyFrom(model if isinstance(model, onnx.ModelProto) else whole_model(Path(model)))
     name, function, is_watched = _as_function(optimizer)
     events: list[Event] = []
     failure = ""

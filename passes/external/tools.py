@@ -11,9 +11,12 @@ from typing import NamedTuple
 
 import onnx
 
+from ...graph.formats.onnx.external_data import whole_model
 from . import onnx_ir_hooks, onnxslim_hooks
 from .hooks import wrap
 from .recording import Recorder
+
+_MOST_INLINE_BYTES = 1 << 30  # well below the 2 GB that one protobuf message can hold
 
 
 class Tool(NamedTuple):
@@ -22,19 +25,19 @@ class Tool(NamedTuple):
 
 
 def _onnxscript(path: Path, _: Path) -> onnx.ModelProto:
-    return import_module("onnxscript.optimizer").optimize(onnx.load(path))
+    return import_module("onnxscript.optimizer").optimize(whole_model(path))
 
 
 def _onnxslim(path: Path, _: Path) -> onnx.ModelProto:
-    return import_module("onnxslim").slim(onnx.load(path))
+    return import_module("onnxslim").slim(whole_model(path))
 
 
 def _onnxsim(path: Path, _: Path) -> onnx.ModelProto:
-    return import_module("onnxsim").simplify(onnx.load(path))[0]
+    return import_module("onnxsim").simplify(whole_model(path))[0]
 
 
 def _onnxoptimizer(path: Path, _: Path) -> onnx.ModelProto:
-    return import_module("onnxoptimizer").optimize(onnx.load(path))
+    return import_module("onnxoptimizer").optimize(whole_model(path))
 
 
 def _watch_onnxoptimizer(stack: ExitStack, recorder: Recorder) -> None:
@@ -62,15 +65,18 @@ def _outline(model: onnx.ModelProto) -> object:
 def _onnxruntime(path: Path, folder: Path) -> onnx.ModelProto:
     """The extended level: the highest whose result does not depend on the processor."""
     runtime = import_module("onnxruntime")
-    result = folder / "optimized.onnx"
+    source, result = folder / "source.onnx", folder / "optimized.onnx"
     options = runtime.SessionOptions()
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.optimized_model_filepath = str(result)
     options.add_session_config_entry(
         "session.optimized_model_external_initializers_file_name", "optimized.data"
     )
-    model = str(path) if path.suffix == ".onnx" else onnx.load(path).SerializeToString()
-    runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    model = whole_model(path)
+    large = sum(len(tensor.raw_data) for tensor in model.graph.initializer) > _MOST_INLINE_BYTES
+    onnx.save(model, source, save_as_external_data=large, location="source.data")
+    del model
+    runtime.InferenceSession(str(source), options, providers=["CPUExecutionProvider"])
     return onnx.load(result)
 
 

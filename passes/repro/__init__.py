@@ -12,6 +12,8 @@ from ..timeline import Timeline
 from .cut import cut_out
 from .shrink import shrink
 
+FILES = ("before.onnx", "after.onnx", "inputs.npz", "repro.py")
+
 
 def write_reproducer(timeline: Timeline, step: Step, folder: Path) -> str:
     """Write before.onnx, after.onnx, inputs.npz and repro.py, and say what they hold."""

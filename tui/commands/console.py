@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -32,22 +32,36 @@ def print_lines(draw: Callable[[int], Sequence[Line]]) -> None:
     sys.stdout.write(captured.get())
 
 
+def opened(plan: Plan) -> Timeline:
+    with _progress(f"loading {plan.model}"):
+        return plan.open()
+
+
+def play(plan: Plan, timeline: Timeline) -> None:
+    with _progress(f"running {plan.model}") as show:
+        timeline.listeners.append(
+            lambda step: show(f"step {step.index}  {step.origin.pass_name}  {step.origin.rule}")
+        )
+        plan.play(timeline)
+
+
 def played(plan: Plan) -> Timeline:
-    """The plan's whole timeline. What a user's rule prints goes to stderr, not into a report."""
-    progress = Console(stderr=True).status(Text(printable(f"loading {plan.model}")))
+    timeline = opened(plan)
+    play(plan, timeline)
+    return timeline
+
+
+@contextmanager
+def _progress(start: str) -> Generator[Callable[[str], None]]:
+    """Meanwhile, what a user's rule prints goes to stderr, and not into a report."""
     with redirect_stdout(sys.stderr):
         if not sys.stderr.isatty():
-            timeline = plan.open()
-            plan.play(timeline)
-            return timeline
-        with progress:
-            timeline = plan.open()
-            timeline.listeners.append(
-                lambda step: progress.update(
-                    Text(
-                        printable(f"step {step.index}  {step.origin.pass_name}  {step.origin.rule}")
-                    )
-                )
-            )
-            plan.play(timeline)
-            return timeline
+            yield lambda text: None
+            return
+        status = Console(stderr=True).status(Text(printable(start)))
+        status.start()
+        try:
+            yield lambda text: status.update(Text(printable(text)))
+        finally:
+            with suppress(OSError):  # the terminal has hung up
+                status.stop()

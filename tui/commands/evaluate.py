@@ -8,6 +8,7 @@ from ...graph.errors import Unsupported
 from ...graph.formats.arrays import write_arrays
 from ...graph.op import show_setting
 from ..draw.text import fields
+from ..overwriting import refuse_overwriting
 from ..plan import Plan
 from .console import print_lines
 from .status import Status, say
@@ -15,6 +16,7 @@ from .status import Status, say
 
 def evaluate_to_file(plan: Plan, output: Path | None) -> Status:
     """Several input files add up to one set of inputs."""
+    refuse_overwriting(plan, [("-o", output)] if output else [])
     graph = plan.load()
     inputs: dict[str, Any] = {}
     for arrays in plan.read_inputs(graph):

@@ -1,42 +1,71 @@
 """`patchstep run`: take every step, report, and write what was asked for."""
 
 import json
+import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from ...graph import InputError
 from ...passes import Timeline, Verdict
+from ..notes import idle_notes
+from ..overwriting import refuse_overwriting, reproducer_outputs
 from ..plan import Plan
-from .console import played, print_lines, screen_height
+from .console import opened, play, print_lines, screen_height
 from .status import Status, say
-from .summary import as_data, draw_summary
+from .summary import as_data, draw_interrupted, draw_summary, interrupted_data
 
 
 def run(
     plan: Plan, as_json: bool, output: Path | None, repro: Path | None, report: Path | None
 ) -> Status:
-    for path in (output, report):
-        if path and (path.is_dir() or not path.parent.is_dir()):
-            raise InputError(f"{path}: this is no place to write a file")
-    if repro and repro.is_file():
-        raise InputError(f"{repro}: this is a file, and --repro needs a folder")
+    _check_outputs(plan, output, repro, report)
     start = time.perf_counter()
-    timeline = played(plan)
-    seconds = time.perf_counter() - start
-    _mention_idle_passes(plan, timeline)
-    if output:
-        _write_model(timeline, output)
-    if repro:
-        _write_reproducer(timeline, repro)
-    if report:
-        from ..report import write_report
+    timeline = None
+    try:
+        timeline = opened(plan)
+        play(plan, timeline)
+        seconds = time.perf_counter() - start
+        if output:
+            _write_model(timeline, output)
+        if repro:
+            _write_reproducer(timeline, repro)
+        if report:
+            from ..report import write_report
 
-        write_report(plan, timeline, report)
+            write_report(plan, timeline, report)
+    except KeyboardInterrupt:
+        with suppress(OSError):  # the terminal may be gone
+            _print_findings_so_far(timeline, as_json)
+        raise
+    if as_json or not sys.stdout.isatty():  # a person may see nothing but stderr
+        for note in idle_notes(plan, timeline):
+            say(f"{note}; the debugger tells why, node by node")
     if as_json:
-        print(json.dumps(as_data(timeline), indent=1))
+        print(json.dumps(as_data(plan, timeline), indent=1))
     else:
         print_lines(lambda width: draw_summary(plan, timeline, seconds, width, screen_height()))
     return status_of(timeline)
+
+
+def _check_outputs(
+    plan: Plan, output: Path | None, repro: Path | None, report: Path | None
+) -> None:
+    files = [(option, path) for option, path in (("-o", output), ("--report", report)) if path]
+    for _, path in files:
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(f"{path}: this is no place to write a file")
+    if repro and repro.is_file():
+        raise InputError(f"{repro}: this is a file, and --repro needs a folder")
+    files += reproducer_outputs("--repro", repro) if repro else []
+    refuse_overwriting(plan, files, in_place="-o")
+
+
+def _print_findings_so_far(timeline: Timeline | None, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(interrupted_data(timeline), indent=1))
+    elif timeline:
+        print_lines(lambda width: draw_interrupted(timeline, width))
 
 
 def status_of(timeline: Timeline) -> Status:
@@ -46,14 +75,6 @@ def status_of(timeline: Timeline) -> Status:
         return Status.UNCHECKED
     unchecked = timeline.checker and timeline.verdict == "unchecked"
     return Status.UNCHECKED if unchecked else Status.PRESERVED
-
-
-def _mention_idle_passes(plan: Plan, timeline: Timeline) -> None:
-    """A user's pass that never applies would otherwise look as if it had been checked."""
-    busy = {step.origin.pass_name for step in timeline.steps}
-    for each in plan.passes_to_offer():
-        if each.name not in busy and not all(rule.built_in for rule in each.rules):
-            say(f"{each.name} did not apply anywhere; the debugger tells why, node by node")
 
 
 def _write_model(timeline: Timeline, path: Path) -> None:

@@ -7,7 +7,8 @@ to a terminal. The run itself happens in another process: see `link`.
 import os
 import sys
 
-from ..commands.status import Status
+from ..commands.signals import on_stopping_signals
+from ..commands.status import Status, say
 from ..plan import Plan
 from .link import Link
 
@@ -23,8 +24,10 @@ def debug(plan: Plan | None) -> int:
         from .app import Debugger
 
         app = Debugger(link, plan)
-        app.run()
+        with on_stopping_signals(app.stop_soon):
+            app.run()
     if app.farewell:
-        print(f"patchstep: {app.farewell}", file=sys.stderr)
+        for place, line in enumerate(app.farewell.splitlines()):
+            say(line, prefix="" if place else "patchstep: ")
     crashed = app.return_code == 1  # textual's own status
     return Status.OUR_FAULT if crashed else app.return_code or 0

@@ -10,6 +10,7 @@ from textual.app import App, SystemCommand
 from textual.message import Message
 from textual.screen import Screen
 
+from ..commands.signals import status_after
 from ..commands.status import Status
 from ..plan import Plan
 from ..trace.messages import Answer, Failed, SaveGraph, SaveReproducer
@@ -46,6 +47,7 @@ class Debugger(App[None]):
         self._stamps = self._file_stamps()
         self._from_command_line = plan is not None
         self._alerted = self._stale = False
+        self._signal = 0
         for theme in THEMES:
             self.register_theme(theme)
         self.theme = THEMES[0].name
@@ -94,9 +96,16 @@ class Debugger(App[None]):
         paths = (plan.pass_files or (plan.sample.pass_files if plan.sample else ())) if plan else ()
         return [path.stat().st_mtime_ns if path.is_file() else None for path in paths]
 
+    def stop_soon(self, signal: int) -> None:
+        """For a signal's handler, which may run in the middle of anything."""
+        self._signal = signal
+
     def _tick(self) -> None:
         stamps = self._file_stamps()
-        if stamps != self._stamps and None not in stamps:  # some editors remove, then write
+        if self._signal:
+            self.farewell = f"interrupted {self.session.run.findings_so_far()}"
+            self.exit(return_code=status_after(self._signal))
+        elif stamps != self._stamps and None not in stamps:  # some editors remove, then write
             self.action_rerun()
         elif self._stale:
             self._stale = False

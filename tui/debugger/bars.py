@@ -31,7 +31,9 @@ def header(session: Session, width: int) -> Line:
     run = session.run
     if session.plan is None:
         return fit([Span(" patchstep", "strong")], width)
-    if run.state == "finished":
+    if run.idle_passes:
+        state = [Span(f"? {shorten(', '.join(run.idle_passes), 18)} did not apply", "unchecked")]
+    elif run.state == "finished":
         state = [badge(run.verdict)]
     elif run.state == "failed":
         state = [Span("✗ stopped", "broken")]

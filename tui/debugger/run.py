@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from ..draw.text import count
 from ..trace.history import History
 from ..trace.messages import (
     Answer,
@@ -30,6 +31,7 @@ class Run:
         self.opened = Opened((), (), "")
         self.loaded: Loaded | None = None
         self.verdict = ""
+        self.idle_passes: tuple[str, ...] = ()
         self.note = ""  # what is slow, or how it ended
         self.broken: list[int] = []
         self.numbers: dict[tuple[str, str, str], list[int]] = {}  # of steps, by their identity
@@ -63,8 +65,9 @@ class Run:
                 self.broken = sorted(set(self.broken) - {step} | now)
             case Working(seconds, place):
                 self.note = f"No step for {seconds} s. The engine is {place}"
-            case Finished(verdict):
-                self.state, self.verdict, self.note = "finished", verdict, ""
+            case Finished(verdict, idle_passes, notes):
+                self.state, self.verdict, self.idle_passes = "finished", verdict, idle_passes
+                self.note = "; ".join(notes)
             case Failed(reason):
                 self.state, self.note = "failed", reason
             case Answer(question, reply):
@@ -72,6 +75,13 @@ class Run:
                 self._answers[type(question), question] = reply
                 if len(self._answers) > _MOST_ANSWERS:
                     del self._answers[next(iter(self._answers))]
+
+    def findings_so_far(self) -> str:
+        taken = f"after {count(len(self.steps), 'step')}"
+        if not self.broken:
+            return f"{taken}, of which none is broken"
+        first = self.broken[0]
+        return f"{taken}; step {first} ({self.steps[first - 1].rule}) changes the outputs"
 
     def ask(self, question: Question) -> Reply:
         """The answer if it is here. If not, it is sent for, and this says why one has to wait."""

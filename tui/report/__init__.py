@@ -13,6 +13,7 @@ from ..draw.palette import ROLES, style_of
 from ..draw.step import draw_graph, draw_step
 from ..draw.text import Line, heading, printable, stack
 from ..lesson import Lesson, LessonError, Placement, lesson_of
+from ..notes import notes_of
 from ..plan import Plan
 from ..trace.history import History
 from ..trace.recorder import history_of
@@ -28,6 +29,8 @@ def write_report(plan: Plan, timeline: Timeline, path: Path) -> None:
     history = history_of(timeline, 1, len(timeline.steps))
     run = {
         "model": printable(plan.path.name),
+        "source": printable(_source_of(plan)),
+        "notes": [printable(note) for note in notes_of(plan, timeline)],
         "title": lesson.title,
         "verdict": timeline.verdict,
         "nodes": [timeline.nodes_before, timeline.graph.operation_count],
@@ -40,6 +43,12 @@ def write_report(plan: Plan, timeline: Timeline, path: Path) -> None:
     page = page.replace("/*script*/", _asset("page.js")).replace("/*run*/", data)
     with whole_file(path) as file:
         file.write(page.encode())
+
+
+def _source_of(plan: Plan) -> str:
+    if plan.against:
+        return f"against {plan.against.absolute().name}"
+    return f"with {plan.tool}" if plan.tool else ""
 
 
 def _asset(name: str) -> str:

@@ -66,6 +66,8 @@ byId("broken").hidden = firstBroken < 0;
 
 document.title = `${run.title || run.model} · Patchstep`;
 byId("model").textContent = run.title || run.model;
+byId("source").textContent = run.source;
+byId("notes").append(...run.notes.map((note) => element("div", note)));
 byId("verdict").append(element("span", run.verdict, run.verdict));
 byId("nodes").textContent = `${run.nodes[0]} → ${run.nodes[1]} nodes`;
 followAddress();

@@ -38,6 +38,8 @@ class Working(NamedTuple):
 
 class Finished(NamedTuple):
     verdict: str
+    idle_passes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 class Failed(NamedTuple):

@@ -21,7 +21,7 @@ EXPANSION_ALLOWANCE = 256 * 2**20
 EXPANSION_RATIO = 20
 MAX_MEMBERS = 100_000
 
-_SUFFIXES = (".nnef", ".quant", ".dat", ".tar", ".tgz")
+MEMBER_SUFFIXES = (".nnef", ".quant", ".dat", ".tar", ".tgz")
 
 
 class _Limit:
@@ -163,7 +163,7 @@ def _read_members(file: IO[bytes], name: str, limit: _Limit) -> dict[str, bytes]
             if count == MAX_MEMBERS:
                 raise InputError(f"{name} has more than {MAX_MEMBERS:,} members")
             path = posixpath.normpath(member.name).lstrip("/")
-            if not path.endswith(_SUFFIXES):
+            if not path.endswith(MEMBER_SUFFIXES):
                 continue
             if member.islnk() and (original := members.get(posixpath.normpath(member.linkname))):
                 members[path] = original

@@ -79,11 +79,10 @@ def test_inputs_that_the_user_leaves_out_are_made_up_to_fit():
     assert first.inputs["k"].shape == (6,)
 
 
-def test_the_user_hears_of_inputs_that_the_model_rejects():
+def test_inputs_that_the_model_rejects_are_refused():
     graph = model("g (float[2] t, int64[1] i) => (float[] y) { y = Gather(t, i) }")
-    checker = Checker(graph, Sampling(inputs=({"i": np.array([5])},)))
-    assert not any(sample.given for sample in checker.samples)
-    assert checker.notes[0].startswith("the model rejects your inputs")
+    with pytest.raises(InputError, match=r"the model rejects your inputs, set 2: .*5"):
+        Checker(graph, Sampling(inputs=({"i": np.array([1])}, {"i": np.array([5])})))
 
 
 def test_the_seed_decides_the_samples():
