@@ -11,7 +11,7 @@ import numpy as np
 from onnx import numpy_helper
 
 from ....axes import AxesMapping
-from ....dtypes import FLOAT32, FLOAT64, Array, accumulator, is_float
+from ....dtypes import FLOAT32, FLOAT64, Array, DType, accumulator, is_float
 from ....errors import EvaluationError, TooLarge, Undetermined
 from ....facts import Fact, positive_axis
 from ....op import Context
@@ -95,9 +95,9 @@ class _Axis:
     start: float
     end: float
 
-    def sources(self, mode: str) -> Array:
+    def sources(self, mode: str, dtype: DType) -> Array:
         """Where each new position lies among the old ones."""
-        at, last = np.arange(self.new, dtype=FLOAT64), self.old - 1
+        at, last = np.arange(self.new, dtype=dtype), self.old - 1
         centered = (at + 0.5) / self.scale
         match mode:
             case "asymmetric":
@@ -113,7 +113,9 @@ class _Axis:
             case "pytorch_half_pixel" if self.new == 1:
                 return at
             case "half_pixel_symmetric":
-                return (self.old - self.new / self.scale) / 2 + centered - 0.5
+                scale = dtype.type(self.scale)
+                offset = self.old / 2 * (1 - self.new / (scale * self.old))
+                return (offset + (at.astype(FLOAT64) + 0.5) / scale - 0.5).astype(dtype)
             case "half_pixel" | "pytorch_half_pixel":
                 return centered - 0.5
             case _:
@@ -148,11 +150,11 @@ def _resample(op: OnnxOp, x: Array, axis: _Axis) -> Array:
     mode = op.get("coordinate_transformation_mode", "asymmetric")
     if axis.new == axis.old and axis.scale == 1 and mode != "tf_crop_and_resize":
         return x
-    sources = axis.sources(mode)
+    # Which neighbour is the nearest can hang on the last bit, and runtimes work in float32.
+    sources = axis.sources(mode, FLOAT32 if op["mode"] == "nearest" else FLOAT64)
     if op["mode"] == "nearest":
         rounding = _ROUNDINGS[op.get("nearest_mode", "floor" if axis.scale >= 1 else "ceil")]
-        nearest = rounding(sources.round(9)).astype(np.intp)  # a tie stays one despite the division
-        x = x.take(nearest, axis.index, mode="clip")
+        x = x.take(rounding(sources).astype(np.intp), axis.index, mode="clip")
     else:
         x = _interpolate(op, x, axis, sources)
     if mode == "tf_crop_and_resize":
@@ -173,7 +175,9 @@ def resize(context: Context, op: OnnxOp, x: Array, *others: Array | None) -> Arr
         raise EvaluationError("its scales and sizes must be positive")
     if x.nbytes * math.prod(after) > context.max_bytes * math.prod(before):
         raise TooLarge(f"its result would have axes of {list(after)}")
-    spans = [(0, 1)] * len(axes) if region is None else region.astype(FLOAT64).reshape(2, -1).T
+    if list(after) == before and op.get("coordinate_transformation_mode") != "tf_crop_and_resize":
+        return x  # as in onnxruntime, whatever the scales
+    spans = [(0, 1)] * len(axes) if region is None else region.reshape(2, -1).T.tolist()
     working = accumulator(x.dtype) if is_float(x.dtype) else FLOAT32
     result = x if op["mode"] == "nearest" else x.astype(working, copy=False)
     for k, (axis, old, new) in enumerate(zip(axes, before, after, strict=True)):
