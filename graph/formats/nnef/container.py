@@ -9,7 +9,7 @@ import tarfile
 import zlib
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from ...errors import InputError
 
@@ -158,7 +158,7 @@ def _read_members(file: IO[bytes], name: str, limit: _Limit) -> dict[str, bytes]
     file.seek(0)
     stream = _Bounded(gzip.GzipFile(fileobj=file) if compressed else file, limit.remaining, name)
     members: dict[str, bytes] = {}
-    with tarfile.open(fileobj=stream, mode="r:") as archive:
+    with tarfile.open(fileobj=stream, mode="r:", tarinfo=_Member) as archive:
         for count, member in enumerate(archive):
             if count == MAX_MEMBERS:
                 raise InputError(f"{name} has more than {MAX_MEMBERS:,} members")
@@ -174,22 +174,30 @@ def _read_members(file: IO[bytes], name: str, limit: _Limit) -> dict[str, bytes]
     return members
 
 
+class _Member(tarfile.TarInfo):
+    def _proc_member(self, archive: Any) -> tarfile.TarInfo:
+        """tarfile's hook for subclasses. It comes before a long name is read, piece by piece."""
+        archive.fileobj.reach(archive.fileobj.tell() + self.size)
+        base: Any = super()
+        return base._proc_member(archive)
+
+
 class _Bounded(io.RawIOBase):
     """A stream that refuses to go past `limit`, before anything there is inflated."""
 
     def __init__(self, stream: IO[bytes] | gzip.GzipFile, limit: int, archive: str) -> None:
         self.stream, self.limit, self.archive = stream, limit, archive
 
-    def _reach(self, position: int) -> None:
+    def reach(self, position: int) -> None:
         if position > self.limit:
             raise InputError(f"{self.archive} expands to more than {self.limit >> 20:,} MB")
 
     def read(self, size: int = -1) -> bytes:
-        self._reach(self.tell() + size if size >= 0 else self.limit + 1)
+        self.reach(self.tell() + size if size >= 0 else self.limit + 1)
         return self.stream.read(size)
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._reach(offset)
+        self.reach(offset)
         return self.stream.seek(offset, whence)
 
     def tell(self) -> int:
