@@ -12,10 +12,13 @@ import numpy as np
 from ...builder import Builder
 from ...dtypes import BOOL, FLOAT32, INT64, DType, is_float
 from ...errors import Undetermined
+from ...evaluator import compute
 from ...facts import Fact
 from ...node import Wire
-from ...ops import AddAxes, Cast, Concat, Const, Reshape
+from ...op import Context
+from ...ops import AddAxes, Concat, Const, Reshape
 from ...symbolic import Dim, Expr
+from .casts import saturating_cast
 from .op import Dims, Extent, Extents, Operation
 from .values import Invalid, Value, contents, describe, walk
 
@@ -126,6 +129,12 @@ def as_dims(value: Value) -> Dims:
     return tuple(map(as_dim, as_items(_static(value))))
 
 
+def as_shape(value: Value) -> Dims:
+    """tract splices an array inside a shape into it: `[1, [1, 2], 3]` has four sizes."""
+    parts = map(_static, as_items(_static(value)))
+    return as_dims([dim for part in parts for dim in (part if isinstance(part, list) else [part])])
+
+
 def as_int(value: Value) -> int:
     dim = as_dim(value)
     if isinstance(dim, Expr):
@@ -170,7 +179,7 @@ _ATTRIBUTES: dict[str, Callable[[Value], Any]] = {
     "bool": lambda value: bool(as_int(value)),
     "str": as_string,
     "Dim": as_dim,
-    "Dims": as_dims,
+    "Dims": as_shape,
     "Ints": lambda value: tuple(map(as_int, as_dims(value))),
     "Padding": _as_padding,
     "Datum": as_datum,
@@ -186,7 +195,7 @@ def _as_extent(b: Builder, value: Value) -> Extent:
 
 def _as_extents(b: Builder, value: Value) -> Extents:
     try:
-        return as_dims(value)
+        return as_shape(value)
     except Undetermined:
         parts = [as_tensor(b, item) for item in as_items(value)]
     parts = [x if x.fact.rank == 1 else b.add(Reshape((x.fact.size,)), x) for x in parts]
@@ -242,5 +251,7 @@ def _retyped(b: Builder, wire: Wire, dtype: DType) -> Wire:
     if wire.fact.dtype == dtype:
         return wire
     if isinstance(wire.node.op, Const) and wire.fact.small:
-        return b.const(wire.node.op.value.astype(dtype))
-    return b.add(Cast(dtype), wire)
+        scratch = Builder()
+        cast = saturating_cast(scratch, scratch.const(wire.node.op.value), dtype)
+        return b.const(compute([cast], {}, Context())[0])
+    return saturating_cast(b, wire, dtype)

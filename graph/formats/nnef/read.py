@@ -22,8 +22,8 @@ from . import scan, syntax
 from .arguments import (
     Call,
     as_datum,
-    as_dims,
     as_items,
+    as_shape,
     as_string,
     as_tensor,
     convert,
@@ -179,7 +179,7 @@ class Reader:
         name = "_".join(self._own_path)  # inside a fragment, this is the name that tract gives it
         if name in self.sources or (self.draft.nested and self.supplied is None):
             raise Invalid(f"{name!r} cannot be an input here")
-        shape = checked_shape(as_dims(call["shape"]))
+        shape = checked_shape(as_shape(call["shape"]))
         dtype = None
         with suppress(Undetermined):
             named = call.arguments.get("datum_type")
@@ -194,7 +194,7 @@ class Reader:
         return self.sources[name]
 
     def _variable(self, call: Call) -> Wire:
-        file, shape = as_string(call["label"]) + ".dat", as_dims(call["shape"])
+        file, shape = as_string(call["label"]) + ".dat", as_shape(call["shape"])
         try:
             array = self._stored(file)
         except InputError as error:

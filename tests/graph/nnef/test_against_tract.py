@@ -56,7 +56,10 @@ EXPRESSIONS = [
     "reshape(x, shape = [0, -1, 2], axis_start = 1)",
     "reshape(x, shape = [2, 2], axis_start = 1, axis_count = 1)",
     "transpose(unsqueeze(x, axes = [0, 4]), axes = [2, 0, 1, 4, 3])",
+    "reshape(x, shape = [2, [2, 2], [], 6])",
+    "reshape(x, shape = [1, tract_core_shape_of(x)])",
     "tile(x, repeats = [1, 2, 3])",
+    "tile(x, repeats = [1, [2, 3]])",
     "tract_core_broadcast(m, shape = [3, 2, 4])",
     "slice(x, axes = [1, 2], begin = [1, 1], end = [4, 5], stride = [1, 2])",
     "slice(x, axes = [2], begin = [1], end = [5], stride = [-2])",
@@ -123,6 +126,24 @@ def test_operation(tmp_path, expression):
     integral = expression.startswith(("n /", "arg"))
     body = f"y = tract_core_cast({expression}, to = 'i64');" if integral else f"y = {expression};"
     assert_agrees(write(tmp_path, document(body, inputs)), inputs)
+
+
+@pytest.mark.parametrize("to", ["u8", "i8", "i16", "u32", "i32", "u64", "i64"])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.int32])
+def test_a_cast_saturates_floats_and_wraps_integers(tmp_path, dtype, to):
+    values = [-5, 300, -1.7, 2.5, 255.9, 2**31, -(2**31), 2**63, 1e30, np.inf, -np.inf, np.nan]
+    with np.errstate(over="ignore"):
+        inputs = {"x": np.array(values[:5] if dtype == np.int32 else values).astype(dtype)}
+    folder = write(tmp_path, document(f"y = tract_core_cast(x, to = '{to}');", inputs))
+    assert_agrees(folder, inputs)
+    assert evaluate(load(folder), inputs)["y"].tolist() == run_tract(folder, inputs)[0].tolist()
+
+
+def test_a_constant_saturates_beside_integers(tmp_path):
+    inputs = {"x": np.array([1, 0], np.uint8)}
+    folder = write(tmp_path, document("y = x + [-5.0, 300.0];", inputs))
+    assert evaluate(load(folder), inputs)["y"].tolist() == [1, 255]
+    assert_agrees(folder, inputs)
 
 
 @pytest.mark.parametrize(

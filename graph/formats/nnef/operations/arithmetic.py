@@ -8,7 +8,8 @@ from ....builder import Builder
 from ....dtypes import BOOL, is_float
 from ....errors import FactError
 from ....node import Wire
-from ....ops import Cast, Identity, Iff
+from ....ops import Identity, Iff
+from ..casts import saturating_cast
 from ..op import Datum, Generic, Operand, Operands, Wires, operation
 from .wiring import aligned, binary, choose, onnx
 
@@ -146,9 +147,9 @@ def copy_n(b: Builder, x: Wire, times: int) -> Wires:
 
 @operation("cast")
 def cast(b: Builder, input: Wire, to: Generic) -> Wire:
-    return b.add(Cast(to), input)
+    return saturating_cast(b, input, to)
 
 
 @operation("tract_core_cast")
 def tract_cast(b: Builder, input: Wire, to: Datum) -> Wire:
-    return b.add(Cast(to), input)
+    return saturating_cast(b, input, to)
