@@ -34,6 +34,8 @@ class Signature(NamedTuple):
 
 @cache
 def schema(domain: str, op_type: str, opset: int) -> defs.OpSchema | None:
+    if (domain, op_type) == ("", "LayerNormalization"):
+        opset = max(opset, 17)  # onnxruntime had the same op before ONNX took it in
     try:
         return defs.get_schema(op_type, opset, domain)
     except defs.SchemaError:

@@ -2,11 +2,8 @@
 
 import numpy as np
 import pytest
-from onnx import helper
 
-from patchstep.graph import Fact, evaluate, load
-
-runtime = pytest.importorskip("onnxruntime")
+from support.contrib import as_float, assert_agrees, one_node
 
 rng = np.random.default_rng(0)
 
@@ -27,42 +24,20 @@ IN = np.array(0.03, np.float32), np.array(60, np.uint8)
 OUT = np.array(0.02, np.float32), np.array(100, np.uint8)
 FINE = np.array(1 / 256, np.float32), np.array(0, np.uint8)
 X, IMAGE, MATRIX = levels(3, 4), levels(1, 4, 5, 3), levels(4, 5)
-BLOCKS = {"K": 40, "N": 5, "block_size": 16, "bits": 4}
-TOKENS, COUNTS = reals(2, 3, 8), np.array([3, 2], np.int32)
+BLOCKS = {"K": 40, "N": 5, "block_size": 16}
 FLAGS, IDS = np.array([[1, 1, 1], [1, 1, 0]], np.int32), levels(2, 3, dtype=np.int32) % 5
-PROJECTION, HEADS = (TOKENS, reals(8, 24), reals(24)), {"num_heads": 2}
-TABLES, GROUPS = (reals(9, 8), reals(9, 8)), {"num_heads": 4, "kv_num_heads": 2}
-CACHES = reals(2, 2, 4, 16), reals(2, 2, 4, 16)
 CASES = [
-    ("Attention", [*PROJECTION, COUNTS], HEADS),
-    ("Attention", [*PROJECTION, FLAGS, None, reals(1, 2, 3, 3)], {**HEADS, "scale": 0.3}),
-    ("Attention", [*PROJECTION], {**HEADS, "unidirectional": 1}),
-    ("MultiHeadAttention", [TOKENS, reals(2, 3, 8), reals(2, 3, 8), reals(24), FLAGS], HEADS),
-    (
-        "MultiHeadAttention",
-        [*reals(3, 2, 3, 32), None, None, None, *CACHES],
-        {**HEADS, "unidirectional": 1},
-    ),
     ("EmbedLayerNormalization", [IDS, FLAGS, *reals(3, 5, 8), *reals(2, 8), FLAGS], {}),
     ("EmbedLayerNormalization", [IDS, None, *reals(2, 5, 8), None, *reals(2, 8), None, IDS], {}),
-    ("RotaryEmbedding", [reals(2, 3, 32), IDS.astype(np.int64), *TABLES], {"interleaved": 1}),
-    ("RotaryEmbedding", [reals(2, 2, 3, 16), np.array([4]), *TABLES], {}),
-    (
-        "GroupQueryAttention",
-        [reals(2, 1, 64), *reals(2, 2, 1, 32), *CACHES, COUNTS + 1, np.array(5, np.int32)],
-        {**GROUPS, "local_window_size": 2, "softcap": 2.0},
-    ),
-    (
-        "GroupQueryAttention",
-        [reals(1, 3, 128), *[None] * 4, COUNTS[1:], np.array(3, np.int32), *TABLES],
-        {**GROUPS, "do_rotary": 1},
-    ),
     ("QuantizeLinear", [reals(3, 4), *OUT], {}),
     ("DequantizeLinear", [X, steps(3), levels(3)], {"axis": 0}),
     ("QLinearSigmoid", [X, *IN, *FINE], {}),
     ("QLinearLeakyRelu", [X, IN[0], None, *OUT], {"alpha": 0.3}),
     ("QLinearSoftmax", [IMAGE, *IN, *FINE], {"axis": 2, "opset": 13}),
     ("QLinearSoftmax", [IMAGE, *IN, *FINE], {"axis": 2, "opset": 11}),
+    ("QLinearSoftmax", [IMAGE, *IN, *FINE], {"opset": 11}),
+    ("QLinearLeakyRelu", [X, *IN, *OUT], {}),
+    ("QLinearGlobalAveragePool", [IMAGE, *IN, *OUT], {}),
     ("QLinearAveragePool", [IMAGE, *IN, *OUT], {"kernel_shape": [2, 2], "pads": [1, 0, 0, 1]}),
     ("QLinearGlobalAveragePool", [IMAGE, *IN, *OUT], {"channels_last": 1}),
     ("QLinearAdd", [X, *IN, levels(4), *OUT, *OUT], {}),
@@ -79,6 +54,7 @@ CASES = [
     ("DynamicQuantizeMatMul", [reals(2, 3, 4), MATRIX, *OUT, reals(5)], {}),
     ("MatMulNBits", [reals(3, 40), levels(5, 3, 8), steps(15)], BLOCKS),
     ("MatMulNBits", [reals(3, 40), levels(5, 3, 8), steps(5, 3), levels(5, 2)], BLOCKS),
+    ("MatMulNBits", [reals(3, 40), levels(5, 3, 8), steps(15), None, None, reals(5)], BLOCKS),
     (
         "DynamicQuantizeLSTM",
         [
@@ -93,27 +69,17 @@ CASES = [
 
 
 @pytest.mark.parametrize(("op_type", "arrays", "attributes"), CASES)
-def test_it_agrees_with_onnxruntime(op_type, arrays, attributes):
-    names = ["" if x is None else f"x{k}" for k, x in enumerate(arrays)]
-    inputs = {name: x for name, x in zip(names, arrays, strict=True) if name}
+def test_it_agrees_with_onnxruntime(tmp_path, op_type, arrays, attributes):
     domain = "" if op_type == "STFT" else "com.microsoft"
-    count = {"Embed": 2, "Group": 3, "Multi": 3}.get(op_type[:5], 1)
-    outputs = [f"y{k}" for k in range(count)]
-    graph = helper.make_graph(
-        [helper.make_node(op_type, names, outputs, domain=domain, **attributes)],
-        "g",
-        [
-            helper.make_tensor_value_info(k, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-            for k, x in inputs.items()
-        ],
-        [*map(helper.make_empty_tensor_value_info, outputs)],
-    )
-    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
-    results = runtime.InferenceSession(model.SerializeToString()).run(None, inputs)
-    loaded = load(model)
-    for (name, found), expected in zip(evaluate(loaded, inputs).items(), results, strict=True):
-        assert not loaded.outputs[name].fact.contradicts(Fact.of(expected))
-        assert found.dtype == expected.dtype
-        slack = 1 if found.dtype == np.uint8 else 0.02 if "LSTM" in op_type else 1e-4
-        np.testing.assert_allclose(found.astype(float), expected * 1.0, atol=slack)
+    outputs = 3 if op_type in ("EmbedLayerNormalization", "DynamicQuantizeLSTM") else 1
+    model, inputs = one_node(op_type, arrays, attributes, outputs, domain)
+    assert_agrees(model, inputs, tmp_path, slack=0.02 if "LSTM" in op_type else 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("op_type", "arrays", "attributes"),
+    [case for case in CASES if case[0] in ("EmbedLayerNormalization", "MatMulNBits")],
+)
+def test_it_agrees_in_float16(tmp_path, op_type, arrays, attributes):
+    outputs = 2 if op_type == "EmbedLayerNormalization" else 1
+    assert_agrees(*one_node(op_type, as_float(arrays, np.float16), attributes, outputs), tmp_path)

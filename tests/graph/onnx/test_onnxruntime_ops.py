@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
-from onnx import TensorProto, helper
 
-from patchstep.graph import evaluate, load
-
-runtime = pytest.importorskip("onnxruntime")
+from patchstep.graph import load
+from patchstep.passes import optimize
+from support.contrib import assert_agrees, one_node
 
 IMAGE, FILTERS, ROWS = (1, 2, 5, 5), (3, 2, 3, 3), (2, 3, 4)
 CASES = [
@@ -14,6 +13,8 @@ CASES = [
         [(3, 2, 6, 4), (5, 2, 6, 4)],
         {"transBatchA": 1, "transBatchB": 1, "transB": 1},
     ),
+    ("FusedMatMul", [(3, 4), (4, 5)], {}),
+    ("FusedConv", [IMAGE, FILTERS], {}),
     ("FusedMatMul", [(4,), (4, 5)], {"transA": 1}),
     ("FusedConv", [IMAGE, FILTERS, (3,)], {"activation": "Relu", "pads": [1, 1, 1, 1]}),
     ("FusedConv", [IMAGE, FILTERS], {"activation": "Clip", "activation_params": [-1.0, 2.0]}),
@@ -41,20 +42,33 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("op_type", "shapes", "attributes"), CASES)
-def test_a_fused_op_agrees_with_onnxruntime(op_type, shapes, attributes):
+def normal(shapes, dtype=np.float32):
     rng = np.random.default_rng(0)
-    inputs = {f"x{k}": rng.normal(size=shape).astype(np.float32) for k, shape in enumerate(shapes)}
+    return [rng.normal(size=shape).astype(dtype) for shape in shapes]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(("op_type", "shapes", "attributes"), CASES)
+def test_a_fused_op_agrees_with_onnxruntime(tmp_path, op_type, shapes, attributes, dtype):
     outputs = ["y", "", "", "sum"] if op_type.startswith("Skip") else ["y"]
     domain = "" if op_type.startswith("Simplified") else "com.microsoft"
-    graph = helper.make_graph(
-        [helper.make_node(op_type, list(inputs), outputs, domain=domain, **attributes)],
-        "g",
-        [helper.make_tensor_value_info(k, TensorProto.FLOAT, x.shape) for k, x in inputs.items()],
-        [helper.make_tensor_value_info(k, TensorProto.FLOAT, None) for k in outputs if k],
-    )
-    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
-    expected = runtime.InferenceSession(model.SerializeToString()).run(None, inputs)
-    for found, wanted in zip(evaluate(load(model), inputs).values(), expected, strict=True):
-        np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-5, strict=True)
+    model, inputs = one_node(op_type, normal(shapes, dtype), attributes, outputs, domain)
+    assert_agrees(model, inputs, tmp_path, slack=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("op_type", "shapes", "outputs", "domain"),
+    [
+        ("LayerNormalization", [ROWS, (4,)], 1, ""),
+        ("LayerNormalization", [ROWS, (4,), (4,)], 3, ""),
+        ("SimplifiedLayerNormalization", [ROWS, (4,)], 2, ""),
+        ("SkipLayerNormalization", [ROWS, ROWS, (4,)], 4, "com.microsoft"),
+        ("SkipSimplifiedLayerNormalization", [ROWS, ROWS, (4,)], 4, "com.microsoft"),
+    ],
+)
+def test_a_normalization_with_no_attributes_in_an_early_opset(
+    tmp_path, op_type, shapes, outputs, domain
+):
+    model, inputs = one_node(op_type, normal(shapes), {}, outputs, domain, opset=13)
+    assert_agrees(model, inputs, tmp_path)
+    assert optimize(load(model)).verdict == "preserved"

@@ -24,6 +24,11 @@ def split_heads(b: Builder, x: Wire, heads: Dim) -> Wire:
     return b.add(_SWAP_HEADS, b.add(Reshape((batch, length, heads, width // heads)), x))
 
 
+def join_heads(b: Builder, x: Wire) -> Wire:
+    batch, heads, length, width = x.fact.shape
+    return b.add(Reshape((batch, length, heads * width)), b.add(_SWAP_HEADS, x))
+
+
 def _repeat_heads(b: Builder, x: Wire, heads: Dim) -> Wire:
     """Each head of keys or values serves a group of neighbouring heads of queries."""
     batch, own, length, width = x.fact.shape
@@ -135,7 +140,6 @@ def attention(
 
     result = multiply(b, weights, _repeat_heads(b, b.cast(value, dtype), heads))
     if packed:
-        batch, _, _, width = result.fact.shape
-        result = b.add(Reshape((batch, queries, heads * width)), b.add(_SWAP_HEADS, result))
+        result = join_heads(b, result)
     shown = (scores, capped, biased, weights)[int(op["qk_matmul_output_mode"])]
     return [result, key, value, shown][: op.outputs]

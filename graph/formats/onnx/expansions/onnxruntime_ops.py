@@ -6,6 +6,8 @@ They have no schema in the `onnx` package, so the defaults of their attributes a
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from ....builder import Builder
 from ....dtypes import FLOAT32, Array, accumulator
 from ....errors import FactError, Undetermined, Unsupported
@@ -44,11 +46,15 @@ def defined_by_wiring(*op_types: str) -> Callable[[W], W]:
 
         def run(context: Context, op: OnnxOp, *inputs: Array | None) -> tuple[Array, ...]:
             b = Builder(wide=context.wide)
+            given = [None if x is None else b.const(x) for x in inputs]
             try:
-                outputs = wired(b, op, [None if x is None else b.const(x) for x in inputs])
+                outputs = wired(b, op, given)
+                if any(x and x.fact.dtype == np.float16 for x in given):  # rounded once, at the end
+                    exact = wired(b, op, [x and _unless_half(b, x) for x in given])
+                    outputs = [b.cast(y, z.fact.dtype) for y, z in zip(exact, outputs, strict=True)]
             except Undetermined as error:
                 raise Unsupported(str(error)) from None
-            return tuple(compute(outputs, {}, context))
+            return tuple(compute(outputs[: op.outputs], {}, context))
 
         kernel(*op_types, facts=facts, domain=DOMAIN)(run)
         return wire
@@ -56,8 +62,18 @@ def defined_by_wiring(*op_types: str) -> Callable[[W], W]:
     return register
 
 
+def _unless_half(b: Builder, x: Wire) -> Wire:
+    return b.cast(x, FLOAT32) if x.fact.dtype == np.float16 else x
+
+
 def standard(b: Builder, op_type: str, *inputs: Wire | None, **attributes: Any) -> Wire:
     return b.add(onnx_op(op_type, **attributes), *filter(None, inputs))
+
+
+def refuse_form(op: OnnxOp, inputs: Sequence[object], *attributes: str) -> None:
+    """Raises Undetermined if one of these inputs is given, or one of these attributes is set."""
+    if any(each is not None for each in inputs) or any(map(op.get, attributes)):
+        raise Undetermined(f"this form of {op.label} is not known here")
 
 
 def plus(b: Builder, x: Wire, bias: Wire | None) -> Wire:

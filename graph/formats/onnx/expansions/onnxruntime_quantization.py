@@ -26,7 +26,8 @@ def _levels(b: Builder, y: Wire, like: Wire, scale: Wire, zero: Wire | None = No
 
 
 def _attributes(op: OnnxOp) -> dict[str, Any]:
-    return {k: v for k, v in op.attributes.items() if k not in ("channels_last", "opset")}
+    own = {k: v for k, v in op.attributes.items() if k not in ("channels_last", "opset")}
+    return {"axis": -1} | own if op.op_type == "QLinearSoftmax" else own  # in every opset
 
 
 @defined_by_wiring("QuantizeLinear", "DequantizeLinear")

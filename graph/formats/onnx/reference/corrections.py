@@ -180,6 +180,20 @@ def recurrent(context: Context, op: OnnxOp, *arguments: Array | None) -> Any:
     return standard(context, op, *arguments)
 
 
+@definition("RotaryEmbedding")
+def rotary_embedding(
+    context: Context, op: OnnxOp, x: Array, cos: Array, sin: Array, positions: Array | None = None
+) -> Any:
+    """The standard one broadcasts the positions, and counts a negative one from the end."""
+    tokens = len(x), x.shape[-2]
+    given = cos.shape[:-1] if positions is None else positions.shape
+    if given != tokens:
+        raise ValueError(f"it has positions for {list(given)} tokens, not for {list(tokens)}")
+    if positions is not None and (positions < 0).any():
+        raise IndexError(f"the position {positions.min()} is negative")
+    return standard(context, op, x, cos, sin, positions)
+
+
 @definition("RoiAlign")
 def roi_align(context: Context, op: OnnxOp, *arguments: Array) -> Any:
     """Before opset 16 the coordinates are not shifted by half a pixel."""
