@@ -64,3 +64,15 @@ def test_a_name_runs_no_script(hostile_page):
     text, dom = shown_after(hostile_page)
     assert "&lt;img src=x&gt;" in text
     assert "<title>m.onnx" in dom
+
+
+@pytest.mark.browser
+def test_the_notes_come_first_and_the_other_model_is_named(tmp_path):
+    for name, op in (("m", "Neg"), ("other", "Abs")):
+        model = proto(f"g (float[2] x) => (float[2] y) {{ y = {op}(x) }}")
+        onnx.save(model, tmp_path / f"{name}.onnx")
+    page, against = tmp_path / "page.html", ["--against", tmp_path / "other.onnx"]
+    patchstep("run", tmp_path / "m.onnx", *against, "--stop-after", 0, "--report", page)
+    text, _ = shown_after(page)
+    assert text.strip().startswith("--stop-after cut the run after 0 steps")
+    assert "against other.onnx" in text

@@ -58,3 +58,21 @@ def test_an_output_declared_with_another_dtype_is_not_preserved(tmp_path):
     replay(timeline, tmp_path / "after.onnx")
     assert timeline.verdict == "unchecked"
     assert "declared float64" in timeline.steps[-1].explanation
+
+
+def test_every_model_in_the_folder_is_played_and_nothing_else(tmp_path):
+    def chain(op):
+        return named(f"g (float[2, 4] x) => (float[2, 4] y) {{ y = {op}(x) }}")
+
+    onnx.save(chain("Neg"), tmp_path / "1.onnx")
+    (tmp_path / "2.ONNX").write_bytes(chain("Abs").SerializeToString())
+    (tmp_path / "3.onnxtxt").write_text(onnx.printer.to_text(chain("Exp")))
+    (tmp_path / "4").mkdir()
+    text = "version 1.0; graph g(x) -> (y) { x = external<scalar>(shape = [2, 4]); y = tanh(x); }"
+    (tmp_path / "4" / "graph.nnef").write_text(text)
+    (tmp_path / "5.nnef").write_text(text.replace("tanh", "sigmoid"))
+    for other in ("1.onnx.data", "2.onnx_data", "._1.onnx", "log1.txt.gz"):
+        (tmp_path / other).write_bytes(bytes(8))
+    timeline = Timeline(load(chain("Sin")), Sampling())
+    replay(timeline, tmp_path)
+    assert [s.origin.pass_name for s in timeline.steps if s.verdict == "broken"] == list("12345")

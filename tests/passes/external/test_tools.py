@@ -2,10 +2,12 @@ import sys
 
 import onnx
 import pytest
+from onnx import numpy_helper
 
 from patchstep.graph import InputError, load
 from patchstep.passes import Sampling, Timeline
-from patchstep.passes.external import TOOLS, replay_tool, running
+from patchstep.passes.against import replay
+from patchstep.passes.external import TOOLS, replay_tool, running, step_through
 from support.replays import blamed, named, outline
 
 MODEL = """
@@ -54,6 +56,42 @@ def test_a_tool_ends_where_it_does_alone(path, tmp_path, name, pass_name, rule):
     assert timeline.verdict == "preserved"
     assert (pass_name, rule) in {(s.origin.pass_name, s.origin.rule) for s in timeline.steps}
     assert outline(timeline.graph) == outline(load(TOOLS[name].run(path, tmp_path)))
+
+
+def in_a_hub_cache(folder):
+    """Each file of a revision is a link into one folder of blobs."""
+    model = named(MODEL)
+    for tensor in model.graph.initializer:
+        tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor), tensor.name))
+    revision, blobs = folder / "revision", folder / "blobs"
+    revision.mkdir()
+    blobs.mkdir()
+    path = revision / "model.onnx"
+    onnx.save(model, path, save_as_external_data=True, location="weights", size_threshold=0)
+    for number, file in enumerate(list(revision.iterdir())):
+        file.symlink_to(file.rename(blobs / str(number)))
+    return path
+
+
+def as_windows_text(folder):
+    (folder / "M.ONNXTXT").write_text(onnx.printer.to_text(named(MODEL)), encoding="utf-8-sig")
+    return folder / "M.ONNXTXT"
+
+
+@pytest.mark.parametrize("save", [in_a_hub_cache, as_windows_text])
+@pytest.mark.parametrize("name", TOOLS)
+def test_a_tool_gets_any_model_that_loads(tmp_path, name, save):
+    pytest.importorskip(name)
+    path, timeline = save(tmp_path), Timeline(load(named(MODEL)), Sampling())
+    replay(timeline, load(TOOLS[name].run(path, tmp_path)))
+    assert timeline.steps
+    assert timeline.verdict == "preserved"
+
+
+@pytest.mark.parametrize("save", [in_a_hub_cache, as_windows_text])
+def test_so_does_a_function(tmp_path, save):
+    timeline = step_through(save(tmp_path), lambda model: model)
+    assert (timeline.verdict, timeline.steps) == ("preserved", [])
 
 
 def test_a_tool_that_dies_is_a_failed_step(path, tmp_path, monkeypatch):

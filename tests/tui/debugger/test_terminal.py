@@ -4,6 +4,7 @@ import fcntl
 import os
 import pty
 import select
+import signal
 import struct
 import subprocess
 import sys
@@ -111,6 +112,23 @@ def test_editing_a_pass_that_crashes_then_hangs(terminal, tmp_path):
         os.kill(int(pid.read_text()), 0)
     assert "patchstep-" in (folder := (tmp_path / "scratch").read_text())
     assert not os.path.exists(folder)
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (signal.SIGHUP, 129)])
+def test_a_signal_ends_the_engine_and_leaves_the_findings(terminal, tmp_path, number, status):
+    (tmp_path / "model.onnxtxt").write_text(MODEL)
+    (tmp_path / "mine.py").write_text(RULES.format("time.sleep(600)"))
+    (tmp_path / "tmp").mkdir()
+    ignored = signal.signal(number, signal.SIG_DFL)  # as the suite may be, under nohup
+    screen = terminal("model.onnxtxt", "--pass-file", "mine.py", TMPDIR=str(tmp_path / "tmp"))
+    signal.signal(number, ignored)
+    screen.expect("step 0/1")
+    screen.process.send_signal(number)
+    screen.expect("interrupted after 1 step, of which none is broken")
+    assert screen.status() == status
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((tmp_path / "engine.pid").read_text()), 0)
+    assert not list((tmp_path / "tmp").iterdir())
 
 
 def test_a_missing_model_ends_with_one_line(terminal):
