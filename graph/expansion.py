@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -130,7 +130,12 @@ class FileOp(Op):
         return offered[: self.output_count]
 
     def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping | None:
-        if self.kernel and self.kernel.axes and self.output_count == 1:
+        if (
+            self.kernel
+            and self.kernel.axes
+            and self.output_count == 1
+            and not self.unsettled(inputs)
+        ):
             return self.kernel.axes(self, output, *self.arguments(inputs))
         return None
 
@@ -153,6 +158,16 @@ class FileOp(Op):
         """Which of the inputs that are present the wiring reads."""
         slots = self.arguments(range(count)) if reads else ()
         return [slot for position, slot in enumerate(slots) if position in reads]
+
+
+def run_by_reference(
+    nodes: Iterable[Node[Op]], values: dict[Wire, Array], context: Context
+) -> None:
+    """Add the nodes' outputs to `values`, each by its format's definition where it has one."""
+    for node in nodes:
+        op, given = node.op, [values[wire] for wire in node.inputs]
+        results = op.reference(given, context) if isinstance(op, FileOp) and op.pure else None
+        values.update(zip(node.outputs, results or run_node(node, given, context), strict=True))
 
 
 _OUTSIDE = Node("input", Op(), (), ())

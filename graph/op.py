@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, cast, dataclass_transform
+from typing import TYPE_CHECKING, Any, cast, dataclass_transform
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from .dtypes import Array, same_bits
 from .errors import EvaluationError, Unsupported
 from .facts import Fact
 from .symbolic import Dim, Expr, Symbol, value_of
+
+if TYPE_CHECKING:
+    from .node import Node, Wire
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Context:
     wide: bool = False  # compute all floats in float64, as the truth to judge rounding by
     max_bytes: int = 8 << 30  # for any one tensor
     max_trips: int | None = None  # of a loop, if fewer than its format allows
+    by_reference: bool = False  # run the nodes of bodies by their format's own definitions
 
     def size(self, dim: Dim) -> int:
         try:
@@ -34,6 +38,19 @@ class Context:
 
     def shape(self, dims: Sequence[Dim]) -> tuple[int, ...]:
         return tuple(map(self.size, dims))
+
+
+@dataclasses.dataclass(frozen=True)
+class Unsettled:
+    """Why runtimes and the format's text give a node no one meaning, and what is in doubt."""
+
+    reason: str
+    axes: tuple[int, ...] = ()  # of the outputs, whose lengths are in doubt too
+    rank: bool = False  # even the outputs' rank is
+    first_output: int = 0  # those before it are settled
+
+    def __str__(self) -> str:
+        return self.reason
 
 
 @dataclass_transform(frozen_default=True)
@@ -57,6 +74,10 @@ class Op:
         return None
 
     def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping | None:
+        return None
+
+    def unsettled(self, inputs: Sequence[Fact]) -> Unsettled | None:
+        """A node that is unsettled stays as it came: it is never expanded, folded or sliced."""
         return None
 
     @property
@@ -109,7 +130,7 @@ def infer_outputs(op: Op, inputs: Sequence[Fact]) -> Sequence[Fact]:
         return facts
     if any(fact.contents is not None for fact in facts):
         return facts
-    if not all(fact.small for fact in (*facts, *inputs)):
+    if not all(fact.small for fact in (*facts, *inputs)) or op.unsettled(inputs):
         return facts
     arrays = cast("list[Array]", contents)
     try:
@@ -120,6 +141,17 @@ def infer_outputs(op: Op, inputs: Sequence[Fact]) -> Sequence[Fact]:
         return facts if dims is None else [Fact.of_dims(dims, facts[0].dtype)]
     except (EvaluationError, ArithmeticError, IndexError, TypeError, ValueError):
         return facts  # a run will report it, if this node is ever reached
+
+
+def unsettled_among(
+    nodes: Sequence[Node[Op]], results: Iterable[Wire]
+) -> Iterator[tuple[Node[Op], Unsettled]]:
+    """The nodes with an output in doubt that is one of the results, or that another one reads."""
+    used = {*results, *(wire for node in nodes for wire in node.inputs)}
+    for node in nodes:
+        why = node.op.unsettled(node.input_facts)
+        if why and not used.isdisjoint(node.outputs[why.first_output :]):
+            yield node, why
 
 
 class _ArrayKey:

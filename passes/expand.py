@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..graph import FactError, FileOp, Graph, Node, Patch, Wire
+from ..graph.op import unsettled_among
 from ..graph.ops import Concat
 from .chores import PassWithChores
 from .rule import Declined, rule
@@ -29,7 +30,7 @@ def one_to_one(graph: Graph, node: Node[FileOp]) -> Patch | Declined:
     wired = node.op.wire(patch, node.inputs)
     if len(patch.nodes) > 1:
         return Declined("it expands to several nodes")
-    return _lowered(node, patch, wired)
+    return _lowered(graph, node, patch, wired)
 
 
 @rule(on=FileOp)
@@ -38,7 +39,7 @@ def expand_op(graph: Graph, node: Node[FileOp]) -> Patch | Declined:
     if _is_quantized(node):
         return Declined("runtimes fuse it with the quantization around it into an integer kernel")
     patch = Patch(node.name)
-    return _lowered(node, patch, node.op.wire(patch, node.inputs))
+    return _lowered(graph, node, patch, node.op.wire(patch, node.inputs))
 
 
 def _is_quantized(node: Node[FileOp]) -> bool:
@@ -48,8 +49,14 @@ def _is_quantized(node: Node[FileOp]) -> bool:
     )
 
 
-def _lowered(node: Node[FileOp], patch: Patch, wired: Sequence[Wire]) -> Patch | Declined:
+def _lowered(
+    graph: Graph, node: Node[FileOp], patch: Patch, wired: Sequence[Wire]
+) -> Patch | Declined:
     """The wires take the node's place, if their facts unify with those that its rules give."""
+    used = [wire for wire in node.outputs if wire.readers or graph.is_output(wire)]
+    for _, why in unsettled_among([node], used):
+        if not any(unsettled_among(patch.nodes, wired)):  # a function's nodes come out as they are
+            return Declined(f"its meaning is not settled: {why}")
     if any(symbol.runtime for new in patch.nodes for symbol in new.op.symbols):
         return Declined("it needs a size that depends on the data")
     inferred = node.op.infer_by_rules(node.input_facts, [wire.fact for wire in node.outputs])

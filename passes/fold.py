@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 
 import numpy as np
 
-from ..graph import Context, EvaluationError, Graph, Node, Op, Patch, Wire
+from ..graph import Context, EvaluationError, Fact, Graph, Node, Op, Patch, Wire
 from ..graph.dtypes import Array
 from ..graph.evaluator import run_node
 from ..graph.node import in_order
@@ -45,6 +45,8 @@ def fold_weights(graph: Graph, node: Node[Op]) -> Patch | Declined:
         return Declined(f"its input {varying.name} is not a constant")
     if node.op.symbols:
         return Declined(f"its result depends on {listed([each.name for each in node.op.symbols])}")
+    if why := node.op.unsettled(node.input_facts):
+        return Declined(f"its meaning is not settled: {why}")
     values = _run_ahead(graph, [node, *_sharers(node)])
     if node.output not in values:
         return Declined(f"it cannot run, or would add more than {MAX_GROWTH >> 10} KB")
@@ -130,7 +132,9 @@ def _run_ahead(graph: Graph, starts: Sequence[Node[Op]]) -> dict[Wire, Array]:
 
 
 def _run(node: Node[Op], inputs: Sequence[Array]) -> Sequence[Array]:
-    """The node's outputs, or nothing if they are no tensors or outgrow its inputs."""
+    """The node's outputs, or nothing if they are unsettled, no tensors, or outgrow its inputs."""
+    if node.op.unsettled([Fact.of(array) for array in inputs]):
+        return ()
     allowed = _bytes(inputs) + MAX_GROWTH
     facts = [wire.fact for wire in node.outputs]
     sizes = [fact.size * fact.dtype.itemsize for fact in facts if fact.known]

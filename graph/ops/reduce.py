@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..axes import AxesMapping
-from ..dtypes import BOOL, Array, DType, accumulator, is_float
+from ..dtypes import BOOL, FLOAT64, Array, DType, accumulator, is_float
 from ..facts import Fact
 from ..op import Context, Op, show_setting
 
@@ -37,10 +37,11 @@ class Reduce(Op):
             result = x.min(self.over, keepdims=True, initial=extremes(x.dtype)[1])
         elif self.kind == "prod":
             result = x.prod(self.over, keepdims=True)
-        else:
+        elif self.kind == "sum":
             result = x.sum(self.over, keepdims=True)
-            if self.kind == "mean":
-                result = result / (x.size // max(result.size, 1))
+        else:  # a mean of integers fits their type even where their sum does not
+            result = x.sum(self.over, None if is_float(dtype) else FLOAT64, keepdims=True)
+            result = result / (x.size // max(result.size, 1))
         return [np.asarray(result).astype(dtype, copy=False)]
 
     def run_symbolic(self, inputs: Sequence[Array]) -> Array | None:

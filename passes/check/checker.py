@@ -24,6 +24,7 @@ from .overwriting import NOTHING_OUTSIDE, overwrite
 from .samples import Sample, Sampling
 from .trace import Trace
 from .trials import Outcome, Trials
+from .unsettled import ForeignExamination
 from .verdict import Judgement, Verdict, worst
 
 _SAME = Judgement(Verdict.EXACT, "both sides are the same computation")
@@ -42,6 +43,7 @@ class Checker:
         self._bank: Bank | None = None
         self._notes: dict[str, None] = {}
         self._damaged = False  # an earlier patch broke the model
+        self._stale = False  # a patch that could not be judged may have changed the values
         self._doubted = False  # only the first doubt becomes a note
         self._history: list[Delta] = []  # since the bank's baselines were taken
         self._inexact: dict[Trace, None] = {}  # the traces that have drifted in this pass
@@ -75,7 +77,7 @@ class Checker:
             if delta.outputs:
                 bank.outputs = dict(self.graph.outputs)
             bank.outputs.update((name, move.after) for name, move in delta.moved_outputs.items())
-            if judgement.verdict == Verdict.BROKEN or delta.inputs:
+            if judgement.verdict == Verdict.BROKEN or delta.inputs or self._stale:
                 self._damaged |= judgement.verdict == Verdict.BROKEN
                 self._close_bank()
             if claims := {wire: r for wire, r in patch.regions.items() if r is not None}:
@@ -106,7 +108,7 @@ class Checker:
     def _close_bank(self) -> None:
         for trace in self._bank.traces if self._bank else ():
             trace.clear()
-        self._bank = None
+        self._bank, self._stale = None, False
         self._history.clear()
         self._inexact.clear()
 
@@ -128,7 +130,7 @@ class Checker:
             for trace in bank.traces:
                 trace.carry_over(delta, cut.pairs)
             return _SAME if cut.pairs else _UNUSED
-        examination = Examination(self.graph, delta, cut)
+        examination = (ForeignExamination if foreign else Examination)(self.graph, delta, cut)
         findings = _until_broken(map(examination.on, routine[:1]))
         if cut.varies or findings[0].verdict != Verdict.EXACT:
             findings = _until_broken(map(examination.on, routine[1:]), findings)
@@ -137,6 +139,9 @@ class Checker:
             outcome, suspects = self._suspects(bank, delta, cut, findings)
             findings = _until_broken(map(examination.on, suspects), findings)
         if findings[-1].verdict != Verdict.BROKEN:
+            if unsettled := [each.reason for each in findings if each.unsettled]:
+                self._stale = True
+                return Judgement(Verdict.UNCHECKED, unsettled[0])
             self._settle(bank, delta, cut, findings)
         judgement = _with_trials(findings, outcome)
         agrees = judgement.verdict in (Verdict.EXACT, Verdict.CLOSE)

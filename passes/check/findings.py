@@ -60,6 +60,7 @@ class Finding:
     error: float = 0.0
     obstacle: EvaluationError | None = None  # what kept the sample from being run
     silence: str = ""  # why the sample ran but tells nothing
+    unsettled: bool = False  # the sample meets a node whose meaning is not settled
     unreferenced: set[str] = field(default_factory=set[str])
     new: dict[Wire, Value] = field(default_factory=dict[Wire, Value])  # the new side's values
     stale: Sequence[Wire] = ()  # wires below the patch whose values it changed

@@ -7,17 +7,18 @@ inputs are its own, and then those same captured wires, so a body is a closed `G
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from ...dtypes import Array
 from ...errors import FactError, InputError, Undetermined
 from ...evaluator import compute, schedule
+from ...expansion import run_by_reference
 from ...facts import Fact
 from ...graph import Graph
 from ...node import Node, Wire
-from ...op import Context, Op, content_key, infer_outputs, show_setting
+from ...op import Context, Op, Unsettled, content_key, infer_outputs, show_setting, unsettled_among
 from ...symbolic import Symbol
 from .op import OnnxOp
 
@@ -91,6 +92,14 @@ class ControlOp(OnnxOp):
     def infer(self, inputs: Sequence[Fact]) -> Sequence[Fact]:
         return [Fact()] * self.outputs
 
+    @cached_property
+    def _unsettled(self) -> Unsettled | None:
+        found = (unsettled_inside(live_nodes(b), b.outputs.values()) for b in self.bodies.values())
+        return next(filter(None, found), None)
+
+    def unsettled(self, inputs: Sequence[Fact]) -> Unsettled | None:
+        return self._unsettled
+
     def reference(self, inputs: Sequence[Array], context: Context) -> Sequence[Array] | None:
         from onnx.reference import ReferenceEvaluator
 
@@ -117,6 +126,13 @@ def live_nodes(body: Graph) -> list[Node[Op]]:
     return schedule(body.outputs.values(), set(body.inputs))
 
 
+def unsettled_inside(nodes: Sequence[Node[Op]], outputs: Iterable[Wire]) -> Unsettled | None:
+    """What the nodes of a body or a function put in doubt about the op that holds them."""
+    for _, why in unsettled_among(nodes, outputs):
+        return Unsettled(why.reason, rank=bool(why.axes or why.rank))
+    return None
+
+
 def _content(body: Graph) -> Hashable:
     numbers = {wire: number for number, wire in enumerate(body.inputs)}
     steps: list[tuple[Op, tuple[int, ...]]] = []
@@ -141,4 +157,6 @@ def infer_body(body: Graph, inputs: Sequence[Fact]) -> list[Fact]:
 
 def run_body(body: Graph, inputs: Sequence[Array], context: Context) -> list[Array]:
     values = dict(zip(body.inputs, inputs, strict=True))
+    if context.by_reference:
+        run_by_reference(live_nodes(body), values, context)
     return compute(list(body.outputs.values()), values, context)

@@ -33,7 +33,13 @@ def _check_trips(count: float, context: Context) -> None:
         raise TooLarge(f"it passes the limit of {limit:,} trips")
 
 
-class If(ControlOp):
+class _ControlFlow(ControlOp):
+    def reference(self, inputs: Sequence[Array], context: Context) -> Sequence[Array] | None:
+        """`onnx.reference` stacks a Loop's outputs wrongly, and runs bodies without corrections."""
+        return self.run(inputs, dataclasses.replace(context, by_reference=True))
+
+
+class If(_ControlFlow):
     """The first input is the condition."""
 
     def branch(self, taken: bool) -> Graph:
@@ -60,7 +66,7 @@ class If(ControlOp):
         return run_body(self.branch(bool(inputs[0].item())), inputs[1:], context)
 
 
-class Loop(ControlOp):
+class Loop(_ControlFlow):
     """Inputs: a trip count and a condition, either of which may be left out, and the state."""
 
     def _body(self, states: int) -> Graph:
@@ -95,7 +101,7 @@ class Loop(ControlOp):
         return [*states, *trips.stacked([0] * (self.outputs - len(states)), self, inputs)]
 
 
-class Scan(ControlOp):
+class Scan(_ControlFlow):
     """Inputs: the state, and then `num_scan_inputs` tensors to go along."""
 
     def _layout(self, name: str, count: int) -> list[int]:
@@ -146,7 +152,7 @@ class Scan(ControlOp):
         return [*states, *(np.flip(y, axis) if reverse else y for y, axis, reverse in layout)]
 
 
-class BatchedScan(ControlOp):
+class BatchedScan(_ControlFlow):
     """Scan in opset 8: optional lengths come first, and every tensor has a leading batch axis."""
 
     def run(self, inputs: Sequence[Array], context: Context) -> Sequence[Array]:
@@ -173,7 +179,7 @@ class BatchedScan(ControlOp):
         return [np.stack(column) for column in zip(*rows, strict=True)]
 
 
-class SequenceMap(ControlOp):
+class SequenceMap(_ControlFlow):
     """The body runs on each item of the sequences, and on any plain tensors whole."""
 
     def run(self, inputs: Sequence[Any], context: Context) -> Sequence[Any]:

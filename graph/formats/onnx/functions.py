@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -14,16 +15,18 @@ from onnx import numpy_helper
 from ...builder import Builder
 from ...dtypes import Array
 from ...errors import FactError, InputError, Undetermined
-from ...expansion import Expansion, FileOp
+from ...expansion import Expansion, run_by_reference
 from ...facts import Fact
 from ...node import Wire
-from ...op import Context
+from ...op import Context, Op, Unsettled
 from ...ops import Identity
 from . import schemas
+from .bodies import CONFLICTS, unsettled_inside
 from .nodes import MAX_NESTING, Scope, Setting, bodies_of, domain_of, opsets_of
 from .op import OnnxOp
 from .protos import attribute_value, check_text, node_proto, type_of
 from .tensors import TensorReader
+from .unsettled import CONDITIONS
 
 MAX_INLINED_NODES = 200_000
 """The most nodes that a model's calls may stand for, together."""
@@ -63,6 +66,12 @@ class Function:
             return op.pure and not (node.op_type == "Dropout" and len(node.input) > 2)
 
         return all(map(is_pure, _all_nodes(self.proto.node)))
+
+    @cached_property
+    def may_be_unsettled(self) -> bool:
+        return any(node.op_type in CONDITIONS for node in _all_nodes(self.proto.node)) or any(
+            callee.may_be_unsettled for callee in self.callees.values()
+        )
 
     def call(self, op: OnnxOp, stream: str) -> Call:
         plain = op.op_type, op.attributes, op.opset, op.domain, op.absent_inputs, op.outputs
@@ -130,11 +139,17 @@ class Call(OnnxOp):
         sources = [builder.source("input", _fact_of_value(value)) for value in inputs]
         outputs = self.wire(builder, sources)
         values = dict(zip(sources, inputs, strict=True))
-        for node in builder.nodes[len(sources) :]:
-            op, given = node.op, [values[wire] for wire in node.inputs]
-            results = op.reference(given, context) if isinstance(op, FileOp) and op.pure else None
-            values.update(zip(node.outputs, results or op.run(given, context), strict=True))
+        run_by_reference(builder.nodes[len(sources) :], values, context)
         return [values[wire] for wire in outputs]
+
+    def unsettled(self, inputs: Sequence[Fact]) -> Unsettled | None:
+        if self.function.may_be_unsettled:
+            builder = Builder()
+            sources = [builder.add_node(Op(), (), "input", [fact]).output for fact in inputs]
+            with suppress(Undetermined, *CONFLICTS):
+                outputs = self.wire(builder, sources)
+                return unsettled_inside(builder.nodes, outputs)
+        return None
 
 
 def _fact_of_value(value: Any) -> Fact:

@@ -11,8 +11,9 @@ from ...axes import AxesMapping
 from ...dtypes import Array
 from ...expansion import Expansion, FileOp, Kernel, Rules, Wiring
 from ...facts import Fact
-from ...op import Context, content_key
-from . import reference, schemas
+from ...op import Context, Unsettled, content_key
+from ...symbolic import unknown_dim
+from . import reference, schemas, unsettled
 
 W = TypeVar("W", bound=Wiring)
 K = TypeVar("K", bound=Callable[..., Any])
@@ -145,6 +146,22 @@ class OnnxOp(FileOp):
 
     def infer_unwired(self, inputs: Sequence[Fact]) -> Sequence[Fact]:
         return schemas.infer(self, inputs)
+
+    def unsettled(self, inputs: Sequence[Fact]) -> Unsettled | None:
+        return unsettled.find(self, inputs)
+
+    def infer(self, inputs: Sequence[Fact]) -> Sequence[Fact]:
+        facts = super().infer(inputs)
+        why = unsettled.find(self, inputs)
+        return [_undisputed(fact, why) for fact in facts] if why else facts
+
+
+def _undisputed(fact: Fact, why: Unsettled) -> Fact:
+    """What holds on every reading, so that nothing below is folded on ours."""
+    if why.rank or fact.known_shape is None:
+        return Fact(fact.known_dtype)
+    doubted = {axis % fact.rank for axis in why.axes}
+    return fact.reshaped(unknown_dim() if k in doubted else d for k, d in enumerate(fact.shape))
 
 
 def onnx_op(op_type: str, *, opset: int = 21, outputs: int = 1, **attributes: Any) -> OnnxOp:

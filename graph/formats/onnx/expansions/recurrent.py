@@ -220,6 +220,8 @@ def step_through(
             live = True if lengths is None else time < lengths[:, None]
             outputs[time] = np.where(live, stepped[0], 0)
             state = [np.where(live, *pair) for pair in zip(stepped, state, strict=True)]
+        if lengths is not None:  # with no step at all, onnxruntime drops the first state too
+            state = [np.where(lengths[:, None] > 0, each, 0) for each in state]
         return b.const(outputs), [b.const(each) for each in state]
 
     wires = [None if each is None else b.const(each) for each in (x, *others[:3], *others[4:])]

@@ -66,8 +66,9 @@ def _log_sum_exp(b: Builder, x: Wire, over: tuple[int, ...]) -> Wire:
 def reduce_terms(b: Builder, op: OnnxOp, x: Wire, axes: Wire | None = None) -> Wire:
     """With no axes to reduce, the functions around the sum still apply."""
     over, dtype, kind = _over(op, x, axes), x.fact.dtype, op.op_type.removeprefix("Reduce")
-    exact = is_float(dtype) or kind in ("L1", "SumSquare")
-    x = b.cast(x, accumulator(dtype) if exact else FLOAT64)
+    if not is_float(dtype) and kind != "L1":
+        raise Undetermined("runtimes widen integers inside it, each in its own way")
+    x = b.cast(x, accumulator(dtype))
     if kind == "LogSumExp":
         result = _log_sum_exp(b, x, over)
     elif kind == "LogSum":

@@ -76,7 +76,7 @@ def unsqueeze(b: Builder, op: OnnxOp, x: Wire, axes: Wire | None = None) -> Wire
 
 @expansion("Squeeze", rules=_squeeze_rules, reads=(1,))
 def squeeze(b: Builder, op: OnnxOp, x: Wire, axes: Wire | None = None) -> Wire:
-    if axes or op.get("axes"):
+    if (axes and axes.fact.size != 0) or op.get("axes"):
         return b.add(RemoveAxes(axes_of(op, axes, x.fact.rank)), x)
     if any(isinstance(dim, Expr) for dim in x.fact.shape):
         raise Undetermined("which axes have length 1 depends on the sizes")

@@ -24,6 +24,7 @@ from ....symbolic import (
     provably_lt,
 )
 from ..op import OnnxOp, expansion
+from ..unsettled import OPEN_ENDS
 from .rule_sets import Tensors, same_but_for, same_fact, same_rank
 
 
@@ -64,6 +65,7 @@ def slice_(b: Builder, op: OnnxOp, x: Wire, *arguments: Wire | None) -> Wire:
     axes = wire.fact.ints() if (wire := given.get("axes")) else op.get("axes", range(len(starts)))
     steps = wire.fact.ints() if (wire := given.get("steps")) else [1] * len(starts)
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+        end = -LARGEST_SIZE if step < 0 and end in OPEN_ENDS else end
         x = slice_axis(b, x, positive_axis(axis, x.fact.rank), start, end, step)
     return x if starts else b.add(Identity(), x)
 

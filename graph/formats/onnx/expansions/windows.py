@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from ....builder import Builder
+from ....dtypes import INT64, Array
 from ....errors import FactError, Undetermined
+from ....facts import Fact
 from ....node import Wire
+from ....op import Context
 from ....ops import Broadcast, Conv, ConvTranspose, Pad, Pool, Window
 from ....ops.reduce import extremes
 from ....solver import Solver
 from ....symbolic import Dim, Shape, ceil_div, dim_max, dim_min
-from ..op import OnnxOp, expansion
+from ..op import OnnxOp, expansion, kernel
 from .normalizations import per_channel
 from .rule_sets import Tensors, one_dtype, same_rank
 
@@ -105,7 +108,10 @@ def conv_transpose(
     pads = _explicit_pads(op, len(windows))
     wanted: Sequence[Dim] = op.get("output_shape", ())[-len(windows) :]
     if not wanted and op["auto_pad"].startswith("SAME"):
-        wanted = [n * w.stride for w, n in zip(windows, lengths, strict=True)]
+        wanted = [
+            (n - 1) * w.stride + min(w.stride, w.extent + more)
+            for w, n, more in zip(windows, lengths, extra, strict=True)
+        ]
     beyond: Pads = []
     if wanted:
         totals = [
@@ -132,7 +138,7 @@ def _pool_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> Non
 
 def _overhang(op: OnnxOp, window: Window, length: Dim, pads: tuple[Dim, Dim]) -> Dim:
     """How far `ceil_mode` reaches past the pads. No window starts beyond the input."""
-    if not op.get("ceil_mode") or op["auto_pad"] != "NOTSET":
+    if not op.get("ceil_mode") or op["auto_pad"].startswith("SAME"):
         return 0
     room = length + pads[0] + pads[1] - window.extent
     last = dim_min(ceil_div(room, window.stride), (length + pads[0] - 1) // window.stride)
@@ -180,3 +186,15 @@ def max_pool(b: Builder, op: OnnxOp, x: Wire) -> Wire:
 @expansion("AveragePool", rules=_pool_rules)
 def average_pool(b: Builder, op: OnnxOp, x: Wire) -> Wire:
     return _pool(b, op, x, "mean", bool(op["count_include_pad"]))
+
+
+def _pooled_facts(op: OnnxOp, x: Fact) -> tuple[Fact, Fact]:
+    """Before opset 22, ONNX's own inference counts a window that starts beyond the input."""
+    b = Builder()
+    shape = _pool(b, op, b.source("x", Fact(x.dtype, x.shape)), "max").fact.shape
+    return x.reshaped(shape), Fact(INT64, shape)
+
+
+@kernel("MaxPool", "LpPool", facts=_pooled_facts)
+def pool_by_definition(context: Context, op: OnnxOp, x: Array) -> tuple[Array, ...]:
+    return tuple(op.run_unwired([x], context))

@@ -16,13 +16,13 @@ from ....dtypes import FLOAT32, Array, DType, widened
 from ....errors import EvaluationError, FactError, TooLarge
 from ....op import Context
 from .. import schemas
-from . import corrections, normalizations, windows
+from . import corrections, ml, normalizations, windows
 from .standard import DEFINITIONS, NoDefinition, standard
 
 if TYPE_CHECKING:
     from ..op import OnnxOp
 
-__all__ = ["corrections", "normalizations", "run", "windows"]
+__all__ = ["corrections", "ml", "normalizations", "run", "windows"]
 
 _HALVES = frozenset({"float16", "bfloat16"})
 _ACCUMULATING = (
@@ -40,7 +40,7 @@ def run(op: OnnxOp, inputs: Sequence[Array], context: Context) -> Sequence[Array
     narrow = _narrow_outputs(op, arguments) if _accumulates(op.op_type) else {}
     if narrow:
         arguments = [x.astype(FLOAT32) if _is_half(x) else x for x in arguments]
-    define = DEFINITIONS.get(op.op_type, standard) if not op.domain else standard
+    define = DEFINITIONS.get((op.domain, op.op_type), standard)
     try:
         with np.errstate(all="ignore"):
             given: Any = define(context, op, *arguments)

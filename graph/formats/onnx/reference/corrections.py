@@ -11,6 +11,7 @@ import numpy as np
 from ....dtypes import FLOAT32, FLOAT64, INT64, Array, is_float
 from ....op import Context
 from ..protos import code_of, dtype_of
+from ..unsettled import OPEN_ENDS
 from .standard import NoDefinition, definition, standard
 
 if TYPE_CHECKING:
@@ -81,6 +82,10 @@ def cast(context: Context, op: OnnxOp, x: Array, *like: Array) -> Any:
     to = like[0].dtype if like else dtype_of(op["to"])
     if context.wide and is_float(to) and to.itemsize > 1:
         return x.astype(FLOAT64)
+    if x.dtype.kind == "O" and to.kind == "b":  # the standard one asks if the text is empty
+        return x.astype(FLOAT64) != 0
+    if x.dtype.kind == "b" and to.kind == "O":  # and writes "True"
+        return np.where(x, "1", "0")
     if like:  # the standard CastLike does not saturate by default, and knows no `round_mode`
         op = replace(op, op_type="Cast", attributes=op.attributes | {"to": code_of(to)})
     return standard(context, op, x)
@@ -131,8 +136,8 @@ def flatten(context: Context, op: OnnxOp, x: Array) -> Array:
 @definition("Squeeze", "Unsqueeze")
 def squeeze(context: Context, op: OnnxOp, x: Array, axes: Array | None = None) -> Array:
     """Before opset 13 the standard ones take axes in turn, and so need them sorted and positive."""
-    chosen = op.get("axes") or None if axes is None else tuple(axes.reshape(-1).tolist())
-    return x.squeeze(chosen) if op.op_type == "Squeeze" else np.expand_dims(x, chosen or ())
+    chosen = op.get("axes", ()) if axes is None else tuple(axes.reshape(-1).tolist())
+    return x.squeeze(chosen or None) if op.op_type == "Squeeze" else np.expand_dims(x, chosen)
 
 
 @definition("Slice")
@@ -146,7 +151,7 @@ def slice_(context: Context, op: OnnxOp, x: Array, *given: Array | None) -> Arra
     for axis, start, end, step in zip(
         axes or range(count), starts, ends, steps or [1] * count, strict=True
     ):
-        index[axis] = slice(max(start, -x.shape[axis]), end, step)
+        index[axis] = slice(max(start, -x.shape[axis]), None if end in OPEN_ENDS else end, step)
     return x[(*index, ...)]
 
 
@@ -201,3 +206,28 @@ def roi_align(context: Context, op: OnnxOp, *arguments: Array) -> Any:
         unshifted = op.attributes | {"coordinate_transformation_mode": "output_half_pixel"}
         op = replace(op, attributes=unshifted, opset=16)
     return standard(context, op, *arguments)
+
+
+@definition("OneHot")
+def one_hot(context: Context, op: OnnxOp, indices: Array, depth: Array, values: Array) -> Array:
+    """The standard one does not cast the indices and the depth to integers, and needs a scalar."""
+    count, axis = int(depth.item()), range(indices.ndim + 1)[int(op["axis"])]
+    if count < 1:
+        raise ValueError(f"its depth is {count}")
+    if indices.size * count * values.itemsize > context.max_bytes:
+        raise MemoryError
+    chosen = indices.astype(INT64)[..., None]
+    hot = np.where(chosen < 0, chosen + count, chosen) == np.arange(count)
+    return values[np.moveaxis(hot, -1, axis).astype(np.uint8)]
+
+
+@definition("ReduceMean", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceSumSquare")
+def reduce_integers(context: Context, op: OnnxOp, x: Array, *axes: Array | None) -> Any:
+    """On integers the standard ones overflow on the way, refuse them, or give another type."""
+    if is_float(x.dtype):
+        return standard(context, op, x, *axes)
+    if op.op_type == "ReduceSumSquare":
+        return standard(context, op, x, *axes)[0].astype(x.dtype)
+    (real,) = standard(context, op, x.astype(FLOAT64), *axes)
+    limits = np.iinfo(x.dtype)
+    return np.clip(real, limits.min, np.nextafter(limits.max + 1.0, 0)).astype(x.dtype)

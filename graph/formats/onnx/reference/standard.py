@@ -21,18 +21,18 @@ if TYPE_CHECKING:
 
 D = TypeVar("D", bound=Callable[..., Any])
 
-DEFINITIONS: dict[str, Callable[..., Any]] = {}
+DEFINITIONS: dict[tuple[str, str], Callable[..., Any]] = {}
 
 
 class NoDefinition(Exception):
     """Nothing is known about the op with these options, which is not to say that it is invalid."""
 
 
-def definition(*op_types: str) -> Callable[[D], D]:
+def definition(*op_types: str, domain: str = "") -> Callable[[D], D]:
     """Register `define(context, op, *arrays)`, which gives one output or a tuple of them."""
 
     def register(define: D) -> D:
-        DEFINITIONS.update(dict.fromkeys(op_types, define))
+        DEFINITIONS.update({(domain, op_type): define for op_type in op_types})
         return define
 
     return register

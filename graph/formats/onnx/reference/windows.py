@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ....dtypes import Array, is_float
+from ....dtypes import INT64, Array, is_float
 from ....op import Context
-from .standard import definition, standard
+from .standard import definition
 
 if TYPE_CHECKING:
     from ..op import OnnxOp
@@ -94,7 +94,8 @@ def conv_transpose(
     full = (lengths - 1) * strides + geometry.extents + np.array(op.get("output_padding") or 0)
     wanted = full - geometry.pads.sum(0)
     if op.get("output_shape") or geometry.auto_pad.startswith("SAME"):
-        wanted = np.array(op.get("output_shape") or lengths * strides)[-len(lengths) :]
+        same = np.minimum(lengths * strides, full)
+        wanted = np.array(op.get("output_shape") or same)[-len(lengths) :]
         geometry.share_out(full - wanted)
     share = len(w) // groups
     y = np.zeros((len(x), groups * w.shape[1], *np.maximum(full, wanted)), x.dtype)
@@ -107,20 +108,34 @@ def conv_transpose(
     return _add_bias(y[(..., *map(slice, geometry.pads[0], geometry.pads[0] + wanted))], bias)
 
 
+def _places(shape: tuple[int, ...], column_major: bool) -> Array:
+    """Each element's index in the whole tensor. Only the spatial axes can be column-major."""
+    order = (0, 1, *range(2, len(shape))[:: -1 if column_major else 1])
+    places = np.arange(math.prod(shape), dtype=INT64)
+    return places.reshape([shape[axis] for axis in order]).transpose(order)
+
+
 @definition("MaxPool", "AveragePool", "LpPool")
 def pool(context: Context, op: OnnxOp, x: Array) -> Any:
-    if op.outputs > 1:
-        return standard(context, op, x)
     geometry = _Geometry(op, x, op["kernel_shape"])
     pads = geometry.pads
-    past = geometry.overhang() if op.get("ceil_mode") and op["auto_pad"] == "NOTSET" else 0 * pads
+    rounds_up = op.get("ceil_mode") and not geometry.auto_pad.startswith("SAME")
+    past = geometry.overhang() if rounds_up else 0 * pads
     lone = (geometry.extents == geometry.lengths + (pads + past).sum(0)) & (geometry.dilations == 1)
     unread = past[1] * lone  # a lone window may be far larger than the input
     geometry.extents -= unread
     geometry.sizes, past[1] = tuple(geometry.sizes - unread), past[1] - unread
     if op.op_type == "MaxPool":
         least = -np.inf if is_float(x.dtype) else np.iinfo(x.dtype).min
-        return reduce(np.maximum, geometry.elements(_pad(x, pads + past, least)))
+        padded = _pad(x, pads + past, least)
+        y = reduce(np.maximum, geometry.elements(padded))
+        if op.outputs == 1:
+            return y
+        places = _pad(_places(x.shape, op["storage_order"]), pads + past, -1)
+        indices = np.full(y.shape, -1, INT64)
+        for value, place in zip(geometry.elements(padded), geometry.elements(places), strict=True):
+            indices = np.where((indices < 0) & ((value == y) | (value != value)), place, indices)
+        return y, indices
     terms = np.abs(x) ** op["p"] if op.op_type == "LpPool" else x
     total = reduce(np.add, geometry.elements(_pad(terms, pads + past, 0)))
     if op.op_type == "LpPool":

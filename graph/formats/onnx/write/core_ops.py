@@ -142,9 +142,16 @@ def broadcast(at: Site, op: ops.Broadcast, x: Value) -> Value:
     return at.out.emit("Expand", x, at.sizes.vector(dims))
 
 
+def _avoid_slice_10(at: Site, axis: int) -> None:
+    """ONNX infers that it keeps a symbolic length, so onnxruntime reuses a buffer of that size."""
+    if at.out.opset == 10 and isinstance(at.facts[0].shape[axis], Expr):
+        at.out.require(11)
+
+
 @_writes(ops.Slice)
 def slice_(at: Site, op: ops.Slice, x: Value) -> Value:
     length = at.facts[0].shape[op.axis]
+    _avoid_slice_10(at, op.axis)
 
     def bound(dim: Dim) -> Dim:
         from_end = dim - length
@@ -158,6 +165,7 @@ def slice_(at: Site, op: ops.Slice, x: Value) -> Value:
 
 @_writes(ops.Stride)
 def stride(at: Site, op: ops.Stride, x: Value) -> Value:
+    _avoid_slice_10(at, op.axis)
     start, end = (0, _FAR) if op.step > 0 else (-1, -_FAR)
     return at.out.emit("Slice", x, starts=[start], ends=[end], axes=[op.axis], steps=[op.step])
 
