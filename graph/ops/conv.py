@@ -1,7 +1,8 @@
 """Convolutions, as matrix products."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,13 @@ from ..errors import FactError
 from ..facts import Fact, common_dtype
 from ..op import Context
 from ..symbolic import Dim, provably_differ, provably_lt
-from .windows import Windowed, taps
+from .windows import Window, Windowed, blocks, patches
 
 _COLUMN_BYTES = 4 << 20
 """The windows are laid out for BLAS in pieces of about this size, to stay in the cache."""
+
+_SCATTER_BYTES = 32 << 20
+"""ConvTranspose takes larger pieces, since each costs a call for each element of the window."""
 
 
 class Convolution(Windowed):
@@ -58,28 +62,19 @@ class Conv(Convolution):
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         x, weights, *bias = (each.astype(accumulator(each.dtype), copy=False) for each in inputs)
-        x, lengths = self.slide(x, 0)
-        (batch, channels), filters = x.shape[:2], len(weights)
+        lengths, batch, filters = self.lengths(x), len(x), len(weights)
         depth = math.prod(weights.shape[1:])
         weights = weights.reshape(self.groups, filters // self.groups, depth)
-        result = np.empty((batch, *weights.shape[:2], math.prod(lengths)), x.dtype)
-        row = math.prod(lengths[1:])
-        area = math.prod(window.size for window in self.windows)
-        rows = max(1, _COLUMN_BYTES // max(1, channels * area * row * x.itemsize))
-        together = max(1, rows // lengths[0])  # small samples share the cost of each call
-        rows = lengths[0] if area == 1 else rows
-        for start in range(0, batch, together):
-            samples = slice(start, start + together)
-            for first in range(0, lengths[0], rows):
-                count = min(rows, lengths[0] - first)
-                part = x[samples, :, first * self.windows[0].stride :]
-                views = [part[tap] for tap in taps(self.windows, (count, *lengths[1:]))]
-                columns = np.ascontiguousarray(views[0] if area == 1 else np.stack(views, 2))
-                columns = columns.reshape(len(part), self.groups, depth, count * row)
-                np.matmul(
-                    weights, columns, result[samples, ..., first * row : (first + count) * row]
-                )
-        result = result.reshape(batch, filters, *lengths)
+        result = np.empty((batch, filters, *lengths), x.dtype)
+        most = _COLUMN_BYTES // max(1, self.groups * depth * x.itemsize)
+        if all(window.pointwise for window in self.windows):
+            most = result.size  # the input is laid out already
+        for samples, *positions in blocks((batch, *lengths), most):
+            view = patches(x[samples.start : samples.stop], self.windows, positions, 0)
+            count = math.prod(map(len, positions))
+            columns = np.ascontiguousarray(view).reshape(len(samples), self.groups, depth, count)
+            target = result[_box(samples, positions)]  # a run of positions, so this stays a view
+            np.matmul(weights, columns, target.reshape(len(samples), *weights.shape[:2], count))
         return [_biased(result, bias).astype(inputs[0].dtype, copy=False)]
 
     def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
@@ -113,20 +108,24 @@ class ConvTranspose(Convolution):
         return [Fact(common_dtype(inputs), (x.shape[0], filters, *lengths))]
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
-        self.infer([Fact(each.dtype, each.shape) for each in inputs])
+        shape: Any = self.infer([Fact(each.dtype, each.shape) for each in inputs])[0].shape
         x, weights, *bias = (each.astype(accumulator(each.dtype), copy=False) for each in inputs)
         batch, channels, *lengths = x.shape
         share, filters = channels // self.groups, weights.shape[1] * self.groups
         area = math.prod(weights.shape[2:])
         weights = weights.reshape(self.groups, share, weights.shape[1] * area)
-        columns = weights.mT @ x.reshape(batch, self.groups, share, math.prod(lengths))
-        columns = columns.reshape(batch, filters, area, *lengths)
-        uncropped = self._uncropped(lengths)
-        result = np.zeros((batch, filters, *uncropped), x.dtype)
-        for k, tap in enumerate(taps(self.windows, lengths) if columns.size else ()):
-            result[tap] += columns[:, :, k]
-        crop = (slice(w.before, n - w.after) for w, n in zip(self.windows, uncropped, strict=True))
-        return [_biased(result[(..., *crop)], bias).astype(inputs[0].dtype, copy=False)]
+        result = np.zeros(shape, x.dtype)
+        most = _SCATTER_BYTES // max(1, filters * area * x.itemsize)
+        for samples, *positions in blocks((batch, *lengths), most):
+            sides = [*map(len, positions)]
+            part = x[_box(samples, positions)]
+            columns = weights.mT @ part.reshape(len(samples), self.groups, share, math.prod(sides))
+            columns = columns.reshape(len(samples), filters, *inputs[1].shape[2:], *sides)
+            for tap in itertools.product(*map(_landings, self.windows, positions, shape[2:])):
+                offsets, sources, targets = zip(*tap, strict=True)
+                target = result[(slice(samples.start, samples.stop), ..., *targets)]
+                target += columns[(..., *offsets, *sources)]
+        return [_biased(result, bias).astype(inputs[0].dtype, copy=False)]
 
     def pointwise_labels(self) -> tuple[int | None, ...]:
         labels = super().pointwise_labels()
@@ -134,6 +133,23 @@ class ConvTranspose(Convolution):
 
     def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
         return self._mapping(inputs, 1)
+
+
+def _box(samples: range, positions: Sequence[range]) -> tuple[slice, ...]:
+    """The index of all channels at these samples and positions."""
+    first, *rest = (slice(span.start, span.stop) for span in (samples, *positions))
+    return first, slice(None), *rest
+
+
+def _landings(window: Window, at: range, length: int) -> Iterator[tuple[int, slice, slice]]:
+    """Each element of the window, which of the inputs `at` it takes into the output, and where."""
+    for k in range(window.size):
+        start = at.start * window.stride - window.before + k * window.dilation
+        first = max(0, -(start // window.stride))
+        end = min(len(at), -((start - length) // window.stride))
+        if first < end:
+            places = start + first * window.stride, start + end * window.stride
+            yield k, slice(first, end), slice(*places, window.stride)
 
 
 def _biased(result: Array, bias: Sequence[Array]) -> Array:

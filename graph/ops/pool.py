@@ -1,7 +1,14 @@
-"""The greatest or the mean value in each window."""
+"""The greatest or the mean value in each window.
+
+A window is pooled one axis at a time. A short one is read element by element. A long one is cut
+down to the input, and its length is taken apart into powers of two: a window of 11 is runs of
+1, 2 and 8 elements, and all the runs of 8 come from the runs of 4 in one step. So the work grows
+with the logarithm of the window, and not at all with its pads.
+"""
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +17,10 @@ from ..dtypes import Array, accumulator
 from ..facts import Fact
 from ..op import Context
 from .reduce import extremes
-from .windows import Window, Windowed, taps
+from .windows import Window, Windowed, patches
+
+_SHORT_WINDOW = 16
+"""Up to here, reading each element in place is quicker than picking out runs."""
 
 
 class Pool(Windowed):
@@ -29,20 +39,16 @@ class Pool(Windowed):
         if self.kind == "max":
             return [self._fold(np.maximum, x, extremes(x.dtype)[0]).astype(dtype, copy=False)]
         if self.count_pads:
-            counts = math.prod(window.size for window in self.windows)
+            counts: Any = math.prod(float(window.size) for window in self.windows)
         else:
-            counts = self._fold(np.add, np.ones((1, 1, *x.shape[2:]), x.dtype), 0)
+            per_axis = map(_inside, self.windows, x.shape[2:], self.lengths(x))
+            counts = math.prod(np.ix_(*(count.astype(x.dtype) for _, count in per_axis)))
         return [(self._fold(np.add, x, 0) / counts).astype(dtype, copy=False)]
 
     def _fold(self, combine: np.ufunc, x: Array, neutral: float) -> Array:
-        """One axis at a time, so the work grows with the window's sides, not with its area."""
-        x, lengths = self.slide(x, neutral)
-        for axis, window in enumerate(self.windows):
-            only = (window, *[Window(1)] * (len(lengths) - axis - 1))
-            first, *rest = (x[tap] for tap in taps(only, (lengths[axis], *x.shape[axis + 3 :])))
-            x = first.copy()
-            for view in rest:
-                combine(x, view, out=x)
+        for axis, (window, count) in enumerate(zip(self.windows, self.lengths(x), strict=True), 2):
+            fold = _by_elements if window.size <= _SHORT_WINDOW else _by_runs
+            x = fold(combine, x, neutral, axis, window, count)
         return x
 
     def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
@@ -51,3 +57,41 @@ class Pool(Windowed):
 
     def describe(self) -> str:
         return f"{self.kind} {super().describe()}" + " counting pads" * self.count_pads
+
+
+def _inside(window: Window, length: int, count: int) -> tuple[Array, Array]:
+    """For each position, the first element of the input that is read, and how many are."""
+    start = np.arange(count) * window.stride - window.before
+    skipped = np.maximum(-(start // window.dilation), 0)
+    end = np.minimum(-((start - length) // window.dilation), window.size)
+    return start + skipped * window.dilation, np.maximum(end - skipped, 0)
+
+
+def _by_elements(
+    combine: np.ufunc, x: Array, neutral: float, axis: int, window: Window, count: int
+) -> Array:
+    later = x.shape[axis + 1 :]
+    windows = (window, *[Window(1)] * len(later))
+    view = patches(x, windows, [*map(range, (count, *later))], neutral)
+    first, *rest = np.moveaxis(view.squeeze(tuple(range(axis + 1, x.ndim))), axis, 0)
+    result = first.copy()
+    for elements in rest:
+        combine(result, elements, out=result)
+    return result
+
+
+def _by_runs(
+    combine: np.ufunc, x: Array, neutral: float, axis: int, window: Window, count: int
+) -> Array:
+    runs = np.moveaxis(x, axis, 0)  # `runs[i]` pools the `size` elements that are read from `i` on
+    place, left = _inside(window, len(runs), count)
+    result = np.full((count, *runs.shape[1:]), neutral, x.dtype)
+    for bit in range(int(left.max()).bit_length()):
+        size = 1 << bit
+        if bit:
+            half = size // 2 * window.dilation
+            runs = combine(runs[:-half], runs[half:])
+        takers = np.flatnonzero(left & size)
+        result[takers] = combine(result[takers], runs[place[takers]])
+        place[takers] += size * window.dilation
+    return np.moveaxis(result, 0, axis)

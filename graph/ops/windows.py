@@ -4,6 +4,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
 from ..dtypes import Array
 from ..errors import FactError
 from ..facts import Fact
@@ -51,11 +54,9 @@ class Windowed(Op):
             raise FactError(f"the window is larger than {x}")
         return lengths
 
-    def slide(self, x: Array, fill: Any) -> tuple[Array, tuple[int, ...]]:
-        """The padded input, and the lengths of the output's spatial axes."""
+    def lengths(self, x: Array) -> tuple[int, ...]:
         lengths: Any = self.slid(Fact(x.dtype, x.shape))
-        widths = [(0, 0), (0, 0), *((window.before, window.after) for window in self.windows)]
-        return padded(x, widths, fill), lengths
+        return lengths
 
     def pointwise_labels(self) -> tuple[int | None, ...]:
         return tuple(k if window.pointwise else None for k, window in enumerate(self.windows))
@@ -73,13 +74,53 @@ class Windowed(Op):
         return " ".join(words)
 
 
-def taps(windows: Sequence[Window], lengths: Sequence[int]) -> Iterator[tuple[Any, ...]]:
-    """For each element of the window, the index of what it meets at all of its positions."""
-    per_axis = (
-        [
-            slice(start, start + length * window.stride - window.stride + 1, window.stride)
-            for start in range(0, window.extent, window.dilation)
-        ]
-        for window, length in zip(windows, lengths, strict=True)
+def patches(x: Array, windows: Sequence[Window], positions: Sequence[range], fill: Any) -> Array:
+    """What the windows read at these positions, as a view of [..., *window, *position].
+
+    They slide along the last axes. Only the pads that they read are made, however wide the rest.
+    """
+    lead = x.ndim - len(windows)
+    widths = [(0, 0)] * x.ndim
+    steps: list[tuple[int, int]] = []  # to the window's next element, and to its next position
+    sparse: dict[int, Array] = {}
+    for axis, (window, at) in enumerate(zip(windows, positions, strict=True), lead):
+        start, length = at.start * window.stride - window.before, x.shape[axis]
+        span = (len(at) - 1) * window.stride + window.extent
+        inside = range(length)[max(start, 0) : max(start + span, 0)]
+        if span - len(inside) > window.size * len(at):  # more pads than elements to read
+            offsets = np.arange(window.size)[:, None] * window.dilation
+            sparse[axis] = (start + offsets + np.arange(len(at)) * window.stride).ravel()
+            steps.append((len(at), 1))
+        else:
+            x = x[(slice(None),) * axis + (slice(inside.start, inside.stop),)]
+            before = min(max(-start, 0), span)
+            widths[axis] = before, span - before - len(inside)
+            steps.append((window.dilation, window.stride))
+    for axis, places in sparse.items():
+        x = _taken(x, axis, places, fill)
+    x = padded(x, widths, fill)
+    strides = (
+        min(pair[k], length) * unit  # a longer step is never taken, and could overflow
+        for k in (0, 1)
+        for pair, length, unit in zip(steps, x.shape[lead:], x.strides[lead:], strict=True)
     )
-    return ((..., *index) for index in itertools.product(*per_axis))
+    shape = (*x.shape[:lead], *(window.size for window in windows), *map(len, positions))
+    return as_strided(x, shape, (*x.strides[:lead], *strides), writeable=False)
+
+
+def _taken(x: Array, axis: int, places: Array, fill: Any) -> Array:
+    """The elements at these places of an axis, and `fill` for the places beyond its ends."""
+    result = np.full((*x.shape[:axis], len(places), *x.shape[axis + 1 :]), fill, x.dtype)
+    inside = (places >= 0) & (places < x.shape[axis])
+    result[(slice(None),) * axis + (inside,)] = x.take(places[inside], axis)
+    return result
+
+
+def blocks(lengths: Sequence[int], most: int) -> Iterator[tuple[range, ...]]:
+    """Cuts a grid into boxes of at most `most` points, or of one, each a run in row-major order."""
+    cuts: list[list[range]] = []
+    for length in reversed(lengths):
+        side = max(1, min(length, most))
+        cuts.append([range(length)[first : first + side] for first in range(0, length, side)])
+        most //= max(length, 1)
+    return itertools.product(*reversed(cuts))

@@ -52,7 +52,7 @@ def group_query_attention(context: Context, op: OnnxOp, *inputs: Any) -> tuple[A
         or (inputs[1] is not None and inputs[1].shape[1] != inputs[0].shape[1])
     ):
         raise Unsupported(f"this form of {op.label} is not known here")
-    (batch, length, _), total = inputs[0].shape, int(inputs[6].item())
+    batch, length, total = len(inputs[0]), int(inputs[0].shape[1]), int(inputs[6].item())
     ends: Array = inputs[5].reshape(batch, 1).astype(np.int64) + 1
     starts = (ends - length) * (total != length)  # a first prompt may be padded on the right
     filled = 0 if pasts[0] is None else pasts[0].shape[2]

@@ -18,6 +18,8 @@ from .normalizations import per_channel
 from .rule_sets import Tensors, one_dtype, same_rank
 
 _LONGEST_OVERHANG = 32
+_WIDEST_PADS = 1024
+"""A Pad node makes all its pads, where a window makes only those that it reads."""
 
 Pads = list[tuple[Dim, Dim]]
 
@@ -73,6 +75,13 @@ def _pad(b: Builder, x: Wire, pads: Pads, fill: float) -> Wire:
     return b.add(Pad(((0, 0), (0, 0), *pads)), x, b.const(fill, x.fact.dtype))
 
 
+def _check_pads_are_narrow(windows: Sequence[Window], pads: Pads) -> None:
+    """Pads that depend on the sizes are narrower than their window."""
+    for window, pair in zip(windows, pads, strict=True):
+        if max(n if isinstance(n, int) else window.extent for n in pair) > _WIDEST_PADS:
+            raise Undetermined("its pads are too wide to be made")
+
+
 def _conv_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
     x, weights, y = inputs[0], inputs[1], outputs[0]
     one_dtype(s, op, inputs, outputs)
@@ -95,6 +104,7 @@ def conv(b: Builder, op: OnnxOp, x: Wire, weights: Wire, bias: Wire | None = Non
     if _fixed(pads):
         windows = _with_pads(windows, pads)
     else:
+        _check_pads_are_narrow(windows, pads)
         x = _pad(b, x, pads, 0)
     return b.add(Conv(tuple(windows), op["group"]), x, weights, *filter(None, [bias]))
 
@@ -162,12 +172,14 @@ def _pool(b: Builder, op: OnnxOp, x: Wire, kind: str, count_pads: bool = False) 
     past = [_overhang(op, *each) for each in zip(windows, lengths, pads, strict=True)]
     past = [dim_max(more, 0) for more in past]
     if count_pads and any(more != 0 for more in past):  # the pads count, the overhang does not
+        _check_pads_are_narrow(windows, pads)
         x, pads, count_pads = _pad(b, x, pads, 0), [(0, 0)] * len(pads), False
     pads = [(before, after + more) for (before, after), more in zip(pads, past, strict=True)]
     if _fixed(pads):
         inside = _with_pads(windows, pads)
         if all(max(w.before, w.after) < w.size for w in inside):  # all that onnxruntime takes
             return b.add(Pool(inside, kind, count_pads), x)
+    _check_pads_are_narrow(windows, pads)
     pool = Pool(tuple(windows), kind)
     pooled = b.add(pool, _pad(b, x, pads, extremes(x.fact.dtype)[0] if kind == "max" else 0))
     if kind == "max" or count_pads:
