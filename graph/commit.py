@@ -31,7 +31,9 @@ def apply(graph: Graph, patch: Patch) -> Delta:
 
     for node, change in delta.rewired.items():
         graph.rewire(node, change.after)
+    replaced = tuple(delta.shunts)
     for node in delta.added:
+        node.replaced = replaced if node.op.symbols else ()
         graph.link(node)
     _assign_ranks(graph, delta, *placing)
     former_interface = _move_interface(graph, patch, delta)

@@ -45,7 +45,7 @@ class Wire:
 class Node(Generic[OpT]):
     """`rank` ascends along every wire. A removed node keeps its inputs, so it can still run."""
 
-    __slots__ = ("_op", "_unknowns", "id", "inputs", "name", "outputs", "rank")
+    __slots__ = ("_op", "_unknowns", "id", "inputs", "name", "outputs", "rank", "replaced")
 
     def __init__(self, name: str, op: OpT, inputs: Sequence[Wire], facts: Sequence[Fact]) -> None:
         self.id = next(_ids)
@@ -53,6 +53,7 @@ class Node(Generic[OpT]):
         self._op = op
         self.inputs = tuple(inputs)
         self.rank = 0.0
+        self.replaced: Sequence[Wire] = ()  # if its op holds sizes: the wires that it got them from
         self._unknowns: tuple[Symbol, ...] = ()
         self.outputs = tuple(
             Wire(self, slot, f"{name}:{slot}" if slot else name, fact)
@@ -79,7 +80,7 @@ class Node(Generic[OpT]):
     def twin(self, twins: dict[Wire, Wire]) -> Node[OpT]:
         """A copy that reads the twins of this node's inputs, and enters its outputs among them."""
         node = Node(self.name, self._op, [twins[wire] for wire in self.inputs], ())
-        node._unknowns = self._unknowns
+        node._unknowns, node.replaced = self._unknowns, self.replaced
         node.outputs = tuple(Wire(node, wire.slot, wire.name, wire.fact) for wire in self.outputs)
         twins.update(zip(self.outputs, node.outputs, strict=True))
         return node

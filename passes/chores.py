@@ -33,11 +33,7 @@ class PassWithChores(Pass):
         if timeline.skips.passes_over(origin, "", len(timeline.steps) + 1):
             timeline.skips.names.add(chore.name)
             return
-        timeline.commit_together(
-            origin,
-            chain([first], patches),
-            lambda count: first.explanation if count == 1 else sentence.format(count),
-        )
+        timeline.commit_together(origin, chain([first], patches), sentence)
 
 
 def _patches(timeline: Timeline, chore: Rule) -> Iterator[Patch]:

@@ -11,6 +11,7 @@ from .fold import FOLD_CONSTANTS
 from .pipeline import BUILT_IN, DEFAULT
 from .rule import Rule
 from .user_passes import installed_names, installed_pass
+from .write import WRITE
 
 Wanted = str | Pass | Rule
 
@@ -33,7 +34,7 @@ def as_pass(wanted: Wanted, own: Sequence[Pass] = ()) -> Pass:
         return Pass(wanted.name, wanted.summary, [wanted])
     if isinstance(wanted, Pass):
         return wanted
-    known = {each.name: each for each in (DEFAULT, *BUILT_IN.values(), *own)}
+    known = {each.name: each for each in (DEFAULT, *BUILT_IN.values(), WRITE, *own)}
     for name, each in known.items():
         if name.replace("_", "-") == wanted.replace("_", "-"):
             return each

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..graph import Delta, Node, Op
-from .check import Judgement
+from .check import Judgement, Verdict
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Step:
     failure: str = ""
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Verdict:
         return self.judgement.verdict
 
     @property

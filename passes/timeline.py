@@ -1,6 +1,6 @@
 """The history of one graph. Passes, users' rules and replayed differences all end up here."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 from ..graph import Delta, Graph, Patch, apply
@@ -28,6 +28,8 @@ class Timeline:
     ) -> None:
         """With no `sampling`, nothing is checked."""
         self.graph = graph
+        self.original = graph.copy()
+        self.notes: list[str] = []  # what the user should hear once, whatever the verdict
         self.steps: list[Step] = []
         self.position = 0
         self.nodes_before = graph.operation_count
@@ -66,19 +68,38 @@ class Timeline:
             return None
         return self._record(origin, patch.explanation, judgement, [delta], patch.detail)
 
-    def commit_together(
-        self, origin: Origin, patches: Iterable[Patch], explain: Callable[[int], str]
-    ) -> None:
-        """Patches that share a step, each made after the one before it is applied."""
-        results: list[tuple[Delta, Judgement]] = []
+    def commit_together(self, origin: Origin, patches: Iterable[Patch], sentence: str) -> None:
+        """Patches that share a step, each made after the one before it is applied.
+
+        `sentence` has `{}` for their number. A broken patch gets a step of its own.
+        """
+        batch: list[tuple[Patch, Delta, Judgement]] = []
+
+        def record(results: Sequence[tuple[Patch, Delta, Judgement]]) -> None:
+            if results:
+                (first, *others), deltas, judgements = zip(*results, strict=True)
+                explanation = sentence.format(len(results)) if others else first.explanation
+                self._record(origin, explanation, worst(judgements), list(deltas))
+
         try:
             for patch in patches:
                 self._make_room()
-                results.append(self._apply(patch))
+                delta, judgement = self._apply(patch)
+                if judgement.verdict == Verdict.BROKEN and batch:
+                    self.graph.undo(delta)  # listeners expect the graph as each step leaves it
+                    record(batch)
+                    self.graph.redo(delta)
+                    batch = []
+                batch.append((patch, delta, judgement))
+                if judgement.verdict == Verdict.BROKEN:
+                    record(batch)
+                    batch = []
         finally:
-            if results:
-                judgement = worst(judgement for _, judgement in results)
-                self._record(origin, explain(len(results)), judgement, [d for d, _ in results])
+            record(batch)
+
+    def conclude(self, origin: Origin, explanation: str, judgement: Judgement) -> Step:
+        """Record a check that changes nothing."""
+        return self._record(origin, explanation, judgement, [])
 
     def fail(self, origin: Origin, explanation: str, failure: str = "") -> Step:
         """Record that a rule raised, looped or gave an invalid patch, or met a dead end."""

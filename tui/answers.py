@@ -10,6 +10,7 @@ from ..passes import Timeline
 from ..passes.check import Sample, ordinary_sample, values_on
 from ..passes.regions import report_region
 from ..passes.why_not import why_not
+from ..passes.write import refusal, write_model
 from .overwriting import refuse_overwriting, reproducer_outputs
 from .plan import Plan
 from .trace.findings import sizes_text
@@ -42,10 +43,9 @@ class Answers:
                 case WhyNot(_, node):
                     return self._why_not(self._recorder.nodes[node])
                 case SaveGraph(step, path):
-                    from ..graph.formats.onnx.write import save
-
                     refuse_overwriting(self._plan, [("saving", Path(path))])
-                    save(self._timeline.graph, Path(path))
+                    if failure := refusal(write_model(self._timeline, path)):
+                        return f"{path} was not written: {failure}"
                     broken = any(each.verdict == "broken" for each in self._timeline.steps[:step])
                     return f"Saved {path}" + (", which has a broken step in it." if broken else ".")
                 case SaveReproducer(step, folder):

@@ -2,6 +2,7 @@
 
 from ..passes import Timeline
 from ..passes.pipeline import BUILT_IN
+from ..passes.write import WRITE
 from .draw.text import count
 from .plan import Plan
 
@@ -9,7 +10,7 @@ from .plan import Plan
 def idle_passes(plan: Plan, timeline: Timeline) -> list[str]:
     """The user's passes that took no step, and would otherwise look as if they were checked."""
     excused = {step.origin.pass_name for step in timeline.steps} | set(plan.skip)
-    own = (each for each in plan.passes_to_offer() if each not in BUILT_IN.values())
+    own = (each for each in plan.passes_to_offer() if each not in (*BUILT_IN.values(), WRITE))
     return [each.name for each in own if each.name not in excused]
 
 
@@ -22,7 +23,7 @@ def idle_notes(plan: Plan, timeline: Timeline) -> list[str]:
 
 
 def limiting_notes(timeline: Timeline) -> list[str]:
-    notes = timeline.checker.notes if timeline.checker else []
+    notes = [*timeline.notes, *(timeline.checker.notes if timeline.checker else ())]
     if timeline.halted:
         taken = count(timeline.stop_after or 0, "step")
         return [f"--stop-after cut the run after {taken}; the rest was not checked", *notes]

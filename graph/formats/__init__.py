@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..errors import InputError
+from ..export import Export
 from ..graph import Graph
 
 if TYPE_CHECKING:
@@ -49,3 +51,12 @@ def load(model: str | os.PathLike[str] | ModelProto, *, lenient: bool = False) -
     from .onnx.read import read_onnx
 
     return read_onnx(model, lenient)
+
+
+def export(graph: Graph, path: Path | None = None) -> Export:
+    """The writer of the format that the path names."""
+    if path and is_nnef(path):
+        raise InputError(f"cannot write {path}: that name means NNEF, and only ONNX is written")
+    from .onnx.write import OnnxExport
+
+    return OnnxExport(graph)

@@ -1,6 +1,6 @@
 """Functions of dims that simplify themselves with what can be proved."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, lru_cache, reduce
 
 from .expr import Dim, Expr, Symbol, floor_div, from_term, to_term
@@ -110,6 +110,15 @@ def parts_of(dim: Expr) -> tuple[str, list[Dim]]:
     if dim.term.is_Pow:
         return "Mul", parts[:1] * int(dim.term.exp)
     return dim.term.func.__name__, parts
+
+
+def integers_in(dim: Dim) -> Iterator[int]:
+    """The integers in a size such as Min(64, T)."""
+    if isinstance(dim, int):
+        yield abs(dim)
+    elif not isinstance(dim, Symbol):
+        for part in parts_of(dim)[1]:
+            yield from integers_in(part)
 
 
 def as_multiple(dim: Dim) -> tuple[Symbol, int, int] | None:

@@ -14,6 +14,7 @@ from ...graph.dtypes import Array
 from ...graph.errors import InputError, Unsupported, unknown_name
 from ...graph.feeds import bind_inputs
 from .bank import Bank, Recipe
+from .comparison import compare
 from .cut import Cut, as_before
 from .drift import Drift
 from .examination import Examination
@@ -96,6 +97,14 @@ class Checker:
         if found:
             self._close_bank()
         return [(delta, summed_up([finding])) for delta, finding in found]
+
+    def compare(self, before: Graph, after: Graph) -> Judgement:
+        """Two whole models, each by its ops' independent definitions, on the routine samples."""
+        with np.errstate(all="ignore"):
+            bank = self._open_bank()
+            if not bank.routine:
+                return _no_sample(bank)
+            return summed_up(_until_broken(compare(before, after, t.sample) for t in bank.routine))
 
     def _open_bank(self) -> Bank:
         if self._bank is None:

@@ -61,9 +61,10 @@ class Cut:
             pairs |= {(before[k], after[k]): None for k in before if before[k] is not after[k]}
         replaced = {*delta.removed, *(wire.node for wire, _ in pairs)}
         inside = _inner_nodes(list(pairs), {*delta.added, *replaced})
-        added = [isinstance(node.op, FileOp) for node in delta.added if node.is_operation]
-        stays_in_format = bool(added) and all(added)
-        lowered = (node for node in replaced if isinstance(node.op, FileOp) and node.op.pure)
+        changed = [node for node in (*replaced, *delta.added) if node.is_operation]
+        in_format = [node for node in changed if isinstance(node.op, FileOp)]
+        stays_in_format = in_format == changed and any(node.is_operation for node in delta.added)
+        lowered = (node for node in in_format if node.op.pure)
         return Cut._between(list(pairs), inside, () if stays_in_format else lowered)
 
     def with_consumers(self, delta: Delta) -> Cut:
@@ -89,7 +90,7 @@ class Cut:
         new = schedule((wire for _, wire in pairs), outside)
         read = [*(w for node in (*old, *new) for w in node.inputs), *(w for p in pairs for w in p)]
         taps = list(dict.fromkeys(wire for wire in read if wire in outside))
-        return Cut(pairs, taps, old, new, frozenset(lowered).intersection(old))
+        return Cut(pairs, taps, old, new, frozenset(lowered).intersection((*old, *new)))
 
     @cached_property
     def nodes(self) -> list[Node[Op]]:

@@ -12,7 +12,7 @@ import numpy as np
 from ...graph import FileOp, Node, Op, Wire
 from ...graph.dtypes import BOOL, is_float, is_integer
 from ...graph.ops import Gather
-from ...graph.symbolic import Dim, Expr, Symbol, parts_of
+from ...graph.symbolic import Dim, Expr, integers_in
 from .traits import MEASURING, MOVING, bodies, kind, with_inner_nodes
 
 _INDEXING = ("gather", "gatherelements", "scatter", "scatterelements")
@@ -173,12 +173,3 @@ def _numbers(settings: Iterable[Any]) -> Iterator[float]:
             yield setting
         elif isinstance(setting, Expr):
             yield from integers_in(setting)
-
-
-def integers_in(dim: Dim) -> Iterator[int]:
-    """The integers in a size such as Min(64, T)."""
-    if isinstance(dim, int):
-        yield abs(dim)
-    elif not isinstance(dim, Symbol):
-        for part in parts_of(dim)[1]:
-            yield from integers_in(part)

@@ -10,10 +10,11 @@ import numpy as np
 
 from ...graph import Node, Op, Region
 from ...graph.dtypes import Array, is_integer
+from ...graph.symbolic import integers_in
 from . import styles
 from .bank import Bank, Recipe
 from .cut import Cut
-from .domains import Landmarks, integers_in
+from .domains import Landmarks
 from .findings import Finding
 from .steering import steered
 from .styles import Style

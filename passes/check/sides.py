@@ -43,7 +43,7 @@ class Sides:
         self.new = dict(self.old)
         self._run(cut.old, self.old, cut.lowered)
         try:
-            self._run(cut.new, self.new, ())
+            self._run(cut.new, self.new, cut.lowered)
         except Unsupported:
             raise
         except TooLarge as error:

@@ -19,6 +19,8 @@ def write_reproducer(timeline: Timeline, step: Step, folder: Path) -> str:
     """Write before.onnx, after.onnx, inputs.npz and repro.py, and say what they hold."""
     if step.judgement.witness is None:
         raise InputError(f"step {step.index} is not broken, so it has no reproducer")
+    if not step.deltas:
+        raise InputError(f"step {step.index} compares whole models, so it has no patch to cut out")
     case = shrink(cut_out(timeline, step, step.judgement.witness))
     before, after = case.graphs()
     try:

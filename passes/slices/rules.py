@@ -107,7 +107,9 @@ def gather_as_slice(graph: Graph, node: Node[Gather]) -> Patch | Declined:
         return Declined(f"{other} keeps a slice from moving above {table.node.name}")
     (position,), length = index.fact.ints(), table.fact.shape[axis]
     start = position if position >= 0 else length + position
-    if is_runtime(start) or provably_lt(start, 0) or provably_le(length, start):
+    # Alone, the slice rejects what the Gather did. Beside others, its bounds would cut theirs too.
+    unsure = len(table.readers) > 1 and not (provably_le(0, start) and provably_lt(start, length))
+    if unsure or is_runtime(start) or provably_lt(start, 0) or provably_le(length, start):
         return Declined(f"the index {position} is not known to lie within {length}")
     cut = Slice(axis, start, start + 1)
     if isinstance(trial := Cutter(graph, Patch()).piece(table.node, cut), Declined):

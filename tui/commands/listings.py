@@ -23,11 +23,12 @@ def list_passes() -> None:
     from ...passes import Pass
     from ...passes.pipeline import BUILT_IN, DEFAULT
     from ...passes.user_passes import installed_names, installed_pass
+    from ...passes.write import WRITE
 
     def described(each: Pass, width: int) -> list[Line]:
         rows = [([Span(rule.name)], [Span(rule.summary, "muted")]) for rule in each.rules]
         title = wrap([Span(each.name, "accent"), Span(f"  {each.summary}")], width, 2)
         return title + (indent(table(rows, width - 2), 2) if rows else [])
 
-    passes = [DEFAULT, *BUILT_IN.values(), *map(installed_pass, installed_names())]
+    passes = [DEFAULT, *BUILT_IN.values(), WRITE, *map(installed_pass, installed_names())]
     print_lines(lambda width: stack(*(described(each, width) for each in passes)))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...graph import InputError
 from ...passes import Timeline, Verdict
+from ...passes.write import refusal, write_model
 from ..notes import idle_notes
 from ..overwriting import refuse_overwriting, reproducer_outputs
 from ..plan import Plan
@@ -26,8 +27,7 @@ def run(
         timeline = opened(plan)
         play(plan, timeline)
         seconds = time.perf_counter() - start
-        if output:
-            _write_model(timeline, output)
+        written = _write_model(timeline, output) if output else Status.PRESERVED
         if repro:
             _write_reproducer(timeline, repro)
         if report:
@@ -45,7 +45,7 @@ def run(
         print(json.dumps(as_data(plan, timeline), indent=1))
     else:
         print_lines(lambda width: draw_summary(plan, timeline, seconds, width, screen_height()))
-    return status_of(timeline)
+    return written if written == Status.BROKEN else status_of(timeline) or written
 
 
 def _check_outputs(
@@ -77,21 +77,26 @@ def status_of(timeline: Timeline) -> Status:
     return Status.UNCHECKED if unchecked else Status.PRESERVED
 
 
-def _write_model(timeline: Timeline, path: Path) -> None:
-    from ...graph.formats.onnx.write import save
-
+def _write_model(timeline: Timeline, path: Path) -> Status:
+    """The status is that of the writer's own steps."""
     broken = timeline.first_broken
     if broken and timeline.stop_after is None:
         say(
             f"{path} was not written, since step {broken.index} is broken; "
             f"--stop-after {broken.index - 1} writes the last sound graph"
         )
-        return
-    save(timeline.graph, path)
+        return Status.PRESERVED
+    steps = write_model(timeline, path, join=timeline.stop_after is None)
+    if failure := refusal(steps):
+        say(f"{path} was not written: {failure}")
+        return Status.BROKEN
+    every = (*timeline.steps, *steps) if timeline.checker else ()
     if broken:
         say(f"{path} includes the broken step {broken.index}")
-    elif timeline.checker and any(step.verdict == Verdict.UNCHECKED for step in timeline.steps):
+    elif any(step.verdict == Verdict.UNCHECKED for step in every):
         say(f"{path} includes steps that could not be checked")
+        return Status.UNCHECKED
+    return Status.PRESERVED
 
 
 def _write_reproducer(timeline: Timeline, folder: Path) -> None:

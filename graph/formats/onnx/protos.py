@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
 __all__ = ["attribute_value", "code_of", "dtype_of", "fact_of", "node_proto", "type_of"]
 
+_NO_NAMES = ("?", "*", "-1", "none", "null", "unk", "unknown", "dynamic")
+"""What converters call every axis that they leave open. It does not make two of them equal."""
+
 
 @dataclass(frozen=True)
 class TypeSetting:
@@ -108,7 +111,7 @@ def fact_of(type_proto: onnx.TypeProto, open_dim: Callable[[int, str], Dim]) -> 
         [
             dim.dim_value
             if dim.HasField("dim_value") and dim.dim_value >= 0
-            else open_dim(axis, "" if dim.dim_param in ("?", "-1") else dim.dim_param)
+            else open_dim(axis, "" if dim.dim_param.lower() in _NO_NAMES else dim.dim_param)
             for axis, dim in enumerate(tensor.shape.dim)
         ],
     )

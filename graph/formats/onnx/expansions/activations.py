@@ -15,7 +15,7 @@ from .rule_sets import same_fact
 
 
 def _leaky(b: Builder, x: Wire, slope: Wire | float) -> Wire:
-    return b.add(Iff(), b.binary("greater", x, 0), x, b.binary("mul", x, slope))
+    return b.add(Iff(), b.binary("less", x, 0), b.binary("mul", x, slope), x)
 
 
 @expansion("LeakyRelu", rules=same_fact)

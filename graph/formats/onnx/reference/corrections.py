@@ -231,3 +231,10 @@ def reduce_integers(context: Context, op: OnnxOp, x: Array, *axes: Array | None)
     (real,) = standard(context, op, x.astype(FLOAT64), *axes)
     limits = np.iinfo(x.dtype)
     return np.clip(real, limits.min, np.nextafter(limits.max + 1.0, 0)).astype(x.dtype)
+
+
+@definition("PRelu", "LeakyRelu")
+def leaky(context: Context, op: OnnxOp, x: Array, slope: Array | None = None) -> Array:
+    """A zero stays as it is, whatever the sign of the slope."""
+    factor = np.asarray(op["alpha"], x.dtype) if slope is None else slope
+    return np.where(x < 0, x * factor, x)

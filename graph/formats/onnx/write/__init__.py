@@ -1,6 +1,5 @@
 """Writing any step's graph as an ONNX model."""
 
-from .model import single_node, to_proto
-from .saving import save
+from .model import OnnxExport, save, single_node, to_proto
 
-__all__ = ["save", "single_node", "to_proto"]
+__all__ = ["OnnxExport", "save", "single_node", "to_proto"]

@@ -6,11 +6,13 @@ from string import ascii_letters
 
 from ....dtypes import is_float
 from ....facts import Fact
+from ....node import Wire
 from ....ops import EinSum
-from .emitter import Emitter, Value
+from .emitter import Emitter
 
 
-def write_einsum(out: Emitter, op: EinSum, inputs: Sequence[Value], facts: Sequence[Fact]) -> Value:
+def write_einsum(out: Emitter, op: EinSum, inputs: Sequence[Wire]) -> Wire:
+    facts = [wire.fact for wire in inputs]
     if len(inputs) == 2 and all(len(set(letters)) == len(letters) for letters in op.operands):
         left, right = op.operands
         summed = [c for c in dict.fromkeys(left + right) if c not in op.result]
@@ -25,9 +27,18 @@ def write_einsum(out: Emitter, op: EinSum, inputs: Sequence[Value], facts: Seque
                 if own := _own_lengths(op, inner, facts[1]):
                     return _flat_product(out, op, inner, own, *inputs)
                 return _product(out, op, inner, *inputs)
+        if out.opset < 12:  # which brings Einsum
+            return _multiply_and_sum(out, op, "".join(summed), *inputs)
     letters = dict(zip(dict.fromkeys("".join(op.operands)), ascii_letters, strict=False))
     equation = "".join(letters.get(c, c) for c in op.equation)
     return out.compute("Einsum", *inputs, equation=equation)
+
+
+def _multiply_and_sum(out: Emitter, op: EinSum, summed: str, a: Wire, b: Wire) -> Wire:
+    letters = op.result + summed
+    a, b = _arranged(out, a, op.operands[0], letters), _arranged(out, b, op.operands[1], letters)
+    axes = list(range(len(op.result), len(letters)))
+    return out.compute("ReduceSum", out.compute("Mul", a, b), axes=axes, keepdims=0)
 
 
 def _own_lengths(op: EinSum, inner: str, right: Fact) -> dict[str, int]:
@@ -38,8 +49,8 @@ def _own_lengths(op: EinSum, inner: str, right: Fact) -> dict[str, int]:
 
 
 def _flat_product(
-    out: Emitter, op: EinSum, inner: str, own: dict[str, int], a: Value, b: Value
-) -> Value:
+    out: Emitter, op: EinSum, inner: str, own: dict[str, int], a: Wire, b: Wire
+) -> Wire:
     """One product with a wide matrix, for weights with an axis per head."""
     left, right = op.operands
     rows, columns = left.replace(inner, ""), "".join(own)
@@ -50,14 +61,14 @@ def _flat_product(
     return _arranged(out, product, rows + columns, op.result)
 
 
-def _product(out: Emitter, op: EinSum, inner: str, a: Value, b: Value) -> Value:
+def _product(out: Emitter, op: EinSum, inner: str, a: Wire, b: Wire) -> Wire:
     left, right = op.operands
     if op.result[-1:] in set(left) - set(right) and set(right) - set(left):
         left, right, a, b = right, left, b, a  # so that the result needs no transposing
     row = "".join(c for c in op.result if c not in right)[-1:]
     column = "".join(c for c in op.result if c not in left)[-1:]
     batch = "".join(c for c in op.result if c not in (row, column))
-    if row and column and not batch and a.dtype is not None and is_float(a.dtype):
+    if row and column and not batch and is_float(a.fact.dtype):
         flip_a, flip_b = left[0] == inner, right[1] == inner
         if (flip_a or flip_b) and out.opset >= 11:
             return out.compute("Gemm", a, b, transA=int(flip_a), transB=int(flip_b))
@@ -72,7 +83,7 @@ def _product(out: Emitter, op: EinSum, inner: str, a: Value, b: Value) -> Value:
     return _arranged(out, product, "".join(c for c in letters if c in op.result), op.result)
 
 
-def _arranged(out: Emitter, x: Value, letters: str, wanted: str, kept: int = 0) -> Value:
+def _arranged(out: Emitter, x: Wire, letters: str, wanted: str, kept: int = 0) -> Wire:
     """`x` with the wanted axes. Before the last `kept`, leading ones are left to broadcasting."""
     while len(wanted) > kept and wanted[0] not in letters:
         wanted = wanted[1:]

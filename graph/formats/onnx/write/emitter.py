@@ -1,135 +1,72 @@
-"""Adding nodes to a GraphProto, each in the form that the model's opset gives it."""
+"""Adding ONNX ops to a patch, each in the form that one opset gives it."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import TensorProto, defs, numpy_helper
+from onnx import TensorProto, defs
 
-from ....dtypes import BOOL, FLOAT32, FLOAT64, INT64, Array, DType, is_float, short_name
-from ....graph import Graph
-from ....names import Names
-from ....op import content_key
+from ....builder import Builder
+from ....dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType, is_float, short_name
+from ....facts import Fact
+from ....node import Wire
+from ....op import content_key, infer_outputs
 from .. import schemas
 from ..op import OnnxOp
-from ..protos import attribute_proto
-from ..tensors import code_of, is_plain
-from ..wire_format import LARGE
-
-_WIDELY_RUN = 21
-"""For the sake of a dtype alone, casts are better than an opset newer than this."""
+from ..tensors import code_of
 
 
 class NeedsOpset(Exception):
-    """The model must be written again from the start, in a newer opset."""
+    """The model must be lowered again from the start, to a newer opset."""
 
     def __init__(self, opset: int) -> None:
         self.opset = opset
+        self.node: object = None  # that needs it
 
 
 class Unwritable(Exception):
     """ONNX cannot say this, in this opset or a later one."""
 
 
-@dataclass(eq=False)
-class Value:
-    """A name in the file. A sequence has no dtype."""
+class Emitter(Builder):
+    """Serves one graph, the model's or a body. Equal constants are made once."""
 
-    name: str
-    dtype: DType | None
-
-
-@dataclass
-class Draft:
-    """A model being written. Large tensors stay empty until it is known where their bytes go."""
-
-    model: onnx.ModelProto
-    opsets: dict[str, int]
-    value_names: Names[None] = field(default_factory=Names[None])
-    node_names: Names[None] = field(default_factory=Names[None])
-    weights: list[tuple[TensorProto, Array]] = field(default_factory=list[tuple[Any, Any]])
-    functions: set[Hashable] = field(default_factory=set[Hashable])
-
-    def store(self, tensor: TensorProto, array: Array, name: str = "") -> None:
-        code = code_of(array.dtype)
-        if array.nbytes >= LARGE and is_plain(code):
-            tensor.data_type = code
-            tensor.dims.extend(array.shape)
-            self.weights.append((tensor, array))
-        else:
-            tensor.CopyFrom(numpy_helper.from_array(array))
-        if name:
-            tensor.name = name
-
-
-class Emitter:
-    """Writes one graph, the model's or a body. New names are made from `subject`."""
-
-    def __init__(self, draft: Draft, graph: onnx.GraphProto) -> None:
-        self.draft = draft
-        self.graph = graph
-        self.opset = draft.opsets[""]
-        self.subject = ""
-        self._constants: dict[Hashable, Value] = {}
+    def __init__(self, opset: int) -> None:
+        super().__init__()
+        self.opset = opset
+        self._constants: dict[Hashable, Wire] = {}
 
     def require(self, opset: int) -> None:
         if self.opset < opset:
             raise NeedsOpset(opset)
 
-    def constant(self, contents: Any, dtype: DType | None = INT64) -> Value:
+    def constant(self, contents: Any, dtype: DType | None = INT64) -> Wire:
         array = np.asarray(contents, dtype)
         key = content_key(array)
         if key not in self._constants:
-            name = self.draft.value_names.take(f"{self.subject}.constant", None)
-            self._constants[key] = self.initializer(name, array)
+            self._constants[key] = self.const(array, name="constant")
         return self._constants[key]
 
-    def initializer(self, name: str, array: Array) -> Value:
-        self.draft.store(self.graph.initializer.add(), array, name)
-        return Value(name, array.dtype)
-
-    def node(
-        self, op: OnnxOp, inputs: Sequence[Value | None], outputs: Sequence[Value], name: str
-    ) -> onnx.NodeProto:
-        """The op just as it is, but for any attributes that are not plain values."""
-        node = self.graph.node.add(
-            name=name,
-            op_type=op.op_type,
-            input=[value.name if value else "" for value in inputs],
-            output=[value.name for value in outputs],
-        )
-        if op.domain:
-            node.domain = op.domain
-        for key, value in op.attributes.items():
-            if isinstance(value, np.ndarray):
-                attribute = node.attribute.add(name=key, type=onnx.AttributeProto.TENSOR)
-                self.draft.store(attribute.t, op.attributes[key])
-            elif not isinstance(value, Graph):
-                node.attribute.append(attribute_proto(op, key))
-        return node
-
     def emit(
-        self, op_type: str, *inputs: Value | None, dtype: DType | None = None, **attributes: Any
-    ) -> Value:
+        self, op_type: str, *inputs: Wire | None, dtype: DType | None = None, **attributes: Any
+    ) -> Wire:
         """A standard op whose result has this dtype, or else that of its first input."""
-        dtype = inputs[0].dtype if dtype is None and inputs[0] else dtype
+        dtype = inputs[0].fact.known_dtype if dtype is None and inputs[0] else dtype
         return self.emit_many(op_type, inputs, [dtype], attributes)[0]
 
     def emit_many(
         self,
         op_type: str,
-        inputs: Sequence[Value | None],
+        inputs: Sequence[Wire | None],
         dtypes: Sequence[DType | None],
         attributes: dict[str, Any],
-    ) -> list[Value]:
+    ) -> Sequence[Wire]:
         """Attributes become inputs where the opset wants them so; None is left out."""
-        attributes = {name: value for name, value in attributes.items() if value is not None}
-        given = tuple(value and value.dtype for value in inputs)
+        attributes = {name: _stored(x) for name, x in attributes.items() if x is not None}
+        given = tuple(wire and wire.fact.known_dtype for wire in inputs)
         opset = first_opset(op_type, self.opset, given, tuple(dtypes), tuple(attributes))
         if opset is None:
             types = ", ".join(short_name(dtype) for dtype in given if dtype is not None)
@@ -142,37 +79,81 @@ class Emitter:
             arguments += [None] * (position + 1 - len(arguments))
             with np.errstate(over="ignore"):
                 arguments[position] = self.constant([value] if name == "k" else value, dtype)
-        stem = f"{self.subject}.{op_type.lower()}"
-        outputs = [Value(self.draft.value_names.take(stem, None), dtype) for dtype in dtypes]
-        op = OnnxOp(op_type, attributes, opset)
-        self.node(op, arguments, outputs, self.draft.node_names.take(stem, None))
-        return outputs
+        absent = tuple(position for position, wire in enumerate(arguments) if wire is None)
+        op = OnnxOp(op_type, attributes, opset, "", absent, len(dtypes))
+        present = [wire for wire in arguments if wire]
+        facts = [
+            Fact(dtype) if fact.known_dtype is None and dtype is not None else fact
+            for fact, dtype in zip(
+                infer_outputs(op, [wire.fact for wire in present]), dtypes, strict=True
+            )
+        ]
+        return self.add_node(op, present, facts=facts).outputs
 
-    def cast(self, x: Value, dtype: DType) -> Value:
-        return x if x.dtype == dtype else self.emit("Cast", x, dtype=dtype, to=code_of(dtype))
+    def cast(self, x: Wire, dtype: DType) -> Wire:
+        if x.fact.known_dtype is not None and x.fact.dtype == dtype:
+            return x
+        return self.emit("Cast", x, dtype=dtype, to=code_of(dtype))
+
+    def takes(self, op_type: str, *dtypes: DType) -> bool:
+        """Whether the op takes such inputs in this opset, and runtimes have a kernel for them."""
+        lacking = _NO_KERNEL.get(op_type, "").split()
+        if short_name(dtypes[-1]) in lacking:
+            return False
+        return first_opset(op_type, self.opset, dtypes, (), ()) == self.opset
 
     def compute(
-        self, op_type: str, *operands: Value, dtype: DType | None = None, **attributes: Any
-    ) -> Value:
+        self, op_type: str, *operands: Wire, dtype: DType | None = None, **attributes: Any
+    ) -> Wire:
         """Like `emit`, but by way of a wider dtype if the op does not take that of the last."""
-        own = operands[-1].dtype
-        assert own is not None
+        own = operands[-1].fact.dtype
         result = own if dtype is None else dtype
-        for wide in (own, *_wider(own)):
-            given = tuple(wide if each.dtype == own else each.dtype for each in operands)
-            gives = wide if dtype is None else dtype
-            opset = first_opset(op_type, self.opset, given, (gives,), ())
-            if opset is not None and opset <= max(self.opset, _WIDELY_RUN):
-                cast = [self.cast(each, wide) if each.dtype == own else each for each in operands]
+        for wide in (own, *_wider(own, op_type)):
+            alike = [each.fact.dtype == own for each in operands]
+            pairs = list(zip(operands, alike, strict=True))
+            if self.takes(op_type, *(wide if same else x.fact.dtype for x, same in pairs)):
+                cast = [self.cast(x, wide) if same else x for x, same in pairs]
+                gives = wide if dtype is None else dtype
                 return self.cast(self.emit(op_type, *cast, dtype=gives, **attributes), result)
+        if first_opset(op_type, self.opset, (), (), ()) not in (None, self.opset):
+            self.require(self.opset + 1)  # the op itself is newer
         return self.emit(op_type, *operands, dtype=result, **attributes)
 
 
-def _wider(dtype: DType) -> tuple[DType, ...]:
+def _stored(value: Any) -> Any:
+    """An attribute as a file will give it back."""
+    if isinstance(value, list):
+        return tuple(map(_stored, value))  # pyright: ignore[reportUnknownArgumentType]
+    with np.errstate(over="ignore"):
+        return float(np.float32(value)) if isinstance(value, float) else value
+
+
+_UNSIGNED = "u32 u64"
+_NO_KERNEL = {
+    **dict.fromkeys(
+        ("Einsum", "ReduceSum", "ReduceMean", "ReduceProd"), f"i8 i16 u8 u16 {_UNSIGNED}"
+    ),
+    **dict.fromkeys(("ReduceMax", "ReduceMin"), f"i16 u16 {_UNSIGNED}"),
+    **dict.fromkeys(("Max", "Min"), "i16 u16"),
+    "Relu": "i16 i64",
+    "Where": "i16 u16 u64",
+}
+"""Dtypes that ONNX admits and onnxruntime cannot load. An op that a model did not have, such as
+the Where in a Trilu, must not keep it from running."""
+
+_MODULAR = ("Add", "Sub", "Mul", "Neg", "MatMul", "Einsum", "ReduceSum", "Equal", "Where")
+"""These give the same bits for signed and unsigned integers."""
+
+
+def _wider(dtype: DType, op_type: str) -> tuple[DType, ...]:
+    """The dtypes in which the op gives the same results."""
     if is_float(dtype):
         return (FLOAT32,) if dtype.itemsize < 4 else ()
-    small = dtype == BOOL or dtype.itemsize < 4
-    return (np.dtype(np.int32), FLOAT32) if small else (INT64, FLOAT64)
+    if dtype == BOOL or dtype.itemsize < 4:
+        return np.dtype(np.int32), FLOAT32
+    if dtype.itemsize == 4:
+        return INT64, FLOAT64
+    return (INT64,) if op_type in _MODULAR else ()
 
 
 # The attributes that later opsets turned into inputs: the input's name, and its dtype.

@@ -1,33 +1,67 @@
-"""The model around a graph: its metadata, and the oldest opset that can say it all."""
+"""Writing a graph as an ONNX model, in the oldest opset that can say it all."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
-import numpy as np
 import onnx
-from onnx import helper
 
 from ....builder import Builder
-from ....dtypes import Array
+from ....commit import apply
+from ....export import ExportPatch
 from ....facts import Fact
 from ....graph import Graph
 from ..header import Header
 from ..nodes import opsets_of
 from ..op import OnnxOp
-from .core_ops import WRITERS
-from .emitter import Draft, NeedsOpset
-from .graphs import write_main_graph
+from .lowering import Lowering
+from .saving import store
+from .serializing import Draft
 
 _DEFAULT_OPSET = 18
-_OLDEST_FOR_CORE_OPS = 7  # before it, ops did not broadcast as numpy does
-_OLDEST_IR = 4  # before it, every weight had to be an input
+
+
+class OnnxExport:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        header = graph.header if isinstance(graph.header, Header) else Header(onnx.ModelProto())
+        self._data_files = header.data_files
+        opsets = opsets_of(header.model.opset_import)
+        ops = (node.op for node in graph.nodes)
+        own = max((op.opset for op in ops if isinstance(op, OnnxOp) and not op.domain), default=0)
+        self._lowering, needy = Lowering.to_oldest_opset(
+            graph, {"": own or _DEFAULT_OPSET} | opsets
+        )
+        self.note = ""
+        if needy and "" in opsets:
+            opset = self._lowering.opsets[""]
+            self.note = f"the opset rises from {opsets['']} to {opset}, which {needy} needs"
+
+    def patches(self) -> Iterator[ExportPatch]:
+        return self._lowering.patches()
+
+    def draft(self) -> Draft:
+        return Draft(self._graph, self._lowering.opsets)
+
+    def store(self, path: Path, inspect: Callable[[Path], None] | None = None) -> None:
+        store(self.draft(), path, self._data_files, inspect)
+
+
+def _lowered(graph: Graph) -> OnnxExport:
+    export = OnnxExport(copy := graph.copy())
+    for each in export.patches():
+        apply(copy, each.patch)
+    return export
+
+
+def save(graph: Graph, path: str | os.PathLike[str]) -> None:
+    """Write the graph with no check, in the form that the suffix names. Raises InputError."""
+    _lowered(graph).store(Path(path))
 
 
 def to_proto(graph: Graph) -> onnx.ModelProto:
     """The whole model in memory. Raises InputError if ONNX cannot express a node."""
-    draft = draft_of(graph)
-    for tensor, array in draft.weights:
-        tensor.raw_data = bytes_of(array).tobytes()
-    return draft.model
+    return _lowered(graph).draft().filled()
 
 
 def single_node(op: OnnxOp, inputs: Sequence[Fact]) -> onnx.ModelProto:
@@ -36,36 +70,3 @@ def single_node(op: OnnxOp, inputs: Sequence[Fact]) -> onnx.ModelProto:
     sources = [builder.source(f"x{slot}", fact) for slot, fact in enumerate(inputs)]
     outputs = {f"y{wire.slot}": wire for wire in builder.add_node(op, sources).outputs}
     return to_proto(Graph(builder.nodes, sources, outputs))
-
-
-def bytes_of(array: Array) -> Array:
-    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-
-
-def draft_of(graph: Graph) -> Draft:
-    source = graph.header.model if isinstance(graph.header, Header) else onnx.ModelProto()
-    opsets = opsets_of(source.opset_import)
-    ops = [node.op for node in graph.nodes]
-    own = [op.opset for op in ops if isinstance(op, OnnxOp) and not op.domain]
-    opset = opsets.get("", max(own, default=_DEFAULT_OPSET))
-    if any(type(op) in WRITERS for op in ops):
-        opset = max(opset, _OLDEST_FOR_CORE_OPS)
-    while True:
-        draft = Draft(onnx.ModelProto(), opsets | {"": opset})
-        draft.model.CopyFrom(source)
-        del draft.model.graph.input[:], draft.model.graph.output[:], draft.model.opset_import[:]
-        try:
-            write_main_graph(draft, graph)
-        except NeedsOpset as need:
-            opset = max(need.opset, _OLDEST_FOR_CORE_OPS)
-        else:
-            break
-    model = draft.model
-    model.opset_import.extend(helper.make_opsetid(*entry) for entry in draft.opsets.items())
-    model.ir_version = max(model.ir_version, _OLDEST_IR)
-    if opset != opsets.get(""):
-        needed = helper.find_min_ir_version_for(model.opset_import, ignore_unknown=True)
-        model.ir_version = max(model.ir_version, needed)
-    if not isinstance(graph.header, Header):
-        model.producer_name = "patchstep"
-    return draft

@@ -2,45 +2,82 @@
 
 import itertools
 import os
+import re
+import secrets
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import onnx
+from google.protobuf.message import Message
+from onnx import TensorProto, helper, numpy_helper
+from onnx.serialization import registry
 
 from ....errors import InputError
-from ....graph import Graph
 from ...atomic import whole_file
-from ..files import TEXT_SUFFIXES
-from ..header import Header
+from ..files import form_of
+from ..tensors import is_plain
 from ..wire_format import GRAPH, INITIALIZER, RAW_DATA, header
-from .emitter import Draft
-from .model import bytes_of, draft_of, to_proto
+from .serializing import Draft, bytes_of
+
+Inspect = Callable[[Path], None] | None
 
 MAX_INLINE_BYTES = 2**31 - 2**20
 """protobuf cannot hold more than 2 GB, so a larger model gets external data."""
 
+_COMPLEX = TensorProto.COMPLEX64, TensorProto.COMPLEX128
 _PAGE = 4096  # external tensors start on one, so that runtimes can map them
 
 
-def save(graph: Graph, path: str | os.PathLike[str]) -> None:
-    """Binary, or text for a name that ends in .onnxtxt. Raises InputError."""
-    path = Path(path)
-    data_files = graph.header.data_files if isinstance(graph.header, Header) else ()
+def store(draft: Draft, path: Path, data_files: Sequence[Path], inspect: Inspect) -> None:
+    """`data_files` are those of the source model. Raises InputError."""
     if Path(os.path.realpath(path)) in data_files:
         raise InputError(f"cannot write {path}: it is the external data of the source model")
-    draft = draft_of(graph)
     size = draft.model.ByteSize() + sum(array.nbytes + 16 for _, array in draft.weights)
-    if path.suffix.lower() in TEXT_SUFFIXES:
+    if (form := form_of(path)) != "protobuf":
         if size > MAX_INLINE_BYTES:
             raise InputError(f"cannot write {path}: the model is too large for text")
-        with whole_file(path) as file:
-            file.write(onnx.printer.to_text(to_proto(graph)).encode())
+        with whole_file(path, inspect) as file:
+            file.write(_as_text(draft.filled(), form))
     elif size > MAX_INLINE_BYTES:
-        _save_with_external_data(draft, path)
+        _save_with_external_data(draft, path, inspect)
     else:
-        with whole_file(path) as file:
+        with whole_file(path, inspect) as file:
             _stream(draft, file)
+
+
+def _as_text(model: onnx.ModelProto, form: str) -> bytes:
+    """ONNX's printer gives `...` for packed and complex tensors, although its parser reads them.
+
+    So such a tensor is printed under the type that stores it, with a first dim that marks it.
+    """
+    if form != "onnxtxt":
+        return registry.get(form).serialize_proto(model)
+    mark = secrets.randbits(48) << 8
+    for tensor in _tensors(model):
+        if (code := tensor.data_type) != tensor.STRING and (not is_plain(code) or code in _COMPLEX):
+            values = numpy_helper.to_array(tensor)
+            tensor.CopyFrom(helper.make_tensor(tensor.name, code, values.shape, values))
+            tensor.data_type = helper.tensor_dtype_to_storage_tensor_dtype(code)
+            tensor.dims.insert(0, mark + code)
+
+    def restored(match: re.Match[str]) -> str:
+        if (code := int(match[1]) - mark) not in TensorProto.DataType.values():
+            return match[0]
+        return TensorProto.DataType.Name(code).lower() + (f"[{match[2]}]" if match[2] else "")
+
+    return re.sub(r"\b\w+\[(\d+),?([\d,]*)\]", restored, onnx.printer.to_text(model)).encode()
+
+
+def _tensors(message: Message) -> Iterator[TensorProto]:
+    if isinstance(message, TensorProto):
+        yield message
+        return
+    for field, value in message.ListFields():
+        parts: Any = [value] if isinstance(value, Message) else value if field.message_type else ()
+        for part in parts:
+            yield from _tensors(part)
 
 
 def _stream(draft: Draft, file: BinaryIO) -> None:
@@ -68,12 +105,12 @@ def _stream(draft: Draft, file: BinaryIO) -> None:
             file.write(bytes_of(arrays[index]).data)
 
 
-def _save_with_external_data(draft: Draft, path: Path) -> None:
+def _save_with_external_data(draft: Draft, path: Path, inspect: Inspect) -> None:
     """The data gets a new file, since a model that is there, or the source, may need the old."""
     names = (f"{path.name}{f'.{count}' if count else ''}.data" for count in itertools.count())
     data = next(each for each in map(path.parent.joinpath, names) if not os.path.lexists(each))
     try:
-        with whole_file(path) as model_file:
+        with whole_file(path, inspect) as model_file:
             with whole_file(data) as file:
                 for tensor, array in draft.weights:
                     file.write(bytes(-file.tell() % _PAGE))

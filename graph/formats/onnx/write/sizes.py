@@ -1,103 +1,140 @@
 """Symbolic dims, computed in the file from the shapes of the model's inputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
 from ....dtypes import BOOL, INT64
-from ....node import Wire
+from ....node import Node, Wire
+from ....op import Op
 from ....symbolic import Dim, Expr, Symbol, as_multiple, parts_of, provably_differ, provably_le
-from .emitter import Emitter, Unwritable, Value
+from .emitter import Emitter, Unwritable
 
 
 class Reading(NamedTuple):
     """An axis of an input, whose length is `factor * symbol + offset`."""
 
-    source: Value
-    axis: int
-    factor: int
-    offset: int
+    source: Wire
+    axis: int | None  # None in a body, where the source holds the size itself
+    factor: int = 1
+    offset: int = 0
 
 
-def readings(inputs: Mapping[Wire, Value]) -> dict[Symbol, Reading]:
-    found: dict[Symbol, Reading] = {}
-    for wire, value in inputs.items():
-        for axis, dim in enumerate(wire.fact.known_shape or ()):
-            if multiple := as_multiple(dim):
-                found.setdefault(multiple[0], Reading(value, axis, *multiple[1:]))
-    return found
+class Readings:
+    """Where each node gets its sizes from.
+
+    Exporters give one name to axes that callers fill differently: `x[b, seq]` and `mask[b, seq]`
+    in a decoder with a cache. So a size is read from the input that the original model measured,
+    which is found by following the symbol up through the nodes that this one replaced.
+    """
+
+    def __init__(self, inputs: Iterable[Wire], given: Mapping[Symbol, Wire]) -> None:
+        self._axes = {each: {wire.name: Reading(wire, None)} for each, wire in given.items()}
+        for wire in () if given else inputs:
+            for axis, dim in enumerate(wire.fact.known_shape or ()):
+                if multiple := as_multiple(dim):
+                    axes = self._axes.setdefault(multiple[0], {})
+                    axes.setdefault(wire.name, Reading(wire, axis, *multiple[1:]))
+        self._measured: dict[tuple[Node[Op], Symbol], str] = {}
+
+    def of(self, node: Node[Op], symbol: Symbol) -> Reading:
+        if symbol not in self._axes:
+            raise Unwritable(f"no input has an axis of length {symbol.name!r}")
+        first, *others = (axes := self._axes[symbol]).values()
+        return axes.get(self._measured_input(node, symbol), first) if others else first
+
+    def _measured_input(self, node: Node[Op], symbol: Symbol) -> str:
+        path: dict[tuple[Node[Op], Symbol], None] = {}
+        while (key := (node, symbol)) not in self._measured and key not in path:
+            path[key] = None
+            above = node.replaced if symbol in node.op.symbols else node.inputs
+            holding = [wire for wire in above if _mentions(wire.fact.symbolic, symbol)]
+            holding += (wire for wire in above if _mentions(wire.fact.known_shape, symbol))
+            if not holding:
+                break
+            node = holding[0].node
+        found = self._measured.get(key, node.output.name)
+        self._measured.update(dict.fromkeys(path, found))
+        return found
 
 
-class SizeWriter:
-    """Each size is computed once per graph. `axes` says where a symbol can be read."""
+def _mentions(dims: Iterable[Dim] | None, symbol: Symbol) -> bool:
+    flat: Iterable[Dim] = () if dims is None else getattr(dims, "flat", dims)
+    return any(isinstance(dim, Expr) and symbol in dim.symbols for dim in flat)
 
-    def __init__(self, out: Emitter, axes: Mapping[Symbol, Reading]) -> None:
-        self._out = out
-        self.axes = axes
-        self._shapes: dict[Value, Value] = {}
-        self._vectors: dict[tuple[Dim, ...], Value] = {}
 
-    def vector(self, dims: Sequence[Dim]) -> Value:
-        key = tuple(dims)
-        if not any(isinstance(dim, Expr) for dim in key):
-            return self._out.constant(key)
+class SizeEmitter(Emitter):
+    """Each size is computed once per graph."""
+
+    def __init__(self, opset: int, readings: Readings) -> None:
+        super().__init__(opset)
+        self._readings = readings
+        self._shapes: dict[Wire, Wire] = {}
+        self._vectors: dict[tuple[tuple[Dim, ...], tuple[Reading, ...]], Wire] = {}
+
+    def begin(self, node: Node[Op]) -> None:
+        """What is emitted from now on stands for this node."""
+        self.prefix, self._subject = node.name, node
+
+    def vector(self, dims: Sequence[Dim]) -> Wire:
+        symbols = [each for dim in dims if isinstance(dim, Expr) for each in dim.symbols]
+        if not symbols:
+            return self.constant(dims)
+        key = tuple(dims), tuple(self._readings.of(self._subject, each) for each in symbols)
         if key not in self._vectors:
-            self._vectors[key] = self._compute(key)
+            first = dims[0]
+            if len(dims) > 1 or not isinstance(first, Expr):
+                made = self.emit("Concat", *(self.vector([dim]) for dim in dims), axis=0)
+            else:
+                made = self._read(key[1][0]) if isinstance(first, Symbol) else self._compute(first)
+            self._vectors[key] = made
         return self._vectors[key]
 
-    def scalar(self, dim: Dim) -> Value:
+    def scalar(self, dim: Dim) -> Wire:
         if isinstance(dim, Expr):
-            return self._out.emit("Squeeze", self.vector([dim]), axes=[0])
-        return self._out.constant(dim)
+            return self.emit("Squeeze", self.vector([dim]), axes=[0])
+        return self.constant(dim)
 
-    def _compute(self, dims: tuple[Dim, ...]) -> Value:
-        first = dims[0]
-        if len(dims) == 1 and isinstance(first, Expr):
-            return self._symbol(first) if isinstance(first, Symbol) else self._expression(first)
-        return self._out.emit("Concat", *(self.vector([dim]) for dim in dims), axis=0)
-
-    def _symbol(self, symbol: Symbol) -> Value:
-        if symbol not in self.axes:
-            raise Unwritable(f"no input has an axis of length {symbol.name!r}")
-        source, axis, factor, offset = self.axes[symbol]
+    def _read(self, reading: Reading) -> Wire:
+        source, axis, factor, offset = reading
+        if axis is None:
+            return source
         if source not in self._shapes:
-            self._shapes[source] = self._out.emit("Shape", source, dtype=INT64)
-        size = self._out.emit("Gather", self._shapes[source], self.vector([axis]))
+            self._shapes[source] = self.emit("Shape", source, dtype=INT64)
+        size = self.emit("Gather", self._shapes[source], self.vector([axis]))
         if offset:
-            size = self._out.emit("Sub", size, self.vector([offset]))
-        return size if factor == 1 else self._out.emit("Div", size, self.vector([factor]))
+            size = self.emit("Sub", size, self.vector([offset]))
+        return size if factor == 1 else self.emit("Div", size, self.vector([factor]))
 
-    def _expression(self, dim: Expr) -> Value:
-        out = self._out
+    def _compute(self, dim: Expr) -> Wire:
         kind, parts = parts_of(dim)
         values = [self.vector([part]) for part in parts]
         match kind:
             case "Add" | "Mul":
-                return reduce(lambda a, b: out.emit(kind, a, b), values)
+                return reduce(lambda a, b: self.emit(kind, a, b), values)
             case "Min" | "Max":
-                return reduce(lambda a, b: self._extreme(kind, a, b), values)
+                return reduce(lambda a, b: self.extreme(kind, a, b), values)
             case "IfEqual":
-                equal = out.emit("Equal", values[0], values[1], dtype=BOOL)
-                return out.emit("Where", equal, values[2], values[3], dtype=INT64)
+                equal = self.emit("Equal", values[0], values[1], dtype=BOOL)
+                return self.emit("Where", equal, values[2], values[3], dtype=INT64)
             case "FloorDiv":
                 return self._quotient(parts[0], parts[1])
             case _:
                 raise Unwritable(f"the size {dim} cannot be computed")
 
-    def _extreme(self, kind: str, a: Value, b: Value) -> Value:
-        out = self._out
-        if out.opset >= 12:
-            return out.emit(kind, a, b)
-        first = out.emit("Less" if kind == "Min" else "Greater", a, b, dtype=BOOL)
-        return out.emit("Where", first, a, b, dtype=INT64)
+    def extreme(self, kind: str, a: Wire, b: Wire) -> Wire:
+        """Min or Max, which take no integers before opset 12."""
+        if self.opset >= 12 or a.fact.dtype != INT64:
+            return self.compute(kind, a, b)
+        first = self.emit("Less" if kind == "Min" else "Greater", a, b, dtype=BOOL)
+        return self.emit("Where", first, a, b, dtype=INT64)
 
-    def _quotient(self, top: Dim, bottom: Dim) -> Value:
+    def _quotient(self, top: Dim, bottom: Dim) -> Wire:
         """ONNX rounds toward zero, and a runtime may crash on a division by zero."""
-        out = self._out
         dividend, divisor = self.vector([top]), self.vector([bottom])
         if not provably_differ(bottom, 0):
-            is_zero = out.emit("Equal", divisor, self.vector([0]), dtype=BOOL)
-            divisor = out.emit("Add", divisor, out.cast(is_zero, INT64))
+            is_zero = self.emit("Equal", divisor, self.vector([0]), dtype=BOOL)
+            divisor = self.emit("Add", divisor, self.cast(is_zero, INT64))
         if not (provably_le(0, top) and provably_le(0, bottom)):
-            dividend = out.emit("Sub", dividend, out.emit("Mod", dividend, divisor))
-        return out.emit("Div", dividend, divisor)
+            dividend = self.emit("Sub", dividend, self.emit("Mod", dividend, divisor))
+        return self.emit("Div", dividend, divisor)

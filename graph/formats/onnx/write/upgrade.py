@@ -9,10 +9,11 @@ from typing import Any
 
 from ....dtypes import BOOL, FLOAT32, INT64, DType
 from ....facts import Fact
+from ....node import Wire
 from .. import schemas
 from ..bodies import ControlOp
 from ..op import OnnxOp
-from .emitter import Emitter, Unwritable, Value, first_opset
+from .emitter import Emitter, Unwritable, first_opset
 
 _CHANGED_IN = {
     "BatchNormalization": (9, 14),
@@ -53,20 +54,17 @@ def fits_as_it_is(op: OnnxOp, opset: int, inputs: Sequence[Fact], outputs: Seque
     return first_opset(op.op_type, opset, given, gives, ()) == opset
 
 
-def upgraded(
-    out: Emitter,
-    op: OnnxOp,
-    values: Sequence[Value],
-    facts: Sequence[Fact],
-    dtypes: Sequence[DType | None],
-) -> list[Value]:
-    """The op's outputs in the emitter's newer opset. Raises Unwritable before it adds a node."""
+def upgrade(
+    out: Emitter, op: OnnxOp, values: Sequence[Wire], dtypes: Sequence[DType | None]
+) -> Sequence[Wire]:
+    """An op is said as the model's newer opset says it."""
+    facts = [wire.fact for wire in values]
 
     def crosses(opset: int) -> bool:
         return op.opset < opset <= out.opset
 
     op_type = op.op_type
-    inputs: list[Value | None] = op.arguments(values)
+    inputs: list[Wire | None] = op.arguments(values)
     attributes: dict[str, Any] = schemas.defaults("", op_type, op.opset) | op.attributes
     attributes.pop("consumed_inputs", None)
     match op_type:
@@ -99,7 +97,7 @@ def upgraded(
     return out.emit_many(op_type, inputs, dtypes, attributes)
 
 
-def _flattened(out: Emitter, op: OnnxOp, x: Value, fact: Fact) -> Value:
+def _flattened(out: Emitter, op: OnnxOp, x: Wire, fact: Fact) -> Wire:
     """Before opset 13 these ops work across every axis from `axis` on."""
     if op["axis"] == -1 or op["axis"] + 1 == len(fact.known_shape or ()):
         return out.emit(op.op_type, x, axis=-1)
@@ -107,17 +105,28 @@ def _flattened(out: Emitter, op: OnnxOp, x: Value, fact: Fact) -> Value:
     return out.emit("Reshape", rows, out.emit("Shape", x, dtype=INT64), allowzero=1)
 
 
-def _resize(out: Emitter, op: OnnxOp, inputs: Sequence[Value]) -> Value:
+def _resize(out: Emitter, op: OnnxOp, inputs: Sequence[Wire]) -> Wire:
+    """Before opset 11, `nearest` rounds down on an axis that grows, and up on one that shrinks."""
+    x, mode = inputs[0], op["mode"].removeprefix("bi")
     scales = inputs[1] if len(inputs) > 1 else out.constant(op["scales"], FLOAT32)
-    mode = op["mode"].removeprefix("bi")
     if out.opset == 10:
-        return out.emit("Resize", inputs[0], scales, mode=mode)
-    return out.emit(
-        "Resize",
-        inputs[0],
-        out.constant([], FLOAT32) if out.opset < 13 else None,
-        scales,
-        mode=mode,
-        coordinate_transformation_mode="asymmetric",
-        nearest_mode="floor",
-    )
+        return out.emit("Resize", x, scales, mode=mode)
+    stages = [("floor", scales)]
+    if mode == "nearest" and op.op_type == "Resize":
+        known, one = scales.fact.value, out.constant(1, FLOAT32)
+        if known is not None and (known <= 1).all():
+            stages = [("ceil", scales)]
+        elif known is None or (known < 1).any():
+            shrinking, growing = (out.emit(side, scales, one) for side in ("Min", "Max"))
+            stages = [("ceil", shrinking), ("floor", growing)]
+    for rounding, factors in stages:
+        x = out.emit(
+            "Resize",
+            x,
+            out.constant([], FLOAT32) if out.opset < 13 else None,
+            factors,
+            mode=mode,
+            coordinate_transformation_mode="asymmetric",
+            nearest_mode=rounding,
+        )
+    return x

@@ -9,16 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...builder import Builder
-from ...dtypes import FLOAT32, Array
-from ...graph import Graph
-from ...node import Node, Wire
-from ...op import Op
-from ...ops import Binary, Const, Iff, Reduce, Unary
-from .op import OnnxOp
+from ....dtypes import FLOAT32, Array
+from ....graph import Graph
+from ....node import Node, Wire
+from ....op import Op
+from ....ops import Binary, Const, Iff, Reduce, Unary
+from .emitter import Emitter
 
 
-class _Whole(NamedTuple):
+class WholeOp(NamedTuple):
     op_type: str
     inputs: Sequence[Wire | Array]  # an array is a new constant
     attributes: dict[str, float]
@@ -44,7 +43,7 @@ def _with_number(wire: Wire, kind: str) -> tuple[Wire, Wire, float] | None:
     return None
 
 
-def _clip(y: Wire, opset: int) -> _Whole | None:
+def _clip(y: Wire) -> WholeOp | None:
     upper = _with_number(y, "min")
     lower = upper and _with_number(upper[0], "max")
     if not upper or not lower or not lower[2] <= upper[2]:
@@ -52,37 +51,36 @@ def _clip(y: Wire, opset: int) -> _Whole | None:
     shift = _with_number(lower[0], "add") if (lower[2], upper[2]) == (0, 1) else None
     if shift and (scale := _with_number(shift[0], "mul")):
         line = {"alpha": scale[2], "beta": shift[2]}
-        return _Whole("HardSigmoid", [scale[0]], line, [upper[0], lower[0], shift[0]])
-    if opset < 11:
-        return _Whole("Clip", [lower[0]], {"min": lower[2], "max": upper[2]}, [upper[0]])
-    return _Whole("Clip", [lower[0], lower[1], upper[1]], {}, [upper[0]])
+        return WholeOp("HardSigmoid", [scale[0]], line, [upper[0], lower[0], shift[0]])
+    return WholeOp("Clip", [lower[0]], {"min": lower[2], "max": upper[2]}, [upper[0]])
 
 
-def _leaky_relu(y: Wire) -> _Whole | None:
+def _leaky_relu(y: Wire) -> WholeOp | None:
     operands = _operands(y, "max")
     for x, scaled in zip(operands, reversed(operands), strict=True):
         if (scale := _with_number(scaled, "mul")) and scale[0] is x and 0 < scale[2] <= 1:
-            return _Whole("LeakyRelu", [x], {"alpha": scale[2]}, [scaled])
+            return WholeOp("LeakyRelu", [x], {"alpha": scale[2]}, [scaled])
     return None
 
 
-def _prelu(y: Wire) -> _Whole | None:
+def _prelu(y: Wire) -> WholeOp | None:
+    """Only `x < 0` will do: with `x > 0`, a negative slope would flip the sign of a zero."""
     if not isinstance(y.node.op, Iff):
         return None
-    positive, x, scaled = y.node.inputs
-    compared, factors = _operands(positive, "greater"), _operands(scaled, "mul")
+    negative, scaled, x = y.node.inputs
+    compared, factors = _operands(negative, "less"), _operands(scaled, "mul")
     if not compared or compared[0] is not x or _number(compared[1]) != 0 or x not in factors:
         return None
     if not y.fact.known or y.fact.shape != x.fact.known_shape:
         return None
-    return _Whole("PRelu", [x, factors[factors[0] is x]], {}, [positive, scaled])
+    return WholeOp("PRelu", [x, factors[factors[0] is x]], {}, [negative, scaled])
 
 
 def _operand(wire: Wire, op: Op) -> Wire | None:
     return wire.node.inputs[0] if wire.node.op == op else None
 
 
-def _standardized(y: Wire) -> _Whole | None:
+def _standardized(y: Wire) -> WholeOp | None:
     """`(x - mean) / sqrt(variance + epsilon)` over all axes past the channels."""
     quotient = _operands(y, "div")
     if not quotient or not y.fact.known or y.fact.rank < 3:
@@ -101,7 +99,7 @@ def _standardized(y: Wire) -> _Whole | None:
         return None
     neutral = np.ones(channels, FLOAT32), np.zeros(channels, FLOAT32)
     parts = [average, centered, square, variance[0], total, deviation]
-    return _Whole("InstanceNormalization", [x, *neutral], {"epsilon": variance[2]}, parts)
+    return WholeOp("InstanceNormalization", [x, *neutral], {"epsilon": variance[2]}, parts)
 
 
 def _per_channel(y: Wire, kind: str) -> tuple[Wire, Array] | None:
@@ -115,7 +113,7 @@ def _per_channel(y: Wire, kind: str) -> tuple[Wire, Array] | None:
     return (operands[0], value.reshape(-1)) if fits else None
 
 
-def _instance_norm(y: Wire) -> _Whole | None:
+def _instance_norm(y: Wire) -> WholeOp | None:
     shift = _per_channel(y, "add")
     scaled = shift[0] if shift else y
     scale = _per_channel(scaled, "mul")
@@ -135,32 +133,18 @@ def _scales_last_axis(node: Node[Op]) -> bool:
     return any(wire.fact.known and wire.fact.rank == 1 for wire in _operands(node.output, "mul"))
 
 
-def _whole(graph: Graph, y: Wire, opset: int) -> _Whole | None:
+def whole_op(graph: Graph, y: Wire) -> WholeOp | None:
     """The op that ends in this wire, unless something else reads its parts."""
     if y.fact.known_dtype != FLOAT32:
         return None
-    whole = _clip(y, opset) or _leaky_relu(y) or _prelu(y) or _instance_norm(y)
+    whole = _clip(y) or _leaky_relu(y) or _prelu(y) or _instance_norm(y)
     parts = whole.parts if whole else ()
     inside = {wire.node for wire in (y, *parts)}
     shared = any(graph.is_output(wire) or not inside.issuperset(wire.readers) for wire in parts)
     return None if shared else whole
 
 
-def with_whole_ops(graph: Graph, nodes: Sequence[Node[Op]], opset: int) -> list[Node[Op]]:
-    """The nodes, with stand-ins for those patterns. The graph itself does not change."""
-    absorbed: set[Node[Op]] = set()
-    read: set[Wire] = set(graph.outputs.values())
-    result: list[Node[Op]] = []
-    for node in reversed(nodes):
-        y = node.output
-        if node in absorbed or (isinstance(node.op, Const) and y.readers and y not in read):
-            continue
-        constants = Builder(node.name)
-        if whole := _whole(graph, y, opset):
-            absorbed.update(wire.node for wire in whole.parts)
-            inputs = [x if isinstance(x, Wire) else constants.const(x) for x in whole.inputs]
-            node = Node(node.name, OnnxOp(whole.op_type, whole.attributes, opset), inputs, ())
-            node.outputs = (y,)
-        read.update(node.inputs)
-        result += (node, *constants.nodes)
-    return result[::-1]
+def fuse(out: Emitter, whole: WholeOp) -> Sequence[Wire]:
+    """The pieces of an activation or a normalization become the op that runtimes know."""
+    inputs = [x if isinstance(x, Wire) else out.const(x) for x in whole.inputs]
+    return out.emit_many(whole.op_type, inputs, [FLOAT32], whole.attributes)
