@@ -192,6 +192,8 @@ def main() -> None:
         # Checks are many small products. Threads gain little, and on a busy machine they cost 5×.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)  # imports and graphs make many objects, and hardly any garbage
+    sys.stdout = sys.stdout or io.StringIO()  # either is None if it was closed, as by >&-
+    sys.stderr = sys.stderr or io.StringIO()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # its encoding may lack arrows and box lines
     status = exit_status(commands, sys.argv[1:])

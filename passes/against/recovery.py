@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ...graph import Node, Op, Wire
 from ...graph.node import in_order
-from ..check.values import is_sequence
+from ..check.values import Value, is_sequence
 from .structure import is_literal
 from .tracking import Reading, Tracker, anchors_of
 
@@ -153,8 +153,12 @@ class _Recovery:
         if node.output.name in graph.wire_names:
             named.append(graph.wire_names[node.output.name])
         nearby = chain(baseline.below(anchors_of(inputs), _CANDIDATES), filter(None, named))
+        own_value = self.tracker.value(self.tracker.reading(node.output))
+        gives_sequence = _holds_sequence(node.output, own_value)
         for place, wire in enumerate(dict.fromkeys(baseline.leader[each] for each in nearby)):
             if wire in self.claimed or is_literal(wire):
+                continue
+            if _holds_sequence(wire, baseline.value(wire)) != gives_sequence:
                 continue
             if wire.slot == 0 and len(wire.node.outputs) == len(node.outputs):
                 yield _Guess(wire.node.outputs, None, 0.02 * place)
@@ -237,6 +241,11 @@ class _Recovery:
                 if gap < 0.01 and guessed and theirs.distance(guessed, 0.3) > max(30 * gap, 0.02):
                     return True
         return False
+
+
+def _holds_sequence(wire: Wire, value: Value) -> bool:
+    """The fact tells where the probe gives no value, and the value where the length is open."""
+    return wire.fact.items is not None or is_sequence(value)
 
 
 def _reader_labels(wire: Wire) -> list[str]:

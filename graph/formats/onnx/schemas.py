@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import onnx
 from onnx import AttributeProto, defs, helper, numpy_helper
 
-from ...errors import FactError
-from ...facts import Fact
+from ...errors import EvaluationError, FactError
+from ...facts import Fact, common_fact
 from ...symbolic import Dim, Expr, unknown_dim
 from .protos import attribute_value, fact_of, node_proto, type_of
 
@@ -133,6 +133,16 @@ def check_kinds(op: OnnxOp, inputs: Sequence[Fact]) -> None:
             raise FactError(f"its input {position} must hold {' or '.join(sorted(kinds))}")
 
 
+def check_sequences(op: OnnxOp, arguments: Sequence[object]) -> None:
+    """Raises EvaluationError for a sequence where the op takes a tensor. Facts may not tell."""
+    places = [place for place, value in enumerate(arguments) if isinstance(value, list)]
+    if places and (found := schema(op.domain, op.op_type, op.opset)):
+        for place in places:
+            formal = found.inputs[min(place, len(found.inputs) - 1)]  # the last may be variadic
+            if not any("seq(" in name for name in formal.types):
+                raise EvaluationError(f"its input {place} is a sequence, and must be a tensor")
+
+
 def conflict(error: onnx.shape_inference.InferenceError) -> FactError:
     return FactError(" ".join(str(error).rpartition("Error] ")[2].split()))
 
@@ -141,7 +151,8 @@ def infer(op: OnnxOp, inputs: Sequence[Fact]) -> Sequence[Fact]:
     """ONNX's own inference. It carries our dims along as names, and cannot compute with them."""
     unknown = [Fact()] * op.outputs
     found = schema(op.domain, op.op_type, op.opset)
-    if found is None or any(fact.known_dtype is None and not fact.items for fact in inputs):
+    tensors = (common_fact(fact.items) if fact.items else fact for fact in inputs)
+    if found is None or any(fact.known_dtype is None for fact in tensors):
         return unknown
     labels: dict[Dim, str] = {}
 

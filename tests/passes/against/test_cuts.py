@@ -319,3 +319,43 @@ def test_a_sequence_is_never_guessed_to_be_what_a_tensor_op_meant_to_read():
     before = text("s = SplitToSequence<axis=1>(x); a = SequenceAt(s, last); y = Tanh(a)", constants)
     after = text("a = Slice(x, i, j, j); y = Tanh(a)", constants)
     assert blamed(replayed(before, after)) == [{"s", "a"}]
+
+
+def test_a_fold_of_another_length_above_a_sequence():
+    """After the fold nothing is known of `item`, and so of the last tensor in `longer`."""
+    text = """g (float[1] x) => (float[] y)
+    <float[4] c = {1, 2, 3, 4}, float[1] short = {1}, int64[1] a = {0}, int64[1] b = {3},
+     int64 i = {2}> {
+        part = FOLDED
+        pieces = SplitToSequence(part)
+        item = SequenceAt(pieces, i)
+        longer = SequenceInsert(pieces, item)
+        joined = ConcatFromSequence <axis = 0> (longer)
+        y = Add(joined, x)
+    }"""
+    after = text.replace("part = FOLDED", "").replace("(part)", "(short)")
+    timeline = replayed(text.replace("FOLDED", "Slice(c, a, b)"), after)
+    assert "part" in blamed(timeline)[0]
+
+
+def test_a_sequence_is_not_taken_for_the_tensor_that_was_folded_above_it():
+    text = """g (float[4] x) => (float[] y, float[] z)
+    <float[4] c = {0, 1, 2, 3}, float[4] folded = {0, 1, 2, 3}, int64[1] a = {0}, int64 i = {0}> {
+        SLICES
+        pieces = SplitToSequence <keepdims = 0> (part)
+        longer = SequenceInsert(pieces, x)
+        joined = ConcatFromSequence <axis = 0> (longer)
+        y = Mul(joined, c)
+        longest = SequenceInsert(longer, x)
+        z = SequenceAt(longest, i)
+    }"""
+    before = text.replace("SLICES", "none = Slice(c, a, a) part = Slice(none, a, a)")
+    timeline = replayed(before, text.replace("SLICES", "").replace("(part)", "(folded)"))
+    assert {"none", "part"} <= blamed(timeline)[0]
+    assert "pieces" not in timeline.first_broken.added_names
+
+
+def test_a_second_model_that_slices_a_sequence_is_broken():
+    body = "a = Identity(x); y = Slice(a, k, k)"
+    before = text(body, "int64[1] k = {0}")
+    assert replayed(before, before.replace("Identity", "SplitToSequence")).verdict == "broken"

@@ -101,3 +101,8 @@ def test_a_full_stdout_is_one_line(arguments):
         done = subprocess.run([*LAUNCH, *arguments], stdout=full, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 2
     assert done.stderr == "patchstep: cannot write the output: No space left on device\n"
+
+
+def test_closed_streams_keep_the_verdict():
+    command = ["sh", "-c", '"$@" >&- 2>&-', "sh", *LAUNCH, "run", "fused-slices"]
+    assert subprocess.run(command).returncode == 0

@@ -37,6 +37,7 @@ def run(op: OnnxOp, inputs: Sequence[Array], context: Context) -> Sequence[Array
     if op.signature is None:
         return None
     arguments = op.arguments(inputs)
+    schemas.check_sequences(op, arguments)
     narrow = _narrow_outputs(op, arguments) if _accumulates(op.op_type) else {}
     if narrow:
         arguments = [x.astype(FLOAT32) if _is_half(x) else x for x in arguments]
