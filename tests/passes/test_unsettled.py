@@ -23,6 +23,7 @@ UNSETTLED = [
     (19, ROW, f"r = MaxPool <kernel_shape=[3], dilations=[2], {SAME}> (x)"),
     (19, ROW, 'r = AveragePool <kernel_shape=[3], strides=[3], ceil_mode=1, auto_pad="VALID"> (x)'),
     (19, "float[2,3] x = {1,2,3,4,5,6}, float[2] s = {1,1.25}", f"r = {LINEAR}"),
+    (19, f"{ROW}, float[3] s = {{1,1,0.6}}", 'r = Resize(x, "", s)'),
     (19, "uint8[1,2] x = {1,8}, float[2] s = {1,3}", f"r = {LINEAR}"),
     (13, f"{ROW}, {BACK}", "r = Slice(x, s, e, a, t)"),
     (13, f"{ROW}, int64[0] a = {{}}", "r = Squeeze(x, a)"),

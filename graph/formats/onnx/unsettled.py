@@ -29,6 +29,9 @@ CONDITIONS: dict[str, list[Condition]] = {}
 OPEN_ENDS = (2**31 - 1, 2**63 - 1)
 """The ends of a Slice that onnxruntime reads as "to the edge", whichever way it steps."""
 
+_FINEST_EXACT_SCALE = 1 / 64
+"""A multiple of it, times the length of an image, has no more bits than a float32."""
+
 
 def find(op: OnnxOp, inputs: Sequence[Fact]) -> Unsettled | None:
     for condition in CONDITIONS.get(op.op_type, ()) if op.domain in ("", "com.microsoft") else ():
@@ -117,6 +120,11 @@ def _short_same(op: OnnxOp, *inputs: Fact | None) -> Unsettled | None:
     return None
 
 
+def _resize_inputs(op: OnnxOp, others: Sequence[Fact | None]) -> Sequence[Fact | None]:
+    """The region, the scales and the sizes."""
+    return (*([None] if op.opset < 11 else []), *others, None, None, None)[:3]
+
+
 @_condition("Resize", "Upsample")
 def _interpolated_integers(op: OnnxOp, x: Fact, *others: Fact | None) -> Unsettled | None:
     if op["mode"] != "nearest" and is_integer(x.dtype):
@@ -130,7 +138,7 @@ def _same_length(op: OnnxOp, x: Fact, *others: Fact | None) -> Unsettled | None:
         length = length if isinstance(length, int) else 2  # the likeliest to, of those that matter
         return length > 1 and int(np.float32(length) * np.float32(scale)) == length
 
-    region, scales, sizes = (*([None] if op.opset < 11 else []), *others, None, None, None)[:3]
+    region, scales, sizes = _resize_inputs(op, others)
     lengths = [x.shape[axis] for axis in op.get("axes") or range(x.rank)]
     if sizes and sizes.size != 0:
         kept = [old == new for old, new in zip(lengths, sizes.dims(), strict=True)]
@@ -143,6 +151,24 @@ def _same_length(op: OnnxOp, x: Fact, *others: Fact | None) -> Unsettled | None:
         moved = [scaled or (start, end) != (0, 1) for scaled, start, end in spans]
     if any(map(all, zip(kept, moved, strict=True))):
         return Unsettled("onnxruntime copies an axis that keeps its length, and ONNX resamples it")
+    return None
+
+
+@_condition("Resize", "Upsample")
+def _inexact_scale(op: OnnxOp, x: Fact, *others: Fact | None) -> Unsettled | None:
+    """Whether 3 / 0.6 is 5 or just below it decides a neighbour, and 10 * 0.7 a length."""
+    if x.value is None:
+        return None
+    _, scales, sizes = _resize_inputs(op, others)
+    if sizes and sizes.size != 0:
+        if op["mode"] != "nearest":
+            return None
+        lengths = [x.value.shape[axis] for axis in op.get("axes") or range(x.rank)]
+        factors = np.array(sizes.ints()) / np.maximum(lengths, 1)
+    else:
+        factors = scales.constant() if scales else op["scales"]
+    if (np.array(factors, FLOAT64) % _FINEST_EXACT_SCALE).any():
+        return Unsettled("ONNX does not say in what precision it scales positions")
     return None
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
-from patchstep.graph import evaluate, load
+from patchstep.graph import Context, evaluate, load
 from patchstep.graph.formats.onnx.write import to_proto
 from patchstep.passes import optimize
 from support.oracle import session
@@ -25,6 +25,22 @@ def test_resize_before_opset_11(op, opset, scales, mode):
             inputs = {"x": np.float32([range(length)]), "s": np.float32([1, scale])}
             (expected,) = runner.run(None, inputs)
             np.testing.assert_allclose(evaluate(graph, inputs)["y"], expected, 1e-5, strict=True)
+            oracle = graph.outputs["y"].node.op.reference(list(inputs.values()), Context())
+            if oracle or mode == "nearest":
+                np.testing.assert_allclose(oracle[0], expected, 1e-5, strict=True)
+
+
+@pytest.mark.parametrize("rounding", ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"])
+@pytest.mark.parametrize("positions", ["asymmetric", "half_pixel", "align_corners"])
+def test_nearest_neighbours_are_found_in_float32(rounding, positions):
+    original = proto(f"""g (float[1,10] x, float[2] s) => (float[1,?] y) {{ y = Resize
+        <nearest_mode="{rounding}", coordinate_transformation_mode="{positions}"> (x, "", s) }}""")
+    op, runner = load(original).outputs["y"].node.op, session(original)
+    for scale in (0.3, 0.6, 0.7, 1.5):
+        inputs = {"x": np.float32([range(10)]), "s": np.float32([1, scale])}
+        for compute in (op.run, op.reference):
+            (result,) = compute(list(inputs.values()), Context())
+            np.testing.assert_array_equal(result, runner.run(None, inputs)[0], strict=True)
 
 
 GRID = np.float32(np.random.default_rng(0).permutation(80).reshape(2, 2, 4, 5) // 2)

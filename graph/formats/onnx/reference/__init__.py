@@ -16,13 +16,13 @@ from ....dtypes import FLOAT32, Array, DType, widened
 from ....errors import EvaluationError, FactError, TooLarge
 from ....op import Context
 from .. import schemas
-from . import corrections, ml, normalizations, windows
+from . import corrections, ml, normalizations, resize, windows
 from .standard import DEFINITIONS, NoDefinition, standard
 
 if TYPE_CHECKING:
     from ..op import OnnxOp
 
-__all__ = ["corrections", "ml", "normalizations", "run", "windows"]
+__all__ = ["corrections", "ml", "normalizations", "resize", "run", "windows"]
 
 _HALVES = frozenset({"float16", "bfloat16"})
 _ACCUMULATING = (
