@@ -19,10 +19,12 @@ from .cut import Outside
 from .rounding import magnitudes, precision, relative_floor, slack
 from .trace import Trace
 from .traits import ACTIVATIONS, MOVING, jumps, kind
-from .values import Value, arrays_in, holds_floats, is_array, is_sequence
+from .values import Value, arrays_in, glimpse, holds_floats, is_array, is_sequence
 
 _JITTERED_RUNS = 10
 _HOPELESS = 300  # a difference of this many times what jitter does needs no further runs
+_PIECE = 1 << 16  # elements compared at once: whole temporaries in float64 would dwarf the tensor
+_KEPT_BYTES = 64 << 20  # of one jittered run, so that all of them stay well under a gigabyte
 
 Excess = tuple[int, Array]
 """One of the arrays in a value, and the positions at which it is wrong."""
@@ -38,6 +40,18 @@ def by_reference(node: Node[Op], inputs: Sequence[Value], context: Context) -> l
     if results is None:
         return None
     return [np.asarray(result) if np.isscalar(result) else result for result in results]
+
+
+def _suspects(
+    old: Array, new: Array, truth: Array, tolerance: Callable[[Array, Array], Array]
+) -> Array:
+    """Where the new value is not within the tolerance, or the old one is not finite."""
+    found, flat = np.empty(old.size, bool), [each.ravel() for each in (old, new, truth)]
+    for start in range(0, old.size, _PIECE):
+        piece = slice(start, start + _PIECE)
+        before, after, true = (widened(each[piece]) for each in flat)
+        found[piece] = ~(np.abs(after - true) <= tolerance(before, true)) | ~np.isfinite(before)
+    return found.reshape(old.shape)
 
 
 class Truth:
@@ -66,7 +80,7 @@ class Truth:
         self._trace = trace
         self._units = 1.0
         self._before_steps: dict[Wire, Value] = {}
-        self._jittered: list[dict[Wire, Value]] = []
+        self._jittered: dict[int, dict[Wire, Value]] = {}
         self._accidents: set[str] = set()
         with np.errstate(all="call", call=self._note_accident):
             self.values = self._run(None)
@@ -93,13 +107,19 @@ class Truth:
 
     def _float_excess(self, wire: Wire, item: int, old: Array, new: Array) -> Array:
         limits, floor = precision(old.dtype), relative_floor(old.dtype, self._units)
-        old, new = widened(old), widened(new)
         truth = self._result(None, wire, item, old)
-        truth = old if truth is None else widened(truth)
-        size, ordinary = np.abs(truth), magnitudes(truth)[0]
-        own, error = np.abs(old - truth), np.abs(new - truth)
-        usual = magnitudes(np.where(size <= 64 * ordinary, own, 0))[0]
-        allowed = floor * (size + ordinary) + 3 * own + 4 * usual + limits.tiny
+        truth = old if truth is None else truth
+        few_old, few_true = widened(glimpse(old)), widened(glimpse(truth))
+        ordinary = magnitudes(few_true)[0]
+        usual = magnitudes(np.where(np.abs(few_true) <= 64 * ordinary, few_old - few_true, 0))[0]
+
+        def tolerance(old: Array, truth: Array) -> Array:
+            own = np.abs(old - truth)
+            return floor * (np.abs(truth) + ordinary) + 3 * own + 4 * usual + limits.tiny
+
+        suspects = _suspects(old, new, truth, tolerance)  # the rest looks at these alone
+        whole, (old, new, truth) = old, (widened(each[suspects]) for each in (old, new, truth))
+        size, error, allowed = np.abs(truth), np.abs(new - truth), tolerance(old, truth)
         wrong = np.isfinite(old) & np.isfinite(truth) & ~(error <= allowed)
         wrong &= ~(np.isinf(new) & (np.sign(new) * truth > limits.largest / 2))
         noise = np.zeros(old.shape)
@@ -108,11 +128,13 @@ class Truth:
             hopeless = wrong & (error > _HOPELESS * (allowed + noise))
             if not wrong.any() or (run > enough and 2 * hopeless.sum() > wrong.sum()):
                 break
-            if (shaken := self._result(run, wire, item, old)) is not None:
+            if (shaken := self._result(run, wire, item, whole)) is not None:
+                shaken = shaken[suspects]
                 noise = np.fmax(noise, np.abs(shaken - truth))
                 no_digits = np.isinf(new) & (8 * noise > size) & (size > 0)
                 wrong &= ~((error <= allowed + 4 * noise) | no_digits)
-        return wrong | self._lost_non_finite(old, new, truth)
+        suspects[suspects.copy()] = wrong | self._lost_non_finite(old, new, truth)
+        return suspects
 
     def _lost_non_finite(self, old: Array, new: Array, truth: Array) -> Array:
         """A NaN or an infinity must stay, unless it only came of the limits of floats."""
@@ -132,10 +154,17 @@ class Truth:
 
     def _result(self, run: int | None, wire: Wire, item: int, like: Array) -> Array | None:
         """An array of the true run or of a jittered one, unless it failed or has another shape."""
-        if run == len(self._jittered):
-            self._jittered.append(self._run(np.random.default_rng(run)))
-        arrays = arrays_in((self.values if run is None else self._jittered[run]).get(wire))
+        arrays = arrays_in((self.values if run is None else self._jittered_run(run)).get(wire))
         return arrays[item] if item < len(arrays) and arrays[item].shape == like.shape else None
+
+    def _jittered_run(self, run: int) -> dict[Wire, Value]:
+        """Its number is its seed, so one that is too large to keep can be made again."""
+        if run in self._jittered:
+            return self._jittered[run]
+        values = self._run(np.random.default_rng(run))
+        if sum(x.nbytes for value in values.values() for x in arrays_in(value)) <= _KEPT_BYTES:
+            self._jittered[run] = values
+        return values
 
     def _run(self, rng: np.random.Generator | None) -> dict[Wire, Value]:
         context = self._trace.context
@@ -189,8 +218,12 @@ class Truth:
         dtype = wire.fact.known_dtype or value.dtype
         reach = max(precision(dtype).epsilon, relative_floor(dtype, self._units) / 4)
         wide = widened(value)
-        step = np.multiply(np.abs(wide) + least, rng.uniform(-reach, reach, wide.shape))
-        return np.where(np.isfinite(step) & (step != 0), wide + step, wide)
+        step = np.asarray(rng.uniform(-reach, reach, wide.shape))
+        step *= np.abs(wide) + least
+        still = ~np.isfinite(step) | (step == 0)
+        step += wide
+        np.copyto(step, wide, where=still)
+        return step
 
     def _at_step(self, wire: Wire, shaken: Value) -> Value:
         """What needed no rounding stays exact before a step, so that ties are still ties."""

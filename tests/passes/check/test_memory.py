@@ -1,0 +1,31 @@
+"""What a comparison in float64 costs beside the tensors that it compares."""
+
+import tracemalloc
+
+from patchstep.passes.check import truth
+from support.checking import judge
+
+SIZE = 1_000_000
+HEAD = f"(float[{SIZE}] x) => (float[{SIZE}] y) <float k = {{1000}}, float off = {{1.01}}>"
+THERE_AND_BACK = "a = Add(x, k) y = Sub(a, k)"
+
+
+def test_judging_rounding_makes_no_whole_copy_in_float64(monkeypatch):
+    excess, peaks = truth.Truth.excess, []
+
+    def measured(self, wire, old, new):
+        tracemalloc.start()
+        try:
+            return excess(self, wire, old, new)
+        finally:
+            peaks.append(tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+
+    monkeypatch.setattr(truth.Truth, "excess", measured)
+    assert judge(HEAD, THERE_AND_BACK, "y = Identity(x)").verdict == "close"
+    assert max(peaks) < 8 * SIZE
+
+
+def test_runs_that_are_too_large_to_keep_still_show_a_fault(monkeypatch):
+    monkeypatch.setattr(truth, "_KEPT_BYTES", 0)
+    assert judge(HEAD, THERE_AND_BACK, "y = Mul(x, off)").verdict == "broken"
