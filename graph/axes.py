@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
-from .symbolic import Shape
+from .symbolic import Shape, product
 
 Labels = tuple[Hashable | None, ...]
 
@@ -40,27 +40,11 @@ class AxesMapping:
         return AxesMapping((labels,) * inputs, labels)
 
     @staticmethod
-    def broadcasting(
-        inputs: Sequence[tuple[Labels, Shape]], output: Labels, shape: Shape
-    ) -> AxesMapping:
-        """Link equal labels, except where an axis is stretched, or might be at run time."""
-        lengths = dict(zip(output, shape, strict=True))
-        axes = [pair for labels, dims in inputs for pair in zip(labels, dims, strict=True)]
-        for label, dim in axes:
-            if label not in output and lengths.get(label, 1) == 1:
-                lengths[label] = dim
-        unsure = {label for label, dim in axes if dim not in (1, lengths[label])}
-
-        def linked(labels: Labels, dims: Shape) -> Labels:
-            return tuple(
-                label if label not in unsure and dim == lengths[label] else None
-                for label, dim in zip(labels, dims, strict=True)
-            )
-
-        return AxesMapping(tuple(linked(*each) for each in inputs), linked(output, shape))
-
-    @staticmethod
-    def elementwise(inputs: Sequence[Shape], shape: Shape) -> AxesMapping:
-        labels = tuple(range(len(shape)))
-        aligned = [(labels[len(labels) - len(dims) :], dims) for dims in inputs]
-        return AxesMapping.broadcasting(aligned, labels, shape)
+    def regrouping(shape: Shape, to: Shape) -> AxesMapping:
+        """An axis passes a reshape if it keeps its length and what lies before it."""
+        before, after = ([(product(s[:k]), dim) for k, dim in enumerate(s)] for s in (shape, to))
+        shared = {place for place in before if before.count(place) == after.count(place) == 1}
+        return AxesMapping(
+            (tuple(place if place in shared else None for place in before),),
+            tuple(place if place in shared else None for place in after),
+        )

@@ -19,16 +19,8 @@ _FINEST_GAP = 1e-7
 
 def apply(graph: Graph, patch: Patch) -> Delta:
     """Commit the patch, or raise PatchError and leave the graph as it was."""
-    delta = Delta({old: new for old, new in patch.shunts.items() if old is not new})
-    delta.added = _needed_nodes(patch)
-    _validate(graph, patch, delta)
-    for old in delta.shunts:
-        for node in old.consumers:
-            if node not in delta.rewired:
-                inputs = tuple(delta.shunts.get(wire, wire) for wire in node.inputs)
-                delta.rewired[node] = Change(node.inputs, inputs)
+    delta = preview(graph, patch)
     placing = _placing_order(delta)
-
     for node, change in delta.rewired.items():
         graph.rewire(node, change.after)
     replaced = tuple(delta.shunts)
@@ -42,6 +34,19 @@ def apply(graph: Graph, patch: Patch) -> Delta:
     _name_new_nodes(graph, delta)
     _refresh_facts(graph, patch, delta)
     _refresh_regions(patch, delta)
+    return delta
+
+
+def preview(graph: Graph, patch: Patch) -> Delta:
+    """What the patch would add and rewire, with the graph left as it is. Raises PatchError."""
+    delta = Delta({old: new for old, new in patch.shunts.items() if old is not new})
+    delta.added = _needed_nodes(patch)
+    _validate(graph, patch, delta)
+    for old in delta.shunts:
+        for node in old.consumers:
+            if node not in delta.rewired:
+                inputs = tuple(delta.shunts.get(wire, wire) for wire in node.inputs)
+                delta.rewired[node] = Change(node.inputs, inputs)
     return delta
 
 

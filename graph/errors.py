@@ -32,6 +32,10 @@ class TooLarge(EvaluationError):
     """Evaluating would pass a limit on memory or loop trips."""
 
 
+CONFLICTS = (FactError, ArithmeticError, LookupError, TypeError, ValueError)
+"""How inference refuses a node: with a FactError, or by tripping over an absurd attribute."""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a mistyped name, with the nearest right one."""
     choices = sorted(known)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, MutableMapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,16 +36,31 @@ def compute(
     keep: bool = False,
 ) -> list[Array]:
     """Run what `values` lacks. With `keep`, it gains every wire on the way."""
-    nodes = schedule(wanted, values)
-    uses = Counter(() if keep else [*wanted, *(wire for node in nodes for wire in node.inputs)])
-    given = set(() if keep else values)
     with np.errstate(all="ignore"):
-        for node in nodes:
-            results = run_node(node, [values[wire] for wire in node.inputs], context)
-            values.update(zip(node.outputs, results, strict=True))
-            for wire in () if keep else node.inputs:
+        return run_nodes(schedule(wanted, values), wanted, values, context, keep=keep)
+
+
+def run_nodes(
+    nodes: Sequence[Node[Op]],
+    wanted: Sequence[Wire],
+    values: MutableMapping[Wire, Array],
+    context: Context,
+    *,
+    keep: bool = False,
+    run: Callable[[Node[Op], Sequence[Array], Context], Sequence[Array]] | None = None,
+) -> list[Array]:
+    """The nodes in order, by `run` or else by `run_node`. A value goes after its last use."""
+    reads = () if keep or len(nodes) == 1 else (wire for node in nodes for wire in node.inputs)
+    uses = Counter(wire for wire in reads if wire not in values)
+    for wire in wanted:
+        del uses[wire]
+    for node in nodes:
+        results = (run or run_node)(node, [values[wire] for wire in node.inputs], context)
+        values.update(zip(node.outputs, results, strict=True))
+        for wire in node.inputs:
+            if wire in uses:
                 uses[wire] -= 1
-                if not uses[wire] and wire not in given:
+                if not uses[wire]:
                     del values[wire]
     return [values[wire] for wire in wanted]
 

@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, NamedTuple, cast
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any, cast
 
 import numpy as np
 
 from .axes import AxesMapping
 from .builder import Builder
 from .dtypes import Array
-from .errors import FactError, Undetermined, Unsupported
-from .evaluator import run_node, schedule
-from .facts import Fact
+from .element import Element, opaque
+from .errors import CONFLICTS, FactError, Undetermined, Unsupported
+from .evaluator import run_node, run_nodes, schedule
+from .facts import Fact, Outline
 from .node import Node, Wire
-from .op import Context, Op
+from .op import Context, Op, guessed_traits
 from .solver import Solver, Tensor
+from .symbolic import typical_value
+from .traits import OF_ALL_PARTS, OF_ANY_PART, Purpose, Trait, Traits, Use, combined
+from .uses import readers_among, uses_below
 
 Rules = Callable[[Solver, Any, Sequence[Tensor], Sequence[Tensor]], None]
 Wiring = Callable[..., Wire | Sequence[Wire]]
+Declared = Traits | Callable[..., Traits]
+"""Traits, or `traits(op, *facts)`, for an op that cannot be wired."""
+
+_NO_TRAITS = Traits()
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,7 @@ class Expansion:
     wire: Wiring
     rules: Rules | None = None
     reads: tuple[int, ...] = ()
+    traits: Declared = _NO_TRAITS
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,7 @@ class Kernel:
     facts: Callable[..., Fact | tuple[Fact, ...]] | None = None
     axes: Callable[..., AxesMapping | None] | None = None
     pure: bool = True
+    traits: Declared = _NO_TRAITS
 
 
 class FileOp(Op):
@@ -129,30 +139,59 @@ class FileOp(Op):
             raise FactError(f"it has {self.output_count} outputs, but gives {len(offered)}")
         return offered[: self.output_count]
 
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping | None:
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element | None:
+        """Only what its kernel's axes mapping tells. An expansion's core ops tell the rest."""
         if (
-            self.kernel
-            and self.kernel.axes
-            and self.output_count == 1
-            and not self.unsettled(inputs)
+            not (self.kernel and self.kernel.axes)
+            or self.output_count > 1
+            or self.unsettled(inputs)
         ):
-            return self.kernel.axes(self, output, *self.arguments(inputs))
-        return None
+            return None
+        mapping = self.kernel.axes(self, output, *self.arguments(inputs))
+        return mapping and opaque(self, mapping, inputs, output)
+
+    def wired(self, inputs: Sequence[Fact]) -> Wired | None:
+        """Its expansion for such inputs, outside any graph, if that can be wired."""
+        return _wired(self, self.expansion, Outline(inputs), False) if self.expansion else None
+
+    def traits(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Traits:
+        """Those of its expansion or, if that cannot be wired, what it declares."""
+        with suppress(*CONFLICTS):
+            if wired := self.wired(inputs):
+                return wired.traits
+        found, slots = guessed_traits(inputs, outputs), self.arguments(range(len(inputs)))
+        uses = [Use(k, Purpose.COUNT) for k in (self.expansion.reads if self.expansion else ())]
+        declared = self.declared_traits
+        with suppress(Undetermined, *CONFLICTS):
+            own = (
+                declared
+                if isinstance(declared, Traits)
+                else declared(self, *self.arguments(inputs))
+            )
+            terms = found.terms if own.terms == 1 and Trait.MOVES not in own else own.terms
+            operations = 0 if Trait.MOVES in own else own.operations or found.operations
+            found, uses = Traits(own.flags | found.flags, (), terms, operations), [*uses, *own.uses]
+        present = (use for use in uses if use.slot < len(slots) and slots[use.slot] is not None)
+        return replace(found, uses=tuple(use._replace(slot=slots[use.slot]) for use in present))
+
+    @property
+    def declared_traits(self) -> Declared:
+        """They count inputs by the positions that the format gives them."""
+        source = self.kernel or self.expansion
+        return source.traits if source else Traits()
 
     def run(self, inputs: Sequence[Array], context: Context) -> Sequence[Array]:
-        scratch = None
+        wired = None
         if expansion := self.expansion:
-            signature = _Signature(inputs, self._exposed(expansion.reads, len(inputs)))
-            scratch = _scratch_graph(self, expansion, signature, context.wide)
-        if scratch is None and self.kernel:
+            exposed = self._exposed(expansion.reads, len(inputs))
+            facts = (_concrete(value, slot in exposed) for slot, value in enumerate(inputs))
+            wired = _wired(self, expansion, Outline(facts, exposed), context.wide)
+        if wired:
+            values = dict(zip(wired.inputs, inputs, strict=True))
+            return run_nodes(wired.nodes, wired.outputs, values, context)
+        if self.kernel:
             return self.taken(self.kernel.run(context, self, *self.arguments(inputs)))
-        if scratch is None:
-            return self.run_unwired(inputs, context)
-        values = dict(zip(scratch.inputs, inputs, strict=True))
-        for node in scratch.nodes:
-            results = run_node(node, [values[wire] for wire in node.inputs], context)
-            values.update(zip(node.outputs, results, strict=True))
-        return [values[wire] for wire in scratch.outputs]
+        return self.run_unwired(inputs, context)
 
     def _exposed(self, reads: tuple[int, ...], count: int) -> Container[int]:
         """Which of the inputs that are present the wiring reads."""
@@ -187,39 +226,39 @@ def _concrete(value: Any, exposed: bool) -> Fact:
     return Fact()
 
 
-def _value_key(value: Any, exposed: bool = False) -> Hashable:
-    if isinstance(value, np.ndarray):
-        array = cast("Array", value)
-        return array.dtype, array.shape, exposed and array.tobytes()
-    return tuple(map(_value_key, cast("list[Any]", value))) if isinstance(value, list) else None
+@dataclass(frozen=True)
+class Wired:
+    """The nodes that a file op stands for, producers first."""
 
-
-class _Signature:
-    """All that a wiring may know about some values. It does not keep the others alive."""
-
-    def __init__(self, values: Sequence[Any], exposed: Container[int]) -> None:
-        self.facts = [_concrete(value, slot in exposed) for slot, value in enumerate(values)]
-        self.key = tuple(_value_key(value, slot in exposed) for slot, value in enumerate(values))
-
-    def __hash__(self) -> int:
-        return hash(self.key)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Signature) and self.key == other.key
-
-
-class _Scratch(NamedTuple):
     inputs: Sequence[Wire]
     nodes: Sequence[Node[Op]]
     outputs: Sequence[Wire]
 
+    @cached_property
+    def traits(self) -> Traits:
+        inner = [node.traits for node in self.nodes if node.is_operation]
+        readers = readers_among(self.nodes)
+        uses: list[Use] = []
+        for slot, wire in enumerate(self.inputs):
+            carriers, found = uses_below(wire, readers)
+            uses += (use._replace(slot=slot) for use in found)
+            if not carriers.isdisjoint(self.outputs):
+                uses.append(Use(slot, Purpose.CARRIED))
+            elif wire not in readers:
+                uses.append(Use(slot, Purpose.MEASURED))
+        flags = inner[0].flags if len(inner) == 1 else combined([each.flags for each in inner])
+        if [wire for node in self.nodes for wire in node.inputs] != list(self.inputs):
+            flags &= OF_ALL_PARTS | OF_ANY_PART
+        terms = max((each.terms for each in inner), key=typical_value, default=1)
+        return Traits(flags, tuple(uses), terms, sum(each.operations for each in inner))
+
 
 @lru_cache(maxsize=8192)
-def _scratch_graph(op: FileOp, _: Expansion, signature: _Signature, wide: bool) -> _Scratch | None:
-    """The op wired for these very shapes. The expansion is in the key since users can change it."""
-    inputs = _placeholders(signature.facts)
+def _wired(op: FileOp, _: Expansion, outline: Outline, wide: bool) -> Wired | None:
+    """The expansion is in the key since users can change it."""
+    inputs = _placeholders(outline.facts)
     try:
         outputs = op.wire(Builder(wide=wide), inputs)
     except Undetermined:
         return None
-    return _Scratch(inputs, schedule(outputs, set(inputs)), outputs)
+    return Wired(inputs, schedule(outputs, set(inputs)), outputs)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ from .symbolic import Dim, Expr, Shape, broadcast_dim, product, provably_differ,
 
 SMALL = 512
 """Inference computes the values of tensors with up to this many elements."""
+
+MAX_RANK = 64  # numpy has no more axes
 
 
 class Fact:
@@ -146,6 +148,42 @@ class Fact:
             return f"sequence of {len(self.items)}"
         dtype = "?" if self.known_dtype is None else short_name(self.known_dtype)
         return dtype + ("[…]" if self.known_shape is None else show_dims(self.known_shape))
+
+
+class Outline:
+    """Facts as a key, so that the layers of a model share an answer. Weights are left out."""
+
+    def __init__(self, facts: Iterable[Fact], kept: Container[int] = ()) -> None:
+        self.facts = [
+            fact
+            if fact.value is None or slot in kept or _telling(fact)
+            else fact.reshaped(fact.shape)
+            for slot, fact in enumerate(facts)
+        ]
+        self._key = tuple(map(_key_of, self.facts))
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Outline) and self._key == other._key
+
+
+def _telling(constant: Fact) -> bool:
+    """Whether an op may read it as a setting: a shape, axes, or a few scales."""
+    return constant.constant().size <= (MAX_RANK if is_float(constant.dtype) else SMALL)
+
+
+def _key_of(fact: Fact) -> Hashable:
+    contents = fact.contents
+    if contents is not None:
+        contents = tuple(contents.flat) if contents.dtype.kind == "O" else contents.tobytes()
+    return (
+        fact.known_dtype,
+        fact.known_shape,
+        contents,
+        fact.items and tuple(map(_key_of, fact.items)),
+    )
 
 
 def show_dims(dims: Iterable[Any]) -> str:

@@ -5,15 +5,17 @@ from __future__ import annotations
 import itertools
 import zlib
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from .facts import Fact
+from .facts import Fact, Outline
 from .op import Op
 from .ops import Const, Source
 from .region import Region
 from .symbolic import Dim, Expr, Symbol, is_runtime, substitute, symbols_of, unknown_dim
+from .traits import OF_ALL_PARTS, Traits
 
 OpT = TypeVar("OpT", bound=Op, covariant=True)
 
@@ -45,7 +47,17 @@ class Wire:
 class Node(Generic[OpT]):
     """`rank` ascends along every wire. A removed node keeps its inputs, so it can still run."""
 
-    __slots__ = ("_op", "_unknowns", "id", "inputs", "name", "outputs", "rank", "replaced")
+    __slots__ = (
+        "_op",
+        "_traits",
+        "_unknowns",
+        "id",
+        "inputs",
+        "name",
+        "outputs",
+        "rank",
+        "replaced",
+    )
 
     def __init__(self, name: str, op: OpT, inputs: Sequence[Wire], facts: Sequence[Fact]) -> None:
         self.id = next(_ids)
@@ -54,6 +66,7 @@ class Node(Generic[OpT]):
         self.inputs = tuple(inputs)
         self.rank = 0.0
         self.replaced: Sequence[Wire] = ()  # if its op holds sizes: the wires that it got them from
+        self._traits: Traits | None = None
         self._unknowns: tuple[Symbol, ...] = ()
         self.outputs = tuple(
             Wire(self, slot, f"{name}:{slot}" if slot else name, fact)
@@ -77,10 +90,17 @@ class Node(Generic[OpT]):
     def input_facts(self) -> list[Fact]:
         return [wire.fact for wire in self.inputs]
 
+    @property
+    def traits(self) -> Traits:
+        if self._traits is None:
+            facts = Outline(self.input_facts), Outline([wire.fact for wire in self.outputs])
+            self._traits = _traits_of(self._op, *facts) if self.is_operation else _LEAF
+        return self._traits
+
     def twin(self, twins: dict[Wire, Wire]) -> Node[OpT]:
         """A copy that reads the twins of this node's inputs, and enters its outputs among them."""
         node = Node(self.name, self._op, [twins[wire] for wire in self.inputs], ())
-        node._unknowns, node.replaced = self._unknowns, self.replaced
+        node._unknowns, node._traits, node.replaced = self._unknowns, self._traits, self.replaced
         node.outputs = tuple(Wire(node, wire.slot, wire.name, wire.fact) for wire in self.outputs)
         twins.update(zip(self.outputs, node.outputs, strict=True))
         return node
@@ -105,6 +125,14 @@ class Node(Generic[OpT]):
 
     def __repr__(self) -> str:
         return f"{self.name} ({self._op.label})"
+
+
+_LEAF = Traits(OF_ALL_PARTS)
+
+
+@lru_cache(maxsize=8192)
+def _traits_of(op: Op, inputs: Outline, outputs: Outline) -> Traits:
+    return op.traits(inputs.facts, outputs.facts)
 
 
 def in_order(node: Node[Op]) -> tuple[float, int]:

@@ -1,4 +1,4 @@
-"""What every op is: a frozen value with output facts, a kernel and an axes mapping."""
+"""What every op is: a frozen value with output facts, a kernel and an element."""
 
 from __future__ import annotations
 
@@ -10,13 +10,17 @@ from typing import TYPE_CHECKING, Any, cast, dataclass_transform
 import numpy as np
 
 from .axes import AxesMapping
-from .dtypes import Array, same_bits
+from .dtypes import Array, is_float, same_bits
+from .element import Element, axes_of, traits_of
 from .errors import EvaluationError, Unsupported
 from .facts import Fact
 from .symbolic import Dim, Expr, Symbol, value_of
+from .traits import Trait, Traits
 
 if TYPE_CHECKING:
     from .node import Node, Wire
+
+_GUESSED_TERMS = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,8 +77,20 @@ class Op:
         """The output for small object arrays of dims, if it can be told for every size."""
         return None
 
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping | None:
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element | None:
+        """What one element of its only output is, if that can be said."""
         return None
+
+    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping | None:
+        element = self.element(inputs, output)
+        return element and axes_of(element, inputs, output)
+
+    def traits(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Traits:
+        """They follow from its element. Without one, the facts give a guess."""
+        known = all(fact.known for fact in (*inputs, *outputs))
+        if known and (element := self.element(inputs, outputs[0])):
+            return traits_of(element, inputs, outputs[0])
+        return guessed_traits(inputs, outputs)
 
     def unsettled(self, inputs: Sequence[Fact]) -> Unsettled | None:
         """A node that is unsettled stays as it came: it is never expanded, folded or sliced."""
@@ -120,6 +136,17 @@ class Rearrangement(Op):
 
     def run_symbolic(self, inputs: Sequence[Array]) -> Array | None:
         return self.run(inputs, Context())[0]
+
+
+def guessed_traits(inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Traits:
+    """An op that makes whole numbers of floats jumps, and any op may sum a short row."""
+
+    def holds_floats(fact: Fact) -> bool:
+        return fact.known_dtype is None or is_float(fact.dtype)
+
+    jumps = any(map(holds_floats, inputs)) and not holds_floats(outputs[0])
+    size = outputs[0].size if inputs and outputs[0].known else 0
+    return Traits(Trait.JUMPS if jumps else Trait.NONE, (), _GUESSED_TERMS, size)
 
 
 def infer_outputs(op: Op, inputs: Sequence[Fact]) -> Sequence[Fact]:

@@ -6,10 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from .errors import FactError
-from .facts import Fact
+from .facts import MAX_RANK, Fact
 from .symbolic import Expr, is_runtime, provably_differ, unknown_dim
-
-MAX_RANK = 64  # numpy has no more axes
 
 
 class Unknown:

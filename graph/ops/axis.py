@@ -4,12 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..axes import AxesMapping
 from ..dtypes import Array
+from ..element import (
+    Element,
+    Read,
+    Regrouped,
+    broadcast_read,
+    coordinates,
+)
 from ..errors import FactError
 from ..facts import Fact, broadcast_shapes, show_dims
 from ..op import Context, Rearrangement, show_setting
-from ..symbolic import Dim, Shape, product, provably_differ
+from ..symbolic import Shape, coordinate, product, provably_differ
 
 
 class AddAxes(Rearrangement):
@@ -26,9 +32,9 @@ class AddAxes(Rearrangement):
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         return [np.expand_dims(inputs[0], self.at)]
 
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
-        labels = tuple(range(output.rank))
-        return AxesMapping((tuple(axis for axis in labels if axis not in self.at),), labels)
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        kept = (i for axis, i in enumerate(coordinates(output.rank)) if axis not in self.at)
+        return Read(0, tuple(kept))
 
 
 class RemoveAxes(Rearrangement):
@@ -46,9 +52,9 @@ class RemoveAxes(Rearrangement):
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         return [inputs[0].squeeze(self.at)]
 
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
-        labels = tuple(range(inputs[0].rank))
-        return AxesMapping((labels,), tuple(axis for axis in labels if axis not in self.at))
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        kept = iter(coordinates(output.rank))
+        return Read(0, tuple(0 if k in self.at else next(kept) for k in range(inputs[0].rank)))
 
 
 class Transpose(Rearrangement):
@@ -63,8 +69,8 @@ class Transpose(Rearrangement):
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         return [inputs[0].transpose(self.perm)]
 
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
-        return AxesMapping((tuple(range(output.rank)),), self.perm)
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        return Read(0, tuple(coordinate(self.perm.index(axis)) for axis in range(output.rank)))
 
     def describe(self) -> str:
         return show_setting(self.perm)
@@ -84,21 +90,11 @@ class Reshape(Rearrangement):
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         return [inputs[0].reshape(context.shape(self.shape))]
 
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
-        """An axis passes through if it keeps its length and what lies before it."""
-        before, after = _placed(inputs[0].shape), _placed(self.shape)
-        shared = {place for place in before if before.count(place) == after.count(place) == 1}
-        return AxesMapping(
-            (tuple(place if place in shared else None for place in before),),
-            tuple(place if place in shared else None for place in after),
-        )
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        return Regrouped()
 
     def describe(self) -> str:
         return show_dims(self.shape)
-
-
-def _placed(shape: Shape) -> list[tuple[Dim, Dim]]:
-    return [(product(shape[:axis]), dim) for axis, dim in enumerate(shape)]
 
 
 class Broadcast(Rearrangement):
@@ -116,8 +112,8 @@ class Broadcast(Rearrangement):
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         return [np.broadcast_to(inputs[0], context.shape(self.shape))]
 
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
-        return AxesMapping.elementwise([inputs[0].shape], self.shape)
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        return broadcast_read(0, inputs[0].shape, self.shape)
 
     def describe(self) -> str:
         return show_dims(self.shape)

@@ -7,12 +7,30 @@ from typing import Any
 
 import numpy as np
 
-from ..axes import AxesMapping
 from ..dtypes import Array, accumulator
+from ..element import (
+    Apply,
+    Choice,
+    Element,
+    Fold,
+    Number,
+    Read,
+    bound,
+)
 from ..errors import FactError
 from ..facts import Fact, common_dtype
 from ..op import Context
-from ..symbolic import Dim, provably_differ, provably_lt
+from ..symbolic import (
+    Dim,
+    Symbol,
+    coordinate,
+    dim_max,
+    product,
+    provably_differ,
+    provably_lt,
+)
+from ..traits import Trait, Traits
+from .scalars import BINARY
 from .windows import Window, Windowed, blocks, patches
 
 _COLUMN_BYTES = 4 << 20
@@ -39,13 +57,13 @@ class Convolution(Windowed):
         if bias and (bias[0].rank != 1 or provably_differ(bias[0].shape[0], writes)):
             raise FactError(f"the bias {bias[0]} does not fit {writes} channels")
 
-    def _mapping(self, inputs: Sequence[Fact], weight_axis: int) -> AxesMapping:
-        """With several groups, fewer filters would be split among the groups differently."""
-        space = self.pointwise_labels()
-        channel = "channel" if self.groups == 1 else None
-        weights = tuple(channel if axis == weight_axis else None for axis in range(len(space) + 2))
-        labels = (("batch", None, *space), weights, (channel,))
-        return AxesMapping(labels[: len(inputs)], ("batch", channel, *space))
+    def _sum(self, over: Sequence[tuple[Symbol, Dim]], term: Element, biased: bool) -> Element:
+        total = Fold("sum", (*over, *self.taps), term)
+        return Apply(BINARY["add"], (total, Read(2, (coordinate(1),)))) if biased else total
+
+    def _group(self, output: Fact) -> Dim:
+        """The group of the output's channel."""
+        return coordinate(1) // dim_max(output.shape[1] // self.groups, 1) if self.groups > 1 else 0
 
     def describe(self) -> str:
         return super().describe() + (f" groups {self.groups}" if self.groups > 1 else "")
@@ -77,8 +95,11 @@ class Conv(Convolution):
             np.matmul(weights, columns, target.reshape(len(samples), *weights.shape[:2], count))
         return [_biased(result, bias).astype(inputs[0].dtype, copy=False)]
 
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
-        return self._mapping(inputs, 0)
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        share = inputs[1].shape[1]
+        x = self.window_read(inputs[0], self._group(output) * share + bound(1), Number(0))
+        weight = Read(1, (coordinate(1), bound(1), *(tap for tap, _ in self.taps)))
+        return self._sum([(bound(1), share)], Apply(BINARY["mul"], (x, weight)), len(inputs) > 2)
 
 
 class ConvTranspose(Convolution):
@@ -127,12 +148,30 @@ class ConvTranspose(Convolution):
                 target += columns[(..., *offsets, *sources)]
         return [_biased(result, bias).astype(inputs[0].dtype, copy=False)]
 
-    def pointwise_labels(self) -> tuple[int | None, ...]:
-        labels = super().pointwise_labels()
-        return (None,) * len(labels) if any(self.output_padding) else labels
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        """It sums over all places of the input, but for those that land elsewhere."""
+        (_, channels, *lengths), group = inputs[0].shape, self._group(output)
+        share = channels // self.groups
+        over, channel = [(bound(1), share)], group * share + bound(1)
+        at: list[Dim] = [coordinate(0), channel]
+        limits: list[Dim] = []
+        for axis, (window, length) in enumerate(zip(self.windows, lengths, strict=True), 2):
+            if window.pointwise and length == output.shape[axis]:
+                at.append(coordinate(axis))
+                continue
+            at.append(source := bound(output.rank + axis))
+            over.append((source, length))
+            gap = window.position(source, bound(axis)) - coordinate(axis)
+            limits += gap, -gap
+        own = coordinate(1) - group * inputs[1].shape[1]
+        weight = Read(1, (channel, own, *(tap for tap, _ in self.taps)))
+        term = Choice(tuple(limits), Apply(BINARY["mul"], (Read(0, tuple(at)), weight)))
+        return self._sum(over, term, len(inputs) > 2)
 
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
-        return self._mapping(inputs, 1)
+    def traits(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Traits:
+        terms = product(inputs[1].shape[2:]) * (inputs[0].shape[1] // self.groups)
+        operations = inputs[0].size * product(inputs[1].shape[1:])
+        return Traits(Trait.POLYNOMIAL | Trait.CONTRACTS, (), terms, operations)
 
 
 def _box(samples: range, positions: Sequence[range]) -> tuple[slice, ...]:

@@ -2,15 +2,25 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
-from ..axes import AxesMapping
 from ..dtypes import Array, accumulator
+from ..element import (
+    Apply,
+    Element,
+    Fold,
+    Read,
+    bound,
+    coordinates,
+)
 from ..errors import FactError
 from ..facts import Fact, common_dtype
 from ..op import Context, Op
+from ..places import stretched_position
 from ..symbolic import Dim, broadcast_dim
+from .scalars import BINARY
 
 
 class EinSum(Op):
@@ -24,6 +34,10 @@ class EinSum(Op):
         return f"{','.join(self.operands)}->{self.result}"
 
     def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
+        lengths = self._lengths(inputs)
+        return [Fact(common_dtype(inputs), [lengths[letter] for letter in self.result])]
+
+    def _lengths(self, inputs: Sequence[Fact]) -> dict[str, Dim]:
         lengths: dict[str, Dim] = {}
         for letters, fact in zip(self.operands, inputs, strict=True):
             if len(letters) != fact.rank:
@@ -33,7 +47,7 @@ class EinSum(Op):
                 if length is None:
                     raise FactError(f"an axis of {lengths[letter]} meets an axis of {dim}")
                 lengths[letter] = length
-        return [Fact(common_dtype(inputs), [lengths[letter] for letter in self.result])]
+        return lengths
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         arrays = [x.astype(accumulator(x.dtype), copy=False) for x in inputs]
@@ -66,9 +80,24 @@ class EinSum(Op):
         result = result.reshape(result.shape[:lead] + row_shape + column_shape)
         return result.transpose([(batch + rows + columns).index(c) for c in self.result])
 
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
-        labelled = [(tuple(s), f.shape) for s, f in zip(self.operands, inputs, strict=True)]
-        return AxesMapping.broadcasting(labelled, tuple(self.result), output.shape)
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        lengths = self._lengths(inputs)
+        summed = {c: bound(k) for k, c in enumerate(lengths) if c not in self.result}
+        places = summed | dict(zip(self.result, coordinates(output.rank), strict=True))
+        factors: list[Element] = [
+            Read(
+                slot,
+                tuple(
+                    stretched_position(places[c], n, lengths[c])
+                    for c, n in zip(letters, fact.shape, strict=True)
+                ),
+            )
+            for slot, (letters, fact) in enumerate(zip(self.operands, inputs, strict=True))
+        ]
+        term = reduce(lambda a, b: Apply(BINARY["mul"], (a, b)), factors)
+        return (
+            Fold("sum", tuple((k, lengths[c]) for c, k in summed.items()), term) if summed else term
+        )
 
     def describe(self) -> str:
         return self.equation

@@ -6,16 +6,35 @@ from typing import Any
 
 import numpy as np
 
-from ..axes import AxesMapping
-from ..dtypes import BOOL, Array, DType, accumulator, is_float, is_integer, short_name
+from ..dtypes import BOOL, Array, DType, accumulator, is_float, short_name
+from ..element import (
+    Apply,
+    Element,
+    Scalar,
+    broadcast_read,
+)
 from ..facts import Fact, broadcast_shapes, common_dtype
 from ..op import Context, Op
-from ..symbolic import Dim, bounds, dim_max, dim_min, provably_differ, provably_le, provably_lt
+from ..symbolic import (
+    Dim,
+    bounds,
+    dim_max,
+    dim_min,
+    provably_differ,
+    provably_le,
+    provably_lt,
+)
+from .scalars import BINARY, CHOOSE, COMPARISONS, UNARY, conversion
 
 
 class Elementwise(Op):
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
-        return AxesMapping.elementwise([fact.shape for fact in inputs], output.shape)
+    def scalar(self, inputs: Sequence[Fact]) -> Scalar | None:
+        """The function at each position, or None for the identity."""
+        return None
+
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        reads = tuple(broadcast_read(k, fact.shape, output.shape) for k, fact in enumerate(inputs))
+        return Apply(function, reads) if (function := self.scalar(inputs)) else reads[0]
 
 
 class Identity(Elementwise):
@@ -28,6 +47,9 @@ class Identity(Elementwise):
 
 class Cast(Elementwise):
     to: DType
+
+    def scalar(self, inputs: Sequence[Fact]) -> Scalar:
+        return conversion(inputs[0].dtype, self.to)
 
     def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
         return [Fact(self.to, inputs[0].shape)]
@@ -48,76 +70,15 @@ class Cast(Elementwise):
         return short_name(self.to)
 
 
-# A minimax fit of artanh(erf(x)) / x in powers of x², highest first. It is good to 3 ulp.
-_ERF_FIT = (
-    1.4185581e-7,
-    -5.668532e-6,
-    8.763763e-5,
-    -6.197853e-4,
-    -1.918302e-4,
-    0.10276906,
-    1.1283793,
-)
-
-
-def _erf(x: Array) -> Array:
-    if x.dtype != np.float32:
-        from scipy.special import erf  # slow to import, and several times slower than the fit
-
-        return erf(x)
-    square = x * x
-    total = square * _ERF_FIT[0]
-    for coefficient in _ERF_FIT[1:-1]:
-        total += coefficient
-        total *= square
-    total += _ERF_FIT[-1]
-    total *= x
-    return np.tanh(total)
-
-
-def _sigmoid(x: Array) -> Array:
-    return 1 / (1 + np.exp(-x))
-
-
-UNARY: dict[str, Callable[[Array], Array]] = {
-    "abs": np.abs,
-    "acos": np.arccos,
-    "acosh": np.arccosh,
-    "asin": np.arcsin,
-    "asinh": np.arcsinh,
-    "atan": np.arctan,
-    "atanh": np.arctanh,
-    "bitwise_not": np.invert,
-    "ceil": np.ceil,
-    "cos": np.cos,
-    "cosh": np.cosh,
-    "erf": _erf,
-    "exp": np.exp,
-    "floor": np.floor,
-    "is_nan": np.isnan,
-    "log": np.log,
-    "neg": np.negative,
-    "not": np.logical_not,
-    "reciprocal": np.reciprocal,
-    "relu": lambda x: np.maximum(x, 0),
-    "round": np.rint,
-    "sigmoid": _sigmoid,
-    "sign": np.sign,
-    "sin": np.sin,
-    "sinh": np.sinh,
-    "softplus": lambda x: np.logaddexp(x, 0),
-    "sqrt": np.sqrt,
-    "tan": np.tan,
-    "tanh": np.tanh,
-}
-
-
 def _title(kind: str) -> str:
     return kind.title().replace("_", "")
 
 
 class Unary(Elementwise):
     kind: str
+
+    def scalar(self, inputs: Sequence[Fact]) -> Scalar:
+        return UNARY[self.kind]
 
     def _dtype(self, operand: DType) -> DType:
         return BOOL if self.kind == "is_nan" else operand
@@ -127,7 +88,7 @@ class Unary(Elementwise):
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         (x,) = inputs
-        result = UNARY[self.kind](x.astype(accumulator(x.dtype), copy=False))
+        result = UNARY[self.kind].compute(x.astype(accumulator(x.dtype), copy=False))
         return [result.astype(self._dtype(x.dtype), copy=False)]
 
     def run_symbolic(self, inputs: Sequence[Array]) -> Array | None:
@@ -139,48 +100,6 @@ class Unary(Elementwise):
 
     def describe(self) -> str:
         return ""
-
-
-def _divide(a: Array, b: Array) -> Array:
-    """Integers round toward zero."""
-    return (a - np.fmod(a, b)) // b if is_integer(a.dtype) else a / b
-
-
-def _power(a: Array, b: Array) -> Array:
-    if b.size == 1 and b.ndim <= a.ndim and b.item() in (2, 3):
-        return a * a if b.item() == 2 else a * a * a  # many times faster than pow
-    if is_integer(a.dtype) and not (is_integer(b.dtype) and (b >= 0).all()):
-        return np.power(a.astype(np.float64), b)
-    return np.power(a, b.astype(a.dtype, copy=False))
-
-
-COMPARISONS: dict[str, Callable[[Array, Array], Array]] = {
-    "equal": np.equal,
-    "greater": np.greater,
-    "greater_or_equal": np.greater_equal,
-    "less": np.less,
-    "less_or_equal": np.less_equal,
-}
-BINARY: dict[str, Callable[[Array, Array], Array]] = {
-    "add": np.add,
-    "and": np.logical_and,
-    "bitwise_and": np.bitwise_and,
-    "bitwise_or": np.bitwise_or,
-    "bitwise_xor": np.bitwise_xor,
-    "div": _divide,
-    "fmod": np.fmod,
-    "max": np.maximum,
-    "min": np.minimum,
-    "mod": np.mod,
-    "mul": np.multiply,
-    "or": np.logical_or,
-    "pow": _power,
-    "shift_left": np.left_shift,
-    "shift_right": np.right_shift,
-    "sub": np.subtract,
-    "xor": np.logical_xor,
-    **COMPARISONS,
-}
 
 
 def _decided(yes: bool, no: bool) -> bool | None:
@@ -208,6 +127,9 @@ class Binary(Elementwise):
 
     kind: str
 
+    def scalar(self, inputs: Sequence[Fact]) -> Scalar:
+        return BINARY[self.kind]
+
     def _dtype(self, operand: DType) -> DType:
         return BOOL if self.kind in COMPARISONS else operand
 
@@ -218,7 +140,9 @@ class Binary(Elementwise):
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         a, b = inputs
-        return [np.asarray(BINARY[self.kind](a, b)).astype(self._dtype(a.dtype), copy=False)]
+        return [
+            np.asarray(BINARY[self.kind].compute(a, b)).astype(self._dtype(a.dtype), copy=False)
+        ]
 
     def run_symbolic(self, inputs: Sequence[Array]) -> Array | None:
         if self.kind not in _ON_DIMS:
@@ -237,6 +161,9 @@ class Binary(Elementwise):
 
 class Iff(Elementwise):
     """Inputs: a mask, the values where it is true, and the values where it is false."""
+
+    def scalar(self, inputs: Sequence[Fact]) -> Scalar:
+        return CHOOSE
 
     def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
         return [Fact(common_dtype(inputs[1:]), broadcast_shapes(*(f.shape for f in inputs)))]

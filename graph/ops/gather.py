@@ -4,8 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..axes import AxesMapping
 from ..dtypes import Array
+from ..element import (
+    Element,
+    Lookup,
+    Read,
+    coordinates,
+)
 from ..facts import Fact
 from ..op import Context, Op
 
@@ -27,11 +32,9 @@ class Gather(Op):
     def run_symbolic(self, inputs: Sequence[Array]) -> Array:
         return self.run([inputs[0], inputs[1].astype(np.int64)], Context())[0]
 
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
-        labels = tuple(range(output.rank))
-        past = self.axis + inputs[1].rank
-        table = (*labels[: self.axis], None, *labels[past:])
-        return AxesMapping((table, labels[self.axis : past]), labels)
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        at, past = coordinates(output.rank), self.axis + inputs[1].rank
+        return Read(0, (*at[: self.axis], Lookup(Read(1, at[self.axis : past])), *at[past:]))
 
     def describe(self) -> str:
         return f"axis {self.axis}"

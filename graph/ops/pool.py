@@ -12,10 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from ..axes import AxesMapping
 from ..dtypes import Array, accumulator
+from ..element import (
+    Element,
+    Fold,
+    Number,
+)
 from ..facts import Fact
 from ..op import Context
+from ..symbolic import coordinate
 from .reduce import extremes
 from .windows import Window, Windowed, patches
 
@@ -51,9 +56,9 @@ class Pool(Windowed):
             x = fold(combine, x, neutral, axis, window, count)
         return x
 
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
-        labels = ("batch", "channel", *self.pointwise_labels())
-        return AxesMapping((labels,), labels)
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        term = self.window_read(inputs[0], coordinate(1), Number(0) if self.count_pads else None)
+        return Fold(self.kind, self.taps, term)
 
     def describe(self) -> str:
         return f"{self.kind} {super().describe()}" + " counting pads" * self.count_pads

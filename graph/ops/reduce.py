@@ -5,10 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ..axes import AxesMapping
 from ..dtypes import BOOL, FLOAT64, Array, DType, accumulator, is_float
+from ..element import (
+    Apply,
+    Element,
+    Read,
+    coordinates,
+    fold_along,
+)
 from ..facts import Fact
 from ..op import Context, Op, show_setting
+from .scalars import LOG_SOFTMAX, SOFTMAX
 
 
 def extremes(dtype: DType) -> tuple[Any, Any]:
@@ -49,8 +56,8 @@ class Reduce(Op):
             return inputs[0].sum(self.over, keepdims=True)
         return inputs[0].prod(self.over, keepdims=True) if self.kind == "prod" else None
 
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
-        return AxesMapping.along(output.rank, without=self.over)
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        return fold_along(self.kind, 0, inputs[0].shape, self.over)
 
     @property
     def label(self) -> str:
@@ -79,8 +86,11 @@ class Softmax(Op):
             result /= result.sum(self.over, keepdims=True)
         return [result.astype(inputs[0].dtype, copy=False)]
 
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
-        return AxesMapping.along(output.rank, without=self.over)
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        total = fold_along("logsumexp", 0, output.shape, self.over)
+        return Apply(
+            LOG_SOFTMAX if self.log else SOFTMAX, (Read(0, coordinates(output.rank)), total)
+        )
 
     @property
     def label(self) -> str:

@@ -7,9 +7,15 @@ from ..dtypes import Array
 from ..errors import FactError, Undetermined
 from ..facts import Fact
 from ..op import Context, Op
+from ..traits import OF_ALL_PARTS, Purpose, Traits, Use
 
 
-class Pack(Op):
+class _Packing(Op):
+    def traits(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Traits:
+        return Traits(OF_ALL_PARTS, tuple(Use(k, Purpose.CARRIED) for k in range(len(inputs))))
+
+
+class Pack(_Packing):
     """Its inputs, at least one, as a sequence."""
 
     def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
@@ -19,7 +25,7 @@ class Pack(Op):
         return [list(inputs)]
 
 
-class Item(Op):
+class Item(_Packing):
     """One tensor of a sequence; `index` is not negative."""
 
     index: int

@@ -5,10 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..dtypes import INT64, Array, DType, read_only
+from ..element import (
+    Element,
+    Number,
+    in_ranges,
+)
 from ..errors import EvaluationError
 from ..facts import SMALL, Fact, show_dims
 from ..op import Context, Op, show_setting
-from ..symbolic import Dim, Shape
+from ..symbolic import Dim, Shape, coordinate, product
 
 
 class Source(Op):
@@ -66,6 +71,10 @@ class Sizes(Op):
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         return [np.array(context.shape(self.elements)).astype(self.dtype).reshape(self.shape)]
 
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        place = sum(coordinate(k) * product(self.shape[k + 1 :]) for k in range(output.rank))
+        return in_ranges(place, list(enumerate(map(Number, self.elements or [0]))))
+
     def describe(self) -> str:
         return show_dims(self.elements) if self.shape else str(self.elements[0])
 
@@ -87,6 +96,9 @@ class Range(Op):
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         start, count, step = context.shape((self.start, self.count, self.step))
         return [(start + step * np.arange(count)).astype(self.dtype, copy=False)]
+
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        return Number(self.start + self.step * coordinate(0))
 
     def describe(self) -> str:
         span = f"{self.start}:{self.start + self.count * self.step}"

@@ -1,16 +1,34 @@
 """Ops that cut, thin, join and extend axes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ..axes import AxesMapping
 from ..dtypes import Array
+from ..element import (
+    Choice,
+    Element,
+    Read,
+    coordinates,
+    in_ranges,
+)
 from ..errors import EvaluationError, FactError
 from ..facts import Fact, common_dtype
 from ..op import Context, Op, Rearrangement
-from ..symbolic import Dim, Shape, ceil_div, is_runtime, provably_differ, provably_lt
+from ..symbolic import (
+    Dim,
+    Shape,
+    ceil_div,
+    clamp,
+    coordinate,
+    dim_max,
+    dim_min,
+    is_runtime,
+    provably_differ,
+    provably_lt,
+)
 
 
 def with_dim(shape: Shape, axis: int, dim: Dim) -> Shape:
@@ -24,6 +42,10 @@ def padded(x: Array, widths: Sequence[tuple[int, int]], fill: Any) -> Array:
     result = np.full([before + n + after for n, (before, after) in spans], fill, x.dtype)
     result[tuple(slice(before, before + n) for n, (before, _) in spans)] = x
     return result
+
+
+def _moved(slot: int, output: Fact, axis: int, position: Dim) -> Read:
+    return Read(slot, with_dim(coordinates(output.rank), axis, position))
 
 
 class Slice(Rearrangement):
@@ -46,8 +68,8 @@ class Slice(Rearrangement):
             raise EvaluationError(f"{start}:{end} is not within {inputs[0].shape[self.axis]}")
         return [inputs[0][(slice(None),) * self.axis + (slice(start, end),)]]
 
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
-        return AxesMapping.along(output.rank, without=[self.axis])
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        return _moved(0, output, self.axis, coordinate(self.axis) + self.start)
 
     def describe(self) -> str:
         return f"axis {self.axis} [{self.start}:{self.end}]"
@@ -67,8 +89,9 @@ class Stride(Rearrangement):
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         return [inputs[0][(slice(None),) * self.axis + (slice(None, None, self.step),)]]
 
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
-        return AxesMapping.along(output.rank, without=[self.axis])
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        first = 0 if self.step > 0 else inputs[0].shape[self.axis] - 1
+        return _moved(0, output, self.axis, first + self.step * coordinate(self.axis))
 
     def describe(self) -> str:
         return f"axis {self.axis} [::{self.step}]"
@@ -92,11 +115,33 @@ class Concat(Rearrangement):
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         return [np.concatenate(inputs, self.axis)]
 
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
-        return AxesMapping.along(output.rank, without=[self.axis], inputs=len(inputs))
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        position = coordinate(self.axis)
+        starts = accumulate((fact.shape[self.axis] for fact in inputs[:-1]), initial=0)
+        return in_ranges(
+            position,
+            [
+                (start, _moved(k, output, self.axis, position - start))
+                for k, start in enumerate(starts)
+            ],
+        )
 
     def describe(self) -> str:
         return f"axis {self.axis}"
+
+
+def _mirrored(position: Dim, period: Dim, last: Dim) -> Dim:
+    return dim_min(position % period, last - position % period)
+
+
+_PADDING: dict[str, Callable[[Dim, Dim], Dim]] = {
+    "constant": lambda i, n: i,
+    "edge": lambda i, n: clamp(i, 0, n - 1),
+    "wrap": lambda i, n: i % dim_max(n, 1),
+    "reflect": lambda i, n: _mirrored(i, dim_max(2 * n - 2, 1), 2 * n - 2),
+    "symmetric": lambda i, n: _mirrored(i, dim_max(2 * n, 1), 2 * n - 1),
+}
+"""Where an axis of length n is read for the position i, which may lie beyond either end."""
 
 
 class Pad(Op):
@@ -121,6 +166,13 @@ class Pad(Op):
             return [np.pad(x, widths, mode)]
         return [padded(x, widths, fill.reshape(()))]
 
-    def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping:
-        labels = tuple(axis if pair == (0, 0) else None for axis, pair in enumerate(self.widths))
-        return AxesMapping((labels, (None,) * inputs[1].rank), labels)
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        at: list[Dim] = []
+        limits: list[Dim] = []
+        for i, length, (before, after) in zip(
+            coordinates(output.rank), inputs[0].shape, self.widths, strict=True
+        ):
+            at.append(i if (before, after) == (0, 0) else _PADDING[self.mode](i - before, length))
+            limits += [i - before] * (before != 0) + [length - 1 - (i - before)] * (after != 0)
+        inside, fill = Read(0, tuple(at)), Read(1, (0,) * inputs[1].rank)
+        return Choice(tuple(limits), inside, fill) if self.mode == "constant" else inside

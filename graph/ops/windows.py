@@ -8,10 +8,16 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from ..dtypes import Array
+from ..element import (
+    Choice,
+    Element,
+    Read,
+    bound,
+)
 from ..errors import FactError
 from ..facts import Fact
 from ..op import Op, show_setting
-from ..symbolic import Dim, Shape, provably_lt
+from ..symbolic import Dim, Shape, Symbol, coordinate, provably_lt
 from .spans import padded
 
 
@@ -31,6 +37,9 @@ class Window(NamedTuple):
     @property
     def pointwise(self) -> bool:
         return (self.size, self.stride, self.before, self.after) == (1, 1, 0, 0)
+
+    def position(self, stop: Dim, tap: Dim) -> Dim:
+        return stop * self.stride - self.before + (tap * self.dilation if self.size > 1 else 0)
 
     def positions(self, length: Dim) -> Dim:
         """How often it fits along an axis of this length."""
@@ -58,8 +67,21 @@ class Windowed(Op):
         lengths: Any = self.slid(Fact(x.dtype, x.shape))
         return lengths
 
-    def pointwise_labels(self) -> tuple[int | None, ...]:
-        return tuple(k if window.pointwise else None for k, window in enumerate(self.windows))
+    def window_read(self, x: Fact, channel: Dim, outside: Element | None) -> Element:
+        """What the window's element `bound(2), bound(3), …` meets, or `outside` for a pad."""
+        at: list[Dim] = [coordinate(0), channel]
+        limits: list[Dim] = []
+        for axis, window in enumerate(self.windows, 2):
+            at.append(window.position(coordinate(axis), bound(axis)))
+            limits += [at[-1]] * bool(window.before) + [x.shape[axis] - 1 - at[-1]] * bool(
+                window.after
+            )
+        return Choice(tuple(limits), Read(0, tuple(at)), outside) if limits else Read(0, tuple(at))
+
+    @property
+    def taps(self) -> tuple[tuple[Symbol, Dim], ...]:
+        """The variables that run over the window."""
+        return tuple((bound(axis), window.size) for axis, window in enumerate(self.windows, 2))
 
     def describe(self) -> str:
         sizes, strides, dilations, before, after = zip(*self.windows, strict=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from ...graph import Graph, Node, Op, Patch, Undetermined, Wire
-from ...graph.formats.onnx.bodies import CONFLICTS
+from ...graph.errors import CONFLICTS
 from ...graph.op import infer_outputs
 from ..step import Origin
 from ..timeline import Timeline

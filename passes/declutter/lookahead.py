@@ -20,7 +20,7 @@ from ...graph.ops import (
     Unary,
     Windowed,
 )
-from ...graph.ops.elementwise import COMPARISONS
+from ...graph.ops.scalars import COMPARISONS
 from .operands import constant_behind
 
 HORIZON = 64

@@ -10,7 +10,7 @@ import numpy as np
 from ...graph import Context, Op
 from ...graph.dtypes import BOOL, DType, is_float, is_integer
 from ...graph.ops import Binary, Cast, Unary
-from ...graph.ops.elementwise import COMPARISONS
+from ...graph.ops.scalars import COMPARISONS
 from ...graph.symbolic import (
     ALWAYS,
     Dim,

@@ -19,6 +19,7 @@ from ...graph.ops import (
     Window,
     Windowed,
 )
+from ...graph.places import Places, may_stretch, regrouped
 from ...graph.symbolic import (
     ALWAYS,
     Dim,
@@ -35,7 +36,6 @@ from ...graph.symbolic import (
 )
 from .derive import formula_of, picked
 from .patterns import among
-from .places import Places, may_stretch, regrouped
 
 _HIDDEN = 64  # no tensor has this many axes, so coordinates from here on are free for the output's
 _MOST_TAPS = 5  # of a dilated window, to list one by one

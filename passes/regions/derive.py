@@ -28,6 +28,7 @@ from ...graph.ops import (
     Transpose,
     Unary,
 )
+from ...graph.places import Places, regrouped, stretched
 from ...graph.symbolic import (
     ALWAYS,
     Dim,
@@ -45,7 +46,6 @@ from ...graph.symbolic import (
 from .arithmetic import evaluate, representable
 from .formula import SWAMPING, UNKNOWN, Case, Formula, Ratio, Vague, number
 from .patterns import fit_staircase, varying_axes, where_true
-from .places import Places, regrouped, stretched
 
 WIDEST = 128
 """A node with more inputs is not looked through, since each of them costs a look at all."""

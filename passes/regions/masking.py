@@ -5,10 +5,10 @@ from typing import NamedTuple
 from ...graph import Graph, Node, Op
 from ...graph.dtypes import is_float
 from ...graph.ops import Binary, Iff
+from ...graph.places import stretched
 from ...graph.symbolic import ALWAYS, Predicate, within
 from .derive import formula_of
 from .formula import Formula, Value, swamps
-from .places import stretched
 
 
 class Masking(NamedTuple):

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from ...dtypes import Array
-from ...errors import FactError, InputError, Undetermined
+from ...errors import CONFLICTS, FactError, InputError, Undetermined
 from ...evaluator import compute, schedule
 from ...expansion import run_by_reference
 from ...facts import Fact
@@ -23,9 +23,6 @@ from ...symbolic import Symbol
 from .op import OnnxOp
 
 T = TypeVar("T")
-
-CONFLICTS = (FactError, ArithmeticError, LookupError, TypeError, ValueError)
-"""How inference refuses a node: with a FactError, or by tripping over an absurd attribute."""
 
 
 class ControlOp(OnnxOp):

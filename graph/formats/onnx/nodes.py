@@ -11,14 +11,13 @@ import onnx
 
 from ...builder import Builder
 from ...dtypes import Array
-from ...errors import InputError, Undetermined
+from ...errors import CONFLICTS, InputError, Undetermined
 from ...facts import Fact
 from ...graph import Graph
 from ...names import Names
 from ...node import Wire
 from ...op import infer_outputs
 from . import schemas
-from .bodies import CONFLICTS
 from .control import control_class
 from .header import Header
 from .op import OnnxOp

@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 
 from ...axes import AxesMapping
 from ...dtypes import Array
-from ...expansion import Expansion, FileOp, Kernel, Rules, Wiring
+from ...expansion import Declared, Expansion, FileOp, Kernel, Rules, Wiring
 from ...facts import Fact
 from ...op import Context, Unsettled, content_key
 from ...symbolic import unknown_dim
+from ...traits import Traits
 from . import reference, schemas, unsettled
 
 W = TypeVar("W", bound=Wiring)
@@ -23,13 +24,17 @@ KERNELS: dict[tuple[str, str], Kernel] = {}
 
 
 def expansion(
-    *op_types: str, rules: Rules | None = None, reads: tuple[int, ...] = (), domain: str = ""
+    *op_types: str,
+    rules: Rules | None = None,
+    reads: tuple[int, ...] = (),
+    traits: Declared | None = None,
+    domain: str = "",
 ) -> Callable[[W], W]:
     """Register `wire(builder, op, *inputs)`. An optional input that is left out is None."""
 
     def register(wire: W) -> W:
         for op_type in op_types:
-            EXPANSIONS[domain, op_type] = Expansion(wire, rules, reads)
+            EXPANSIONS[domain, op_type] = Expansion(wire, rules, reads, traits or Traits())
         return wire
 
     return register
@@ -40,13 +45,14 @@ def kernel(
     facts: Callable[..., Fact | tuple[Fact, ...]] | None = None,
     axes: Callable[..., AxesMapping | None] | None = None,
     pure: bool = True,
+    traits: Declared | None = None,
     domain: str = "",
 ) -> Callable[[K], K]:
     """Register `run(context, op, *arrays)`. An optional input that is left out is None."""
 
     def register(run: K) -> K:
         for op_type in op_types:
-            KERNELS[domain, op_type] = Kernel(run, facts, axes, pure)
+            KERNELS[domain, op_type] = Kernel(run, facts, axes, pure, traits or Traits())
         return run
 
     return register

@@ -9,7 +9,7 @@ from patchstep.graph.formats.onnx import onnx_op
 from patchstep.graph.formats.onnx.write import to_proto
 from patchstep.graph.formats.onnx.write.core_ops import WRITERS
 from patchstep.graph.ops import Window
-from patchstep.graph.ops.elementwise import BINARY, UNARY
+from patchstep.graph.ops.scalars import BINARY, UNARY
 from patchstep.graph.symbolic import dim_max, dim_min, if_equal, symbol, value_of
 from patchstep.passes import optimize
 from support.oracle import expectations, session

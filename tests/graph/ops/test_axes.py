@@ -27,6 +27,8 @@ def check_node(node, values, context, rng):
     assert [len(labels) for labels in mapping.inputs] == [x.ndim for x in inputs], node
     assert len(mapping.output) == output.ndim, node
     linked = [axis for axis in range(output.ndim) if mapping.sources(axis) and output.shape[axis]]
+    if isinstance(node.op, ops.Slice):  # it spells out the length, even if that is all of it
+        linked = [axis for axis in linked if axis != node.op.axis]
     for axis in linked:
         start = rng.integers(output.shape[axis])
         span = slice(start, rng.integers(start, output.shape[axis]) + 1)
@@ -62,7 +64,8 @@ def check_model(model, seed, all_sizes=({"N": 3, "M": 5}, {"N": 1, "M": 4})):
 def test_every_mapping_holds_and_none_goes_untried():
     tried = [op for seed, case in enumerate(CASES) for op in check_model(case_model(case), seed)]
     core = {getattr(ops, name) for name in ops.__all__} - {ops.Elementwise, ops.Window}
-    mapped = {each for each in core if each.axes is not Op.axes}
+    core -= {ops.Range, ops.Sizes}  # they read nothing
+    mapped = {each for each in core if each.element is not Op.element}
     assert mapped - set(map(type, tried)) == set()
     kernels = {name for (domain, name), kernel in KERNELS.items() if kernel.axes and not domain}
     assert kernels - {op.label for op in tried} == {"CumProd", "LogCumSumExp"}  # not in onnxruntime
@@ -80,7 +83,8 @@ def test_mappings_hold_in_random_graphs(seed):
 
 def test_a_wrong_mapping_is_caught():
     class Careless(ops.Softmax):
-        axes = ops.Elementwise.axes
+        def element(self, inputs, output):
+            return ops.Identity().element(inputs, output)
 
     graph = load(case_model("13 | x[9] | y = Relu(x)"))
     x = graph.inputs[0]

@@ -9,8 +9,8 @@ from .... import ops
 from ....dtypes import BOOL, INT64, is_float
 from ....node import Wire
 from ....op import Op
-from ....ops.elementwise import COMPARISONS
 from ....ops.reduce import extremes
+from ....ops.scalars import COMPARISONS
 from ....ops.spans import with_dim
 from ....symbolic import Dim, Expr, clamp, if_equal, integers_in, parts_of, provably_le
 from ..tensors import code_of

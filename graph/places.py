@@ -3,7 +3,7 @@
 from functools import lru_cache
 from itertools import pairwise
 
-from ...graph.symbolic import NEVER, Dim, Shape, Symbol, coordinate, dim_min, equal, product, within
+from .symbolic import NEVER, Dim, Shape, Symbol, coordinate, dim_min, equal, product, within
 
 Places = dict[Symbol, Dim]
 
@@ -11,15 +11,23 @@ Places = dict[Symbol, Dim]
 @lru_cache(maxsize=1024)
 def stretched(shape: Shape, to: Shape) -> Places:
     """Where a tensor is read for each position of its broadcast."""
-    places: Places = {}
-    for axis, length in enumerate(shape):
-        outer = axis + len(to) - len(shape)
-        position = coordinate(outer)
-        repeats = may_stretch(length, to[outer])
-        places[coordinate(axis)] = dim_min(position, length - 1) if repeats else position
-    return places
+    added = len(to) - len(shape)
+    return {
+        coordinate(axis): stretched_position(coordinate(axis + added), length, to[axis + added])
+        for axis, length in enumerate(shape)
+    }
 
 
+def stretched_position(position: Dim, length: Dim, to: Dim) -> Dim:
+    """Where an axis of this length is read, if it is broadcast to the length `to`."""
+    if length == to or (isinstance(length, int) and length != 1):
+        return position
+    if length == 1:
+        return 0
+    return dim_min(position, length - 1) if may_stretch(length, to) else position
+
+
+@lru_cache(maxsize=1024)
 def may_stretch(length: Dim, to: Dim) -> bool:
     """Whether an axis can be 1 long when its broadcast is not. Min(1024, N) against N cannot."""
     return length != to and within(equal(length, 1) & ~equal(to, 1), ()) != NEVER
