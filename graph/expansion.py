@@ -21,7 +21,7 @@ from .node import Node, Wire
 from .op import Context, Op, guessed_traits
 from .solver import Solver, Tensor
 from .symbolic import typical_value
-from .traits import OF_ALL_PARTS, OF_ANY_PART, Purpose, Trait, Traits, Use, combined
+from .traits import OF_ALL_PARTS, OF_ANY_PART, Purpose, Trait, Traits, Use, combined, counting
 from .uses import readers_among, uses_below
 
 Rules = Callable[[Solver, Any, Sequence[Tensor], Sequence[Tensor]], None]
@@ -155,30 +155,36 @@ class FileOp(Op):
         return _wired(self, self.expansion, Outline(inputs), False) if self.expansion else None
 
     def traits(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Traits:
-        """Those of its expansion or, if that cannot be wired, what it declares."""
+        """Those of its expansion, or a guess if that cannot be wired, and what it declares."""
+        own = self._declared(inputs)
         with suppress(*CONFLICTS):
             if wired := self.wired(inputs):
-                return wired.traits
-        found, slots = guessed_traits(inputs, outputs), self.arguments(range(len(inputs)))
-        uses = [Use(k, Purpose.COUNT) for k in (self.expansion.reads if self.expansion else ())]
-        declared = self.declared_traits
+                unread = {Use(use.slot, Purpose.MEASURED) for use in own.uses}
+                found = (use for use in wired.traits.uses if use not in unread)
+                return replace(wired.traits, uses=tuple(dict.fromkeys((*found, *own.uses))))
+        if Trait.MOVES in own:
+            return own
+        guess = guessed_traits(inputs, outputs)
+        terms, operations = guess.terms if own.terms == 1 else own.terms, own.operations
+        return Traits(own.flags | guess.flags, own.uses, terms, operations or guess.operations)
+
+    def _declared(self, inputs: Sequence[Fact]) -> Traits:
+        """With its uses by slot. What the wiring reads is a count, unless it is declared."""
+        own, declared = _NO_TRAITS, self.declared_traits
         with suppress(Undetermined, *CONFLICTS):
-            own = (
-                declared
-                if isinstance(declared, Traits)
-                else declared(self, *self.arguments(inputs))
-            )
-            terms = found.terms if own.terms == 1 and Trait.MOVES not in own else own.terms
-            operations = 0 if Trait.MOVES in own else own.operations or found.operations
-            found, uses = Traits(own.flags | found.flags, (), terms, operations), [*uses, *own.uses]
-        present = (use for use in uses if use.slot < len(slots) and slots[use.slot] is not None)
-        return replace(found, uses=tuple(use._replace(slot=slots[use.slot]) for use in present))
+            given = self.arguments(inputs)
+            own = declared if isinstance(declared, Traits) else declared(self, *given)
+        reads = set(self.expansion.reads if self.expansion else ())
+        uses = own.uses + counting(*reads.difference(use.slot for use in own.uses)).uses
+        slots = dict(enumerate(self.arguments(range(len(inputs)))))
+        present = (use for use in uses if slots.get(use.slot) is not None)
+        return replace(own, uses=tuple(use._replace(slot=slots[use.slot]) for use in present))
 
     @property
     def declared_traits(self) -> Declared:
         """They count inputs by the positions that the format gives them."""
-        source = self.kernel or self.expansion
-        return source.traits if source else Traits()
+        sources = filter(None, (self.kernel, self.expansion))
+        return next((each.traits for each in sources if each.traits != _NO_TRAITS), _NO_TRAITS)
 
     def run(self, inputs: Sequence[Array], context: Context) -> Sequence[Array]:
         wired = None

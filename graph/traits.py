@@ -83,3 +83,12 @@ def combined(parts: list[Trait]) -> Trait:
     for part in parts:
         every, some = every & part, some | part
     return every | (some & OF_ANY_PART)
+
+
+def moving(*uses: Use, inputs: int = 1) -> Traits:
+    """Of an op that only copies elements of its first inputs."""
+    return Traits(OF_ALL_PARTS, (*(Use(slot, Purpose.CARRIED) for slot in range(inputs)), *uses))
+
+
+def counting(*slots: int) -> Traits:
+    return Traits(uses=tuple(Use(slot, Purpose.COUNT) for slot in slots))

@@ -21,6 +21,7 @@ K = TypeVar("K", bound=Callable[..., Any])
 
 EXPANSIONS: dict[tuple[str, str], Expansion] = {}
 KERNELS: dict[tuple[str, str], Kernel] = {}
+TRAITS: dict[tuple[str, str], Declared] = {}
 
 
 def expansion(
@@ -38,6 +39,11 @@ def expansion(
         return wire
 
     return register
+
+
+def declare(*op_types: str, traits: Declared, domain: str = "") -> None:
+    """For an op that runs on ONNX's reference, or that ONNX's function for it expands."""
+    TRAITS.update(((domain, op_type), traits) for op_type in op_types)
 
 
 def kernel(
@@ -107,6 +113,10 @@ class OnnxOp(FileOp):
     @property
     def kernel(self) -> Kernel | None:
         return KERNELS.get((self.domain, self.op_type))
+
+    @property
+    def declared_traits(self) -> Declared:
+        return TRAITS.get((self.domain, self.op_type)) or super().declared_traits
 
     @property
     def undefined(self) -> bool:

@@ -3,6 +3,7 @@
 from . import (
     activations,
     attention,
+    by_reference,
     detection,
     elementwise,
     fourier,
@@ -29,6 +30,7 @@ from . import (
 __all__ = [
     "activations",
     "attention",
+    "by_reference",
     "detection",
     "elementwise",
     "fourier",

@@ -9,6 +9,7 @@ from ....dtypes import Array, accumulator
 from ....node import Wire
 from ....op import Context
 from ....ops import Iff
+from ....traits import Trait, Traits
 from ..op import OnnxOp, expansion, kernel
 from .kernel_facts import like_input, pointwise
 from .rule_sets import same_fact
@@ -75,7 +76,14 @@ def gelu(b: Builder, op: OnnxOp, x: Wire) -> Wire:
     return b.binary("mul", b.binary("mul", x, 0.5), b.binary("add", curve, 1))
 
 
-@kernel("Elu", "Selu", "Celu", facts=like_input, axes=pointwise)
+@kernel(
+    "Elu",
+    "Selu",
+    "Celu",
+    facts=like_input,
+    axes=pointwise,
+    traits=Traits(Trait.NEAR_ONE | Trait.BOUNDED),
+)
 def exponential_unit(context: Context, op: OnnxOp, x: Array) -> Array:
     """These stay whole, because `exp(x) - 1` in core ops would lose every small input."""
     wide = x.astype(accumulator(x.dtype), copy=False)

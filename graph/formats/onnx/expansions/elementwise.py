@@ -14,6 +14,7 @@ from ....node import Wire
 from ....op import Context
 from ....ops import Binary, Cast, Identity, Iff, Unary
 from ....solver import Solver
+from ....traits import Purpose, Trait, Traits, Use
 from ..op import OnnxOp, expansion, kernel
 from ..protos import dtype_of
 from .kernel_facts import pointwise
@@ -94,7 +95,10 @@ def _plain(dtype: DType) -> bool:
     return (dtype.type.__module__ == "numpy" and dtype.kind in "biuf") or dtype.name == "bfloat16"
 
 
-@expansion("Cast", "CastLike", rules=_casts)
+_CONVERTING = Traits(Trait.CONVERTS, (Use(0, Purpose.CARRIED), Use(1, Purpose.MEASURED)))
+
+
+@expansion("Cast", "CastLike", rules=_casts, traits=_CONVERTING)
 def cast(b: Builder, op: OnnxOp, x: Wire, like: Wire | None = None) -> Wire:
     to = like.fact.dtype if like else dtype_of(op["to"])
     if not _plain(to) or not _plain(x.fact.dtype):
@@ -106,6 +110,6 @@ def _mask(op: OnnxOp, x: Fact) -> Fact:
     return Fact(BOOL, x.shape)
 
 
-@kernel("IsInf", facts=_mask, axes=pointwise)
+@kernel("IsInf", facts=_mask, axes=pointwise, traits=Traits(Trait.FINDS_NAN))
 def is_inf(context: Context, op: OnnxOp, x: Array) -> Array:
     return np.isinf(x) & np.where(x > 0, bool(op["detect_positive"]), bool(op["detect_negative"]))

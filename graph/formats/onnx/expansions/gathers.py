@@ -14,6 +14,7 @@ from ....op import Context
 from ....ops import Gather
 from ....solver import Solver
 from ....symbolic import unknown_dim
+from ....traits import Purpose, Traits, Use, moving
 from ..op import OnnxOp, expansion, kernel
 from .kernel_facts import like_input
 from .rule_sets import Tensors, ranks_differ_by, same_dtype
@@ -29,7 +30,20 @@ def _gather_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> N
     s.given(inputs[0].rank, then=ranks)
 
 
-@expansion("Gather", rules=_gather_rules)
+def _indexing(op: OnnxOp, table: Fact, indices: Fact, *updates: Fact) -> Traits:
+    lengths = table.known_shape or ()
+    if op.op_type.endswith("ND"):
+        depth = (indices.known_shape or (1,))[-1]
+        lengths = lengths[op.get("batch_dims", 0) :][: depth if isinstance(depth, int) else 1]
+    else:
+        lengths = lengths[op["axis"] :][:1]
+    uses = tuple(Use(1, Purpose.INDEX, length) for length in lengths)
+    if op.get("reduction", "none") != "none":
+        return Traits(uses=uses)
+    return moving(*uses, Use(2, Purpose.CARRIED))
+
+
+@expansion("Gather", rules=_gather_rules, traits=_indexing)
 def gather(b: Builder, op: OnnxOp, table: Wire, indices: Wire) -> Wire:
     return b.add(Gather(positive_axis(op["axis"], table.fact.rank)), table, indices)
 
@@ -54,7 +68,7 @@ def _elements_axes(op: OnnxOp, output: Fact, table: Fact, indices: Fact) -> Axes
     return AxesMapping((tuple(None if k == axis else k for k in labels), labels), labels)
 
 
-@kernel("GatherElements", facts=_elements_facts, axes=_elements_axes)
+@kernel("GatherElements", facts=_elements_facts, axes=_elements_axes, traits=_indexing)
 def gather_elements(context: Context, op: OnnxOp, table: Array, indices: Array) -> Array:
     return table[_element_index(op, table, indices)]
 
@@ -87,12 +101,12 @@ def _nd_index(indices: Array, batch: int = 0) -> tuple[Any, ...]:
     return (*np.indices(indices.shape[:-1], sparse=True)[:batch], *np.moveaxis(indices, -1, 0), ...)
 
 
-@kernel("GatherND", facts=_nd_facts, axes=_nd_axes)
+@kernel("GatherND", facts=_nd_facts, axes=_nd_axes, traits=_indexing)
 def gather_nd(context: Context, op: OnnxOp, table: Array, indices: Array) -> Array:
     return table[_nd_index(indices, op.get("batch_dims", 0))]
 
 
-@kernel("Scatter", "ScatterElements", "ScatterND", facts=like_input)
+@kernel("Scatter", "ScatterElements", "ScatterND", facts=like_input, traits=_indexing)
 def scatter(context: Context, op: OnnxOp, table: Array, indices: Array, updates: Array) -> Array:
     if op.op_type == "ScatterND":
         index, shape = _nd_index(indices), indices.shape[:-1] + table.shape[indices.shape[-1] :]

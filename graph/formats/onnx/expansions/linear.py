@@ -10,10 +10,14 @@ from ....node import Wire
 from ....ops import EinSum
 from ....solver import Solver
 from ....symbolic import provably_differ
+from ....traits import Trait, Traits
 from ..op import OnnxOp, expansion
 from .rule_sets import Tensors, one_dtype
 
 _BATCH_LETTERS = "".join(letter for letter in ascii_letters if letter not in "kmn")
+
+
+CONTRACTING = Traits(Trait.CONTRACTS | Trait.POLYNOMIAL)
 
 
 def product_of(left_rank: int, right_rank: int, flipped: tuple[int, int] = (0, 0)) -> EinSum:
@@ -53,7 +57,7 @@ def _matmul_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> N
     s.given(right.rank, then=by_matrix)
 
 
-@expansion("MatMul", rules=_matmul_rules)
+@expansion("MatMul", rules=_matmul_rules, traits=CONTRACTING)
 def matmul(b: Builder, op: OnnxOp, left: Wire, right: Wire) -> Wire:
     return multiply(b, left, right)
 
@@ -71,7 +75,7 @@ def _gemm_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> Non
         s.equals(left.dim(1 - rows), right.dim(1 - columns))
 
 
-@expansion("Gemm", rules=_gemm_rules)
+@expansion("Gemm", rules=_gemm_rules, traits=CONTRACTING)
 def gemm(b: Builder, op: OnnxOp, left: Wire, right: Wire, bias: Wire | None = None) -> Wire:
     dtype, alpha, beta = left.fact.dtype, op["alpha"], op["beta"]
     if not is_float(dtype) and (alpha != 1 or beta not in (0, 1)):
@@ -87,7 +91,7 @@ def gemm(b: Builder, op: OnnxOp, left: Wire, right: Wire, bias: Wire | None = No
     return b.cast(result, dtype)
 
 
-@expansion("Einsum", rules=one_dtype)
+@expansion("Einsum", rules=one_dtype, traits=CONTRACTING)
 def einsum(b: Builder, op: OnnxOp, *inputs: Wire) -> Wire:
     """Spells out the ellipsis, and the result if it is left implicit."""
     equation: str = op["equation"].replace(" ", "")

@@ -69,7 +69,7 @@ def _attend(
     return [join_heads(b, y), *cached, scores]
 
 
-@defined_by_wiring("Attention")
+@defined_by_wiring("Attention", mask=3)
 def projecting_attention(b: Builder, op: OnnxOp, x: Wire, weights: Wire, *rest: Any) -> list[Wire]:
     """`past` and `present` are the keys stacked on the values."""
     shift, mask, past, bias = (*rest, *[None] * 4)[:4]
@@ -87,7 +87,7 @@ def projecting_attention(b: Builder, op: OnnxOp, x: Wire, weights: Wire, *rest: 
     return [y, b.add(Concat(0), *(b.add(AddAxes((0,)), each) for each in cached))]
 
 
-@defined_by_wiring("MultiHeadAttention")
+@defined_by_wiring("MultiHeadAttention", mask=4)
 def multi_head_attention(b: Builder, op: OnnxOp, *inputs: Any) -> list[Wire]:
     """Keys and values that come as heads are ready-made: the bias is not added to them."""
     given: list[Any] = [*inputs, *[None] * 8]
@@ -105,7 +105,7 @@ def multi_head_attention(b: Builder, op: OnnxOp, *inputs: Any) -> list[Wire]:
     return _attend(b, op, parts, pasts if all(pasts) else (), mask, bias)
 
 
-@defined_by_wiring("EmbedLayerNormalization")
+@defined_by_wiring("EmbedLayerNormalization", mask=7)
 def embed(b: Builder, op: OnnxOp, tokens: Wire, segments: Wire | None, *rest: Any) -> list[Wire]:
     words, places, kinds, scale, shift = rest[:5]
     mask, positions = (*rest[5:], None, None)[:2]

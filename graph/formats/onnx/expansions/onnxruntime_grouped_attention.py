@@ -12,6 +12,7 @@ from ....evaluator import compute
 from ....facts import Fact
 from ....op import Context
 from ....symbolic import dim_max, unknown_dim
+from ....traits import Purpose, Trait, Traits, Use
 from ..op import OnnxOp, kernel
 from .attention import split_heads
 from .onnxruntime_ops import DOMAIN
@@ -41,7 +42,15 @@ def _facts(op: OnnxOp, query: Fact, key: Fact | None, *rest: Any) -> tuple[Fact,
     return query.reshaped((batch, length, heads * size)), cache, cache, scores
 
 
-@kernel("GroupQueryAttention", facts=_facts, domain=DOMAIN)
+def _traits(op: OnnxOp, query: Fact, *rest: Any) -> Traits:
+    result, cache, _, _ = _facts(op, query, *rest)
+    keys, cos = (rest[2] or query).shape[-2], (*rest, None)[6]
+    uses = [Use(5, Purpose.LENGTH, keys), Use(6, Purpose.COUNT)]
+    uses += [Use(9, Purpose.INDEX, cos.shape[0])] if cos else []
+    return Traits(Trait.CONTRACTS, tuple(uses), cache.shape[3], 2 * result.size * keys)
+
+
+@kernel("GroupQueryAttention", facts=_facts, traits=_traits, domain=DOMAIN)
 def group_query_attention(context: Context, op: OnnxOp, *inputs: Any) -> tuple[Array, ...]:
     """Each sample's new keys go into its cache after those that it has filled."""
     pasts, options = inputs[3:5], _Options(*inputs[7:12])

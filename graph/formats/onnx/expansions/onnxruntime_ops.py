@@ -4,6 +4,7 @@ They have no schema in the `onnx` package, so the defaults of their attributes a
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ import numpy as np
 from ....builder import Builder
 from ....dtypes import FLOAT32, Array, accumulator
 from ....errors import FactError, Undetermined, Unsupported
-from ....evaluator import compute
+from ....evaluator import compute, schedule
+from ....expansion import Wired
 from ....facts import Fact
 from ....node import Wire
 from ....op import Context
+from ....traits import Purpose, Traits, Use
 from ..op import OnnxOp, W, expansion, kernel, onnx_op
 from .rule_sets import same_dtype, same_fact
 
@@ -31,18 +34,30 @@ _PARAMETERS = {
 _PLAIN_ACTIVATIONS = ("HardSwish", "Relu", "Sigmoid", "Softplus", "Softsign", "Tanh")
 
 
-def defined_by_wiring(*op_types: str) -> Callable[[W], W]:
-    """Register a wiring that only gives facts and values. The op stays whole, and fast."""
+def defined_by_wiring(*op_types: str, mask: int | None = None) -> Callable[[W], W]:
+    """Register a wiring that only gives facts and values. The op stays whole, and fast.
+
+    `mask` is the input that holds flags, unless it is a vector of lengths.
+    """
 
     def register(wire: W) -> W:
         def wired(b: Builder, op: OnnxOp, inputs: Sequence[Wire | None]) -> Sequence[Wire]:
             result = wire(b, op, *inputs)
             return [result] if isinstance(result, Wire) else result
 
-        def facts(op: OnnxOp, *inputs: Fact | None) -> tuple[Fact, ...]:
+        def outlined(op: OnnxOp, inputs: Sequence[Fact | None]) -> Wired:
             b = Builder()
-            sources = [fact and b.source("x", Fact(fact.dtype, fact.shape)) for fact in inputs]
-            return tuple(y.fact for y in wired(b, op, sources))
+            sources = [b.source("x", Fact(x.dtype, x.shape) if x else Fact()) for x in inputs]
+            outputs = wired(b, op, [x and wire for x, wire in zip(inputs, sources, strict=True)])
+            return Wired(sources, schedule(outputs, set(sources)), outputs)
+
+        def facts(op: OnnxOp, *inputs: Fact | None) -> tuple[Fact, ...]:
+            return tuple(y.fact for y in outlined(op, inputs).outputs)
+
+        def traits(op: OnnxOp, *inputs: Fact | None) -> Traits:
+            found = outlined(op, inputs).traits
+            flags = (k for k, x in enumerate(inputs) if k == mask and x and x.rank > 1)
+            return replace(found, uses=(*found.uses, *(Use(k, Purpose.MASK) for k in flags)))
 
         def run(context: Context, op: OnnxOp, *inputs: Array | None) -> tuple[Array, ...]:
             b = Builder(wide=context.wide)
@@ -56,7 +71,7 @@ def defined_by_wiring(*op_types: str) -> Callable[[W], W]:
                 raise Unsupported(str(error)) from None
             return tuple(compute(outputs[: op.outputs], {}, context))
 
-        kernel(*op_types, facts=facts, domain=DOMAIN)(run)
+        kernel(*op_types, facts=facts, traits=traits, domain=DOMAIN)(run)
         return wire
 
     return register

@@ -1,5 +1,6 @@
 """The quantization ops. They stay whole, so that a written model keeps its integer kernels."""
 
+from dataclasses import replace
 from typing import Any
 
 import ml_dtypes
@@ -10,6 +11,7 @@ from ....axes import AxesMapping
 from ....dtypes import FLOAT32, FLOAT64, Array, DType, is_float, is_integer
 from ....facts import Fact, positive_axis
 from ....op import Context
+from ....traits import Trait, Traits
 from ..op import OnnxOp, kernel, onnx_op
 from ..protos import dtype_of
 
@@ -56,7 +58,7 @@ def _quantized(op: OnnxOp, x: Fact, scale: Fact, zero: Fact | None = None) -> Fa
     return Fact(_stored_as(op, zero), x.shape)
 
 
-@kernel("QuantizeLinear", facts=_quantized, axes=_axes)
+@kernel("QuantizeLinear", facts=_quantized, axes=_axes, traits=Traits(Trait.JUMPS))
 def quantize(
     context: Context, op: OnnxOp, x: Array, scale: Array, zero: Array | None = None
 ) -> Array:
@@ -97,7 +99,7 @@ def _dynamic_facts(op: OnnxOp, x: Fact) -> tuple[Fact, ...]:
     return Fact(_UINT8, x.shape), Fact(x.dtype, ()), Fact(_UINT8, ())
 
 
-@kernel("DynamicQuantizeLinear", facts=_dynamic_facts)
+@kernel("DynamicQuantizeLinear", facts=_dynamic_facts, traits=Traits(Trait.JUMPS))
 def dynamic_quantize(context: Context, op: OnnxOp, x: Array) -> tuple[Array, ...]:
     low, high = x.min(initial=0), x.max(initial=0)
     scale = np.asarray((high - low) / 255 if high > low else 1, x.dtype)
@@ -135,21 +137,28 @@ def _integer_product(
     return _real_op(op).run(centered, context)[0]
 
 
+def _real_operands(op: OnnxOp, inputs: tuple[Any, ...]) -> list[Fact]:
+    return [Fact(FLOAT64, inputs[k].shape) for k in (0, 3 if "QLinear" in op.op_type else 1)]
+
+
 def _product_facts(op: OnnxOp, *inputs: Any) -> Fact:
-    scaled = op.op_type.startswith("QLinear")
-    operands: list[Fact] = [inputs[0], inputs[3 if scaled else 1]]
-    (real,) = _real_op(op).infer([Fact(FLOAT64, fact.shape) for fact in operands])
-    return Fact(inputs[7].dtype if scaled else _INT32, real.shape)
+    (real,) = _real_op(op).infer(_real_operands(op, inputs))
+    return Fact(inputs[7].dtype if "QLinear" in op.op_type else _INT32, real.shape)
 
 
-@kernel("MatMulInteger", "ConvInteger", facts=_product_facts)
+def _product_traits(op: OnnxOp, *inputs: Any) -> Traits:
+    real = _real_op(op).traits(_real_operands(op, inputs), [_product_facts(op, *inputs)])
+    return replace(real, flags=Trait.CONTRACTS | Trait.JUMPS) if "QLinear" in op.op_type else real
+
+
+@kernel("MatMulInteger", "ConvInteger", facts=_product_facts, traits=_product_traits)
 def integer_product(
     context: Context, op: OnnxOp, x: Array, w: Array, *zeros: Array | None
 ) -> Array:
     return _integer_product(context, op, (x, w), (*zeros, None, None)[:2]).astype(_INT32)
 
 
-@kernel("QLinearMatMul", "QLinearConv", facts=_product_facts)
+@kernel("QLinearMatMul", "QLinearConv", facts=_product_facts, traits=_product_traits)
 def quantized_product(context: Context, op: OnnxOp, *inputs: Array) -> Array:
     x, x_scale, x_zero, w, w_scale, w_zero, scale, zero = inputs[:8]
     bias = inputs[8] if inputs[8:] else None

@@ -14,6 +14,7 @@ from ....facts import Fact
 from ....node import Wire
 from ....op import Context
 from ....ops import AddAxes, Broadcast, Concat, RemoveAxes, Slice, Transpose
+from ....traits import Purpose, Trait, Traits, Use
 from ..op import OnnxOp, expansion, kernel, onnx_op
 from .linear import multiply
 from .rule_sets import same_dtype
@@ -200,7 +201,16 @@ def _facts(
     return x.reshaped((outer, ways, inner, width)), *[x.reshaped((ways, inner, width))] * 2
 
 
-@kernel(*_GATES, facts=_facts)
+def _traits(op: OnnxOp, x: Fact, weights: Fact, recurrence: Fact, *_: Fact | None) -> Traits:
+    flags = Trait.NEAR_ONE | Trait.CONTRACTS
+    if not all(fact.known for fact in (x, weights, recurrence)):
+        return Traits(flags)
+    lengths = Use(4, Purpose.LENGTH, x.shape[op.get("layout", 0)])
+    operations = x.shape[0] * x.shape[1] * (weights.size + recurrence.size)
+    return Traits(flags, (lengths,), x.shape[2] + recurrence.shape[2], operations)
+
+
+@kernel(*_GATES, facts=_facts, traits=_traits)
 def step_through(
     context: Context, op: OnnxOp, x: Array, *others: Array | None
 ) -> tuple[Array, ...]:

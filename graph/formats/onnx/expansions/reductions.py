@@ -15,6 +15,7 @@ from ....ops import Identity, Iff, Reduce, RemoveAxes, Softmax
 from ....ops.spans import with_dim
 from ....solver import Solver
 from ....symbolic import unknown_dim
+from ....traits import Trait, Traits, counting
 from ..op import OnnxOp, expansion, kernel
 from .kernel_facts import along_first, like_input
 from .rule_sets import Tensors, same_dtype, same_fact
@@ -95,7 +96,7 @@ def _hardmax_axes(op: OnnxOp, output: Fact, x: Fact) -> AxesMapping:
     return along_first(output, list(_softmax_axes(op, x.rank)))
 
 
-@kernel("Hardmax", facts=like_input, axes=_hardmax_axes)
+@kernel("Hardmax", facts=like_input, axes=_hardmax_axes, traits=Traits(Trait.JUMPS))
 def hardmax(context: Context, op: OnnxOp, x: Array) -> Array:
     if not x.size:
         return x
@@ -144,7 +145,7 @@ def _along_axis(op: OnnxOp, output: Fact, x: Fact) -> AxesMapping:
     return along_first(output, [op["axis"]])
 
 
-@kernel("LogCumSumExp", facts=like_input, axes=_along_axis)
+@kernel("LogCumSumExp", facts=like_input, axes=_along_axis, traits=Traits(Trait.NEAR_ONE))
 def running_log_sum_exp(context: Context, op: OnnxOp, x: Array) -> Array:
     """ONNX's function for it is a Loop over the axis."""
     return np.logaddexp.accumulate(x.astype(FLOAT64), op["axis"]).astype(x.dtype, copy=False)
@@ -159,7 +160,7 @@ def _top_facts(op: OnnxOp, x: Fact, k: Fact | None = None) -> tuple[Fact, Fact]:
     return x.reshaped(shape), Fact(INT64, shape)
 
 
-@kernel("TopK", facts=_top_facts)
+@kernel("TopK", facts=_top_facts, traits=Traits(Trait.JUMPS, counting(1).uses))
 def top_k(context: Context, op: OnnxOp, x: Array, k: Array | None = None) -> tuple[Array, Array]:
     """Of equal values, the one with the lower index comes first."""
     axis, count = op["axis"], op["k"] if k is None else k.item()

@@ -16,6 +16,7 @@ from ....errors import EvaluationError, TooLarge, Undetermined
 from ....facts import Fact, positive_axis
 from ....op import Context
 from ....symbolic import Dim, unknown_dim
+from ....traits import Traits, counting, moving
 from ..op import OnnxOp, kernel
 from .kernel_facts import along_first
 
@@ -163,7 +164,11 @@ def _resample(op: OnnxOp, x: Array, axis: _Axis) -> Array:
     return x
 
 
-@kernel("Resize", "Upsample", facts=_facts, axes=_mapping)
+def _traits(op: OnnxOp, *_: Fact | None) -> Traits:
+    return moving(*counting(3).uses) if op["mode"] == "nearest" else counting(3)
+
+
+@kernel("Resize", "Upsample", facts=_facts, axes=_mapping, traits=_traits)
 def resize(context: Context, op: OnnxOp, x: Array, *others: Array | None) -> Array:
     """Before opset 11 the coordinates are asymmetric, and there is no choice of rounding."""
     region, scales, sizes = _arguments(op, others)

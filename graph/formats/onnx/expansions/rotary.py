@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from ....builder import Builder
 from ....errors import FactError, Undetermined
+from ....facts import Fact
 from ....node import Wire
 from ....ops import AddAxes, Broadcast, Range, Reshape, Slice
 from ....symbolic import provably_differ
+from ....traits import Purpose, Trait, Traits, Use
 from ..op import OnnxOp, expansion
 from .attention import join_heads, split_heads
 from .onnxruntime_ops import defined_by_wiring, refuse_form, standard
@@ -15,7 +17,11 @@ from .rule_sets import same_fact
 _OPSET = 23  # of the standard RotaryEmbedding
 
 
-@expansion("RotaryEmbedding", rules=same_fact, reads=(3,))
+def _traits(op: OnnxOp, x: Fact, cos: Fact, *_: Fact | None) -> Traits:
+    return Traits(Trait.POLYNOMIAL, (Use(3, Purpose.INDEX, cos.shape[0]),))
+
+
+@expansion("RotaryEmbedding", rules=same_fact, reads=(3,), traits=_traits)
 def rotary_embedding(
     b: Builder, op: OnnxOp, x: Wire, cos: Wire, sin: Wire, positions: Wire | None = None
 ) -> Wire | Sequence[Wire]:

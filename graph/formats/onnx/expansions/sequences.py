@@ -11,6 +11,7 @@ from ....op import Context
 from ....ops import AddAxes, Concat, Item, Pack, RemoveAxes
 from ....ops.sequences import items_of
 from ....symbolic import Dim
+from ....traits import moving
 from ..op import OnnxOp, expansion, kernel
 from .slicing import split_axis
 
@@ -53,7 +54,7 @@ def empty(context: Context, op: OnnxOp) -> list[Any]:
     return []
 
 
-@expansion("SequenceAt", reads=(1,))
+@expansion("SequenceAt", reads=(1,), traits=moving())
 def at(b: Builder, op: OnnxOp, sequence: Wire, position: Wire) -> Wire:
     count = len(items_of(sequence.fact))
     return b.add(Item(_position(position, count, count - 1)), sequence)
@@ -78,7 +79,7 @@ def erase(b: Builder, op: OnnxOp, sequence: Wire, position: Wire | None = None) 
     return construct(b, op, *items)
 
 
-@expansion("SplitToSequence", reads=(1,))
+@expansion("SplitToSequence", reads=(1,), traits=moving())
 def split_to_sequence(b: Builder, op: OnnxOp, x: Wire, split: Wire | None = None) -> Wire:
     axis = positive_axis(op["axis"], x.fact.rank)
     if split and split.fact.rank:

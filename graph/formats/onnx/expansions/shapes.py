@@ -14,6 +14,7 @@ from ....op import Context
 from ....ops import AddAxes, Broadcast, Range, RemoveAxes, Reshape, Transpose
 from ....solver import Solver
 from ....symbolic import Dim, Expr, ceil_div, dim_max, if_equal, product, provably_le, unknown_dim
+from ....traits import Purpose, Trait, Traits, Use, moving
 from ..op import OnnxOp, expansion, kernel
 from .kernel_facts import along_first
 from .rule_sets import (
@@ -46,12 +47,15 @@ def _shape_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> No
         rank_is_length(s, inputs[0], outputs[0])
 
 
-@expansion("Size", rules=_shape_rules)
+_MEASURING = moving(Use(0, Purpose.MEASURED), inputs=0)
+
+
+@expansion("Size", rules=_shape_rules, traits=_MEASURING)
 def size(b: Builder, op: OnnxOp, x: Wire) -> Wire:
     return b.literal(Fact.of_dims(x.fact.size))
 
 
-@expansion("Shape", rules=_shape_rules)
+@expansion("Shape", rules=_shape_rules, traits=_MEASURING)
 def shape(b: Builder, op: OnnxOp, x: Wire) -> Wire:
     return b.literal(Fact.of_dims(x.fact.shape[op.get("start") : op.get("end")]))
 
@@ -65,7 +69,7 @@ def _squeeze_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> 
         ranks_differ_by(s, larger, smaller, count)
 
 
-@expansion("Unsqueeze", rules=_squeeze_rules, reads=(1,))
+@expansion("Unsqueeze", rules=_squeeze_rules, reads=(1,), traits=moving())
 def unsqueeze(b: Builder, op: OnnxOp, x: Wire, axes: Wire | None = None) -> Wire:
     count = len(axes.fact.ints() if axes else op["axes"])
     at = axes_of(op, axes, x.fact.rank + count)
@@ -74,7 +78,7 @@ def unsqueeze(b: Builder, op: OnnxOp, x: Wire, axes: Wire | None = None) -> Wire
     return b.add(AddAxes(at), x)
 
 
-@expansion("Squeeze", rules=_squeeze_rules, reads=(1,))
+@expansion("Squeeze", rules=_squeeze_rules, reads=(1,), traits=moving())
 def squeeze(b: Builder, op: OnnxOp, x: Wire, axes: Wire | None = None) -> Wire:
     if (axes and axes.fact.size != 0) or op.get("axes"):
         return b.add(RemoveAxes(axes_of(op, axes, x.fact.rank)), x)
@@ -91,7 +95,7 @@ def _transpose_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -
             s.equals(outputs[0].dim(axis), inputs[0].dim(source))
 
 
-@expansion("Transpose", rules=_transpose_rules)
+@expansion("Transpose", rules=_transpose_rules, traits=moving())
 def transpose(b: Builder, op: OnnxOp, x: Wire) -> Wire:
     return b.add(Transpose(op.get("perm") or tuple(reversed(range(x.fact.rank)))), x)
 
@@ -104,7 +108,7 @@ def _reshape_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> 
             s.equals(outputs[0].dim(axis), dim if isinstance(dim, Expr) else int(dim))
 
 
-@expansion("Reshape", rules=_reshape_rules, reads=(1,))
+@expansion("Reshape", rules=_reshape_rules, reads=(1,), traits=moving())
 def reshape(b: Builder, op: OnnxOp, x: Wire, target: Wire) -> Wire:
     """-1 is what is left over. Without `allowzero`, 0 copies the input's dim, even at run time."""
     dims: list[Dim] = target.fact.dims()
@@ -121,7 +125,7 @@ def reshape(b: Builder, op: OnnxOp, x: Wire, target: Wire) -> Wire:
     return b.add(Reshape(tuple(dims)), x)
 
 
-@expansion("Expand", rules=same_dtype, reads=(1,))
+@expansion("Expand", rules=same_dtype, reads=(1,), traits=moving())
 def expand(b: Builder, op: OnnxOp, x: Wire, target: Wire) -> Wire:
     return b.add(Broadcast(broadcast_shapes(x.fact.shape, tuple(target.fact.dims()))), x)
 
@@ -131,7 +135,7 @@ def _filled_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> N
     rank_is_length(s, outputs[0], inputs[0])
 
 
-@expansion("ConstantOfShape", rules=_filled_rules, reads=(0,))
+@expansion("ConstantOfShape", rules=_filled_rules, reads=(0,), traits=moving(inputs=0))
 def constant_of_shape(b: Builder, op: OnnxOp, target: Wire) -> Wire:
     value = op.get("value", np.zeros(1, FLOAT32))
     return b.add(Broadcast(tuple(target.fact.dims())), b.const(value.reshape(())))
@@ -165,7 +169,7 @@ def _range_facts(op: OnnxOp, *bounds: Fact) -> Fact:
     return Fact(bounds[0].dtype, [_count(*values) if len(values) == 3 else unknown_dim()])
 
 
-@kernel("Range", facts=_range_facts)
+@kernel("Range", facts=_range_facts, traits=Traits(Trait.COUNTS_UP | Trait.POLYNOMIAL))
 def float_range(context: Context, op: OnnxOp, start: Array, limit: Array, delta: Array) -> Array:
     count = _count(start, limit, delta)
     if count * 8 > context.max_bytes:
@@ -178,7 +182,7 @@ def _flatten_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> 
     s.equals(outputs[0].rank, 2)
 
 
-@expansion("Flatten", rules=_flatten_rules)
+@expansion("Flatten", rules=_flatten_rules, traits=moving())
 def flatten(b: Builder, op: OnnxOp, x: Wire) -> Wire:
     dims, axis = x.fact.shape, op["axis"]
     if abs(axis) > len(dims):
@@ -221,7 +225,7 @@ def _tile_axes(op: OnnxOp, output: Fact, x: Fact, repeats: Fact) -> AxesMapping 
     return along_first(output, [k for k, count in enumerate(repeats.dims()) if count != 1], repeats)
 
 
-@kernel("Tile", facts=_tile_facts, axes=_tile_axes)
+@kernel("Tile", facts=_tile_facts, axes=_tile_axes, traits=moving(Use(1, Purpose.COUNT)))
 def tile(context: Context, op: OnnxOp, x: Array, repeats: Array) -> Array:
     if repeats.shape != (x.ndim,):
         raise EvaluationError(f"it needs {x.ndim} repeats")

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 from ....builder import Builder
 from ....dtypes import BOOL
 from ....errors import FactError
-from ....facts import positive_axis, show_dims
+from ....facts import Fact, positive_axis, show_dims
 from ....node import Wire
 from ....ops import AddAxes, Concat, Identity, Iff, Pad, Range, Slice, Stride
 from ....solver import Solver
@@ -23,6 +23,7 @@ from ....symbolic import (
     provably_le,
     provably_lt,
 )
+from ....traits import Purpose, Traits, Use, moving
 from ..op import OnnxOp, expansion
 from ..unsettled import OPEN_ENDS
 from .rule_sets import Tensors, same_but_for, same_fact, same_rank
@@ -52,7 +53,7 @@ def slice_axis(b: Builder, x: Wire, axis: int, start: Dim, end: Dim, step: int =
     return x if step == 1 else b.add(Stride(axis, step), x)
 
 
-@expansion("Slice", rules=same_rank, reads=(1, 2, 3, 4))
+@expansion("Slice", rules=same_rank, reads=(1, 2, 3, 4), traits=moving())
 def slice_(b: Builder, op: OnnxOp, x: Wire, *arguments: Wire | None) -> Wire:
     names: Sequence[str] = ("starts", "ends", "axes", "steps")
     given = dict[str, Wire | None](zip(names, arguments, strict=False))
@@ -75,7 +76,11 @@ def _concat_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> N
         same_but_for(s, outputs[0], piece, op["axis"])
 
 
-@expansion("Concat", rules=_concat_rules)
+def _concat_traits(op: OnnxOp, *inputs: Fact) -> Traits:
+    return moving(inputs=len(inputs))
+
+
+@expansion("Concat", rules=_concat_rules, traits=_concat_traits)
 def concat(b: Builder, op: OnnxOp, *inputs: Wire) -> Wire:
     join, most = Concat(positive_axis(op["axis"], inputs[0].fact.rank)), Concat.WIDEST
     while len(inputs) > most:
@@ -94,7 +99,7 @@ def _split_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> No
     _concat_rules(s, op, outputs, inputs)
 
 
-@expansion("Split", rules=_split_rules, reads=(1,))
+@expansion("Split", rules=_split_rules, reads=(1,), traits=moving())
 def split(b: Builder, op: OnnxOp, x: Wire, given: Wire | None = None) -> list[Wire]:
     """Pieces are equal unless their sizes are given. From opset 18 on the last may be shorter."""
     axis = positive_axis(op["axis"], x.fact.rank)
@@ -117,7 +122,7 @@ def _crop(b: Builder, x: Wire, pads: Mapping[int, tuple[Dim, Dim]], shape: Shape
     return x
 
 
-@expansion("Pad", rules=same_rank, reads=(1, 3))
+@expansion("Pad", rules=same_rank, reads=(1, 3), traits=moving(Use(2, Purpose.CARRIED)))
 def pad(
     b: Builder,
     op: OnnxOp,

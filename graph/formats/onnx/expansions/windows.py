@@ -14,6 +14,7 @@ from ....ops.reduce import extremes
 from ....solver import Solver
 from ....symbolic import Dim, Shape, ceil_div, dim_max, dim_min
 from ..op import OnnxOp, expansion, kernel
+from .linear import CONTRACTING
 from .normalizations import per_channel
 from .rule_sets import Tensors, one_dtype, same_rank
 
@@ -97,7 +98,7 @@ def _conv_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> Non
     s.given(weights.dim(1), then=channels)
 
 
-@expansion("Conv", rules=_conv_rules)
+@expansion("Conv", rules=_conv_rules, traits=CONTRACTING)
 def conv(b: Builder, op: OnnxOp, x: Wire, weights: Wire, bias: Wire | None = None) -> Wire:
     windows = _windows(op, x, weights)
     pads = _pads(op, windows, x.fact.shape[2:])
@@ -109,7 +110,7 @@ def conv(b: Builder, op: OnnxOp, x: Wire, weights: Wire, bias: Wire | None = Non
     return b.add(Conv(tuple(windows), op["group"]), x, weights, *filter(None, [bias]))
 
 
-@expansion("ConvTranspose", rules=_conv_rules)
+@expansion("ConvTranspose", rules=_conv_rules, traits=CONTRACTING)
 def conv_transpose(
     b: Builder, op: OnnxOp, x: Wire, weights: Wire, bias: Wire | None = None
 ) -> Wire:

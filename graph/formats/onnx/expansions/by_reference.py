@@ -1,0 +1,21 @@
+"""The traits of ops that run on ONNX's reference, or that ONNX's own functions expand."""
+
+from ....facts import Fact
+from ....traits import Purpose, Trait, Traits, Use, counting, moving
+from ..op import OnnxOp, declare
+
+
+def _loss(op: OnnxOp, scores: Fact, *_: Fact | None) -> Traits:
+    return Traits(Trait.NEAR_ONE, (Use(1, Purpose.INDEX, scores.shape[1]),))
+
+
+def _reversal(op: OnnxOp, x: Fact, lengths: Fact) -> Traits:
+    return moving(Use(1, Purpose.LENGTH, x.shape[op["time_axis"]]))
+
+
+declare("SoftmaxCrossEntropyLoss", "NegativeLogLikelihoodLoss", traits=_loss)
+declare("ReverseSequence", traits=_reversal)
+declare("Shrink", traits=Traits(Trait.JUMPS))
+declare("BlackmanWindow", "HammingWindow", "HannWindow", traits=counting(0))
+declare("AffineGrid", "CenterCropPad", "DFT", "OneHot", traits=counting(1))
+declare("Col2Im", traits=counting(1, 2))
