@@ -83,6 +83,16 @@ class FileOp(Op):
     def output_count(self) -> int:
         return 1
 
+    @property
+    def version(self) -> int:
+        """The release of its format in which the op last changed, or 0 if there are none."""
+        return 0
+
+    @property
+    def declared_version(self) -> int:
+        """The release that its file asks for."""
+        return self.version
+
     def arguments(self, inputs: Sequence[Any]) -> list[Any]:
         """The inputs at the positions that the format gives them, with None for any left out."""
         return list(inputs)
@@ -254,7 +264,7 @@ class Wired:
                 uses.append(Use(slot, Purpose.MEASURED))
         flags = inner[0].flags if len(inner) == 1 else combined([each.flags for each in inner])
         if [wire for node in self.nodes for wire in node.inputs] != list(self.inputs):
-            flags &= OF_ALL_PARTS | OF_ANY_PART
+            flags &= OF_ALL_PARTS | OF_ANY_PART | Trait.QUANTIZES | Trait.DEQUANTIZES
         terms = max((each.terms for each in inner), key=typical_value, default=1)
         return Traits(flags, tuple(uses), terms, sum(each.operations for each in inner))
 

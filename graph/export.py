@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
+from .commit import apply
+from .graph import Graph
 from .patch import Patch
 
 
@@ -25,3 +27,14 @@ class Export(Protocol):
     def store(self, path: Path, inspect: Callable[[Path], None] | None = None) -> None:
         """`inspect` sees the finished file before it takes its place, and may raise."""
         ...
+
+
+E = TypeVar("E", bound=Export)
+
+
+def lowered(graph: Graph, exporter: Callable[[Graph], E]) -> E:
+    """The export of a copy of the graph, with all its patches applied and none checked."""
+    export = exporter(copy := graph.copy())
+    for each in export.patches():
+        apply(copy, each.patch)
+    return export

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from .delta import Delta
+from .dtypes import DType
 from .names import Names
 from .node import Node, Wire, in_order
 from .op import Op
@@ -13,6 +14,17 @@ from .symbolic import Symbol, symbols_of
 
 if TYPE_CHECKING:
     import networkx as nx
+
+
+class Header:
+    """What a file says besides its nodes. A format subclasses it to keep what its writer needs."""
+
+    def module_of(self, node_name: str) -> str:
+        """The part of the exported program that the node came from, such as `encoder.0`."""
+        return ""
+
+    def declared_dtype(self, output_name: str) -> DType | None:
+        return None
 
 
 class Graph:
@@ -27,11 +39,11 @@ class Graph:
         inputs: Sequence[Wire],
         outputs: Mapping[str, Wire],
         name: str = "",
-        header: object = None,
+        header: Header | None = None,
     ) -> None:
-        """`nodes` come producers first. `header` is what the file's format wants to keep."""
+        """`nodes` come producers first."""
         self.name = name
-        self.header = header
+        self.header = header or Header()
         self.inputs = tuple(inputs)
         self.outputs: dict[str, Wire] = {}
         self.operation_count = 0

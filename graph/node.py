@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import itertools
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from .facts import Fact, Outline
-from .op import Op
+from .op import Op, Unsettled
 from .ops import Const, Source
 from .region import Region
 from .symbolic import Dim, Expr, Symbol, is_runtime, substitute, symbols_of, unknown_dim
@@ -85,6 +85,13 @@ class Node(Generic[OpT]):
     def is_operation(self) -> bool:
         """Inputs and constants are nodes too, but nobody counts them as such."""
         return not isinstance(self._op, Source | Const)
+
+    @property
+    def is_literal(self) -> bool:
+        """A constant, or a file's op that spells one out: tools turn one into the other freely."""
+        if self.inputs or len(self.outputs) != 1 or isinstance(self._op, Source):
+            return False
+        return self.output.fact.value is not None
 
     @property
     def input_facts(self) -> list[Fact]:
@@ -171,3 +178,14 @@ def _renamed(fact: Fact, renaming: dict[Symbol, Dim]) -> Fact:
     if not _runtime_dims(fact):
         return fact
     return fact.reshaped(substitute(dim, renaming) for dim in fact.shape)
+
+
+def unsettled_among(
+    nodes: Sequence[Node[Op]], results: Iterable[Wire]
+) -> Iterator[tuple[Node[Op], Unsettled]]:
+    """The nodes with an output in doubt that is one of the results, or that another one reads."""
+    used = {*results, *(wire for node in nodes for wire in node.inputs)}
+    for node in nodes:
+        why = node.op.unsettled(node.input_facts)
+        if why and not used.isdisjoint(node.outputs[why.first_output :]):
+            yield node, why

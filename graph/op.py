@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast, dataclass_transform
+from typing import Any, cast, dataclass_transform
 
 import numpy as np
 
@@ -16,9 +16,6 @@ from .errors import EvaluationError, Unsupported
 from .facts import Fact
 from .symbolic import Dim, Expr, Symbol, value_of
 from .traits import Trait, Traits
-
-if TYPE_CHECKING:
-    from .node import Node, Wire
 
 _GUESSED_TERMS = 16
 
@@ -61,6 +58,8 @@ class Unsettled:
 @dataclasses.dataclass(frozen=True, eq=False)
 class Op:
     """Subclasses are frozen dataclasses, compared by content."""
+
+    stream = ""  # what tells a random op's draws from another's
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, eq=False)(cls)
@@ -107,6 +106,14 @@ class Op:
 
     def settings(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def get(self, name: str, default: Any = None) -> Any:
+        """A setting, also one that the format fills in where a file leaves it out."""
+        return self.settings().get(name, default)
+
+    def with_stream(self, stream: str) -> Op:
+        """A random op that draws from another stream. Any other op is returned as it is."""
+        return self
 
     def describe(self) -> str:
         """The settings in a few words, to stand beside the label."""
@@ -168,17 +175,6 @@ def infer_outputs(op: Op, inputs: Sequence[Fact]) -> Sequence[Fact]:
         return facts if dims is None else [Fact.of_dims(dims, facts[0].dtype)]
     except (EvaluationError, ArithmeticError, IndexError, TypeError, ValueError):
         return facts  # a run will report it, if this node is ever reached
-
-
-def unsettled_among(
-    nodes: Sequence[Node[Op]], results: Iterable[Wire]
-) -> Iterator[tuple[Node[Op], Unsettled]]:
-    """The nodes with an output in doubt that is one of the results, or that another one reads."""
-    used = {*results, *(wire for node in nodes for wire in node.inputs)}
-    for node in nodes:
-        why = node.op.unsettled(node.input_facts)
-        if why and not used.isdisjoint(node.outputs[why.first_output :]):
-            yield node, why
 
 
 class _ArrayKey:

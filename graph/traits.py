@@ -28,6 +28,9 @@ class Trait(Flag):
     INVOLUTION = auto()  # f(f(x)) is x
     EVEN_AT_ZERO = auto()  # 0.0 and -0.0 give the same
     NON_NEGATIVE = auto()  # not even -0.0
+    # These hold for an op that does nothing else. Runtimes fuse such ops into integer kernels.
+    QUANTIZES = auto()  # floats to levels, by a scale and a zero point
+    DEQUANTIZES = auto()  # and back
 
 
 OF_ALL_PARTS = Trait.MOVES | Trait.POLYNOMIAL | Trait.BOUNDED

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..graph import FactError, FileOp, Graph, Node, Patch, Wire
-from ..graph.op import unsettled_among
+from ..graph.node import unsettled_among
 from ..graph.ops import Concat
+from ..graph.traits import Trait
 from .chores import PassWithChores
 from .rule import Declined, rule
 from .step import Origin
@@ -44,8 +45,9 @@ def expand_op(graph: Graph, node: Node[FileOp]) -> Patch | Declined:
 
 def _is_quantized(node: Node[FileOp]) -> bool:
     """Its results often lie halfway between two levels, where any new rounding would flip them."""
-    return any(wire.node.op.label == "DequantizeLinear" for wire in node.inputs) and any(
-        reader.op.label == "QuantizeLinear" for reader in node.output.readers
+    producers = (wire.node for wire in node.inputs if isinstance(wire.node.op, FileOp))
+    return any(Trait.DEQUANTIZES in each.traits for each in producers) and any(
+        Trait.QUANTIZES in reader.traits for reader in node.output.readers
     )
 
 

@@ -5,11 +5,12 @@ from collections.abc import Container, Iterable, Sequence
 
 import numpy as np
 
-from ..graph import Context, EvaluationError, Fact, Graph, Node, Op, Patch, Wire
+from ..graph import Context, EvaluationError, Fact, FileOp, Graph, Node, Op, Patch, Wire
 from ..graph.dtypes import Array
 from ..graph.evaluator import run_node
 from ..graph.node import in_order
 from ..graph.symbolic import is_runtime
+from ..graph.traits import Trait
 from .driver import Pass
 from .rule import Declined, rule
 from .wording import listed
@@ -70,7 +71,7 @@ def _never_folded(graph: Graph, node: Node[Op]) -> Declined | None:
         return Declined("it reads nothing, so it is as simple as it gets")
     if not node.op.pure:
         return Declined(f"{node.op.label} is not known to give the same result on every run")
-    if node.op.label == "DequantizeLinear":
+    if isinstance(node.op, FileOp) and Trait.DEQUANTIZES in node.traits:
         return Declined("runtimes fuse it into its reader, and compute on the quantized weights")
     return None if graph.is_used(node) else Declined("nothing uses it")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..graph import Graph, InputError, load
 from ..graph.export import Export
-from ..graph.formats import export
+from ..graph.formats import exporter
 from .check import Judgement, Sampling, Verdict
 from .driver import Pass
 from .step import Origin, Step
@@ -17,7 +17,7 @@ from .timeline import Timeline
 
 class _Write(Pass):
     def run(self, timeline: Timeline) -> None:
-        _lower(timeline, export(timeline.graph))
+        _lower(timeline, exporter()(timeline.graph))
 
 
 WRITE = _Write("write", "Lower to the ops that a written file holds. `-o` does so by itself.")
@@ -59,7 +59,7 @@ def refusal(steps: Sequence[Step]) -> str:
 
 
 def _write(timeline: Timeline, original: Graph, path: Path) -> list[Step]:
-    start, writer = timeline.position, export(timeline.graph, path)
+    start, writer = timeline.position, exporter(path)(timeline.graph)
 
     def read_back(draft: Path) -> None:
         judgement = _compared(timeline, original, draft)

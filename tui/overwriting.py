@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..graph import InputError
-from ..graph.formats.model_files import companions_of
+from ..graph.formats import companions_of
 from .lesson import lesson_path
 from .plan import Plan
 

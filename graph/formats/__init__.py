@@ -1,26 +1,83 @@
-"""Reading models from files."""
+"""The formats of model files. Each is a folder here and an entry in `FORMATS`."""
 
 from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Generator
+import pkgutil
+from collections.abc import Callable, Generator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
-from ..export import Export
+from ..export import Export, lowered
 from ..graph import Graph
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-_NNEF_SUFFIXES = (".nnef", ".tar", ".tgz", ".gz")
+
+@dataclass(frozen=True)
+class Format:
+    """Its functions are named as `module:function`, and are imported only when they are needed."""
+
+    name: str
+    endings: tuple[str, ...]  # of its models' names, in lower case
+    reader: str  # (path, lenient) -> Graph
+    companions: str  # (path) -> the other files that reading may open
+    exporter: str = ""  # (graph) -> Export, if the format is written
+    graph_file: str = ""  # which makes a folder a model, if the format has such folders
+
+    def names(self, path: Path) -> bool:
+        """Whether the path is plainly one of its models. `1.onnx.data` is none."""
+        if path.is_dir():
+            return bool(self.graph_file) and (path / self.graph_file).exists()
+        return path.name.lower().endswith(self.endings)
+
+    def resembles(self, path: Path) -> bool:
+        """Whether its reader is the one to say what is wrong with, say, a folder or any `.gz`."""
+        if path.is_dir():
+            return bool(self.graph_file)
+        return bool(path.suffix) and any(e.endswith(path.suffix.lower()) for e in self.endings)
 
 
-def is_nnef(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() in _NNEF_SUFFIXES
+FORMATS = [
+    Format(
+        "ONNX",
+        (".onnx", ".onnxtxt", ".onnxtext"),
+        reader="onnx.read:read_onnx",
+        companions="onnx.external_data:data_files",
+        exporter="onnx.write:OnnxExport",
+    ),
+    Format(
+        "NNEF",
+        (".nnef", ".nnef.gz", ".tar", ".tar.gz", ".tgz"),
+        reader="nnef:read_nnef",
+        companions="nnef.container:member_files",
+        graph_file="graph.nnef",
+    ),
+]
+"""The first also takes models in memory, and files of any other name."""
+
+
+def _function(name: str) -> Callable[..., Any]:
+    return pkgutil.resolve_name(f"{__name__}.{name}")
+
+
+def format_of(path: Path | None) -> Format:
+    named = [each for each in FORMATS if path and each.names(path)]
+    return (named or [each for each in FORMATS if path and each.resembles(path)] or FORMATS)[0]
+
+
+def is_model(path: Path) -> bool:
+    return any(each.names(path) for each in FORMATS)
+
+
+def companions_of(model: Path) -> list[Path]:
+    """The other files that loading may read, such as external data."""
+    return _function(format_of(model).companions)(model)
 
 
 @contextmanager
@@ -42,21 +99,20 @@ def load(model: str | os.PathLike[str] | ModelProto, *, lenient: bool = False) -
     Raises InputError. With `lenient`, an ONNX node whose facts conflict gets unknown facts
     instead, so that a faulty optimizer's result can be examined.
     """
-    if isinstance(model, str | os.PathLike):
-        model = path = Path(model)
-        if is_nnef(path):
-            from .nnef import read_nnef
-
-            return read_nnef(path)
-    from .onnx.read import read_onnx
-
-    return read_onnx(model, lenient)
+    path = Path(model) if isinstance(model, str | os.PathLike) else None
+    return _function(format_of(path).reader)(path or model, lenient)
 
 
-def export(graph: Graph, path: Path | None = None) -> Export:
-    """The writer of the format that the path names."""
-    if path and is_nnef(path):
-        raise InputError(f"cannot write {path}: that name means NNEF, and only ONNX is written")
-    from .onnx.write import OnnxExport
+def exporter(path: Path | None = None) -> Callable[[Graph], Export]:
+    """That of the format which the path names."""
+    if not (named := format_of(path)).exporter:
+        written = " or ".join(each.name for each in FORMATS if each.exporter)
+        raise InputError(
+            f"cannot write {path}: that name means {named.name}, and only {written} is written"
+        )
+    return _function(named.exporter)
 
-    return OnnxExport(graph)
+
+def save(graph: Graph, path: str | os.PathLike[str]) -> None:
+    """Write the graph with no check, in the format that the path names. Raises InputError."""
+    lowered(graph, exporter(Path(path))).store(Path(path))

@@ -15,7 +15,7 @@ from .pairing import Pairing
 from .rebuilding import Rebuilder
 from .recovery import track
 from .stage import Stage, add_like
-from .structure import is_source, same_literal, signature, stream_of
+from .structure import is_source, same_literal, signature
 from .tidying import drop_unused, restore_constants, restore_unused
 from .tracking import Tracker
 
@@ -75,7 +75,7 @@ class _Cutter:
 
     def _streams(self) -> dict[Node[Op], str]:
         """A random node draws as its former self did, and no two share their draws."""
-        kept = {new: stream_of(old.op) for new, old in self.heirs.items() if stream_of(old.op)}
+        kept = {new: old.op.stream for new, old in self.heirs.items() if old.op.stream}
         taken = set(kept.values())
         guessed = self.tracker.streams.items()
         return {node: f"{each} (new)" if each in taken else each for node, each in guessed} | kept

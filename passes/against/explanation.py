@@ -5,9 +5,8 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ...graph import Graph, Node, Op, Patch, Wire
+from ...graph import FileOp, Graph, Node, Op, Patch, Wire
 from ...graph.dtypes import Array
-from ...graph.formats.onnx import OnnxOp
 from ...graph.node import in_order
 from ...graph.op import content_key, show_setting
 from ..wording import listed
@@ -98,12 +97,12 @@ def _edit(old: Node[Op], new: Node[Op]) -> Explanation:
 def _differences(old: Node[Op], new: Node[Op]) -> list[str]:
     found: list[str] = []
     for name in {**old.op.settings(), **new.op.settings()}:
-        was, now = _setting(old.op, name), _setting(new.op, name)
+        was, now = old.op.get(name), new.op.get(name)
         if not isinstance(was, Graph) and content_key(was) != content_key(now):
             found.append(f"{name} changes {_from_to(was, now)}")
     mine, theirs = old.op, new.op
-    if isinstance(mine, OnnxOp) and isinstance(theirs, OnnxOp) and mine.version != theirs.version:
-        found.append(f"the opset changes from {mine.opset} to {theirs.opset}")
+    if isinstance(mine, FileOp) and isinstance(theirs, FileOp) and mine.version != theirs.version:
+        found.append(f"the opset changes from {mine.declared_version} to {theirs.declared_version}")
     shared = zip(old.inputs, new.inputs, strict=False)
     if len(old.inputs) > len(new.inputs) and all(a is b for a, b in shared):
         left_out = listed([wire.name for wire in old.inputs[len(new.inputs) :]])
@@ -121,10 +120,6 @@ def _differences(old: Node[Op], new: Node[Op]) -> list[str]:
         else:
             found.append(f"input {slot} changes from {_source(was)} to {_source(now)}")
     return found
-
-
-def _setting(op: Op, name: str) -> Any:
-    return op.get(name) if isinstance(op, OnnxOp) else op.settings().get(name)
 
 
 def _from_to(old: Any, new: Any) -> str:

@@ -6,7 +6,7 @@ from ...graph import Node, Op, Patch, Wire
 from ...graph.evaluator import schedule
 from .explanation import explain
 from .stage import Stage, add_like
-from .structure import is_literal, same_literal, signature, stream_of, with_stream
+from .structure import is_literal, same_literal, signature
 
 
 class Draft(Patch):
@@ -73,7 +73,7 @@ class Rebuilder:
         for node in schedule([new], self):
             if node.output not in draft.made:
                 inputs = [self._wire(draft, wire, beside) for wire in node.inputs]
-                op = with_stream(node.op, self._streams.get(node, stream_of(node.op)))
+                op = node.op.with_stream(self._streams.get(node, node.op.stream))
                 built = add_like(draft, node, op, inputs)
                 draft.made.update(zip(node.outputs, built.outputs, strict=True))
         return self._wire(draft, new, beside)

@@ -7,10 +7,7 @@ from pathlib import Path
 
 from ...graph import Context, Graph, InputError, Wire, load
 from ...graph.feeds import bind_inputs
-from ...graph.formats.model_files import is_model
-from ...graph.formats.onnx.header import Header
-from ...graph.formats.onnx.protos import fact_of
-from ...graph.symbolic import unknown_dim
+from ...graph.formats import is_model
 from ..check import Sampling, ordinary_sample
 from ..step import Origin
 from ..timeline import Timeline
@@ -39,13 +36,10 @@ def replay_graph(stage: TimelineStage, after: Graph) -> dict[Wire, Wire]:
 
 def _misdeclared_outputs(graph: Graph) -> Iterator[str]:
     """The second model is loaded leniently, but a runtime would refuse these."""
-    declarations = graph.header.declarations if isinstance(graph.header, Header) else {}
     for name, wire in graph.outputs.items():
-        if value := declarations.get((name, False)):
-            declared = fact_of(value.type, lambda axis, label: unknown_dim()).known_dtype
-            actual = wire.fact.known_dtype
-            if declared is not None and actual is not None and declared != actual:
-                yield f"The output {name} is declared {declared}, but is {actual}."
+        declared, actual = graph.header.declared_dtype(name), wire.fact.known_dtype
+        if declared is not None and actual is not None and declared != actual:
+            yield f"The output {name} is declared {declared}, but is {actual}."
 
 
 def _probe(timeline: Timeline) -> Probe:

@@ -1,37 +1,25 @@
 """What can be said about two nodes being the same without running them."""
 
-import dataclasses
 from collections.abc import Hashable, Iterable
 
 from ...graph import Node, Op, Wire
-from ...graph.formats.onnx import OnnxOp
 from ...graph.op import content_key
-from ...graph.ops import Const, Source
+from ...graph.ops import Source
 
 
 def is_literal(wire: Wire) -> bool:
-    """An initializer or a Constant node: tools turn one into the other freely."""
-    op = wire.node.op
-    return isinstance(op, Const) or (op.label == "Constant" and wire.fact.value is not None)
+    return wire.node.is_literal
 
 
 def is_source(wire: Wire) -> bool:
     return isinstance(wire.node.op, Source)
 
 
-def stream_of(op: Op) -> str:
-    return op.stream if isinstance(op, OnnxOp) else ""
-
-
-def with_stream(op: Op, stream: str) -> Op:
-    return dataclasses.replace(op, stream=stream) if stream_of(op) not in ("", stream) else op
-
-
 def signature(node: Node[Op]) -> Hashable:
     """Equal for nodes that do the same to their inputs, whatever names the files use."""
     if is_literal(node.output):
         return content_key(node.output.fact.value)
-    return with_stream(node.op, "any")
+    return node.op.with_stream("any")
 
 
 def same_literal(left: Wire, right: Wire) -> bool:

@@ -12,7 +12,7 @@ from ...graph.evaluator import schedule
 from ..check.values import Value
 from .baseline import Baseline
 from .fingerprints import Fingerprint, fingerprint
-from .structure import is_literal, is_source, signature, stream_of, with_stream
+from .structure import is_literal, is_source, signature
 
 _MAX_ANCHORS = 6
 _SHORT_HORIZON = 16
@@ -58,9 +58,9 @@ class Tracker:
     def read(self, node: Node[Op], inputs: Sequence[Reading]) -> list[Reading]:
         """Recognise the node by structure, or else run it and recognise its values."""
         baseline = self.baseline
-        stream = self.streams.get(node, stream_of(node.op))
+        stream = self.streams.get(node, node.op.stream)
         twins = baseline.like(node, [each.proxy for each in inputs])
-        twins = [twin for twin in twins if stream_of(twin.op) == stream]
+        twins = [twin for twin in twins if twin.op.stream == stream]
         if twins:
             twin = next((each for each in twins if each.name == node.name), twins[0])
             return [Reading(wire) for wire in twin.outputs]
@@ -68,7 +68,7 @@ class Tracker:
             return [Reading(None, node.output.fact.value)]
         if stream:
             facts = [wire.fact for wire in node.outputs]
-            node = Node(node.name, with_stream(node.op, stream), node.inputs, facts)
+            node = Node(node.name, node.op.with_stream(stream), node.inputs, facts)
         anchors = anchors_of(inputs)
         readings: list[Reading] = []
         for value in baseline.run(node, [self.value(each) for each in inputs]):
@@ -146,8 +146,8 @@ def anchors_of(inputs: Sequence[Reading]) -> tuple[Wire, ...]:
 
 def _match_streams(old: Sequence[Node[Op]], new: Sequence[Node[Op]]) -> dict[Node[Op], str]:
     """The stream that each random node draws from: that of its likeliest former self, if any."""
-    free = [node for node in old if stream_of(node.op)]
-    waiting = [node for node in new if stream_of(node.op)]
+    free = [node for node in old if node.op.stream]
+    waiting = [node for node in new if node.op.stream]
     streams: dict[Node[Op], str] = {}
     likenesses: list[Callable[[Node[Op]], Hashable]] = [
         lambda node: (node.op, node.name),
@@ -161,11 +161,11 @@ def _match_streams(old: Sequence[Node[Op]], new: Sequence[Node[Op]]) -> dict[Nod
             by_likeness.setdefault(likeness(node), []).append(node)
         for node in waiting:
             if node not in streams and (found := by_likeness.get(likeness(node))):
-                streams[node] = stream_of(found.pop().op)
+                streams[node] = found.pop().op.stream
         taken = set(streams.values())
-        free = [node for node in free if stream_of(node.op) not in taken]
-    known = {stream_of(node.op) for node in old}
+        free = [node for node in free if node.op.stream not in taken]
+    known = {node.op.stream for node in old}
     for node in waiting:
-        stream = stream_of(node.op)
+        stream = node.op.stream
         streams.setdefault(node, f"{stream} (new)" if stream in known else stream)
     return streams

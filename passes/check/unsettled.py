@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ...graph import Delta, EvaluationError, Fact, Graph, Wire
 from ...graph.evaluator import schedule
-from ...graph.op import unsettled_among
+from ...graph.node import unsettled_among
 from .cut import Cut
 from .examination import Examination
 from .findings import Finding

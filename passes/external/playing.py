@@ -8,7 +8,6 @@ from ...graph import Graph, InputError, Patch, PatchError, Wire, apply, load
 from ..against.rebuilding import Draft, Rebuilder
 from ..against.replaying import replay_graph
 from ..against.stage import TimelineStage
-from ..against.structure import stream_of
 from ..step import Origin
 from ..timeline import Timeline
 from .recording import Event
@@ -59,7 +58,7 @@ def _rewrite(rebuilder: Rebuilder, wires: dict[str, Wire], event: Event, piece: 
     def present(name: str) -> bool:
         return name in wires and wires[name].node in graph
 
-    draws = any(stream_of(node.op) for node in piece.nodes)  # only a cut can match their streams
+    draws = any(node.op.stream for node in piece.nodes)  # only a cut can match their streams
     if draws or not all(map(present, [*event.replaces, *(wire.name for wire in piece.inputs)])):
         return
     rebuilder.settle((wire, wires[wire.name]) for wire in piece.inputs)

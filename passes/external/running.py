@@ -17,7 +17,7 @@ import onnx
 from ...graph import InputError, load
 from ...graph.errors import unknown_name
 from ...graph.formats.onnx.external_data import whole_model
-from ...graph.formats.onnx.header import Header
+from ...graph.formats.onnx.header import OnnxHeader
 from ..check import Sampling
 from ..step import Origin
 from ..timeline import Timeline
@@ -35,7 +35,7 @@ def replay_tool(timeline: Timeline, name: str, model: Path) -> None:
         raise unknown_name("tool", name, TOOLS)
     if not find_spec(name):
         raise InputError(f"{name} is not installed; install it with: pip install {name}")
-    if not isinstance(timeline.graph.header, Header):
+    if not isinstance(timeline.graph.header, OnnxHeader):
         raise InputError(f"{name} reads only ONNX; convert the model with `patchstep run -o`")
     with _scratch() as scratch, (Path(scratch) / "log").open("w+", errors="replace") as log:
         # -P keeps a file such as onnx.py in the working directory from being run.

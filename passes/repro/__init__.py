@@ -4,9 +4,9 @@ from importlib.resources import files
 from pathlib import Path
 
 from ...graph import InputError
+from ...graph.formats import save
 from ...graph.formats.arrays import write_arrays
 from ...graph.formats.atomic import whole_file
-from ...graph.formats.onnx.write import save
 from ..step import Step
 from ..timeline import Timeline
 from .cut import cut_out

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 from ...graph import Delta, Graph, Node, Op, Wire
-from ...graph.formats.onnx.header import Header
 from ...graph.op import show_setting
 from ...graph.ops import Source
 from ...passes import Step, Timeline
@@ -29,7 +28,7 @@ class Recorder:
         self.nodes: dict[int, Node[Op]] = {}  # every one that has been recorded
         self.spelling = Spelling([symbol.name for symbol in graph.symbols])
         self._output_ids: dict[str, int] = {}
-        self._modules = graph.header.modules if isinstance(graph.header, Header) else {}
+        self._header = graph.header
 
     def whole_graph(self) -> Iterator[NodeRecord]:
         yield from map(self._node, self.graph.nodes)
@@ -95,7 +94,7 @@ class Recorder:
             tuple(map(wire_id, node.inputs)),
             wires,
             tuple((name, shorten(show_setting(value), 400)) for name, value in settings),
-            self._modules.get(node.name.partition(".")[0], ""),  # patches add suffixes to names
+            self._header.module_of(node.name.partition(".")[0]),  # patches add suffixes to names
         )
 
     def _wire(self, wire: Wire) -> WireRecord:

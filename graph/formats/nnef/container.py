@@ -202,3 +202,11 @@ class _Bounded(io.RawIOBase):
 
     def tell(self) -> int:
         return self.stream.tell()
+
+
+def member_files(model: Path) -> list[Path]:
+    """Those beside a graph file. An archive has none."""
+    if not model.is_dir() and model.suffix.lower() != ".nnef":
+        return []
+    folder = model if model.is_dir() else model.parent
+    return [path for path in folder.rglob("*") if path.name.endswith(MEMBER_SUFFIXES)]

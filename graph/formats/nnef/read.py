@@ -43,8 +43,8 @@ from .values import Invalid, Value
 _REFUSALS = (Invalid, FactError, Undetermined, ArithmeticError, IndexError, ValueError)
 
 
-def read_nnef(path: Path) -> Graph:
-    """The model in a folder, beside a `.nnef` file, or in a tar or tgz archive."""
+def read_nnef(path: Path, lenient: bool = False) -> Graph:
+    """The model in a folder, beside a `.nnef` file, or in a tar or tgz archive. Never lenient."""
     reader = Reader(open_container(path), Draft(), Budget())
     with np.errstate(all="ignore"):
         outputs = reader.read()

@@ -17,8 +17,8 @@ from ...evaluator import compute, schedule
 from ...expansion import run_by_reference
 from ...facts import Fact
 from ...graph import Graph
-from ...node import Node, Wire
-from ...op import Context, Op, Unsettled, content_key, infer_outputs, show_setting, unsettled_among
+from ...node import Node, Wire, unsettled_among
+from ...op import Context, Op, Unsettled, content_key, infer_outputs, show_setting
 from ...symbolic import Symbol
 from .op import OnnxOp
 

@@ -11,14 +11,14 @@ from onnx import numpy_helper
 
 from ...errors import InputError
 from ...graph import Graph
-from .header import Header
+from .header import OnnxHeader
 from .tensors import TensorReader
 
 
 def read_test_data(folder: Path, graph: Graph, names: Sequence[str]) -> list[dict[str, Any]]:
     """`folder` is one set, or holds several. `names` are the inputs that K counts."""
     sets = _numbered(folder, r"test_data_set_(\d+)").values() or [folder]
-    declared = graph.header.model.graph.input if isinstance(graph.header, Header) else ()
+    declared = graph.header.model.graph.input if isinstance(graph.header, OnnxHeader) else ()
     kinds = {value.name: value.type.WhichOneof("value") for value in declared}
     bundles: list[dict[str, Any]] = []
     for each in sets:

@@ -23,8 +23,9 @@ from ...ops import Identity
 from . import schemas
 from .bodies import CONFLICTS, unsettled_inside
 from .nodes import MAX_NESTING, Scope, Setting, bodies_of, domain_of, opsets_of
-from .op import OnnxOp
-from .protos import attribute_value, check_text, node_proto, type_of
+from .op import FALLBACKS, OnnxOp
+from .protos import attribute_value, check_text, type_of
+from .schema_op import conflict, node_proto
 from .tensors import TensorReader
 from .unsettled import CONDITIONS
 
@@ -73,7 +74,7 @@ class Function:
             callee.may_be_unsettled for callee in self.callees.values()
         )
 
-    def call(self, op: OnnxOp, stream: str) -> Call:
+    def __call__(self, op: OnnxOp, stream: str) -> Call:
         plain = op.op_type, op.attributes, op.opset, op.domain, op.absent_inputs, op.outputs
         return Call(*plain, "" if self.pure else stream, function=self)
 
@@ -179,12 +180,15 @@ def standard_expansion(domain: str, op_type: str, opset: int) -> Expansion | Non
                 version, node.SerializeToString(), types
             )
         except onnx.shape_inference.InferenceError as error:
-            raise schemas.conflict(error) from None
+            raise conflict(error) from None
         if not encoded:
             raise Undetermined("ONNX has no function for it with these attributes")
         return _standard(encoded, version).expansion.wire(builder, op, *inputs)
 
     return Expansion(wire)
+
+
+FALLBACKS.append(standard_expansion)
 
 
 @lru_cache(maxsize=256)

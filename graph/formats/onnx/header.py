@@ -9,9 +9,14 @@ from pathlib import Path
 
 import onnx
 
+from ...dtypes import DType
+from ...facts import Fact
+from ...graph import Header
+from .protos import fixed_part
+
 
 @dataclasses.dataclass(frozen=True)
-class Header:
+class OnnxHeader(Header):
     """`model` has the metadata, the opsets and the declared inputs and outputs, but no nodes."""
 
     model: onnx.ModelProto
@@ -25,20 +30,27 @@ class Header:
         sides = (graph.input, True), (graph.output, False)
         return {(value.name, is_input): value for values, is_input in sides for value in values}
 
+    def module_of(self, node_name: str) -> str:
+        return self.modules.get(node_name, "")
+
+    def declared_dtype(self, output_name: str) -> DType | None:
+        value = self.declarations.get((output_name, False))
+        return fixed_part(value.type, Fact()).known_dtype if value else None
+
     @staticmethod
-    def of_model(source: onnx.ModelProto, data_files: Sequence[Path]) -> Header:
+    def of_model(source: onnx.ModelProto, data_files: Sequence[Path]) -> OnnxHeader:
         model = onnx.ModelProto()
         _copy_fields(source, model, ("graph", "functions", "training_info", "configuration"))
         bulk = ("node", "initializer", "sparse_initializer", "value_info")
         _copy_fields(source.graph, model.graph, (*bulk, "quantization_annotation"))
-        return Header(model, data_files, _modules(source.graph))
+        return OnnxHeader(model, data_files, _modules(source.graph))
 
     @staticmethod
-    def of_body(source: onnx.GraphProto, output_names: Iterable[str]) -> Header:
+    def of_body(source: onnx.GraphProto, output_names: Iterable[str]) -> OnnxHeader:
         model = onnx.ModelProto(graph=onnx.GraphProto(input=source.input, output=source.output))
         for value, name in zip(model.graph.output, output_names, strict=True):
             value.name = name
-        return Header(model)
+        return OnnxHeader(model)
 
 
 def _modules(graph: onnx.GraphProto) -> dict[str, str]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import onnx
 
@@ -19,13 +19,11 @@ from ...node import Wire
 from ...op import infer_outputs
 from . import schemas
 from .control import control_class
-from .header import Header
+from .header import OnnxHeader
 from .op import OnnxOp
 from .protos import attribute_value, check_text, fixed_part
+from .schema_op import check_form, check_kinds
 from .tensors import TensorReader
-
-if TYPE_CHECKING:
-    from .functions import Function
 
 MAX_NESTING = 24
 """How deep bodies may lie within bodies, and calls within functions."""
@@ -37,7 +35,7 @@ class Setting:
 
     opsets: Mapping[str, int]
     tensors: TensorReader
-    functions: Mapping[tuple[str, str, str], Function]
+    functions: Mapping[tuple[str, str, str], Callable[[OnnxOp, str], OnnxOp]]  # make calls
     arguments: Mapping[str, Any]  # in a function, the attributes of its call
     left_out: frozenset[str] = frozenset()  # in a function, the inputs that its call omits
     stream: str = ""  # in a function, the stream of its call
@@ -100,7 +98,7 @@ class Scope:
         try:
             known = [wire.fact for wire in inputs]
             if not node.has_bodies:
-                schemas.check_kinds(op, known)
+                check_kinds(op, known)
             with suppress(Undetermined):
                 facts = infer_outputs(op, known)
         except (InputError, *CONFLICTS) as error:
@@ -132,10 +130,10 @@ class Scope:
         if node.has_bodies:
             op = control_class(domain, op_type, opset)(*fields, captures=len(node.captures))
         elif function and not form:
-            op = function.call(OnnxOp(*fields), stream)
+            op = function(OnnxOp(*fields), stream)
         else:
             op = OnnxOp(*fields, stream if _draws(op_type, wires) else "")
-        schemas.check_form(op, node.proto, len(inputs))
+        check_form(op, node.proto, len(inputs))
         return op
 
     def _attributes(self, node: _FileNode) -> dict[str, Any]:
@@ -181,7 +179,7 @@ class Scope:
             names.take(value.name, None): scope.wire(value.name, "an output of its body")
             for value in proto.output
         }
-        header = Header.of_body(proto, outputs)
+        header = OnnxHeader.of_body(proto, outputs)
         return Graph(builder.nodes, [*formal, *captured], outputs, proto.name, header)
 
 

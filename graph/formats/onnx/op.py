@@ -1,20 +1,17 @@
 """A node of an ONNX file, and the table of what each op type expands to."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property
-from types import MappingProxyType
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from ...axes import AxesMapping
 from ...dtypes import Array
-from ...expansion import Declared, Expansion, FileOp, Kernel, Rules, Wiring
+from ...expansion import Declared, Expansion, Kernel, Rules, Wiring
 from ...facts import Fact
-from ...op import Context, Unsettled, content_key
+from ...op import Context, Unsettled
 from ...symbolic import unknown_dim
 from ...traits import Traits
 from . import reference, schemas, unsettled
+from .schema_op import SchemaOp
 
 W = TypeVar("W", bound=Wiring)
 K = TypeVar("K", bound=Callable[..., Any])
@@ -22,6 +19,8 @@ K = TypeVar("K", bound=Callable[..., Any])
 EXPANSIONS: dict[tuple[str, str], Expansion] = {}
 KERNELS: dict[tuple[str, str], Kernel] = {}
 TRAITS: dict[tuple[str, str], Declared] = {}
+FALLBACKS: list[Callable[[str, str, int], Expansion | None]] = []
+"""Each finds an expansion by domain, op type and opset, for an op that is in neither table."""
 
 
 def expansion(
@@ -64,36 +63,8 @@ def kernel(
     return register
 
 
-class OnnxOp(FileOp):
-    """`op["axis"]` is an attribute, or its default in this opset."""
-
-    op_type: str
-    attributes: dict[str, Any]  # numbers, strings, arrays, graphs, and tuples of them
-    opset: int
-    domain: str = ""
-    absent_inputs: tuple[int, ...] = ()  # positions that the file leaves blank
-    outputs: int = 1
-    stream: str = ""  # a random node's first output in its file: tells its draws from another's
-
-    def __post_init__(self) -> None:
-        # A rule that edited them in place would change both sides of its patch, unseen.
-        object.__setattr__(self, "attributes", MappingProxyType(dict(self.attributes)))
-
-    def __getitem__(self, name: str) -> Any:
-        value = self.get(name)
-        if value is None:
-            raise ValueError(f"the attribute {name!r} is missing")
-        return value
-
-    def get(self, name: str, default: Any = None) -> Any:
-        if name in self.attributes:
-            return self.attributes[name]
-        return schemas.defaults(self.domain, self.op_type, self.opset).get(name, default)
-
-    @property
-    def version(self) -> int:
-        """The opset in which this op last changed."""
-        return schemas.since_version(self.domain, self.op_type, self.opset)
+class OnnxOp(SchemaOp):
+    """A node with its meaning: an expansion or a kernel, and a reference that judges them."""
 
     @property
     def expansion(self) -> Expansion | None:
@@ -101,14 +72,8 @@ class OnnxOp(FileOp):
         own = EXPANSIONS.get((self.domain, self.op_type))
         if own or self.kernel or not self.pure:
             return own
-        from .functions import standard_expansion  # reading a function makes ops of this class
-
-        return standard_expansion(self.domain, self.op_type, self.opset)
-
-    @property
-    def signature(self) -> schemas.Signature | None:
-        """None for an op that ONNX does not define."""
-        return schemas.signature(self.domain, self.op_type, self.opset)
+        found = (find(self.domain, self.op_type, self.opset) for find in FALLBACKS)
+        return next(filter(None, found), None)
 
     @property
     def kernel(self) -> Kernel | None:
@@ -123,10 +88,6 @@ class OnnxOp(FileOp):
         return not (self.signature or self.kernel or self.expansion)
 
     @property
-    def output_count(self) -> int:
-        return self.outputs
-
-    @property
     def pure(self) -> bool:
         """An op that nothing here knows may do anything."""
         if self.stream or schemas.is_random(self.op_type):
@@ -135,33 +96,10 @@ class OnnxOp(FileOp):
             return self.kernel.pure
         return self.signature is not None or (self.domain, self.op_type) in EXPANSIONS
 
-    @property
-    def label(self) -> str:
-        return self.op_type
-
-    def settings(self) -> dict[str, Any]:
-        return dict(self.attributes)
-
-    @cached_property
-    def key(self) -> Hashable:
-        """Equal for nodes that mean the same, however their files spell the defaults."""
-        attributes = schemas.defaults(self.domain, self.op_type, self.opset) | self.attributes
-        identity = self.domain, self.op_type, self.version, self.absent_inputs, self.outputs
-        return identity, content_key(attributes), self.stream
-
-    def arguments(self, inputs: Sequence[Any]) -> list[Any]:
-        arguments = list(inputs)
-        for position in self.absent_inputs:
-            arguments.insert(position, None)
-        return arguments
-
     def reference(self, inputs: Sequence[Array], context: Context) -> Sequence[Array] | None:
         if self.signature is None and self.kernel:  # a custom op is what its author's kernel says
             return self.taken(self.kernel.run(context, self, *self.arguments(inputs)))
         return reference.run(self, inputs, context)
-
-    def infer_unwired(self, inputs: Sequence[Fact]) -> Sequence[Fact]:
-        return schemas.infer(self, inputs)
 
     def unsettled(self, inputs: Sequence[Fact]) -> Unsettled | None:
         return unsettled.find(self, inputs)

@@ -1,25 +1,18 @@
 """Between ONNX's protobuf messages and our plain values."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
-import numpy as np
 import onnx
-from onnx import AttributeProto, helper, numpy_helper
+from onnx import AttributeProto, helper
 
-from ...dtypes import Array
 from ...errors import InputError
 from ...facts import Fact, common_fact
 from ...symbolic import Dim, Expr
 from .tensors import TensorReader, code_of, dtype_of
 
-if TYPE_CHECKING:
-    from .op import OnnxOp
-
-__all__ = ["attribute_value", "code_of", "dtype_of", "fact_of", "node_proto", "type_of"]
+__all__ = ["attribute_value", "code_of", "dtype_of", "fact_of", "type_of"]
 
 _NO_NAMES = ("?", "*", "-1", "none", "null", "unk", "unknown", "dynamic")
 """What converters call every axis that they leave open. It does not make two of them equal."""
@@ -60,37 +53,6 @@ def attribute_value(attribute: AttributeProto, tensors: TensorReader | None = No
 
     value: Any = helper.get_attribute_value(attribute)
     return tuple(map(plain, cast("list[Any]", value))) if isinstance(value, list) else plain(value)
-
-
-def attribute_proto(op: OnnxOp, name: str) -> AttributeProto:
-    """The schema decides the type, since a wiring may well write 1 for 1.0, and () has none."""
-
-    def encoded(value: Any) -> Any:
-        match value:
-            case str():
-                return value.encode(errors="surrogateescape")
-            case np.ndarray():
-                return numpy_helper.from_array(cast("Array", value))
-            case TypeSetting():
-                return onnx.TypeProto.FromString(value.encoded)
-            case tuple() | list():
-                return list(map(encoded, cast("Sequence[Any]", value)))
-            case _:
-                return float(value) if kind == AttributeProto.FLOAT else value
-
-    kind: Any = op.signature.attributes.get(name) if op.signature else None
-    value = encoded(op.attributes[name])
-    if kind is None and value == []:
-        kind = AttributeProto.INTS
-    return helper.make_attribute(name, value, attr_type=kind)
-
-
-def node_proto(op: OnnxOp, inputs: Sequence[str], outputs: Sequence[str]) -> onnx.NodeProto:
-    """For an op without bodies; `write.single_node` takes any."""
-    names = [name or "" for name in op.arguments(inputs)]
-    node = helper.make_node(op.op_type, names, outputs, domain=op.domain or None)
-    node.attribute.extend(attribute_proto(op, name) for name in op.attributes)
-    return node
 
 
 def fact_of(type_proto: onnx.TypeProto, open_dim: Callable[[int, str], Dim]) -> Fact:

@@ -18,7 +18,7 @@ from ...symbolic import Dim, Symbol, is_runtime, symbol, symbols_of, unknown_dim
 from .bodies import ControlOp
 from .files import parse_file
 from .functions import read_functions
-from .header import Header
+from .header import OnnxHeader
 from .least_sizes import NeverEmpty, note_least_sizes
 from .nodes import Scope, Setting, opsets_of, read_weights
 from .op import OnnxOp
@@ -66,7 +66,7 @@ class _Reader:
         self.inputs = [
             v for v in proto.input if model.ir_version >= 4 or v.name not in self.weights
         ]
-        self.header = Header.of_model(model, tensors.data_files)
+        self.header = OnnxHeader.of_model(model, tensors.data_files)
 
     def read(self) -> Graph:
         unnamed: set[Symbol] = set()

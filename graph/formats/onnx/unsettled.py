@@ -5,10 +5,8 @@ on sizes holds if some size meets it. Most conditions on values hold only for co
 there to stop a fold, and an expansion leaves those cases to the runtime anyway.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,9 +16,7 @@ from ...facts import Fact
 from ...op import Unsettled
 from ...symbolic import Dim
 from .protos import dtype_of
-
-if TYPE_CHECKING:
-    from .op import OnnxOp
+from .schema_op import SchemaOp
 
 Condition = Callable[..., Unsettled | None]
 
@@ -33,7 +29,7 @@ _FINEST_EXACT_SCALE = 1 / 64
 """A multiple of it, times the length of an image, has no more bits than a float32."""
 
 
-def find(op: OnnxOp, inputs: Sequence[Fact]) -> Unsettled | None:
+def find(op: SchemaOp, inputs: Sequence[Fact]) -> Unsettled | None:
     for condition in CONDITIONS.get(op.op_type, ()) if op.domain in ("", "com.microsoft") else ():
         try:
             if found := condition(op, *op.arguments(inputs)):
@@ -57,7 +53,7 @@ def _condition(*op_types: str) -> Callable[[Condition], Condition]:
 _POOLS = ("MaxPool", "AveragePool", "LpPool", "QLinearAveragePool")
 
 
-def _windows(op: OnnxOp, inputs: Sequence[Any]) -> Iterator[tuple[int, int | None, int, int]]:
+def _windows(op: SchemaOp, inputs: Sequence[Any]) -> Iterator[tuple[int, int | None, int, int]]:
     """Each spatial axis, its length if that is fixed, and the window's extent and stride."""
     sizes = op.get("kernel_shape") or inputs[3 if op.op_type == "QLinearConv" else 1].shape[2:]
     strides, dilations = (op.get(name) or [1] * len(sizes) for name in ("strides", "dilations"))
@@ -68,12 +64,12 @@ def _windows(op: OnnxOp, inputs: Sequence[Any]) -> Iterator[tuple[int, int | Non
             yield axis, length, (size - 1) * gap + 1, stride
 
 
-def _pads_same(op: OnnxOp) -> bool:
+def _pads_same(op: SchemaOp) -> bool:
     return op.get("auto_pad", "").startswith("SAME")
 
 
 @_condition(*_POOLS)
-def _dilated_same(op: OnnxOp, *inputs: Fact | None) -> Unsettled | None:
+def _dilated_same(op: SchemaOp, *inputs: Fact | None) -> Unsettled | None:
     if not _pads_same(op):
         return None
     windows = zip(_windows(op, inputs), op["kernel_shape"], strict=True)
@@ -83,7 +79,7 @@ def _dilated_same(op: OnnxOp, *inputs: Fact | None) -> Unsettled | None:
 
 
 @_condition(*_POOLS)
-def _valid_ceil(op: OnnxOp, *inputs: Fact | None) -> Unsettled | None:
+def _valid_ceil(op: SchemaOp, *inputs: Fact | None) -> Unsettled | None:
     def gains_a_window(length: int | None, extent: int, stride: int) -> bool:
         if length is None:
             return extent > 1 and stride > 1
@@ -97,7 +93,7 @@ def _valid_ceil(op: OnnxOp, *inputs: Fact | None) -> Unsettled | None:
 
 
 @_condition(*_POOLS, "Conv", "ConvInteger", "QLinearConv", "FusedConv")
-def _negative_same(op: OnnxOp, *inputs: Fact | None) -> Unsettled | None:
+def _negative_same(op: SchemaOp, *inputs: Fact | None) -> Unsettled | None:
     """onnxruntime halves a negative padding too, and so starts inside the input."""
     if not _pads_same(op):
         return None
@@ -110,7 +106,7 @@ def _negative_same(op: OnnxOp, *inputs: Fact | None) -> Unsettled | None:
 
 
 @_condition("ConvTranspose")
-def _short_same(op: OnnxOp, *inputs: Fact | None) -> Unsettled | None:
+def _short_same(op: SchemaOp, *inputs: Fact | None) -> Unsettled | None:
     if not _pads_same(op) or op.get("output_shape"):
         return None
     windows = list(_windows(op, inputs))
@@ -120,20 +116,20 @@ def _short_same(op: OnnxOp, *inputs: Fact | None) -> Unsettled | None:
     return None
 
 
-def _resize_inputs(op: OnnxOp, others: Sequence[Fact | None]) -> Sequence[Fact | None]:
+def _resize_inputs(op: SchemaOp, others: Sequence[Fact | None]) -> Sequence[Fact | None]:
     """The region, the scales and the sizes."""
     return (*([None] if op.opset < 11 else []), *others, None, None, None)[:3]
 
 
 @_condition("Resize", "Upsample")
-def _interpolated_integers(op: OnnxOp, x: Fact, *others: Fact | None) -> Unsettled | None:
+def _interpolated_integers(op: SchemaOp, x: Fact, *others: Fact | None) -> Unsettled | None:
     if op["mode"] != "nearest" and is_integer(x.dtype):
         return Unsettled("ONNX does not say how interpolated integers are rounded")
     return None
 
 
 @_condition("Resize", "Upsample")
-def _same_length(op: OnnxOp, x: Fact, *others: Fact | None) -> Unsettled | None:
+def _same_length(op: SchemaOp, x: Fact, *others: Fact | None) -> Unsettled | None:
     def stays(length: Dim, scale: float) -> bool:
         length = length if isinstance(length, int) else 2  # the likeliest to, of those that matter
         return length > 1 and int(np.float32(length) * np.float32(scale)) == length
@@ -155,7 +151,7 @@ def _same_length(op: OnnxOp, x: Fact, *others: Fact | None) -> Unsettled | None:
 
 
 @_condition("Resize", "Upsample")
-def _inexact_scale(op: OnnxOp, x: Fact, *others: Fact | None) -> Unsettled | None:
+def _inexact_scale(op: SchemaOp, x: Fact, *others: Fact | None) -> Unsettled | None:
     """Whether 3 / 0.6 is 5 or just below it decides a neighbour, and 10 * 0.7 a length."""
     if x.value is None:
         return None
@@ -173,14 +169,14 @@ def _inexact_scale(op: OnnxOp, x: Fact, *others: Fact | None) -> Unsettled | Non
 
 
 @_condition("GridSample")
-def _cubic_border(op: OnnxOp, *inputs: Fact) -> Unsettled | None:
+def _cubic_border(op: SchemaOp, *inputs: Fact) -> Unsettled | None:
     if "cubic" in op["mode"] and op["padding_mode"] == "border":
         return Unsettled("onnxruntime and ONNX's reference clamp a cubic sample differently")
     return None
 
 
 @_condition("Slice")
-def _backward_to_open_end(op: OnnxOp, x: Fact, *bounds: Fact | None) -> Unsettled | None:
+def _backward_to_open_end(op: SchemaOp, x: Fact, *bounds: Fact | None) -> Unsettled | None:
     _, ends, axes, steps = (*bounds, None, None, None, None)[:4]
     if not (ends and steps):
         return None
@@ -192,7 +188,7 @@ def _backward_to_open_end(op: OnnxOp, x: Fact, *bounds: Fact | None) -> Unsettle
 
 
 @_condition("Squeeze")
-def _empty_axes(op: OnnxOp, x: Fact, axes: Fact | None = None) -> Unsettled | None:
+def _empty_axes(op: SchemaOp, x: Fact, axes: Fact | None = None) -> Unsettled | None:
     if not (axes.size == 0 if axes else op.get("axes") == ()):
         return None
     if x.known_shape is not None and all(isinstance(dim, int) and dim != 1 for dim in x.shape):
@@ -201,20 +197,20 @@ def _empty_axes(op: OnnxOp, x: Fact, axes: Fact | None = None) -> Unsettled | No
 
 
 @_condition("NonZero")
-def _of_a_scalar(op: OnnxOp, x: Fact) -> Unsettled | None:
+def _of_a_scalar(op: SchemaOp, x: Fact) -> Unsettled | None:
     reason = "a scalar has one coordinate in onnxruntime, and none in ONNX"
     return None if x.rank else Unsettled(reason, (0,))
 
 
 @_condition("Dropout")
-def _mask(op: OnnxOp, *inputs: Fact | None) -> Unsettled | None:
+def _mask(op: SchemaOp, *inputs: Fact | None) -> Unsettled | None:
     if op.opset < 12 and op.outputs > 1:
         return Unsettled("before opset 12 ONNX does not say what its mask holds", first_output=1)
     return None
 
 
 @_condition("RNN", "GRU", "LSTM")
-def _default_alpha(op: OnnxOp, *inputs: Fact | None) -> Unsettled | None:
+def _default_alpha(op: SchemaOp, *inputs: Fact | None) -> Unsettled | None:
     names = {name.lower() for name in op.attributes.get("activations", ())}
     if names & {"affine", "scaledtanh", "thresholdedrelu"} and not op.get("activation_alpha"):
         return Unsettled("onnxruntime and ONNX give its activation different defaults")
@@ -222,7 +218,7 @@ def _default_alpha(op: OnnxOp, *inputs: Fact | None) -> Unsettled | None:
 
 
 @_condition("RNN", "GRU", "LSTM")
-def _no_steps(op: OnnxOp, *inputs: Fact | None) -> Unsettled | None:
+def _no_steps(op: SchemaOp, *inputs: Fact | None) -> Unsettled | None:
     lengths, *first = inputs[4:7]
     if lengths and any(first) and (lengths.value is None or not lengths.value.all()):
         return Unsettled(
@@ -231,7 +227,7 @@ def _no_steps(op: OnnxOp, *inputs: Fact | None) -> Unsettled | None:
     return None
 
 
-def _over(op: OnnxOp, x: Fact, axes: Fact | None) -> tuple[int, ...]:
+def _over(op: SchemaOp, x: Fact, axes: Fact | None) -> tuple[int, ...]:
     listed = tuple(axes.ints() if axes else op.get("axes", ()))
     return listed if listed or op.get("noop_with_empty_axes") else tuple(range(x.rank))
 
@@ -242,7 +238,7 @@ def _fits(values: Array, dtype: DType) -> bool:
 
 
 @_condition(*("ReduceSum", "ReduceMean", "ReduceProd", "ReduceL1", "ReduceL2", "ReduceSumSquare"))
-def _overflow(op: OnnxOp, x: Fact, axes: Fact | None = None) -> Unsettled | None:
+def _overflow(op: SchemaOp, x: Fact, axes: Fact | None = None) -> Unsettled | None:
     if not is_integer(x.dtype):
         return None
     kind, terms = op.op_type.removeprefix("Reduce"), x.constant().astype(FLOAT64)
@@ -255,7 +251,7 @@ def _overflow(op: OnnxOp, x: Fact, axes: Fact | None = None) -> Unsettled | None
 
 
 @_condition("ReduceMean")
-def _mean(op: OnnxOp, x: Fact, axes: Fact | None = None) -> Unsettled | None:
+def _mean(op: SchemaOp, x: Fact, axes: Fact | None = None) -> Unsettled | None:
     if is_integer(x.dtype):
         if (
             x.value is not None
@@ -270,7 +266,7 @@ def _mean(op: OnnxOp, x: Fact, axes: Fact | None = None) -> Unsettled | None:
 
 
 @_condition("ReduceLogSumExp", "Shrink")
-def _real_function(op: OnnxOp, x: Fact, *others: Fact | None) -> Unsettled | None:
+def _real_function(op: SchemaOp, x: Fact, *others: Fact | None) -> Unsettled | None:
     if is_integer(x.dtype):
         return Unsettled("ONNX does not say where it rounds to integers")
     return None
@@ -280,14 +276,14 @@ def _real_function(op: OnnxOp, x: Fact, *others: Fact | None) -> Unsettled | Non
     *("ArgMax", "ArgMin", "Hardmax", "TopK", "Unique"),
     *("GlobalMaxPool", "MaxPool", "ReduceMax", "ReduceMin"),
 )
-def _ordered_nan(op: OnnxOp, x: Fact, *others: Fact | None) -> Unsettled | None:
+def _ordered_nan(op: SchemaOp, x: Fact, *others: Fact | None) -> Unsettled | None:
     if is_float(x.dtype) and np.isnan(x.constant()).any():
         return Unsettled("ONNX does not say where NaN comes in the order")
     return None
 
 
 @_condition("Clip")
-def _unbounded(op: OnnxOp, x: Fact, *bounds: Fact | None) -> Unsettled | None:
+def _unbounded(op: SchemaOp, x: Fact, *bounds: Fact | None) -> Unsettled | None:
     if op.opset < 11 or not is_float(x.dtype):
         return None
     sides = zip((-np.inf, np.inf), (*bounds, None, None), strict=False)
@@ -299,7 +295,7 @@ def _unbounded(op: OnnxOp, x: Fact, *bounds: Fact | None) -> Unsettled | None:
 
 
 @_condition("Cast", "CastLike")
-def _cast(op: OnnxOp, x: Fact, like: Fact | None = None) -> Unsettled | None:
+def _cast(op: SchemaOp, x: Fact, like: Fact | None = None) -> Unsettled | None:
     to = like.dtype if like else dtype_of(op["to"])
     if is_float(x.dtype) and to.kind == "O":
         return Unsettled("ONNX does not say how many digits of a float it writes")

@@ -58,7 +58,9 @@ def _quantized(op: OnnxOp, x: Fact, scale: Fact, zero: Fact | None = None) -> Fa
     return Fact(_stored_as(op, zero), x.shape)
 
 
-@kernel("QuantizeLinear", facts=_quantized, axes=_axes, traits=Traits(Trait.JUMPS))
+@kernel(
+    "QuantizeLinear", facts=_quantized, axes=_axes, traits=Traits(Trait.JUMPS | Trait.QUANTIZES)
+)
 def quantize(
     context: Context, op: OnnxOp, x: Array, scale: Array, zero: Array | None = None
 ) -> Array:
@@ -83,7 +85,7 @@ def _dequantized(op: OnnxOp, x: Fact, scale: Fact, zero: Fact | None = None) -> 
     return Fact(_real_dtype(op, scale), x.shape)
 
 
-@kernel("DequantizeLinear", facts=_dequantized, axes=_axes)
+@kernel("DequantizeLinear", facts=_dequantized, axes=_axes, traits=Traits(Trait.DEQUANTIZES))
 def dequantize(
     context: Context, op: OnnxOp, x: Array, scale: Array, zero: Array | None = None
 ) -> Array:

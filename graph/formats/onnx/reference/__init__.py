@@ -4,11 +4,9 @@ That is `onnx.reference`, except where it is wrong or slow: the modules here def
 plain numpy, from the specification. None of them may use `graph.ops` or the expansions.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,11 +14,9 @@ from ....dtypes import FLOAT32, Array, DType, widened
 from ....errors import EvaluationError, FactError, TooLarge
 from ....op import Context
 from .. import schemas
+from ..schema_op import SchemaOp, check_sequences
 from . import corrections, ml, normalizations, resize, windows
 from .standard import DEFINITIONS, NoDefinition, standard
-
-if TYPE_CHECKING:
-    from ..op import OnnxOp
 
 __all__ = ["corrections", "ml", "normalizations", "resize", "run", "windows"]
 
@@ -32,12 +28,12 @@ _ACCUMULATING = (
 """An op with one of these in its name works in float32 on 16-bit floats, and rounds once."""
 
 
-def run(op: OnnxOp, inputs: Sequence[Array], context: Context) -> Sequence[Array] | None:
+def run(op: SchemaOp, inputs: Sequence[Array], context: Context) -> Sequence[Array] | None:
     """None if nothing defines the op. Raises EvaluationError if the op rejects these inputs."""
     if op.signature is None:
         return None
     arguments = op.arguments(inputs)
-    schemas.check_sequences(op, arguments)
+    check_sequences(op, arguments)
     narrow = _narrow_outputs(op, arguments) if _accumulates(op.op_type) else {}
     if narrow:
         arguments = [x.astype(FLOAT32) if _is_half(x) else x for x in arguments]
@@ -78,7 +74,7 @@ def _is_half(value: Array | None) -> bool:
     return isinstance(value, np.ndarray) and _is_half_dtype(value.dtype)
 
 
-def _narrow_outputs(op: OnnxOp, arguments: Sequence[Any]) -> dict[int, DType]:
+def _narrow_outputs(op: SchemaOp, arguments: Sequence[Any]) -> dict[int, DType]:
     """The outputs to which the schema gives the type of a 16-bit input."""
     if not any(map(_is_half, arguments)):
         return {}

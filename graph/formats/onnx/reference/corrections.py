@@ -1,25 +1,21 @@
 """Ops that `onnx.reference` gets wrong in some opset or corner, or runs too slowly."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ....dtypes import FLOAT32, FLOAT64, INT64, Array, is_float
 from ....op import Context
 from ..protos import code_of, dtype_of
+from ..schema_op import SchemaOp
 from ..unsettled import OPEN_ENDS
 from .standard import NoDefinition, definition, standard
 
-if TYPE_CHECKING:
-    from ..op import OnnxOp
-
 
 @definition("Softmax", "LogSoftmax", "Hardmax")
-def softmax(context: Context, op: OnnxOp, x: Array) -> Any:
+def softmax(context: Context, op: SchemaOp, x: Array) -> Any:
     """Before opset 13 the input is taken for a matrix, whose rows begin at `axis`."""
     if op.opset >= 13 and x.size:
         return standard(context, op, x)
@@ -32,7 +28,7 @@ def softmax(context: Context, op: OnnxOp, x: Array) -> Any:
 
 
 @definition("Erf")
-def erf(context: Context, op: OnnxOp, x: Array) -> Array:
+def erf(context: Context, op: SchemaOp, x: Array) -> Array:
     """The standard one calls Python for each element, and rounds to float32."""
     from scipy.special import erf
 
@@ -40,20 +36,20 @@ def erf(context: Context, op: OnnxOp, x: Array) -> Array:
 
 
 @definition("Gelu")
-def gelu(context: Context, op: OnnxOp, x: Array) -> Array:
+def gelu(context: Context, op: SchemaOp, x: Array) -> Array:
     if op["approximate"] == "tanh":
         return 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * (x * x * x))))
     return 0.5 * x * (1 + erf(context, op, x / math.sqrt(2)))
 
 
 @definition("HardSwish")
-def hard_swish(context: Context, op: OnnxOp, x: Array) -> Array:
+def hard_swish(context: Context, op: SchemaOp, x: Array) -> Array:
     """The standard one rounds its 1/6 to float32."""
     return np.asarray(x * np.clip(x / 6 + 0.5, 0, 1)).astype(x.dtype, copy=False)
 
 
 @definition("Pow")
-def power(context: Context, op: OnnxOp, x: Array, exponent: Array) -> Array:
+def power(context: Context, op: SchemaOp, x: Array, exponent: Array) -> Array:
     """numpy refuses negative powers of integers, and is slow on those of negative floats."""
     if not is_float(x.dtype):
         exact = not is_float(exponent.dtype) and (exponent >= 0).all()
@@ -66,18 +62,18 @@ def power(context: Context, op: OnnxOp, x: Array, exponent: Array) -> Array:
 
 
 @definition("Softsign")
-def softsign(context: Context, op: OnnxOp, x: Array) -> Array:
+def softsign(context: Context, op: SchemaOp, x: Array) -> Array:
     """The standard one fails on a scalar."""
     return np.asarray(x / (np.abs(x) + 1)).astype(x.dtype, copy=False)
 
 
 @definition("LeakyRelu")
-def leaky_relu(context: Context, op: OnnxOp, x: Array) -> Array:
+def leaky_relu(context: Context, op: SchemaOp, x: Array) -> Array:
     return np.where(x < 0, x * np.asarray(op["alpha"], x.dtype), x)
 
 
 @definition("Cast", "CastLike")
-def cast(context: Context, op: OnnxOp, x: Array, *like: Array) -> Any:
+def cast(context: Context, op: SchemaOp, x: Array, *like: Array) -> Any:
     """A wide run does not round to the narrower of the ordinary floats."""
     to = like[0].dtype if like else dtype_of(op["to"])
     if context.wide and is_float(to) and to.itemsize > 1:
@@ -92,7 +88,7 @@ def cast(context: Context, op: OnnxOp, x: Array, *like: Array) -> Any:
 
 
 @definition("BitCast")
-def bit_cast(context: Context, op: OnnxOp, x: Array) -> Any:
+def bit_cast(context: Context, op: SchemaOp, x: Array) -> Any:
     """A wide run has lost the bits of a narrower float."""
     if context.wide and is_float(x.dtype) and dtype_of(op["to"]).itemsize != x.itemsize:
         raise NoDefinition
@@ -100,7 +96,7 @@ def bit_cast(context: Context, op: OnnxOp, x: Array) -> Any:
 
 
 @definition("Constant")
-def constant(context: Context, op: OnnxOp) -> Array:
+def constant(context: Context, op: SchemaOp) -> Array:
     """The standard one would copy a weight into a message and out again."""
     ((name, value),) = op.attributes.items()
     if isinstance(value, np.ndarray):
@@ -109,39 +105,39 @@ def constant(context: Context, op: OnnxOp) -> Array:
 
 
 @definition("Identity")
-def identity(context: Context, op: OnnxOp, x: Any = None) -> tuple[Any]:
+def identity(context: Context, op: SchemaOp, x: Any = None) -> tuple[Any]:
     """The standard one copies, and fails on an empty optional."""
     return (x,)
 
 
 @definition("Expand")
-def expand(context: Context, op: OnnxOp, x: Array, shape: Array) -> Array:
+def expand(context: Context, op: SchemaOp, x: Array, shape: Array) -> Array:
     """The standard one multiplies by ones, which takes memory and fails on strings."""
     return np.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(shape.tolist())))
 
 
 @definition("Gather")
-def gather(context: Context, op: OnnxOp, table: Array, indices: Array) -> Array:
+def gather(context: Context, op: SchemaOp, table: Array, indices: Array) -> Array:
     """The standard one first copies a table that is not contiguous."""
     axis = range(table.ndim)[int(op["axis"])]
     return table[(*[slice(None)] * axis, indices, ...)]
 
 
 @definition("Flatten")
-def flatten(context: Context, op: OnnxOp, x: Array) -> Array:
+def flatten(context: Context, op: SchemaOp, x: Array) -> Array:
     """The standard one fails on an empty batch."""
     return x.reshape(math.prod(x.shape[: op["axis"]]), math.prod(x.shape[op["axis"] :]))
 
 
 @definition("Squeeze", "Unsqueeze")
-def squeeze(context: Context, op: OnnxOp, x: Array, axes: Array | None = None) -> Array:
+def squeeze(context: Context, op: SchemaOp, x: Array, axes: Array | None = None) -> Array:
     """Before opset 13 the standard ones take axes in turn, and so need them sorted and positive."""
     chosen = op.get("axes", ()) if axes is None else tuple(axes.reshape(-1).tolist())
     return x.squeeze(chosen or None) if op.op_type == "Squeeze" else np.expand_dims(x, chosen)
 
 
 @definition("Slice")
-def slice_(context: Context, op: OnnxOp, x: Array, *given: Array | None) -> Array:
+def slice_(context: Context, op: SchemaOp, x: Array, *given: Array | None) -> Array:
     """Going backward, ONNX clamps a start before the axis to 0, where Python takes nothing."""
     names = ("starts", "ends", "axes", "steps")
     lists = {n: v.reshape(-1).tolist() for n, v in zip(names, given, strict=False) if v is not None}
@@ -157,7 +153,7 @@ def slice_(context: Context, op: OnnxOp, x: Array, *given: Array | None) -> Arra
 
 @definition("SequenceInsert")
 def insert(
-    context: Context, op: OnnxOp, items: list[Array], x: Array, position: Array | None = None
+    context: Context, op: SchemaOp, items: list[Array], x: Array, position: Array | None = None
 ) -> list[Array]:
     """The standard one takes the position after the last item for the first."""
     at = len(items) if position is None else position.item()
@@ -167,7 +163,9 @@ def insert(
 
 
 @definition("Dropout")
-def dropout(context: Context, op: OnnxOp, x: Array, *options: Array | None) -> tuple[Array, Array]:
+def dropout(
+    context: Context, op: SchemaOp, x: Array, *options: Array | None
+) -> tuple[Array, Array]:
     """The mask has the input's type before opset 10. No definition fixes the draws in training."""
     if any(mode is not None and mode.any() for mode in options[1:]):
         raise NoDefinition
@@ -175,7 +173,7 @@ def dropout(context: Context, op: OnnxOp, x: Array, *options: Array | None) -> t
 
 
 @definition("RNN", "GRU", "LSTM")
-def recurrent(context: Context, op: OnnxOp, *arguments: Array | None) -> Any:
+def recurrent(context: Context, op: SchemaOp, *arguments: Array | None) -> Any:
     """The standard ones silently ignore these options."""
     usual = ("Sigmoid", "Tanh", "Tanh")[op.op_type == "RNN" : 2 + (op.op_type == "LSTM")] * 2
     names = op.attributes.get("activations", ())
@@ -187,7 +185,7 @@ def recurrent(context: Context, op: OnnxOp, *arguments: Array | None) -> Any:
 
 @definition("RotaryEmbedding")
 def rotary_embedding(
-    context: Context, op: OnnxOp, x: Array, cos: Array, sin: Array, positions: Array | None = None
+    context: Context, op: SchemaOp, x: Array, cos: Array, sin: Array, positions: Array | None = None
 ) -> Any:
     """The standard one broadcasts the positions, and counts a negative one from the end."""
     tokens = len(x), x.shape[-2]
@@ -200,7 +198,7 @@ def rotary_embedding(
 
 
 @definition("RoiAlign")
-def roi_align(context: Context, op: OnnxOp, *arguments: Array) -> Any:
+def roi_align(context: Context, op: SchemaOp, *arguments: Array) -> Any:
     """Before opset 16 the coordinates are not shifted by half a pixel."""
     if op.opset < 16:
         unshifted = op.attributes | {"coordinate_transformation_mode": "output_half_pixel"}
@@ -209,7 +207,7 @@ def roi_align(context: Context, op: OnnxOp, *arguments: Array) -> Any:
 
 
 @definition("OneHot")
-def one_hot(context: Context, op: OnnxOp, indices: Array, depth: Array, values: Array) -> Array:
+def one_hot(context: Context, op: SchemaOp, indices: Array, depth: Array, values: Array) -> Array:
     """The standard one does not cast the indices and the depth to integers, and needs a scalar."""
     count, axis = int(depth.item()), range(indices.ndim + 1)[int(op["axis"])]
     if count < 1:
@@ -222,7 +220,7 @@ def one_hot(context: Context, op: OnnxOp, indices: Array, depth: Array, values: 
 
 
 @definition("ReduceMean", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceSumSquare")
-def reduce_integers(context: Context, op: OnnxOp, x: Array, *axes: Array | None) -> Any:
+def reduce_integers(context: Context, op: SchemaOp, x: Array, *axes: Array | None) -> Any:
     """On integers the standard ones overflow on the way, refuse them, or give another type."""
     if is_float(x.dtype):
         return standard(context, op, x, *axes)
@@ -234,7 +232,7 @@ def reduce_integers(context: Context, op: OnnxOp, x: Array, *axes: Array | None)
 
 
 @definition("PRelu", "LeakyRelu")
-def leaky(context: Context, op: OnnxOp, x: Array, slope: Array | None = None) -> Array:
+def leaky(context: Context, op: SchemaOp, x: Array, slope: Array | None = None) -> Array:
     """A zero stays as it is, whatever the sign of the slope."""
     factor = np.asarray(op["alpha"], x.dtype) if slope is None else slope
     return np.where(x < 0, x * factor, x)

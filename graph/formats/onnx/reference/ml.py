@@ -1,17 +1,13 @@
 """Ops of `ai.onnx.ml`. They give float32, where the standard ones keep their input's type."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ....dtypes import FLOAT32, FLOAT64, INT64, Array, is_float
 from ....op import Context
+from ..schema_op import SchemaOp
 from .standard import definition, standard
-
-if TYPE_CHECKING:
-    from ..op import OnnxOp
 
 _ML = "ai.onnx.ml"
 
@@ -29,12 +25,12 @@ def _result(context: Context, y: Array) -> Array:
     *("SVMClassifier", "SVMRegressor", "TreeEnsembleClassifier", "TreeEnsembleRegressor"),
     domain=_ML,
 )
-def on_floats(context: Context, op: OnnxOp, *inputs: Array) -> tuple[Array, ...]:
+def on_floats(context: Context, op: SchemaOp, *inputs: Array) -> tuple[Array, ...]:
     return tuple(_result(context, y) for y in standard(context, op, *map(_real, inputs)))
 
 
 @definition("Normalizer", domain=_ML)
-def normalizer(context: Context, op: OnnxOp, x: Array) -> Array:
+def normalizer(context: Context, op: SchemaOp, x: Array) -> Array:
     """The standard one also takes MAX of the absolute values. A row whose norm is 0 stays."""
     x = _real(x)
     if op["norm"] == "MAX":
@@ -45,6 +41,6 @@ def normalizer(context: Context, op: OnnxOp, x: Array) -> Array:
 
 
 @definition("OneHotEncoder", domain=_ML)
-def one_hot_encoder(context: Context, op: OnnxOp, x: Array) -> Any:
+def one_hot_encoder(context: Context, op: SchemaOp, x: Array) -> Any:
     """The standard one does not cast floats to integers."""
     return standard(context, op, x.astype(INT64) if is_float(x.dtype) else x)

@@ -1,18 +1,14 @@
 """Normalizations, by the formulas of the specification and in the precision of their inputs."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ....dtypes import Array
 from ....op import Context
 from ..protos import dtype_of
+from ..schema_op import SchemaOp
 from .standard import definition, standard
-
-if TYPE_CHECKING:
-    from ..op import OnnxOp
 
 
 def _mean(x: Array, first_axis: int) -> Array:
@@ -20,7 +16,7 @@ def _mean(x: Array, first_axis: int) -> Array:
     return x.sum(axes, keepdims=True) / x.dtype.type(np.prod(x.shape[first_axis:]))
 
 
-def _standardized(op: OnnxOp, x: Array, first_axis: int) -> tuple[Array, Array, Array]:
+def _standardized(op: SchemaOp, x: Array, first_axis: int) -> tuple[Array, Array, Array]:
     mean = _mean(x, first_axis)
     centered = x - mean
     deviation = np.sqrt(_mean(np.square(centered), first_axis) + op["epsilon"])
@@ -33,7 +29,7 @@ def _on_axis_1(values: Array, x: Array) -> Array:
 
 @definition("LayerNormalization")
 def layer_norm(
-    context: Context, op: OnnxOp, x: Array, scale: Array, bias: Array | None = None
+    context: Context, op: SchemaOp, x: Array, scale: Array, bias: Array | None = None
 ) -> tuple[Array, ...]:
     """The standard one works in float32 even on float64."""
     normal, mean, deviation = _standardized(op, x, op["axis"])
@@ -43,20 +39,20 @@ def layer_norm(
 
 
 @definition("RMSNormalization")
-def rms_norm(context: Context, op: OnnxOp, x: Array, scale: Array) -> Array:
+def rms_norm(context: Context, op: SchemaOp, x: Array, scale: Array) -> Array:
     """The standard one works in float32 even on float64."""
     normal = x / np.sqrt(_mean(np.square(x), op["axis"]) + op["epsilon"])
     return normal.astype(scale.dtype, copy=False) * scale
 
 
 @definition("InstanceNormalization")
-def instance_norm(context: Context, op: OnnxOp, x: Array, scale: Array, bias: Array) -> Array:
+def instance_norm(context: Context, op: SchemaOp, x: Array, scale: Array, bias: Array) -> Array:
     """The standard one warns about an empty tensor."""
     return _standardized(op, x, 2)[0] * _on_axis_1(scale, x) + _on_axis_1(bias, x)
 
 
 @definition("GroupNormalization")
-def group_norm(context: Context, op: OnnxOp, x: Array, scale: Array, bias: Array) -> Array:
+def group_norm(context: Context, op: SchemaOp, x: Array, scale: Array, bias: Array) -> Array:
     """The standard one subtracts the squared mean from the mean square, which cancels."""
     groups, size = op["num_groups"], x.shape[1] // op["num_groups"]
     normal = _standardized(op, x.reshape(len(x), groups, size, *x.shape[2:]), 2)[0]
@@ -66,7 +62,7 @@ def group_norm(context: Context, op: OnnxOp, x: Array, scale: Array, bias: Array
 
 
 @definition("BatchNormalization")
-def batch_norm(context: Context, op: OnnxOp, x: Array, *parameters: Array) -> Any:
+def batch_norm(context: Context, op: SchemaOp, x: Array, *parameters: Array) -> Any:
     """Before opset 14 the standard one always trains; only further outputs should make it."""
     if op.get("training_mode"):
         return standard(context, op, x, *parameters)

@@ -3,23 +3,19 @@
 The standard ones work in float64, and know no opset before 11.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ....dtypes import FLOAT32, Array
 from ....op import Context
+from ..schema_op import SchemaOp
 from .standard import NoDefinition, definition, standard
-
-if TYPE_CHECKING:
-    from ..op import OnnxOp
 
 
 @definition("Resize", "Upsample")
-def resize(context: Context, op: OnnxOp, x: Array, *others: Array | None) -> Any:
+def resize(context: Context, op: SchemaOp, x: Array, *others: Array | None) -> Any:
     if op.op_type == "Upsample" or op.opset < 11:
         others = None, np.asarray(others[0] if others else op["scales"], FLOAT32)
         # ONNX names no rounding here. onnxruntime rounds up on a shrinking axis, and else down.
@@ -57,7 +53,7 @@ def resize(context: Context, op: OnnxOp, x: Array, *others: Array | None) -> Any
     return x
 
 
-def _unless_rounded(context: Context, op: OnnxOp, *arguments: Array | None) -> Any:
+def _unless_rounded(context: Context, op: SchemaOp, *arguments: Array | None) -> Any:
     if op["mode"] == "nearest":
         raise NoDefinition
     return standard(context, op, *arguments)

@@ -1,12 +1,10 @@
 """Running one op on `onnx.reference`, and the table of ops that are defined here instead."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from onnx import TypeProto, defs, helper
@@ -14,10 +12,8 @@ from onnx import TypeProto, defs, helper
 from ....dtypes import Array, DType
 from ....op import Context
 from .. import schemas
-from ..protos import code_of, node_proto
-
-if TYPE_CHECKING:
-    from ..op import OnnxOp
+from ..protos import code_of
+from ..schema_op import SchemaOp, node_proto
 
 D = TypeVar("D", bound=Callable[..., Any])
 
@@ -38,7 +34,7 @@ def definition(*op_types: str, domain: str = "") -> Callable[[D], D]:
     return register
 
 
-def standard(context: Context, op: OnnxOp, *arguments: Any) -> tuple[Any, ...]:
+def standard(context: Context, op: SchemaOp, *arguments: Any) -> tuple[Any, ...]:
     inputs = [each for each in arguments if each is not None]
     evaluator = _evaluator(op, op.opset, tuple(map(_type_of, inputs)))
     if evaluator is None:
@@ -67,7 +63,7 @@ def _type_of(value: Array) -> tuple[DType, int] | None:
 
 
 @lru_cache(maxsize=4096)
-def _evaluator(op: OnnxOp, opset: int, types: tuple[tuple[DType, int] | None, ...]) -> Any:
+def _evaluator(op: SchemaOp, opset: int, types: tuple[tuple[DType, int] | None, ...]) -> Any:
     """A lone node would be run by the newest opset, and with that opset's defaults."""
     from onnx.reference import ReferenceEvaluator
 

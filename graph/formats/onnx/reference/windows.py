@@ -5,17 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ....dtypes import FLOAT64, INT64, Array, is_float
 from ....op import Context
+from ..schema_op import SchemaOp
 from .standard import definition
-
-if TYPE_CHECKING:
-    from ..op import OnnxOp
 
 _BAND_BYTES = 32 << 20
 _FEW_ELEMENTS = 16
@@ -25,7 +23,7 @@ _FEW_ELEMENTS = 16
 class _Geometry:
     """Per spatial axis, as vectors."""
 
-    def __init__(self, op: OnnxOp, x: Array, sizes: Sequence[int]) -> None:
+    def __init__(self, op: SchemaOp, x: Array, sizes: Sequence[int]) -> None:
         rank = x.ndim - 2
         self.auto_pad: str = op["auto_pad"]
         self.sizes = tuple(sizes)
@@ -110,7 +108,7 @@ def _add_bias(y: Array, bias: Array | None) -> Array:
 
 
 @definition("Conv")
-def conv(context: Context, op: OnnxOp, x: Array, w: Array, bias: Array | None = None) -> Array:
+def conv(context: Context, op: SchemaOp, x: Array, w: Array, bias: Array | None = None) -> Array:
     geometry, groups, rank = _Geometry(op, x, w.shape[2:]), op["group"], x.ndim - 2
     positions, depth = geometry.counts(), math.prod(w.shape[1:])
     view = _windows(x, {k + 2: geometry.slide(k, n) for k, n in enumerate(positions)}, 0)
@@ -136,7 +134,7 @@ def _bands(patches: Array, y: Array, axis: int) -> Iterator[tuple[Array, Array]]
 
 @definition("ConvTranspose")
 def conv_transpose(
-    context: Context, op: OnnxOp, x: Array, w: Array, bias: Array | None = None
+    context: Context, op: SchemaOp, x: Array, w: Array, bias: Array | None = None
 ) -> Array:
     geometry, groups = _Geometry(op, x, w.shape[2:]), op["group"]
     lengths, strides = geometry.lengths, geometry.strides
@@ -163,7 +161,7 @@ def conv_transpose(
 
 
 @definition("MaxPool", "AveragePool", "LpPool")
-def pool(context: Context, op: OnnxOp, x: Array) -> Any:
+def pool(context: Context, op: SchemaOp, x: Array) -> Any:
     geometry = _Geometry(op, x, op["kernel_shape"])
     rounds_up = op.get("ceil_mode") and not geometry.auto_pad.startswith("SAME")
     counts = geometry.counts(geometry.overhang()[1] if rounds_up else 0)
@@ -233,7 +231,7 @@ def _places_of_maxima(x: Array, slides: Sequence[_Slide], column_major: bool) ->
 
 
 @definition("GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool")
-def global_pool(context: Context, op: OnnxOp, x: Array) -> Array:
+def global_pool(context: Context, op: SchemaOp, x: Array) -> Array:
     axes = tuple(range(2, x.ndim))
     if op.op_type == "GlobalMaxPool":
         return x.max(axes, keepdims=True, initial=-np.inf)
@@ -243,7 +241,7 @@ def global_pool(context: Context, op: OnnxOp, x: Array) -> Array:
 
 
 @definition("MaxRoiPool")
-def max_roi_pool(context: Context, op: OnnxOp, x: Array, regions: Array) -> Array:
+def max_roi_pool(context: Context, op: SchemaOp, x: Array, regions: Array) -> Array:
     """There is no standard one. Corners are inclusive, and an empty bin gives 0."""
     height, width = op["pooled_shape"]
     y = np.zeros((len(regions), x.shape[1], height, width), x.dtype)

@@ -6,7 +6,7 @@ from ....facts import Fact
 from ....graph import Graph
 from ....node import Wire
 from ....symbolic import Expr
-from ..header import Header
+from ..header import OnnxHeader
 from ..protos import fixed_part, type_of
 
 
@@ -32,7 +32,7 @@ def declare_output(value: onnx.ValueInfoProto, graph: Graph, name: str) -> None:
 
 
 def _start(value: onnx.ValueInfoProto, graph: Graph, name: str, fact: Fact, is_input: bool) -> None:
-    if isinstance(graph.header, Header) and (name, is_input) in graph.header.declarations:
+    if isinstance(graph.header, OnnxHeader) and (name, is_input) in graph.header.declarations:
         value.CopyFrom(graph.header.declarations[name, is_input])
     value.name = name
     for dim in value.type.tensor_type.shape.dim:

@@ -7,11 +7,10 @@ from pathlib import Path
 import onnx
 
 from ....builder import Builder
-from ....commit import apply
-from ....export import ExportPatch
+from ....export import ExportPatch, lowered
 from ....facts import Fact
 from ....graph import Graph
-from ..header import Header
+from ..header import OnnxHeader
 from ..nodes import opsets_of
 from ..op import OnnxOp
 from .lowering import Lowering
@@ -24,7 +23,9 @@ _DEFAULT_OPSET = 18
 class OnnxExport:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        header = graph.header if isinstance(graph.header, Header) else Header(onnx.ModelProto())
+        header = (
+            graph.header if isinstance(graph.header, OnnxHeader) else OnnxHeader(onnx.ModelProto())
+        )
         self._data_files = header.data_files
         opsets = opsets_of(header.model.opset_import)
         ops = (node.op for node in graph.nodes)
@@ -47,21 +48,14 @@ class OnnxExport:
         store(self.draft(), path, self._data_files, inspect)
 
 
-def _lowered(graph: Graph) -> OnnxExport:
-    export = OnnxExport(copy := graph.copy())
-    for each in export.patches():
-        apply(copy, each.patch)
-    return export
-
-
 def save(graph: Graph, path: str | os.PathLike[str]) -> None:
     """Write the graph with no check, in the form that the suffix names. Raises InputError."""
-    _lowered(graph).store(Path(path))
+    lowered(graph, OnnxExport).store(Path(path))
 
 
 def to_proto(graph: Graph) -> onnx.ModelProto:
     """The whole model in memory. Raises InputError if ONNX cannot express a node."""
-    return _lowered(graph).draft().filled()
+    return lowered(graph, OnnxExport).draft().filled()
 
 
 def single_node(op: OnnxOp, inputs: Sequence[Fact]) -> onnx.ModelProto:

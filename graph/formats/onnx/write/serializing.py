@@ -15,9 +15,10 @@ from ....op import Op
 from ....ops import Const, Source
 from ..bodies import ControlOp
 from ..functions import Call
-from ..header import Header
+from ..header import OnnxHeader
 from ..op import OnnxOp
-from ..protos import attribute_proto, type_of
+from ..protos import type_of
+from ..schema_op import attribute_proto
 from ..tensors import code_of, is_plain
 from ..wire_format import LARGE
 from .declarations import declare_input, declare_output, dim_name
@@ -35,7 +36,7 @@ class Draft:
         self._value_names: Names[None] = Names()
         self._node_names: Names[None] = Names()
         self._functions: set[Hashable] = set()
-        if isinstance(graph.header, Header):
+        if isinstance(graph.header, OnnxHeader):
             model.CopyFrom(graph.header.model)
         upgraded = all(each.version != opsets[""] for each in model.opset_import)
         del model.graph.input[:], model.graph.output[:], model.opset_import[:]
