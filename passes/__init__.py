@@ -1,8 +1,8 @@
 """How a model changes, and whether it may: rules, passes, the timeline and the checker."""
 
+from .api import optimize
 from .check import Judgement, Sampling, Verdict, Witness
 from .driver import Pass
-from .optimize import optimize
 from .rule import Declined, Rule, rule
 from .step import Origin, Step
 from .timeline import Timeline

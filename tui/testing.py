@@ -1,25 +1,18 @@
 """For users' test suites. It lives here because a failure is drawn."""
 
-import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ..graph import Graph, load
 from ..passes import Sampling, Timeline, Verdict, optimize
+from ..passes.api import Model
 from ..passes.selection import Wanted, alone, as_pass
 from ..passes.user_passes import read_pass_file
 from .render import render_fault
-
-if TYPE_CHECKING:
-    from onnx import ModelProto
 
 _WIDTH, _HEIGHT = 100, 40
 
 
 def assert_preserves(
-    model: "Graph | ModelProto | str | os.PathLike[str]",
-    *passes: Wanted | Path,
-    sampling: Sampling | None = None,
+    model: Model, *passes: Wanted | Path, sampling: Sampling | None = None
 ) -> Timeline:
     """Fail, with the drawn patch and the witness, unless every step is checked and sound.
 
@@ -32,9 +25,8 @@ def assert_preserves(
         for each in passes
         for found in (read_pass_file(each) if isinstance(each, Path) else [as_pass(each)])
     ]
-    graph = model if isinstance(model, Graph) else load(model)
     sequence = [step for each in own for step in alone(each)]
-    timeline = optimize(graph, passes=sequence or None, sampling=sampling)
+    timeline = optimize(model, passes=sequence or None, sampling=sampling)
     unchecked = (step for step in timeline.steps if step.verdict == Verdict.UNCHECKED)
     if step := timeline.first_broken or next(unchecked, None):
         drawing = render_fault(timeline, step.index, _WIDTH, _HEIGHT)

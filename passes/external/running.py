@@ -14,10 +14,11 @@ from typing import Any
 
 import onnx
 
-from ...graph import InputError, load
+from ...graph import InputError
 from ...graph.errors import unknown_name
 from ...graph.formats.onnx.external_data import whole_model
 from ...graph.formats.onnx.header import OnnxHeader
+from ..api import new_timeline
 from ..check import Sampling
 from ..step import Origin
 from ..timeline import Timeline
@@ -69,7 +70,7 @@ def step_through(
     It is a function from a ModelProto to a ModelProto, an onnx-ir pass, or an onnxscript rewrite
     rule, rule set or list of rules. If it raises, the last step is a failed one.
     """
-    timeline = Timeline(load(model), (sampling or Sampling()) if check else None)
+    timeline = new_timeline(model, check, sampling)
     proto = onnx.ModelProto()
     proto.CopyFrom(model if isinstance(model, onnx.ModelProto) else whole_model(Path(model)))
     name, function, is_watched = _as_function(optimizer)

@@ -1,0 +1,22 @@
+"""Patchstep from Python. A name is imported at its first use, so that `--help` is quick."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = ["Declined", "InputError", "Patch", "Sampling", "Timeline", "rule"]
+__all__ += ["assert_preserves", "compare", "evaluate", "load", "optimize", "save", "step_through"]
+
+if TYPE_CHECKING:
+    from .graph import InputError, Patch, load
+    from .passes import Declined, Sampling, Timeline, optimize, rule
+    from .passes.api import compare, evaluate, save
+    from .passes.external import step_through
+    from .tui.testing import assert_preserves
+else:
+
+    def __getattr__(name):
+        homes = ".passes.api", ".graph", ".passes", ".passes.external", ".tui.testing"
+        for home in homes if name in __all__ else ():
+            if hasattr(module := import_module(home, __name__), name):
+                return getattr(module, name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

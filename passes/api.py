@@ -1,0 +1,76 @@
+"""What the commands do, as functions. None of them changes the model that it is given."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ..graph import Graph, InputError, evaluator, load
+from ..graph.dtypes import Array
+from .check import Sampling
+from .pipeline import run_passes
+from .selection import Wanted, check_skips, select
+from .skips import Skips
+from .timeline import Timeline
+from .write import refusal, write_model
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+Model: TypeAlias = "Graph | ModelProto | str | os.PathLike[str]"
+
+
+def own_graph(model: Model, lenient: bool = False) -> Graph:
+    return model.copy() if isinstance(model, Graph) else load(model, lenient=lenient)
+
+
+def new_timeline(model: Model, check: bool = True, sampling: Sampling | None = None) -> Timeline:
+    return Timeline(own_graph(model), (sampling or Sampling()) if check else None)
+
+
+def evaluate(graph: Model, inputs: Mapping[str, Any], seed: int = 0) -> dict[str, Array]:
+    """The model's outputs by name. `seed` drives its random ops."""
+    return evaluator.evaluate(graph if isinstance(graph, Graph) else load(graph), inputs, seed)
+
+
+def optimize(
+    graph: Model,
+    check: bool = True,
+    *,
+    passes: Sequence[Wanted] | None = None,
+    skip: Iterable[str | int] = (),
+    sampling: Sampling | None = None,
+) -> Timeline:
+    """Run passes, and judge each step unless `check` is false.
+
+    `passes` are names, passes or rules. `skip` names passes, rules or step numbers to leave out.
+    """
+    chosen, timeline = select(passes), new_timeline(graph, check, sampling)
+    timeline.skips = Skips(skip)
+    check_skips(timeline.skips.names, chosen)
+    run_passes(timeline, chosen)
+    return timeline
+
+
+def compare(
+    before: Model, after: Model, *, sampling: Sampling | None = None, check: bool = True
+) -> Timeline:
+    """The steps that lead from one model to another, or through a folder of snapshots."""
+    from .against import replay
+
+    timeline = new_timeline(before, check, sampling)
+    is_path = isinstance(after, str | os.PathLike)
+    replay(timeline, Path(after) if is_path else own_graph(after, lenient=True))
+    return timeline
+
+
+def save(source: "Model | Timeline", path: str | os.PathLike[str]) -> None:
+    """Write a model, or the graph at which a timeline stands, and check the file against it.
+
+    Raises InputError if the file fails its check, and leaves the path as it was.
+    """
+    if isinstance(source, Timeline) and not source.checker:
+        source = source.graph
+    timeline = source if isinstance(source, Timeline) else new_timeline(source)
+    if failure := refusal(write_model(timeline, path)):
+        raise InputError(f"{path} was not written: {failure}")
