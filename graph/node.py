@@ -104,9 +104,10 @@ class Node(Generic[OpT]):
             self._traits = _traits_of(self._op, *facts) if self.is_operation else _LEAF
         return self._traits
 
-    def twin(self, twins: dict[Wire, Wire]) -> Node[OpT]:
+    def twin(self, twins: dict[Wire, Wire], inputs: Sequence[Wire] | None = None) -> Node[OpT]:
         """A copy that reads the twins of this node's inputs, and enters its outputs among them."""
-        node = Node(self.name, self._op, [twins[wire] for wire in self.inputs], ())
+        read = self.inputs if inputs is None else inputs
+        node = Node(self.name, self._op, [twins[wire] for wire in read], ())
         node._unknowns, node._traits, node.replaced = self._unknowns, self._traits, self.replaced
         node.outputs = tuple(Wire(node, wire.slot, wire.name, wire.fact) for wire in self.outputs)
         twins.update(zip(self.outputs, node.outputs, strict=True))

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
-from ..graph import Delta, Graph, Patch, apply
+from ..graph import Delta, Graph, Patch, Wire, apply
+from ..graph.history import rewound
 from .check import Checker, Judgement, Sampling, Verdict
 from .check.verdict import worst
 from .loops import LoopWatch
@@ -115,6 +116,12 @@ class Timeline:
             step.judgement = worst([judgement, step.judgement])
             for listener in self.listeners:
                 listener(step)
+
+    def graph_at(self, position: int) -> tuple[Graph, dict[Wire, Wire]]:
+        """A copy of the graph after that step, and the copy's wire for each of the timeline's."""
+        first, last = sorted((position, self.position))
+        deltas = [delta for step in self.steps[first:last] for delta in step.deltas]
+        return rewound(self.graph, deltas, forward=position > self.position)
 
     def seek(self, position: int) -> None:
         if not 0 <= position <= len(self.steps):
