@@ -39,12 +39,12 @@ def screens(plan):
     engine = Engine(session.run.take)
     engine.run(plan)
     assert session.run.state == "finished", session.run.note
-    for number in range(session.last + 1):
+    for number in range(session.cursor.last + 1):
         for view in VIEWS:
             session.show(view)
             session.go(number)
             frame = Frame(session, 80, 24)
-            if question := session.run.next_question():
+            if question := frame.page.question:
                 engine.answer(question)
                 frame = Frame(session, 80, 24)
             yield str(Drawing(frame.lines))
@@ -176,6 +176,11 @@ def test_a_change_inside_a_body_is_shown_as_a_diff(tmp_path):
     assert "+ p = Tanh(x)" in " ".join(seen.split())
 
 
+def state_of(session):
+    parts = "cursor", "run", "scroll", "options", "teaching", "stops"
+    return [dict(vars(part)) for part in (session, *(getattr(session, name) for name in parts))]
+
+
 @pytest.mark.parametrize("sample", [None, "transformer-block", "bug-lost-consumer"])
 def test_no_sequence_of_moves_breaks_the_screen(sample):
     session = Session(Plan(sample or "still-loading.onnx"))
@@ -187,9 +192,12 @@ def test_no_sequence_of_moves_breaks_the_screen(sample):
     moves = [command.run for command in ALL if callable(command.run)]
     for _ in range(200):
         rng.choice(moves)(session)
-        page = Frame(session, *rng.choice([(80, 24), (160, 48), (44, 13)])).page
+        state = state_of(session)
+        frame = Frame(session, *rng.choice([(80, 24), (160, 48), (44, 13)]))
+        assert state_of(session) == state, "drawing must change nothing"
+        page, session.scroll = frame.page, frame.scroll
         if page.move:
             page.move(rng.choice([-1, 0, 0, 1, 9]))
-        if question := session.run.next_question():
+        if question := page.question:
             engine.answer(question)
-            assert "A fault" not in str(session.run.ask(question))
+            assert "A fault" not in str(session.run.reply(question))

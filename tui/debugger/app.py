@@ -13,7 +13,7 @@ from textual.screen import Screen
 from ..commands.signals import status_after
 from ..commands.status import Status
 from ..plan import Plan
-from ..trace.messages import Answer, Failed, SaveGraph, SaveReproducer
+from ..trace.messages import Answer, Failed, Question, SaveGraph, SaveReproducer
 from .keys import ALL
 from .link import Link
 from .run import Run
@@ -83,7 +83,7 @@ class Debugger(App[None]):
         self.link.start(plan)
         self.session.next_run = Run()
         if self.session.run.loaded is None:
-            self.session.plan, self.session.run = plan, self.session.next_run
+            self.session.plan, self.session.cursor.run = plan, self.session.next_run
         self._stamps = self._file_stamps()
         self.stepper.paint()
 
@@ -141,7 +141,7 @@ class Debugger(App[None]):
         gc.freeze()  # collections that walk a large trace would delay keys
         if self._plan and session.next_run and run.loaded:
             same_model = session.plan and session.plan.model == self._plan.model
-            number = session.place_in(run) if same_model else 0
+            number = session.cursor.place_in(run) if same_model else 0
             if number is not None:
                 session.adopt(self._plan, run, number)
         session.stop_waiting()
@@ -159,6 +159,6 @@ class Debugger(App[None]):
             self.session.run.take(failure)
             self.session.next_run = None
 
-    def _send_question(self) -> None:
-        if self.session.next_run is None and (question := self.session.run.next_question()):
+    def _send_question(self, question: Question) -> None:
+        if self.session.next_run is None and self.session.run.ask(question):
             self.link.send(question)

@@ -16,7 +16,7 @@ from ..draw.text import (
     shorten_name,
     spread,
 )
-from .keys import hints
+from .keys import Trait, hints
 from .session import Session
 from .views import VIEWS
 
@@ -24,7 +24,7 @@ MOST_WATCHES = 4
 
 
 def position(session: Session) -> str:
-    return f"step {session.number}/{session.last}"
+    return f"step {session.cursor.number}/{session.cursor.last}"
 
 
 def header(session: Session, width: int) -> Line:
@@ -55,10 +55,10 @@ def header(session: Session, width: int) -> Line:
 
 def _scrubber(session: Session, width: int) -> Line:
     """The run from left to right, with the current step and the broken ones."""
-    if width < 8 or not session.last:
+    if width < 8 or not session.cursor.last:
         return []
-    scale = (width - 1) / session.last
-    here = round(session.number * scale)
+    scale = (width - 1) / session.cursor.last
+    here = round(session.cursor.number * scale)
     track = "track", width
     cells = [Span("━", "accent", track)] * here + [Span("─", "faint", track)] * (width - here)
     for number in reversed(session.run.broken):
@@ -84,17 +84,17 @@ def tabs(session: Session, width: int) -> Line:
 def status(session: Session, width: int, roomy: bool) -> list[Line]:
     """The selected wire, the watched ones, and what is wrong with the run."""
     lines: list[Line] = []
-    node, wire = session.node, session.wire
+    node, wire = session.cursor.node, session.cursor.wire
     if node and wire and session.view != "steps":
-        record = session.graph.wire(wire)
+        record = session.cursor.graph.wire(wire)
         known = [Span("  "), *caption(record)]
         name = shorten_name(record.name, max(width - length(known) - 2, 16))
         line = [Span("▸ ", "accent"), Span(name), *known]
-        legend = [Span(session.history.legend, "muted")]
+        legend = [Span(session.cursor.history.legend, "muted")]
         lines.append(spread(line, legend, width) if length(line + legend) < width - 2 else line)
-    for watched, name in list(session.watches.items())[-MOST_WATCHES:]:
-        graph = session.sides[session.side]
-        heir = session.history.successor(watched, graph.tick)
+    for watched, name in list(session.stops.watches.items())[-MOST_WATCHES:]:
+        graph = session.cursor.shown
+        heir = session.cursor.history.successor(watched, graph.tick)
         now = [Span("is not in this graph", "muted")]
         if heir:
             now = [
@@ -103,10 +103,8 @@ def status(session: Session, width: int, roomy: bool) -> list[Line]:
                 *title(graph[heir[0]], "muted"),
             ]
         lines.append([Span("watch ", "rewired"), Span(shorten_name(name, width // 3) + "  "), *now])
-    if session.filter:
-        lines.append(
-            [Span("filter ", "rewired"), Span(session.filter), Span("  esc clears it", "muted")]
-        )
+    if words := session.options.filter:
+        lines.append([Span("filter ", "rewired"), Span(words), Span("  esc clears it", "muted")])
     if (run := session.next_run or session.run).note:
         role = "broken" if run.state == "failed" else "rewired"
         lines += cut(paragraph(run.note, width, role), 2, width)
@@ -116,12 +114,12 @@ def status(session: Session, width: int, roomy: bool) -> list[Line]:
     ]
 
 
-def footer(session: Session, width: int) -> Line:
+def footer(session: Session, traits: set[Trait], width: int) -> Line:
     if session.notice:
         return fit([Span(f" {session.notice}", "rewired")], width)
     entries = [
         [Span(f" {key}", "accent", ("command", n)), Span(f" {label} ", "muted", ("command", n))]
-        for key, label, n in hints(session)
+        for key, label, n in hints(session, traits)
     ]
     right = [span for entry in entries[-2:] for span in entry]  # help and quit are always there
     left: Line = []

@@ -1,12 +1,15 @@
 """Reasons for `continue` to stop at a step."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
 from ..draw.labels import mark_of
 from ..trace.history import History
+from ..trace.records import WireId
+from .cursor import Cursor
 
 KINDS = ("pass", "rule", "op", "node", "verdict")
 
@@ -21,6 +24,45 @@ class Breakpoint(NamedTuple):
     def hits(self, history: History, number: int) -> bool:
         shared = len(history.steps[number - 1].changes) > 1 and self.kind in ("op", "node")
         return (_remembered_hit if shared else _hit)(self, history, number)
+
+
+@dataclass
+class Stops:
+    breakpoints: list[Breakpoint] = field(default_factory=list[Breakpoint])
+    watches: dict[WireId, str] = field(default_factory=dict[WireId, str])
+
+    def reason(self, history: History, number: int) -> str:
+        """Why to stop at this step, if at all."""
+        for point in self.breakpoints if number else ():
+            if point.hits(history, number):
+                return f"Stopped at the breakpoint on {point}."
+        for wire, name in self.watches.items() if number else ():
+            if _watched(history, wire, number - 1) != _watched(history, wire, number):
+                return f"Stopped because {name} changed."
+        return ""
+
+    def toggle(self, point: Breakpoint) -> str:
+        """Returns what to tell."""
+        if point in self.breakpoints:
+            self.breakpoints.remove(point)
+            return f"Removed the breakpoint on {point}."
+        self.breakpoints.append(point)
+        return f"Breakpoint on {point}: c continues to it, C goes back to it."
+
+    def toggle_watch(self, cursor: Cursor) -> None:
+        wire, graph = cursor.wire, cursor.graph
+        same = [each for each in self.watches if graph.history.successor(each, graph.tick) == wire]
+        if wire and same:
+            del self.watches[same[0]]
+        elif wire:
+            self.watches[wire] = graph.wire(wire).name
+
+
+def _watched(history: History, wire: WireId, number: int) -> tuple[WireId, object] | None:
+    """What stands for a wire after a step, and what is known of it."""
+    graph = history.after(number)
+    heir = history.successor(wire, graph.tick)
+    return heir and (heir, graph.wire(heir))
 
 
 def _hit(point: Breakpoint, history: History, number: int) -> bool:

@@ -12,7 +12,7 @@ from textual.widgets import Input, OptionList, Static
 
 from ..draw.palette import Look
 from ..draw.text import Line, Span, printable
-from .sheet import as_text
+from .sheet import as_text, look_of
 
 
 class Dialog(ModalScreen[None]):
@@ -36,9 +36,9 @@ class Dialog(ModalScreen[None]):
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
 
-    def __init__(self, title: str, keys: str, look: Look) -> None:
+    def __init__(self, title: str, keys: str) -> None:
         super().__init__()
-        self.look: Look = look
+        self.look: Look = look_of(self.app)  # pyright: ignore[reportUnknownArgumentType]
         self.box = Vertical()
         self.box.border_title, self.box.border_subtitle = title, keys
 
@@ -63,12 +63,11 @@ class Ask(Dialog):
         self,
         title: str,
         about: str,
-        look: Look,
         accept: Callable[[str], object],
         choices: Callable[[str], Sequence[Choice]] = lambda _: (),
         text: str = "",
     ) -> None:
-        super().__init__(title, "enter accepts · esc cancels", look)
+        super().__init__(title, "enter accepts · esc cancels")
         self._about, self._accept, self._source = about, accept, choices
         self._input = Input(text)
         self._list = OptionList()
@@ -136,12 +135,11 @@ class Switches(Dialog):
     def __init__(
         self,
         title: str,
-        look: Look,
         accept: Callable[[list[str]], object],
         choices: Sequence[Choice],
         off: Sequence[str],
     ) -> None:
-        super().__init__(title, "space switches · enter reruns · esc cancels", look)
+        super().__init__(title, "space switches · enter reruns · esc cancels")
         self._accept, self._choices, self._off = accept, choices, list(off)
         self._list = OptionList(*map(self._prompt, choices))
 
@@ -186,8 +184,8 @@ class Notes(Dialog):
         Binding("k", "scroll(-1)"),
     ]
 
-    def __init__(self, title: str, look: Look, lines: Sequence[Line]) -> None:
-        super().__init__(title, "↑ ↓ scroll · esc closes", look)
+    def __init__(self, title: str, lines: Sequence[Line]) -> None:
+        super().__init__(title, "↑ ↓ scroll · esc closes")
         self._lines = lines
 
     def compose(self) -> ComposeResult:

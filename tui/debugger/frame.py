@@ -1,22 +1,15 @@
 """The whole screen as lines: header, step list, step, view, selection and footer."""
 
-from ..draw.text import (
-    Line,
-    Span,
-    clip,
-    filled,
-    fit,
-    on,
-    paragraph,
-    skip,
-    spread,
-    widest,
-)
+from dataclasses import replace
+
+from ..draw.text import Line, Span, clip, filled, fit, on, paragraph, skip, spread, widest
 from .bars import footer, header, position, status, tabs
 from .heading import lesson, step_heading, switches
+from .keys import Trait
 from .session import Session
 from .views import VIEWS, Page
 from .views.page import page_of
+from .views.step import check_view
 from .views.timeline import charts, timeline_view
 
 SIDEBAR = 34
@@ -25,10 +18,12 @@ SMALLEST = 40, 12
 
 
 class Frame:
-    """Drawing a frame also settles the session's scrolling, which depends on the size."""
+    """It changes nothing. `scroll` is the session's, fitted to the page and to the size."""
 
     def __init__(self, session: Session, width: int, height: int) -> None:
         self.page = page_of([])
+        self.scroll = replace(session.scroll)
+        self.traits: set[Trait] = set()
         self.body_height = 1
         self.sidebar = 0
         if width < SMALLEST[0] or height < SMALLEST[1]:
@@ -43,11 +38,8 @@ class Frame:
             main = [[*fit(a, SIDEBAR - 2), rule, *b] for a, b in zip(side, main, strict=True)]
         else:
             main = [[Span(" ", line[0].role if line else "plain"), *line] for line in main]
-        lines = [
-            on("bar", header(session, width)),
-            *main,
-            on("bar", footer(session, width)),
-        ]
+        top, bottom = header(session, width), footer(session, self.traits, width)
+        lines = [on("bar", top), *main, on("bar", bottom)]
         self.lines = [fit(line, width) for line in lines]
 
     def _main(self, session: Session, width: int, height: int) -> list[Line]:
@@ -58,7 +50,7 @@ class Frame:
             text = session.run.note if failed else loading
             return filled([[], *paragraph(text, inner, "broken" if failed else "muted")], height)
         roomy, cramped = height > 30, height <= 18
-        top = step_heading(session, inner + 1, 5 if roomy else 3 if cramped else 4)
+        top, abridged = step_heading(session, inner + 1, 5 if roomy else 3 if cramped else 4)
         if notes := lesson(session, inner + 1, height):
             top = [*filter(None, top), *notes]
         top += [tabs(session, inner + 1), *[[]] * roomy]
@@ -66,26 +58,33 @@ class Frame:
         if session.view == "steps" and not cramped:
             bottom = _two_charts(session, inner, 3 if roomy else 1) + bottom
         self.body_height = max(height - len(top) - len(bottom), 1)
-        self.page = VIEWS[session.view](session, inner, self.body_height)
-        top[0] = spread(top[0], switches(session), inner + 1)  # the view has decided on these
-        return filled([*top, *self._body(session, inner), *bottom], height)
+        if abridged and session.view == "check":
+            self.page = check_view(session, inner, self.body_height, retell=True)
+        else:
+            self.page = VIEWS[session.view](session, inner, self.body_height)
+        if self.page.one_sided and session.cursor.step and session.cursor.step.changes:
+            self.traits.add("one side")
+        top[0] = spread(top[0], switches(session, "one side" in self.traits), inner + 1)
+        return filled([*top, *self._body(inner), *bottom], height)
 
-    def _body(self, session: Session, width: int) -> list[Line]:
-        page, height = self.page, self.body_height
-        if session.follow and page.focus is not None:
-            session.scroll = _in_sight(session.scroll, page.focus, height)
-        session.scroll = max(min(session.scroll, page.height - height), 0)
-        lines = filled(page.lines(session.scroll, session.scroll + height), height)
+    def _body(self, width: int) -> list[Line]:
+        page, height, scroll = self.page, self.body_height, self.scroll
+        if scroll.follow and page.focus is not None:
+            scroll.top = _in_sight(scroll.top, page.focus, height)
+        scroll.top = max(min(scroll.top, page.height - height), 0)
+        lines = filled(page.lines(scroll.top, scroll.top + height), height)
         excess = max(widest(lines) - width - 1, 0)
-        if session.follow and page.columns and excess:
-            session.pan = min(max(session.pan, page.columns.stop - width), page.columns.start)
-        session.pan, session.overflows = max(min(session.pan, excess), 0), excess > 0
-        if session.pan:
-            lines = [skip(line, session.pan) for line in lines]
+        if scroll.follow and page.columns and excess:
+            scroll.left = min(max(scroll.left, page.columns.stop - width), page.columns.start)
+        scroll.left = max(min(scroll.left, excess), 0)
+        if excess:
+            self.traits.add("too wide")
+        if scroll.left:
+            lines = [skip(line, scroll.left) for line in lines]
         if page.height <= height:
             return [clip(line, width + 1) for line in lines]
         size = max(height * height // page.height, 1)
-        start = round((height - size) * session.scroll / (page.height - height))
+        start = round((height - size) * scroll.top / (page.height - height))
         return [
             [
                 *fit(line, width + 1),

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from .session import Session
 from .views import VIEWS
 from .views.graph import fold_level, fold_minor, fold_scope
 from .views.timeline import fold_group
+
+Trait = Literal["one side", "too wide"]  # of a view as it has been drawn
 
 
 @dataclass(frozen=True)
@@ -15,8 +18,12 @@ class Command:
     help: str
     run: Callable[[Session], object] | str  # a move in the session, or an action of the screen
     hint: str = ""  # its label in the footer
-    applies: Callable[[Session], object] = lambda _: True  # whether the footer offers it
+    applies: Callable[[Session], object] | Trait = lambda _: True  # whether the footer offers it
     urgent: bool = False  # offered before the others, for which a narrow footer may lack room
+
+    def is_offered(self, session: Session, traits: set[Trait]) -> object:
+        applies = self.applies
+        return self.hint and (applies(session) if callable(applies) else applies in traits)
 
     @property
     def shown_keys(self) -> list[str]:
@@ -49,17 +56,20 @@ def _in(*views: str) -> Callable[[Session], bool]:
 
 
 def _has_parts(session: Session) -> bool:
-    several = session.step is not None and len(session.step.changes) > 1
+    several = session.cursor.step is not None and len(session.cursor.step.changes) > 1
     return session.view == "values" or (several and session.view in ("patch", "code"))
 
 
 def _is_over(session: Session) -> bool:
-    return session.run.loaded is None or bool(session.tutor and session.number == session.last)
+    cursor = session.cursor
+    return session.run.loaded is None or bool(
+        session.teaching.tutor and cursor.number == cursor.last
+    )
 
 
 def _has_grid(session: Session) -> bool:
-    wire = session.wire
-    return session.view == "picture" and bool(wire and session.graph.wire(wire).region)
+    wire = session.cursor.wire
+    return session.view == "picture" and bool(wire and session.cursor.graph.wire(wire).region)
 
 
 def _fold(session: Session, close: bool) -> None:
@@ -74,44 +84,44 @@ def _detail(session: Session, by: int) -> None:
 
 
 def _pan(session: Session, columns: int) -> None:
-    session.pan, session.follow = session.pan + columns, False
+    session.scroll.left, session.scroll.follow = session.scroll.left + columns, False
 
 
 def _enter(session: Session) -> None:
-    if session.view == "steps" and session.group:
-        fold_group(session, session.group.is_open(session.number))
+    if session.view == "steps" and session.options.group:
+        fold_group(session, session.options.group.is_open(session.cursor.number))
     else:
         session.show("patch" if session.view in ("steps", "node") else "node")
 
 
 def _back(session: Session) -> None:
-    if session.filter:
-        session.filter = ""
+    if session.options.filter:
+        session.options.filter = ""
     else:
         session.show("patch")
 
 
 def _why_not(session: Session) -> None:
     session.show("node")
-    session.asks_why_not = True
+    session.options.asks_why_not = True
 
 
 def _switch_lesson(session: Session) -> None:
-    session.shows_lesson = not session.shows_lesson
-    if session.tutor is None:
+    session.teaching.shows_lesson = not session.teaching.shows_lesson
+    if session.teaching.tutor is None:
         session.notice = "There is no lesson beside this model."
 
 
 def _switch_pauses(session: Session) -> None:
-    session.pauses, session.paused = not session.pauses, False
-    session.notice = "n now pauses at each question." if session.pauses else "n no longer pauses."
+    teaching = session.teaching
+    teaching.pauses, teaching.paused = not teaching.pauses, False
+    session.notice = "n now pauses at each question." if teaching.pauses else "n no longer pauses."
 
 
 def _view_command(key: int, view: str) -> Command:
     def offered(session: Session) -> object:
-        return (
-            view == "picture" and session.view == "patch" and session.step and session.step.picture
-        )
+        step = session.cursor.step
+        return view == "picture" and session.view == "patch" and step and step.picture
 
     return Command(str(key), _VIEW_HELP[view], lambda session: session.show(view), view, offered)
 
@@ -134,7 +144,7 @@ COMMANDS: dict[str, list[Command]] = {
         Command("N", "Step over a pass", lambda s: s.over_pass(1)),
         Command("P", "Step back over a pass", lambda s: s.over_pass(-1)),
         Command("g,home", "Go to the model as loaded", lambda s: s.go(0)),
-        Command("G,end", "Go to the last step", lambda s: s.go(s.last)),
+        Command("G,end", "Go to the last step", lambda s: s.go(s.cursor.last)),
         Command("colon", "Go to a step by number", "app.prompt('go_to')"),
         Command(
             "f", "First broken step", lambda s: s.to_broken(0), "broken", lambda s: s.run.broken
@@ -148,9 +158,9 @@ COMMANDS: dict[str, list[Command]] = {
         Command(
             "space",
             "Switch between before and after",
-            Session.flip,
+            lambda s: s.cursor.flip(),
             "before/after",
-            lambda s: s.one_sided,
+            "one side",
         ),
         Command(
             "right_square_bracket",
@@ -174,9 +184,7 @@ COMMANDS: dict[str, list[Command]] = {
         Command("k,up", "Select the previous node or row; scroll up", "move(-1)"),
         Command("pagedown,ctrl+d", "Page down", "page(1)"),
         Command("pageup,ctrl+u", "Page up", "page(-1)"),
-        Command(
-            "L,shift+right", "Scroll right", lambda s: _pan(s, 16), "right", lambda s: s.overflows
-        ),
+        Command("L,shift+right", "Scroll right", lambda s: _pan(s, 16), "right", "too wide"),
         Command("H,shift+left", "Scroll left", lambda s: _pan(s, -16)),
         Command(
             "enter",
@@ -200,7 +208,7 @@ COMMANDS: dict[str, list[Command]] = {
             "consumer",
             _in("graph", "node", "values"),
         ),
-        Command("tab", "Another producer, consumer or output", Session.next_fork),
+        Command("tab", "Another producer, consumer or output", lambda s: s.cursor.next_fork()),
         Command(
             "slash", "Find a node by name or op; in Steps, filter", "app.prompt('find')", "find"
         ),
@@ -210,7 +218,7 @@ COMMANDS: dict[str, list[Command]] = {
             "More neighbours; in Graph, open a level of scopes",
             lambda s: _detail(s, 1),
             "wider",
-            lambda s: s.number and s.view == "patch",
+            lambda s: s.cursor.number and s.view == "patch",
         ),
         Command(
             "minus", "Fewer neighbours; in Graph, fold a level of scopes", lambda s: _detail(s, -1)
@@ -240,20 +248,29 @@ COMMANDS: dict[str, list[Command]] = {
     ],
     "Stop": [
         Command("b", "Set or remove a breakpoint", "app.prompt('breakpoints')", "breakpoint"),
-        Command("w", "Watch the selected wire, or stop watching", Session.toggle_watch, "watch"),
+        Command(
+            "w",
+            "Watch the selected wire, or stop watching",
+            lambda s: s.stops.toggle_watch(s.cursor),
+            "watch",
+        ),
         Command(
             "c",
             "Continue to a breakpoint or a watched change",
             lambda s: s.resume(1),
             "continue",
-            lambda s: s.breakpoints or s.watches,
+            lambda s: s.stops.breakpoints or s.stops.watches,
             urgent=True,
         ),
         Command("C", "Continue backward", lambda s: s.resume(-1)),
     ],
     "Learn": [
         Command(
-            "i", "Hide or show the lesson's notes", _switch_lesson, "lesson", lambda s: s.tutor
+            "i",
+            "Hide or show the lesson's notes",
+            _switch_lesson,
+            "lesson",
+            lambda s: s.teaching.tutor,
         ),
         Command("I", "Pause at the lesson's questions, or stop that", _switch_pauses),
     ],
@@ -289,9 +306,9 @@ ALL = [command for group in COMMANDS.values() for command in group]
 _NUMBERS = {command.keys: number for number, command in enumerate(ALL)}
 
 
-def hints(session: Session) -> list[tuple[str, str, int]]:
+def hints(session: Session, traits: set[Trait]) -> list[tuple[str, str, int]]:
     """For the footer: each key that applies, its label, and the number of its command."""
     usable = ALL if session.run.loaded else COMMANDS["Run"]
-    offered = [command for command in usable if command.hint and command.applies(session)]
+    offered = [command for command in usable if command.is_offered(session, traits)]
     offered.sort(key=lambda command: not command.urgent)
     return [(command.shown_keys[0], command.hint, _NUMBERS[command.keys]) for command in offered]

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -16,7 +16,6 @@ from .breakpoints import KINDS, Breakpoint, names_in
 from .dialogs import Ask, Choice, Dialog, Notes, Switches
 from .keys import COMMANDS
 from .picker import model_choices, next_sample
-from .sheet import look_of
 
 if TYPE_CHECKING:
     from .app import Debugger
@@ -28,7 +27,7 @@ _ASSIGNMENT = r"([^=]+)= *([0-9]{1,9})(?:[ ,]+|$)"
 class Prompts:
     def __init__(self, app: "Debugger") -> None:
         self.app = app
-        self.session = app.session
+        self.session, self.cursor = app.session, app.session.cursor
         self.plan = app.session.plan or Plan("")
 
     def _open(self, dialog: Dialog, closed: Callable[[], object] = lambda: None) -> None:
@@ -38,37 +37,29 @@ class Prompts:
 
         self.app.push_screen(dialog, repaint)
 
-    def _ask(
-        self,
-        title: str,
-        about: str,
-        accept: Callable[[str], object],
-        choices: Callable[[str], Sequence[Choice]] = lambda _: (),
-        text: str = "",
-    ) -> None:
-        self._open(Ask(title, about, look_of(self.app), accept, choices, text))
-
     def go_to(self) -> None:
         def accept(text: str) -> None:
-            if not text.isdecimal() or int(text) > self.session.last:
-                raise ValueError(f"Give a number from 0 to {self.session.last}.")
+            if not text.isdecimal() or int(text) > self.cursor.last:
+                raise ValueError(f"Give a number from 0 to {self.cursor.last}.")
             self.session.go(int(text))
 
-        self._ask("Go to step", f"A number from 0 to {self.session.last}.", accept)
+        self._open(Ask("Go to step", f"A number from 0 to {self.cursor.last}.", accept))
 
     def find(self) -> None:
         if self.session.view == "steps":
             about = "Words from a step's pass, rule, verdict, node or explanation."
-            self._ask("Filter the steps", about, self._filter, text=self.session.filter)
+            self._open(
+                Ask("Filter the steps", about, self._filter, text=self.session.options.filter)
+            )
         else:
             about = "Words from its name or op. Nodes of other steps come last."
-            self._ask("Find a node", about, self._reveal, self._nodes)
+            self._open(Ask("Find a node", about, self._reveal, self._nodes))
 
     def _filter(self, words: str) -> None:
-        self.session.filter, self.session.group = words, None
+        self.session.options.filter, self.session.options.group = words, None
 
     def _nodes(self, text: str) -> list[Choice]:
-        graph, words = self.session.sides[self.session.side], text.lower().split()
+        graph, words = self.cursor.shown, text.lower().split()
         lives = sorted(graph.history.lives, key=lambda life: life.kind == "const")
 
         def matching(present: bool) -> Iterator[Choice]:
@@ -87,7 +78,7 @@ class Prompts:
         return found + list(islice(matching(False), MOST_CHOICES - len(found)))
 
     def _reveal(self, id: str) -> None:
-        if not id.lstrip("-").isdecimal() or int(id) not in self.session.history.ids():
+        if not id.lstrip("-").isdecimal() or int(id) not in self.cursor.history.ids():
             raise ValueError("No node has such a name or op.")
         self.session.reveal(int(id))
         if self.session.view not in ("node", "values"):
@@ -98,18 +89,20 @@ class Prompts:
             kind, _, pattern = text.partition(" ")
             if kind not in KINDS or not pattern.strip():
                 raise ValueError(f"Start with one of {', '.join(KINDS)}; then a name.")
-            self.session.toggle_breakpoint(Breakpoint(kind, pattern.strip()))
+            self.session.notice = self.session.stops.toggle(Breakpoint(kind, pattern.strip()))
 
         about = "Choose one, or type a kind and a name or glob, such as: node *layer.3*"
         known = self._known_breakpoints()
-        self._ask("Breakpoints", about, accept, lambda text: self._breakpoint_choices(known, text))
+        self._open(
+            Ask("Breakpoints", about, accept, lambda text: self._breakpoint_choices(known, text))
+        )
 
     def _known_breakpoints(self) -> list[Breakpoint]:
         """Those that are set, those that the current step would hit, and then the rest."""
-        session, history = self.session, self.session.history
-        points = list(session.breakpoints)
-        for kind in KINDS if session.number else ():
-            names = islice(dict.fromkeys(names_in(history, session.number, kind)), 3)
+        session, history = self.session, self.cursor.history
+        points = list(session.stops.breakpoints)
+        for kind in KINDS if session.cursor.number else ():
+            names = islice(dict.fromkeys(names_in(history, session.cursor.number, kind)), 3)
             points += [Breakpoint(kind, name) for name in names]
         points += [Breakpoint("verdict", name) for name in VERDICT_SIGNS if name != "preserved"]
         points += [Breakpoint("pass", group.name) for group in session.run.outline.passes]
@@ -125,7 +118,7 @@ class Prompts:
         return [
             Choice(
                 [
-                    Span("● " if point in self.session.breakpoints else "  ", "broken"),
+                    Span("● " if point in self.session.stops.breakpoints else "  ", "broken"),
                     Span(point.kind.ljust(8), "muted"),
                     Span(point.pattern),
                 ],
@@ -140,15 +133,15 @@ class Prompts:
             axes = [word.removeprefix("i") for word in words if "=" not in word]
             if len(set(axes)) != len(axes) or len(axes) > 2 or not all(map(str.isdecimal, axes)):
                 raise ValueError("Give at most two different axes, such as: i2 i3")
-            self.session.grid_sizes = _assignments(" ".join(w for w in words if "=" in w))
-            self.session.grid_axes = tuple(map(int, axes))
+            self.session.options.grid_sizes = _assignments(" ".join(w for w in words if "=" in w))
+            self.session.options.grid_axes = tuple(map(int, axes))
             self.session.show("picture")
 
-        axes = [f"i{axis}" for axis in self.session.grid_axes]
-        now = " ".join(axes + [f"{name}={size}" for name, size in self.session.grid_sizes])
+        axes = [f"i{axis}" for axis in self.session.options.grid_axes]
+        now = " ".join(axes + [f"{name}={size}" for name, size in self.session.options.grid_sizes])
         symbol = next(iter(self.session.run.opened.symbols), "N")
         about = f"The axes down and across, and sizes, such as: i0 i1 {symbol}=12"
-        self._ask("The region's grid", about, accept, text=now)
+        self._open(Ask("The region's grid", about, accept, text=now))
 
     def choose_rules(self) -> None:
         run = self.session.run
@@ -167,14 +160,14 @@ class Prompts:
             self.session.notice = "These steps are replayed from elsewhere: they have no switches."
             return
         numbers = [each for each in self.plan.skip if each.isdecimal()]
-        if self.session.number and not numbers:
-            numbers = [str(self.session.number)]
+        if self.cursor.number and not numbers:
+            numbers = [str(self.cursor.number)]
         choices = [Choice([Span(f"step {number} alone")], number) for number in numbers] + choices
 
         def accept(off: list[str]) -> None:
             self.app.start(replace(self.plan, skip=tuple(off)))
 
-        self._open(Switches("Passes and rules", look_of(self.app), accept, choices, self.plan.skip))
+        self._open(Switches("Passes and rules", accept, choices, self.plan.skip))
 
     def choose_samples(self) -> None:
         symbols = self.session.run.opened.symbols
@@ -188,7 +181,7 @@ class Prompts:
 
         about = f"NAME=N for any of: {', '.join(('seed', *symbols))}"
         now = [f"{name}={size}" for name, size in (("seed", self.plan.seed), *self.plan.dims)]
-        self._ask("Sizes and seed", about, accept, text=" ".join(now))
+        self._open(Ask("Sizes and seed", about, accept, text=" ".join(now)))
 
     def open_model(self) -> None:
         chosen: list[str] = []
@@ -202,19 +195,19 @@ class Prompts:
                 self.app.exit()
 
         about = "Choose a sample, or type the path of an ONNX or NNEF model."
-        picker = Ask("Open a model", about, look_of(self.app), accept, model_choices)
+        picker = Ask("Open a model", about, accept, model_choices)
         picker.first = next_sample(self.session.plan)
         self._open(picker, closed)
 
     def save_graph(self) -> None:
-        number = max(self.session.number - 1 + self.session.side, 0)
+        number = max(self.cursor.number - 1 + self.cursor.side, 0)
         about = f"The graph after step {number}, as an ONNX file."
         self._save(
             "Save the graph", about, f"step{number}.onnx", lambda path: SaveGraph(number, path)
         )
 
     def save_reproducer(self) -> None:
-        number, step = self.session.number, self.session.step
+        number, step = self.cursor.number, self.cursor.step
         if step is None or not step.finding.witness:
             self.session.notice = "Only a broken step with a witness has a reproducer."
             return
@@ -238,7 +231,7 @@ class Prompts:
             self.app.link.send(ask(str(path)))
             self.session.notice = f"Saving {path}…"
 
-        self._ask(title, about, accept, text=f"{Path(self.plan.model).stem}.{suffix}")
+        self._open(Ask(title, about, accept, text=f"{Path(self.plan.model).stem}.{suffix}"))
 
     def help(self) -> None:
         two = self.app.size.width >= 150
@@ -274,7 +267,7 @@ class Prompts:
             lines = beside([stack(step, views, stop, run), stack(look, learn, legend)])
         else:
             lines = stack(*groups, legend)
-        self._open(Notes("Keys", look_of(self.app), lines))
+        self._open(Notes("Keys", lines))
 
 
 def _assignments(text: str) -> tuple[tuple[str, int], ...]:

@@ -35,7 +35,6 @@ class Run:
         self.note = ""  # what is slow, or how it ended
         self.broken: list[int] = []
         self.numbers: dict[tuple[str, str, str], list[int]] = {}  # of steps, by their identity
-        self.wanted: Question | None = None  # by the view that was drawn last
         self._asked: Question | None = None
         self._answers: dict[tuple[type, Question], Reply] = {}
 
@@ -83,18 +82,15 @@ class Run:
         first = self.broken[0]
         return f"{taken}; step {first} ({self.steps[first - 1].rule}) changes the outputs"
 
-    def ask(self, question: Question) -> Reply:
-        """The answer if it is here. If not, it is sent for, and this says why one has to wait."""
-        if (reply := self._answers.get((type(question), question))) is not None:
-            return reply
-        if self.state == "failed":
-            return "Only the engine can tell this, and it has stopped. R runs it again."
-        self.wanted = question
-        return "Asking the engine…"
+    def reply(self, question: Question) -> Reply:
+        """The answer if it is here, or else why it is not."""
+        stopped = "Only the engine can tell this, and it has stopped. R runs it again."
+        missing = stopped if self.state == "failed" else "Asking the engine…"
+        return self._answers.get((type(question), question), missing)
 
-    def next_question(self) -> Question | None:
-        """One at a time, so that holding a key down queues no work for steps that are past."""
-        if self._asked is not None:
-            return None
-        self._asked, self.wanted = self.wanted, None
-        return self._asked
+    def ask(self, question: Question) -> bool:
+        """Whether to send it: one at a time, so that holding a key down queues no stale work."""
+        if self._asked or self.state == "failed" or (type(question), question) in self._answers:
+            return False
+        self._asked = question
+        return True

@@ -8,6 +8,7 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
+from ..trace.messages import Question
 from .frame import SIDEBAR, Frame
 from .keys import ALL
 from .session import Session
@@ -24,11 +25,13 @@ class Stepper(Screen[None], inherit_bindings=False):
         for number, command in enumerate(ALL)
     ]
 
-    def __init__(self, debugger: App[None], session: Session, painted: Callable[[], None]) -> None:
+    def __init__(
+        self, debugger: App[None], session: Session, ask: Callable[[Question], None]
+    ) -> None:
         super().__init__()
         self.session = session
         self._debugger = debugger
-        self._painted = painted
+        self._ask = ask
         self.sheet = Sheet()
         self._frame = Frame(session, 0, 0)
 
@@ -47,12 +50,14 @@ class Stepper(Screen[None], inherit_bindings=False):
         width, height = self._debugger.size
         self._frame = Frame(self.session, width, height)
         self.sheet.show(self._frame.lines, look_of(self._debugger), width)
-        self._painted()
+        self.session.scroll = self._frame.scroll
+        if question := self._frame.page.question:
+            self._ask(question)
 
     async def action_command(self, number: int) -> None:
         session, run = self.session, ALL[number].run
         playing = session.playing
-        session.notice, session.follow = "", True
+        session.notice, session.scroll.follow = "", True
         if isinstance(run, str):
             await self.run_action(run)
         else:
@@ -73,7 +78,7 @@ class Stepper(Screen[None], inherit_bindings=False):
         rows = direction * max(self._frame.body_height - 2, 1)
         if self.session.view in ("graph", "steps"):
             self.action_move(rows)
-            self.session.scroll += rows
+            self.session.scroll.top += rows
         else:
             self._scroll_by(rows)
 
@@ -81,8 +86,8 @@ class Stepper(Screen[None], inherit_bindings=False):
         self._debugger.theme = THEMES[self._debugger.current_theme.dark].name
 
     def _scroll_by(self, rows: int) -> None:
-        self.session.scroll += rows
-        self.session.follow = False
+        self.session.scroll.top += rows
+        self.session.scroll.follow = False
 
     def _play_on(self) -> None:
         if self.session.playing:
@@ -104,22 +109,22 @@ class Stepper(Screen[None], inherit_bindings=False):
 
     async def on_click(self, event: events.Click) -> None:
         session = self.session
-        session.notice, session.follow = "", True
+        session.notice, session.scroll.follow = "", True
         match self.sheet.link_at(int(event.screen_x), int(event.screen_y)):
             case ("node", id), _:
-                session.select(id)
+                session.cursor.select(id)
                 if event.chain > 1:
                     session.show("node")
             case ("step", number), _:
                 session.go(number)
             case ("track", width), column:
-                session.go(round(column / (width - 1) * session.last))
+                session.go(round(column / (width - 1) * session.cursor.last))
             case ("row", index), _:
                 click_row(session, index)
             case ("view", index), _:
                 session.show(list(VIEWS)[index])
-            case ("side", side), _ if side != session.side:
-                session.flip()
+            case ("side", side), _ if side != session.cursor.side:
+                session.cursor.flip()
             case ("command", number), _:
                 await self.action_command(number)
             case _:

@@ -1,5 +1,7 @@
 """What a model's lesson has to say where the user stands."""
 
+from dataclasses import dataclass
+
 from ..draw.text import Line, Span, wrap
 from ..lesson import Lesson, Placement
 from .run import Run
@@ -27,3 +29,14 @@ class Tutor:
             paragraphs.append([Span("What happens next? ", "rewired"), Span(asked)])
         wrapped = (line for each in paragraphs for line in wrap(each, width - 2))
         return [[Span("▎ ", "rewired"), *line] for line in wrapped]
+
+
+@dataclass
+class Teaching:
+    tutor: Tutor | None = None
+    shows_lesson: bool = True
+    pauses: bool = False  # whether a lesson's question comes between two steps
+    paused: bool = False
+
+    def would_pause(self, number: int) -> bool:
+        return bool(self.pauses and not self.paused and self.tutor and self.tutor.question(number))

@@ -53,7 +53,7 @@ async def test_breakpoints_of_each_kind():
             await user.press("g", "b")
             await user.answer(point)
             assert f"step {number}/7" in await user.press("c"), point
-            user.session.breakpoints.clear()
+            user.session.stops.breakpoints.clear()
         await user.press("b")
         await user.answer("op Exp")
         assert "step 6/7" in await user.press("G", "C")

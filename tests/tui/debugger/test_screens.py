@@ -33,11 +33,9 @@ def frame_of():
     def frame(view, number, width, height):
         session.show(view)
         session.go(number)
-        lines = Frame(session, width, height).lines
-        if question := session.run.next_question():
+        if question := Frame(session, width, height).page.question:
             engine.answer(question)
-            lines = Frame(session, width, height).lines
-        return lines
+        return Frame(session, width, height).lines
 
     return frame
 

@@ -11,21 +11,23 @@ from .page import Page
 
 def _rows(session: Session) -> tuple[Sequence[Row], int | None]:
     """The rows, and which of them is selected."""
-    selected = session.selected[0] if session.selected else None
-    rows = rows_of(*session.sides, session.folds, keep=() if selected is None else (selected,))
-    return rows, None if selected is None else row_of(rows, session.sides[1][selected])
+    cursor, options = session.cursor, session.options
+    selected = cursor.selected_id
+    rows = rows_of(*cursor.sides, options.folds, keep=() if selected is None else (selected,))
+    return rows, None if selected is None else row_of(rows, cursor.sides[1][selected])
 
 
 def graph_view(session: Session, width: int, height: int) -> Page:
+    cursor = session.cursor
     rows, at = _rows(session)
 
     def lines(top: int, bottom: int) -> list[Line]:
-        return Lanes(session.sides[session.side], rows, top, bottom).draw(width, session.sides, at)
+        return Lanes(cursor.shown, rows, top, bottom).draw(width, cursor.sides, at)
 
     def move(by: int) -> None:
-        session.select(rows[min(max((at or 0) + by, 0), len(rows) - 1)].id)
+        cursor.select(rows[min(max((at or 0) + by, 0), len(rows) - 1)].id)
 
-    return Page(len(rows), lines, at, move if rows else None)
+    return Page(len(rows), lines, at, move if rows else None, one_sided=True)
 
 
 def fold_scope(session: Session, close: bool) -> None:
@@ -33,7 +35,7 @@ def fold_scope(session: Session, close: bool) -> None:
     rows, at = _rows(session)
     if at is None:
         return
-    row, scopes = rows[at], session.folds.scopes
+    row, scopes = rows[at], session.options.folds.scopes
     around = row.scope.rpartition("/")[0] if isinstance(row, Group) else row.scope
     if not close:
         scopes -= {row.scope}
@@ -41,25 +43,26 @@ def fold_scope(session: Session, close: bool) -> None:
         scopes |= {around}
     else:
         session.notice = "There is no name scope around this row."
-    session.folds = replace(session.folds, scopes=scopes)
+    session.options.folds = replace(session.options.folds, scopes=scopes)
 
 
 def fold_level(session: Session, by: int) -> None:
     """Show one level of scopes more or fewer, everywhere."""
-    scopes = {life.scope for life in session.history.lives if life.kind == "op"} - {""}
+    options = session.options
+    scopes = {life.scope for life in session.cursor.history.lives if life.kind == "op"} - {""}
     parts = [scope.split("/") for scope in scopes]
     every = {"/".join(each[:size]) for each in parts for size in range(1, len(each) + 1)} - {""}
     if not every:
         session.notice = "The names in this model have no scopes."
         return
     depths = [scope.count("/") for scope in every]
-    folded = min((scope.count("/") for scope in session.folds.scopes), default=max(depths) + 1)
+    folded = min((scope.count("/") for scope in options.folds.scopes), default=max(depths) + 1)
     depth = max(folded + by, min(depths))
     closed = frozenset(scope for scope in every if scope.count("/") >= depth)
-    session.folds = replace(session.folds, scopes=closed)
+    options.folds = replace(options.folds, scopes=closed)
 
 
 def fold_minor(session: Session) -> None:
-    session.folds = replace(session.folds, minor=not session.folds.minor)
-    state = "folded into labels" if session.folds.minor else "shown"
+    session.options.folds = replace(session.options.folds, minor=not session.options.folds.minor)
+    state = "folded into labels" if session.options.folds.minor else "shown"
     session.notice = f"Constants and shape arithmetic are {state}."

@@ -6,7 +6,7 @@ from typing import cast
 from ...draw.labels import MARKS, caption, mark_of, title
 from ...draw.text import Line, Span, fields, heading, linked, stack, table, wrap
 from ...trace.history import Snapshot
-from ...trace.messages import WhyNot
+from ...trace.messages import Reply, WhyNot
 from ...trace.records import Fields, NodeRecord
 from ..session import Session
 from .page import Page, page_of, remark
@@ -15,7 +15,7 @@ MOST_ROWS = 12
 
 
 def node_view(session: Session, width: int, height: int) -> Page:
-    node, graph = session.node, session.graph
+    node, graph = session.cursor.node, session.cursor.graph
     if node is None:
         return page_of(remark("No node is selected.", width))
     name = [Span(node.label, "strong"), Span(f"  {node.name}")]
@@ -23,10 +23,12 @@ def node_view(session: Session, width: int, height: int) -> Page:
         _section("Wires", _wires(graph, node, width), width),
         _section("History", _history(session, node, width), width),
     ]
-    reasons = _section("Why not here?", _reasons(session, node, width), width)
-    sections.insert(0 if session.asks_why_not else 2, reasons)
+    question = None if node.kind == "output" else WhyNot(session.cursor.graph_step, node.id)
+    reasons = _reasons(session.run.reply(question), width) if question else []
+    place = 0 if session.options.asks_why_not else 2
+    sections.insert(place, _section("Why not here?", reasons, width))
     attributes = fields([("module", node.module)] * bool(node.module) + [*node.attributes], width)
-    return page_of(stack([*wrap(name, width, 2), *attributes], *sections))
+    return page_of(stack([*wrap(name, width, 2), *attributes], *sections), question)
 
 
 def _section(name: str, lines: list[Line], width: int) -> list[Line]:
@@ -59,7 +61,7 @@ def _wires(graph: Snapshot, node: NodeRecord, width: int) -> list[Line]:
 
 
 def _history(session: Session, node: NodeRecord, width: int) -> list[Line]:
-    history = session.history
+    history = session.cursor.history
     events: list[tuple[Line, Line]] = []
     for tick, version in history.biography(node.id):
         number, _ = history.moment(tick)
@@ -84,10 +86,7 @@ def _history(session: Session, node: NodeRecord, width: int) -> list[Line]:
     return table(events, width)
 
 
-def _reasons(session: Session, node: NodeRecord, width: int) -> list[Line]:
-    if node.kind == "output":
-        return []
-    reply = session.run.ask(WhyNot(session.graph_step, node.id))
+def _reasons(reply: Reply, width: int) -> list[Line]:
     if isinstance(reply, str):
         return remark(reply, width)
     return fields(cast("Fields", reply), width) or remark("No rule looks at this op.", width)

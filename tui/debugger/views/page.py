@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ...draw.text import Line, paragraph
+from ...trace.messages import Question
 
 
 @dataclass(frozen=True)
@@ -13,12 +14,12 @@ class Page:
     focus: int | None = None  # the row to keep in sight
     move: Callable[[int], None] | None = None  # moves the selection; without it, keys scroll
     columns: range = range(0)  # to keep in sight, if lines are wider than the view
+    one_sided: bool = False  # it shows either the graph before the step or the one after it
+    question: Question | None = None  # for the engine, whose reply it shows
 
 
-def page_of(
-    lines: Sequence[Line], focus: int | None = None, move: Callable[[int], None] | None = None
-) -> Page:
-    return Page(len(lines), lambda top, bottom: lines[top:bottom], focus, move)
+def page_of(lines: Sequence[Line], question: Question | None = None) -> Page:
+    return Page(len(lines), lambda top, bottom: lines[top:bottom], question=question)
 
 
 def remark(text: str, width: int) -> list[Line]:

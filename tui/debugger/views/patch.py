@@ -10,7 +10,7 @@ from ...draw.scene import Scene
 from ...draw.step import column_width, draw_witness, left_out, side_by_side, titled_sides
 from ...draw.text import Line, beside, heading, plain, stack, widest
 from ...trace.records import BodyPicture, RegionPicture, TallyPicture
-from ..session import Session
+from ..session import Scroll, Session
 from .graph import graph_view
 from .page import Page, page_of, remark
 
@@ -21,8 +21,9 @@ _ROOM_BESIDE: dict[type, int] = {RegionPicture: 22, TallyPicture: 36}  # from wh
 
 
 def patch_view(session: Session, width: int, height: int) -> Page:
-    before, after, change = session.patch
-    step = session.step
+    cursor = session.cursor
+    before, after, change = cursor.patch
+    step = cursor.step
     if step is None:
         nodes = (life.id for life in after.history.lives if life.born == 0 and life.kind != "const")
         also = list(islice(nodes, SMALL_MODEL + 1))
@@ -35,36 +36,36 @@ def patch_view(session: Session, width: int, height: int) -> Page:
         return page_of(stack(draw_picture(step.picture, width), draw_witness(step.finding, width)))
     else:
         also = []
-    scene = Scene(before, after, change, session.hops, width, also)
-    selected = session.selected[0] if session.selected else None
+    scene = Scene(before, after, change, session.options.hops, width, also)
+    selected = cursor.selected_id
     boxes, lines, tops = _arranged(session, scene, width, height)
     if step is None and len(lines) > height + 1:
         return graph_view(session, width, height)
     if len(lines) == height + 1:  # only the last wire's caption: no reason to scroll
         lines = lines[: height + ("╎" not in plain(lines[-1]))]
-    session.paired = len(tops) == 2
     order = list(dict.fromkeys(id for side in tops for id in boxes.reading_order(side)))
     place = boxes.layout.places.get(selected) if selected is not None else None
 
     def move(by: int) -> None:
         at = order.index(selected) + by if selected in order else 0
         if 0 <= at < len(order) or abs(by) > 1:
-            session.select(order[min(max(at, 0), len(order) - 1)])
+            cursor.select(order[min(max(at, 0), len(order) - 1)])
         else:  # past the last box, to what stands below the drawing
-            session.scroll, session.follow = session.scroll + 3 * by, False
+            session.scroll = Scroll(session.scroll.top + 3 * by, session.scroll.left, follow=False)
 
     lines = _with_extras(session, lines + left_out(scene), width, height)
-    top = tops.get(session.side if place and session.side in place.sides else 1 - session.side, 0)
+    top = tops.get(cursor.side if place and cursor.side in place.sides else 1 - cursor.side, 0)
     focus = place.y + top + boxes.box_height // 2 if place else None
-    page = page_of(lines, focus, move if order else None)
-    return replace(page, columns=range(place.x, place.x + place.reach)) if place else page
+    columns = range(place.x, place.x + place.reach) if place else range(0)
+    page = replace(page_of(lines), focus=focus, columns=columns, one_sided=len(tops) == 1)
+    return replace(page, move=move) if order else page
 
 
 def _arranged(
     session: Session, scene: Scene, width: int, height: int
 ) -> tuple[Boxes, list[Line], dict[int, int]]:
     """Both sides if a wide screen has room for them. Also gives the row where each side starts."""
-    selected = session.selected[0] if session.selected else None
+    selected = session.cursor.selected_id
     if width >= WIDE and scene.reshapes:
         boxes = Boxes(scene, column_width(width), height - 1)
         if boxes.readable:
@@ -74,12 +75,12 @@ def _arranged(
             before, after = titled_sides(boxes, width, selected)
             return boxes, stack(before, after), {0: 1, 1: len(before) + 2}
     boxes = _beside_grid(session, scene, width, height) or Boxes(scene, width, height)
-    return boxes, boxes.draw(session.side, selected, ghosts=True), {session.side: 0}
+    return boxes, boxes.draw(session.cursor.side, selected, ghosts=True), {session.cursor.side: 0}
 
 
 def _beside_grid(session: Session, scene: Scene, width: int, height: int) -> Boxes | None:
     """On a narrow screen, a long formula in a caption gives way to the region's grid."""
-    picture = session.step and session.step.picture
+    picture = session.cursor.step and session.cursor.step.picture
     if width >= WIDE or not isinstance(picture, RegionPicture) or picture.grid is None:
         return None
     room = width - max(widest(draw_grid(picture.grid)), _ROOM_BESIDE[RegionPicture]) - _GAP
@@ -88,7 +89,7 @@ def _beside_grid(session: Session, scene: Scene, width: int, height: int) -> Box
 
 
 def _with_extras(session: Session, lines: list[Line], width: int, height: int) -> list[Line]:
-    step = session.step
+    step = session.cursor.step
     if step is None:
         return lines
     room = width - widest(lines) - _GAP
@@ -101,7 +102,7 @@ def _with_extras(session: Session, lines: list[Line], width: int, height: int) -
     else:
         lines = stack(lines, witness, picture and [heading("Picture", width, "muted"), *picture])
     if height - len(lines) > 8:  # a roomy screen also shows what is otherwise in the Code view
-        diff = draw_diff(*session.patch, width)
+        diff = draw_diff(*session.cursor.patch, width)
         diff = diff and [heading("Diff", width, "muted"), *diff]
         for block in (diff, draw_source(step.source, width) if step.source else []):
             lines = stack(lines, block) if len(lines) + len(block) < height else lines

@@ -6,7 +6,7 @@ from ...draw.step import draw_verdict, draw_witness
 from ...draw.text import heading, paragraph, stack
 from ...draw.values import draw_comparison
 from ...trace.history import shunts
-from ...trace.messages import RegionOf, Reply, ValuesOf
+from ...trace.messages import RegionOf, ValuesOf
 from ...trace.records import Comparison, RegionPicture
 from ..session import Session
 from .page import Page, page_of, remark
@@ -27,19 +27,20 @@ _NO_STEP = "This is the model as loaded. n takes the first step."
 
 def picture_view(session: Session, width: int, height: int) -> Page:
     """The step's own picture, then the region of the selected wire."""
-    own = session.step.picture if session.step else None
-    region: Reply | None = None
-    if wire := session.wire:
-        record = session.graph.wire(wire)
+    cursor, options = session.cursor, session.options
+    own = cursor.step.picture if cursor.step else None
+    region = question = None
+    if wire := cursor.wire:
+        record = cursor.graph.wire(wire)
         if record.region or own is None or isinstance(own, RegionPicture):
-            question = RegionOf(session.graph_step, wire, session.grid_axes, session.grid_sizes)
-            region = session.run.ask(question)
+            question = RegionOf(cursor.graph_step, wire, options.grid_axes, options.grid_sizes)
+            region = session.run.reply(question)
         if isinstance(own, RegionPicture) and isinstance(region, RegionPicture):
             own = None
         elif isinstance(own, RegionPicture) and own.wire == record.name:
             region = None  # it tells nearly all that the answer will
     blocks = [draw_picture(own, width)] if own else []
-    if session.step and session.step.picture is None:
+    if cursor.step and cursor.step.picture is None:
         blocks.append(remark("This step has no picture of its own.", width))
     if isinstance(region, RegionPicture):
         blocks.append(
@@ -47,37 +48,39 @@ def picture_view(session: Session, width: int, height: int) -> Page:
         )
     elif isinstance(region, str):
         blocks.append(remark(region, width))
-    return page_of(stack(*blocks))
+    return page_of(stack(*blocks), question)
 
 
 def values_view(session: Session, width: int, height: int) -> Page:
-    wire = session.wire
+    cursor = session.cursor
+    wire = cursor.wire
     if wire is None:
         return page_of(remark("No wire is selected.", width))
-    before, after = session.sides
-    pairs = shunts(*session.patch).items()
+    before, after = cursor.sides
+    pairs = shunts(*cursor.patch).items()
     old, new = next((p for p in pairs if wire in p), (wire, wire))
-    was = old if session.number and before.get(old[0]) else None
+    was = old if cursor.number and before.get(old[0]) else None
     now = new if after.get(new[0]) or was is None else None
-    question = ValuesOf(session.number, was, now, session.sample)
-    reply = session.run.ask(question)
+    question = ValuesOf(cursor.number, was, now, session.options.sample)
+    reply = session.run.reply(question)
     if isinstance(reply, Comparison):
-        return page_of(draw_comparison(reply, width))
-    return page_of(remark(str(reply), width))
+        return page_of(draw_comparison(reply, width), question)
+    return page_of(remark(str(reply), width), question)
 
 
 def code_view(session: Session, width: int, height: int) -> Page:
-    step = session.step
+    step = session.cursor.step
     if step is None:
         return page_of(remark(_NO_STEP, width))
     source = draw_source(step.source, width) if step.source else []
     printed = paragraph(step.printed.expandtabs(), width)
     printed = printed and [heading("Printed since the step before", width, "muted"), *printed]
-    return page_of(stack(draw_diff(*session.patch, width), printed, source))
+    return page_of(stack(draw_diff(*session.cursor.patch, width), printed, source))
 
 
-def check_view(session: Session, width: int, height: int) -> Page:
-    step, run = session.step, session.run
+def check_view(session: Session, width: int, height: int, retell: bool = False) -> Page:
+    """`retell` gives in full what the heading has had to cut."""
+    step, run = session.cursor.step, session.run
     ending = [heading("The run", width, "muted"), *paragraph(run.note, width)] if run.note else []
     if step is None:
         return page_of(stack(remark(_NO_STEP, width), ending))
@@ -85,11 +88,5 @@ def check_view(session: Session, width: int, height: int) -> Page:
     in_full = [*paragraph(step.explanation, width), *draw_verdict(finding, width)]
     meaning = "" if finding.traceback else _MEANINGS[finding.verdict]
     terms = (text for term, text in _TERMS.items() if term in finding.basis)
-    return page_of(
-        stack(
-            in_full if session.abridged else [],
-            remark(" ".join([meaning, *terms]).strip(), width),
-            draw_witness(finding, width),
-            ending,
-        )
-    )
+    gloss = remark(" ".join([meaning, *terms]).strip(), width)
+    return page_of(stack(in_full if retell else [], gloss, draw_witness(finding, width), ending))

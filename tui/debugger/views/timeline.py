@@ -12,9 +12,10 @@ from .page import Page, page_of, remark
 
 def _rows(session: Session) -> tuple[Sequence[Row], int | None]:
     """The rows, and which of them stands for the place where the user is."""
+    cursor, options = session.cursor, session.options
     outline = session.run.outline
-    rows = outline.matches(session.filter) if session.filter else outline.rows(session.number)
-    for row in (session.group, session.number, *reversed(outline.groups_of(session.number))):
+    rows = outline.matches(options.filter) if options.filter else outline.rows(cursor.number)
+    for row in (options.group, cursor.number, *reversed(outline.groups_of(cursor.number))):
         if row is not None and row in rows:
             return rows, rows.index(row)
     return rows, None
@@ -23,7 +24,7 @@ def _rows(session: Session) -> tuple[Sequence[Row], int | None]:
 def timeline_view(session: Session, width: int, height: int) -> Page:
     rows, at = _rows(session)
     if not rows:
-        return page_of(remark(f"No step mentions {session.filter!r}.", width))
+        return page_of(remark(f"No step mentions {session.options.filter!r}.", width))
 
     def lines(top: int, bottom: int) -> list[Line]:
         drawn: list[Line] = []
@@ -47,7 +48,7 @@ def stand_on(session: Session, row: Row) -> None:
     if isinstance(row, int):
         session.go(row)
     else:
-        session.group = row
+        session.options.group = row
 
 
 def click_row(session: Session, index: int) -> None:
@@ -55,24 +56,24 @@ def click_row(session: Session, index: int) -> None:
     if isinstance(row, int):
         session.go(row)
     else:
-        row.opened = not row.is_open(session.number)
+        row.opened = not row.is_open(session.cursor.number)
 
 
 def fold_group(session: Session, close: bool) -> None:
     """Open the group under the cursor, or close the innermost open one around it."""
-    group = session.group
-    around = session.run.outline.groups_of(group.first if group else session.number)
+    group = session.options.group
+    around = session.run.outline.groups_of(group.first if group else session.cursor.number)
     around = [
         g for g in around[: group.depth + 1 if group else 2] if not g.depth or g.last > g.first
     ]
-    candidates = [each for each in around if each.is_open(session.number) == close]
+    candidates = [each for each in around if each.is_open(session.cursor.number) == close]
     if candidates:
-        session.group = candidates[-1 if close else 0]
-        session.group.opened = not close
+        session.options.group = candidates[-1 if close else 0]
+        session.options.group.opened = not close
 
 
 def _group(session: Session, group: Group, width: int) -> Line:
-    arrow = "▾" if group.is_open(session.number) else "▹"
+    arrow = "▾" if group.is_open(session.cursor.number) else "▹"
     name = Span(group.name, "plain" if group.depth else "strong")
     verdicts = [v for v in SEVERITY if v in group.verdicts]
     tally = [Span(f" {group.verdicts[v]:,} {VERDICT_SIGNS[v]}", v) for v in verdicts]
@@ -88,10 +89,10 @@ def _step(session: Session, number: int, width: int) -> Line:
     if number == 0:
         return [Span("  the model as loaded", "muted")]
     step = session.run.steps[number - 1]
-    digits = len(str(session.last))
+    digits = len(str(session.cursor.last))
     rule = session.run.outline.groups_of(number)[-1]
-    alone = rule.first == rule.last or bool(session.filter)
-    stops = any(point.hits(session.history, number) for point in session.breakpoints)
+    alone = rule.first == rule.last or bool(session.options.filter)
+    stops = any(point.hits(session.cursor.history, number) for point in session.stops.breakpoints)
     line = [Span("●" if stops else " ", "broken"), Span(f"  {number:>{digits}} ", "muted")]
     if alone:
         line.append(Span(step.rule + " "))
@@ -112,10 +113,10 @@ def charts(session: Session, width: int, rows: int) -> list[Line]:
     run = session.run
     if run.loaded is None:
         return []
-    numbers = [round(column * session.last / max(width - 1, 1)) for column in range(width)]
+    numbers = [round(column * session.cursor.last / max(width - 1, 1)) for column in range(width)]
     points = [run.steps[number - 1] if number else run.loaded for number in numbers]
-    now = session.step or run.loaded
-    here = sum(number <= session.number for number in numbers)
+    now = session.cursor.step or run.loaded
+    here = sum(number <= session.cursor.number for number in numbers)
     lines: list[Line] = []
     for label, heights in (
         (count(now.nodes, "node"), [point.nodes for point in points]),
