@@ -1,11 +1,13 @@
 """Wiring new nodes, for a loader, an expansion or a patch."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from .dtypes import Array, DType
+from .errors import CONFLICTS, Undetermined
 from .facts import Fact
 from .node import Node, Wire
 from .op import Op, infer_outputs
@@ -34,6 +36,17 @@ class Builder:
         name = name or op.label.lower()
         node = Node(f"{self.prefix}.{name}" if self.prefix else name, op, inputs, facts)
         self.nodes.append(node)
+        return node
+
+    def add_like(self, model: Node[Op], op: Op, inputs: Sequence[Wire]) -> Node[Op]:
+        """A node named as `model` is. It has its facts too, where inference says little."""
+        facts = [wire.fact for wire in model.outputs]
+        with suppress(Undetermined, *CONFLICTS):
+            inferred = zip(infer_outputs(op, [wire.fact for wire in inputs]), facts, strict=True)
+            facts = [new if new.known or new.items else declared for new, declared in inferred]
+        node = self.add_node(op, inputs, model.name, facts)
+        for wire, named in zip(node.outputs, model.outputs, strict=True):
+            wire.name = named.name
         return node
 
     def add(self, op: Op, *inputs: Wire, name: str = "") -> Wire:

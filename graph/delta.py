@@ -16,6 +16,14 @@ class Change(NamedTuple, Generic[T]):
     after: T
 
 
+class InnerDelta(NamedTuple):
+    """What was done to a copy of one of the host's bodies, which the host's successor holds."""
+
+    host: Node[Op]
+    name: str
+    delta: "Delta"
+
+
 @dataclass(slots=True)
 class Delta:
     """`added` and `removed` list producers first; `removed` includes the nodes left dead."""
@@ -34,3 +42,9 @@ class Delta:
     moved_outputs: dict[str, Change[Wire]] = field(default_factory=dict[str, Change[Wire]])
     inputs: Change[tuple[Wire, ...]] | None = None  # these two only if the interface changed
     outputs: Change[dict[str, Wire]] | None = None
+    inner: InnerDelta | None = None
+
+    @property
+    def levels(self) -> list[InnerDelta]:
+        """From the outermost body that changed to the one where the patch lies."""
+        return [self.inner, *self.inner.delta.levels] if self.inner else []

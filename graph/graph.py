@@ -70,9 +70,9 @@ class Graph:
         """The sizes that the inputs leave open."""
         return symbols_of(dim for wire in self.inputs for dim in wire.fact.known_shape or ())
 
-    def copy(self) -> Graph:
-        """New nodes and wires that share the ops, and so the weights. Regions are left behind."""
-        twins: dict[Wire, Wire] = {}
+    def copy(self, twins: dict[Wire, Wire] | None = None) -> Graph:
+        """New nodes and wires, entered in `twins`, that share the ops. Regions are left behind."""
+        twins = {} if twins is None else twins
         nodes = [node.twin(twins) for node in self.nodes]
         outputs = {name: twins[wire] for name, wire in self.outputs.items()}
         return Graph(nodes, [twins[wire] for wire in self.inputs], outputs, self.name, self.header)

@@ -101,6 +101,11 @@ class Op:
         return True
 
     @property
+    def bodies(self) -> Mapping[str, Any]:
+        """The graphs that it holds, by name. See `bodies.BodyOp`."""
+        return {}
+
+    @property
     def label(self) -> str:
         return type(self).__name__
 

@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Container, Mapping, Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 from .builder import Builder
+from .delta import InnerDelta
+from .graph import Graph
 from .node import Node, Wire
 from .op import Op
 from .region import Region
+
+
+class InnerPatch(NamedTuple):
+    """What a patch was lifted from: a patch against a body, neither of which has been touched."""
+
+    name: str
+    body: Graph
+    patch: Patch
+    outcome: InnerDelta
 
 
 class Patch(Builder):
@@ -28,6 +39,7 @@ class Patch(Builder):
         self.forced = False  # commit even if dtypes or shapes change, for the checker to judge
         self.explanation = ""
         self.detail: object = None  # plain data for the picture of this mechanism
+        self.inner: InnerPatch | None = None
 
     @staticmethod
     def replace(node: Node[Op], op: Op, inputs: Sequence[Wire]) -> Patch:
@@ -59,6 +71,24 @@ class Patch(Builder):
         self.explanation = explanation
         self.detail = detail
         return self
+
+    def copy(self, twins: dict[Wire, Wire]) -> Patch:
+        """The same patch, against a copy of its graph. `twins` maps the wires to that copy's."""
+
+        def twin(wire: Wire) -> Wire:
+            return twins.get(wire, wire)  # a stray wire is for the commit to refuse
+
+        twins = {wire: wire for wire in self.taps} | twins
+        copy = Patch(self.prefix).because(self.explanation, self.detail)
+        copy.nodes = [node.twin(twins) for node in self.nodes]
+        copy.shunts = {twin(old): twin(new) for old, new in self.shunts.items()}
+        copy.dropped = [twin(node.output).node for node in self.dropped]
+        copy.spared = {new.node for old, new in twins.items() if old.node in self.spared}
+        copy.regions = {twin(wire): region for wire, region in self.regions.items()}
+        copy.inputs = self.inputs and [twin(wire) for wire in self.inputs]
+        copy.outputs = self.outputs and {name: twin(w) for name, w in self.outputs.items()}
+        copy.forced, copy.inner = self.forced, self.inner
+        return copy
 
     @property
     def taps(self) -> list[Wire]:

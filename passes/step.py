@@ -17,14 +17,6 @@ class Origin:
     reconstructed: bool = False  # cut from the difference of two models, not seen happening
 
 
-@dataclass(frozen=True)
-class InnerChange:
-    """The detail of a step that changes a body: the names of the nodes in there."""
-
-    removed: tuple[str, ...]
-    added: tuple[str, ...]
-
-
 @dataclass
 class Step:
     """Most steps are one patch. A failed one changed nothing, and has the traceback."""
@@ -42,14 +34,24 @@ class Step:
         return self.judgement.verdict
 
     @property
+    def place(self) -> list[tuple[str, str]]:
+        """The names of hosts and bodies, outermost first, if it is one patch in a body."""
+        levels = self.deltas[0].levels if len(self.deltas) == 1 else ()
+        return [(level.host.name, level.name) for level in levels]
+
+    @property
     def removed_names(self) -> list[str]:
-        inner = self.detail.removed if isinstance(self.detail, InnerChange) else ()
-        return [*(node.name for node in self.removed), *inner]
+        inner = (node for delta in self._inner_deltas for node in delta.removed)
+        return [node.name for node in (*self.removed, *inner)]
 
     @property
     def added_names(self) -> list[str]:
-        inner = self.detail.added if isinstance(self.detail, InnerChange) else ()
-        return [*(node.name for node in self.added), *inner]
+        inner = (node for delta in self._inner_deltas for node in delta.added)
+        return [node.name for node in (*self.added, *inner)]
+
+    @property
+    def _inner_deltas(self) -> list[Delta]:
+        return [level.delta for delta in self.deltas for level in delta.levels]
 
     @property
     def removed(self) -> list[Node[Op]]:

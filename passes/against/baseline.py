@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -12,9 +12,10 @@ import numpy as np
 from ...graph import Context, EvaluationError, Graph, Node, Op, Wire
 from ...graph.errors import Unsupported
 from ...graph.evaluator import run_node
+from ...graph.numbering import Numbering
 from ..check.values import Value
 from .fingerprints import Fingerprint, ValueIndex, fingerprint
-from .structure import is_literal, is_source, signature
+from .structure import is_literal, signature
 
 _MAX_FAN_OUT = 32
 """A wire with more readers than this says nothing about which of them is meant."""
@@ -36,27 +37,20 @@ class Baseline:
     def __init__(self, graph: Graph, find_probe: Callable[[], Probe]) -> None:
         self.graph = graph
         self.nodes = graph.nodes
-        self.leader: dict[Wire, Wire] = {}
+        self._numbering = numbering = Numbering(graph.inputs, operation=signature)
+        self.leader = {w: numbering.leader(w) for node in self.nodes for w in node.outputs}
         self._find_probe = find_probe
-        self._by_structure: dict[Hashable, list[Node[Op]]] = defaultdict(list)
         self._readers: dict[Wire, list[Node[Op]]] = defaultdict(list)
         self._fingerprints: dict[Wire, Fingerprint | None] = {}
         for node in self.nodes:
-            first = node
-            if not is_source(node.output):
-                inputs = tuple(self.leader[wire] for wire in node.inputs)
-                twins = self._by_structure[signature(node), inputs]
-                if twins and (node.op.pure or is_literal(node.output)):
-                    first = twins[0]
-                else:
-                    twins.append(node)
-                    for wire in dict.fromkeys(inputs):
-                        self._readers[wire].append(node)
-            self.leader.update(zip(node.outputs, first.outputs, strict=True))
+            if self.leader[node.output] is node.output:
+                for wire in dict.fromkeys(self.leader[wire] for wire in node.inputs):
+                    self._readers[wire].append(node)
 
     def like(self, node: Node[Op], inputs: Sequence[Wire | None]) -> Sequence[Node[Op]]:
         """The nodes that do the same to these leaders. Only impure ones can be several."""
-        return self._by_structure.get((signature(node), tuple(inputs)), ())
+        known = [wire for wire in inputs if wire and wire in self.leader]
+        return self._numbering.like(node, known) if len(known) == len(inputs) else ()
 
     def readers(self, leader: Wire) -> Sequence[Node[Op]]:
         found = self._readers.get(leader, ())

@@ -2,19 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
-from ...graph import Graph, Node, Op, Patch, Wire
-from ...graph.formats.onnx.bodies import ControlOp
+from ...graph import Graph, Node, Op, Wire
+from ...graph.bodies import BodyOp
+from ...graph.control import first_trip
+from ...graph.nesting import Closure, own_inputs
 from .baseline import Baseline, Probe
-from .bodies import BodyStage, Host, first_arguments, have_like_bodies, own_inputs, recaptured
+from .bodies import BodyStage, have_like_bodies
 from .interface import Interfaces
 from .pairing import Pairing
 from .rebuilding import Rebuilder
 from .recovery import track
-from .stage import Stage, add_like
+from .stage import Stage
 from .structure import is_source, same_literal, signature
 from .tidying import drop_unused, restore_constants, restore_unused
 from .tracking import Tracker
@@ -113,7 +116,7 @@ class _Cutter:
         # Other arguments may make up for other bodies, as when a Not goes and the branches swap.
         same_arguments = rebuilder.reads_images(own_inputs(old), own_inputs(new))
         if same_arguments or not pending or not self._commit(pending, unless_broken=True):
-            self._edit_bodies(cast("Node[ControlOp]", old), cast("Node[ControlOp]", new))
+            self._edit_bodies(cast("Node[BodyOp]", old), cast("Node[BodyOp]", new))
 
     def _leave(self, old: Node[Op]) -> None:
         """Whatever still reads the node moves to its partner.
@@ -168,29 +171,34 @@ class _Cutter:
                 (ends if changed and (below in faults or not lasting) else stack).append(below)
         return ends
 
-    def _edit_bodies(self, old: Node[ControlOp], new: Node[ControlOp]) -> None:
+    def _edit_bodies(self, old: Node[BodyOp], new: Node[BodyOp]) -> None:
         """Cut each body as a model of its own, and then change what is left of the node."""
         rebuilder, tracker = self.rebuilder, self.tracker
         has, wanted = old.op.split(old.inputs)[1], new.op.split(new.inputs)[1]
         loose = rebuilder.draft()
         wants = [rebuilder.build(loose, wire, has) for wire in wanted]
-        host = Host(rebuilder.stage, old, [*dict.fromkeys([*has, *wants])], rebuilder.settled)
+        captured = [*dict.fromkeys([*has, *wants])]
         with np.errstate(all="ignore"):
             context = self.baseline.probe.context
             given = [self.baseline.value(wire) for wire in self.first_inputs[old]]
-            own = {name: first_arguments(old, name, given, context) for name in host.bodies}
+            first = first_trip(old, given, context)
         known = {a: tracker.value(tracker.reading(b)) for a, b in zip(wants, wanted, strict=True)}
         known.update(zip(has, old.op.split(given)[1], strict=True))
-        for name, body in host.bodies.items():
-            arguments = [*own[name], *(known[wire] for wire in host.captures)]
+        node = old
+        for name, original in old.op.bodies.items():
+            closure = Closure(original, has)
+            body, count = closure.capturing(captured), len(closure.own_inputs)
+            arguments = [*(first[:count] or [None] * count), *(known[wire] for wire in captured)]
             probe = Probe(dict(zip(body.inputs, arguments, strict=True)), context)
-            target = recaptured(new.op.bodies[name], wants, host.captures, body)
-            transform(BodyStage(host, name), target, lambda found=probe: found)
-        node, draft = host.node, rebuilder.draft()
-        inputs = [rebuilder.build(draft, wire, node.inputs) for wire in own_inputs(new)]
-        op, inputs = host.rebuilt(draft, new.op, inputs)
-        if (op, inputs) != host.rebuilt(Patch(), node.op, own_inputs(node)):
-            successor = add_like(draft, new, op, inputs)
+            target = Closure(new.op.bodies[name], wants).capturing(captured, like=body)
+            stage = BodyStage(rebuilder, node, name, body, captured)
+            transform(stage, target, lambda found=probe: found)
+            node = stage.host
+        draft = rebuilder.draft()
+        op = replace(new.op, graphs=node.op.graphs, captures=node.op.captures)
+        own = [rebuilder.build(draft, wire, node.inputs) for wire in own_inputs(new)]
+        if op != node.op or own != list(own_inputs(node)):
+            successor = draft.add_like(new, op, [*own, *node.op.split(node.inputs)[1]])
             rebuilder.submit(draft.shunt_node(node, successor.outputs))
             node = successor
         rebuilder.settle(zip(new.outputs, node.outputs, strict=True))

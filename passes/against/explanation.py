@@ -98,7 +98,7 @@ def _differences(old: Node[Op], new: Node[Op]) -> list[str]:
     found: list[str] = []
     for name in {**old.op.settings(), **new.op.settings()}:
         was, now = old.op.get(name), new.op.get(name)
-        if not isinstance(was, Graph) and content_key(was) != content_key(now):
+        if content_key(was) != content_key(now):
             found.append(f"{name} changes {_from_to(was, now)}")
     mine, theirs = old.op, new.op
     if isinstance(mine, FileOp) and isinstance(theirs, FileOp) and mine.version != theirs.version:

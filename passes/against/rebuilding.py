@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from ...graph import Node, Op, Patch, Wire
 from ...graph.evaluator import schedule
 from .explanation import explain
-from .stage import Stage, add_like
+from .stage import Stage
 from .structure import is_literal, same_literal, signature
 
 
@@ -74,7 +74,7 @@ class Rebuilder:
             if node.output not in draft.made:
                 inputs = [self._wire(draft, wire, beside) for wire in node.inputs]
                 op = node.op.with_stream(self._streams.get(node, node.op.stream))
-                built = add_like(draft, node, op, inputs)
+                built = draft.add_like(node, op, inputs)
                 draft.made.update(zip(node.outputs, built.outputs, strict=True))
         return self._wire(draft, new, beside)
 
@@ -87,7 +87,7 @@ class Rebuilder:
         near = (wire for wire in beside[:8] if same_literal(wire, new))
         if found := next(near, known[-1] if known else None):
             return found
-        draft.made[new] = add_like(draft, new.node, new.node.op, ()).output
+        draft.made[new] = draft.add_like(new.node, new.node.op, ()).output
         return draft.made[new]
 
     def _note_literals(self, nodes: Iterable[Node[Op]]) -> None:

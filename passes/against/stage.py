@@ -1,13 +1,10 @@
 """Where reconstructed patches go: onto a timeline, or into the body of a node that is on one."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from ...graph import Graph, Node, Op, Patch, Undetermined, Wire
-from ...graph.errors import CONFLICTS
-from ...graph.op import infer_outputs
+from ...graph import Graph, Patch
 from ..step import Origin
 from ..timeline import Timeline
 
@@ -41,15 +38,3 @@ class TimelineStage:
         patch.explanation = f"{patch.explanation} {self.note}".rstrip()
         commit = self.timeline.attempt if unless_broken else self.timeline.commit
         return commit(origin, patch) is not None
-
-
-def add_like(patch: Patch, model: Node[Op], op: Op, inputs: Sequence[Wire]) -> Node[Op]:
-    """A node named as `model` is. Where inference fails or says little, it has its facts too."""
-    facts = [wire.fact for wire in model.outputs]
-    with suppress(Undetermined, *CONFLICTS):
-        inferred = zip(infer_outputs(op, [wire.fact for wire in inputs]), facts, strict=True)
-        facts = [new if new.known or new.items else declared for new, declared in inferred]
-    node = patch.add_node(op, inputs, model.name, facts)
-    for wire, named in zip(node.outputs, model.outputs, strict=True):
-        wire.name = named.name
-    return node

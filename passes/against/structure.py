@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 
 from ...graph import Node, Op, Wire
-from ...graph.op import content_key
+from ...graph.numbering import operation_of
 from ...graph.ops import Source
 
 
@@ -17,9 +17,7 @@ def is_source(wire: Wire) -> bool:
 
 def signature(node: Node[Op]) -> Hashable:
     """Equal for nodes that do the same to their inputs, whatever names the files use."""
-    if is_literal(node.output):
-        return content_key(node.output.fact.value)
-    return node.op.with_stream("any")
+    return node.op.with_stream("any") if node.op.stream else operation_of(node)
 
 
 def same_literal(left: Wire, right: Wire) -> bool:

@@ -3,10 +3,9 @@
 from collections.abc import Container
 
 from ...graph import Graph, Node, Op, Wire
+from ...graph.nesting import own_inputs
 from ..wording import counted, listed
-from .bodies import own_inputs
 from .rebuilding import Rebuilder
-from .stage import add_like
 from .structure import is_literal, is_source, signature
 
 
@@ -58,7 +57,7 @@ def restore_constants(rebuilder: Rebuilder, after: Graph) -> None:
         if alike and (mine in shared or stored.setdefault(theirs, mine) is mine):
             continue
         if theirs not in stored:
-            stored[theirs] = add_like(draft, theirs.node, theirs.node.op, ()).output
+            stored[theirs] = draft.add_like(theirs.node, theirs.node.op, ()).output
         draft.shunt(mine, stored[theirs])
     if draft.shunts:
         sentence = (

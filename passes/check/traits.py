@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from ...graph import Graph, Node, Op
+from ...graph.bodies import BodyOp
 from ...graph.dtypes import is_float
-from ...graph.formats.onnx.bodies import ControlOp
 
 
 def _labels(text: str) -> frozenset[str]:
@@ -50,7 +50,7 @@ def kind(node: Node[Op]) -> str:
 
 
 def bodies(node: Node[Op]) -> Iterable[Graph]:
-    return node.op.bodies.values() if isinstance(node.op, ControlOp) else ()
+    return node.op.bodies.values() if isinstance(node.op, BodyOp) else ()
 
 
 def with_inner_nodes(nodes: Iterable[Node[Op]]) -> Iterator[Node[Op]]:

@@ -1,7 +1,7 @@
 """Choices that are already made."""
 
 from ...graph import FactError, Graph, Node, Patch
-from ...graph.formats.onnx.control import If
+from ...graph.control import If
 from ...graph.ops import Iff
 from ..rule import Declined, rule
 from .operands import holds_only, just

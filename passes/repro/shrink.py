@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from ...graph import Fact, Graph, Node, Op, Wire
+from ...graph.bodies import BodyOp
 from ...graph.dtypes import Array
-from ...graph.formats.onnx.bodies import ControlOp
 from ...graph.ops import Const, Source
 from ...graph.symbolic import is_runtime, symbols_of, value_of
 from .case import Case, gap_between, part_of, rebuilt
@@ -104,7 +104,7 @@ def _shorter_axes(case: Case) -> Iterator[Case]:
     if not all(wire.fact.known for wire in (*case.before.inputs, *case.after.inputs)):
         return
     before, after = case.graphs()
-    if any(isinstance(node.op, ControlOp) for node in (*before.nodes, *after.nodes)):
+    if any(isinstance(node.op, BodyOp) for node in (*before.nodes, *after.nodes)):
         return  # a body declares sizes of its own
     fixed = replace(case, before=before, after=after)
     arrays = [*case.inputs.values(), *(_weights(node) for node in fixed.before.nodes)]

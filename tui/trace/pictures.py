@@ -5,14 +5,12 @@ from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 
 from ...graph import Graph, Node, Op, Wire
-from ...graph.formats.onnx.bodies import ControlOp
 from ...graph.op import show_setting
 from ...passes import Step
 from ...passes.collapse import Collapsed
 from ...passes.expand import Expanded
 from ...passes.regions import RegionReport, report_region
 from ...passes.slices import SliceRewiring
-from ...passes.step import InnerChange
 from .grids import NoGrid, grid_of
 from .records import (
     BodyPicture,
@@ -31,6 +29,8 @@ def picture_of(step: Step, graph: Graph, spelling: Spelling) -> Picture | None:
     """The graph stands just after the step."""
     if len(step.deltas) > 1:
         return _tally(step)
+    if step.place:
+        return _body_change(step)
     match step.detail:
         case Expanded() as expanded:
             return _expansion(step, expanded, spelling)
@@ -38,8 +38,6 @@ def picture_of(step: Step, graph: Graph, spelling: Spelling) -> Picture | None:
             return CollapsePicture(spelling.brief(op), survivor, merged, moved)
         case SliceRewiring() as rewiring:
             return _ruler(rewiring, spelling)
-        case InnerChange():
-            return _body_change(step)
         case RegionReport() as report:
             return region_picture(graph.wire_names[report.wire], report, spelling)
         case _:  # a user's rule may set a region, and say nothing about it
@@ -95,7 +93,7 @@ def _body_change(step: Step) -> BodyPicture:
 
 def _bodies(nodes: Iterable[Node[Op]], margin: str = "") -> Iterator[str]:
     for owner in nodes:
-        for name, body in owner.op.bodies.items() if isinstance(owner.op, ControlOp) else ():
+        for name, body in owner.op.bodies.items():
             yield f"{margin}{name}:"
             for node in body.nodes:
                 if not node.is_operation and (fact := node.output.fact).value is not None:

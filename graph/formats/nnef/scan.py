@@ -1,4 +1,4 @@
-"""`tract_core_scan`, which loads as ONNX's Scan with the fragment for its body."""
+"""`tract_core_scan`, which loads as a Scan with the fragment for its body."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...builder import Builder
+from ...control import Scan, ScanAxis
 from ...errors import Undetermined, unknown_name
 from ...graph import Graph
 from ...node import Wire
@@ -75,8 +76,6 @@ class _Layout:
 
 
 def add_scan(call: Call, interpreter: Interpreter, draft: Draft) -> list[Wire]:
-    from ..onnx.control import Scan  # onnx is slow to import, and most models never come here
-
     if as_int(call.arguments.get("skip", 0)):
         raise Undetermined("it skips trips, as the scan of a stream does")
     layout = _Layout(call, interpreter)
@@ -84,19 +83,15 @@ def add_scan(call: Call, interpreter: Interpreter, draft: Draft) -> list[Wire]:
         chunked = [_in_chunks(b, each) for each in layout.scanned]
     with draft.body():
         body = _body(layout, chunked, interpreter, draft)
-    attributes = {
-        "body": body,
-        "num_scan_inputs": len(chunked),
-        "scan_input_axes": tuple(each.axis for each in layout.scanned),
-        "scan_input_directions": tuple(int(each.chunk < 0) for each in layout.scanned),
-    }
-    if layout.stacked:
-        placed = [
-            (o.axis, int(o.chunk < 0)) if o.kind == "full" else (0, 0) for o in layout.stacked
-        ]
-        attributes["scan_output_axes"] = tuple(axis for axis, _ in placed)
-        attributes["scan_output_directions"] = tuple(backward for _, backward in placed)
-    op = Scan("Scan", attributes, 21, outputs=len(body.outputs), captures=len(layout.full))
+    op = Scan(
+        graphs={"body": body},
+        captures=len(layout.full),
+        scanned=tuple(ScanAxis(each.axis, each.chunk < 0) for each in layout.scanned),
+        stacked=tuple(
+            ScanAxis(each.axis, each.chunk < 0) if each.kind == "full" else ScanAxis()
+            for each in layout.stacked
+        ),
+    )
     inputs = [*(state.first for state in layout.states), *chunked, *layout.full.values()]
     with draft.within(interpreter.path) as b:
         wires = b.add_node(op, inputs).outputs

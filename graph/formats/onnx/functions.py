@@ -12,16 +12,16 @@ from typing import Any
 import onnx
 from onnx import numpy_helper
 
+from ...bodies import unsettled_inside
 from ...builder import Builder
 from ...dtypes import Array
-from ...errors import FactError, InputError, Undetermined
+from ...errors import CONFLICTS, FactError, InputError, Undetermined
 from ...expansion import Expansion, run_by_reference
 from ...facts import Fact
 from ...node import Wire
 from ...op import Context, Op, Unsettled
 from ...ops import Identity
 from . import schemas
-from .bodies import CONFLICTS, unsettled_inside
 from .nodes import MAX_NESTING, Scope, Setting, bodies_of, domain_of, opsets_of
 from .op import FALLBACKS, OnnxOp
 from .protos import attribute_value, check_text, type_of

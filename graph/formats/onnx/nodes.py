@@ -124,11 +124,13 @@ class Scope:
         if not outputs:
             raise InputError("it has no outputs")
         attributes = self._attributes(node)
+        bodies = {k: attributes.pop(k) for k, v in [*attributes.items()] if isinstance(v, Graph)}
         absent = tuple(position for position, name in enumerate(inputs) if not name)
         fields = op_type, attributes, opset, domain, absent, len(outputs)
         stream = setting.stream + next(filter(None, outputs), node.name)
-        if node.has_bodies:
-            op = control_class(domain, op_type, opset)(*fields, captures=len(node.captures))
+        if bodies:
+            kind = control_class(domain, op_type, opset)
+            op = kind(*fields, graphs=bodies, captures=len(node.captures))
         elif function and not form:
             op = function(OnnxOp(*fields), stream)
         else:

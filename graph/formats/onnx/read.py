@@ -15,7 +15,6 @@ from ...graph import Graph
 from ...names import Names
 from ...node import Wire
 from ...symbolic import Dim, Symbol, is_runtime, symbol, symbols_of, unknown_dim
-from .bodies import ControlOp
 from .files import parse_file
 from .functions import read_functions
 from .header import OnnxHeader
@@ -179,7 +178,7 @@ class _HintedScope(Scope):
             return fact
         self.took_hints = True
         dtype = hint.known_dtype if fact.known_dtype is None else fact.dtype
-        rank_may_vary = isinstance(op, ControlOp) or op.op_type == "Squeeze"
+        rank_may_vary = op.bodies or op.op_type == "Squeeze"
         if fact.known_shape is not None or hint.known_shape is None or rank_may_vary:
             return Fact(dtype, fact.known_shape)
         # Only for an op that nothing here knows are the lengths taken too. A hint that names none

@@ -27,7 +27,7 @@ class SchemaOp(FileOp):
     """
 
     op_type: str
-    attributes: dict[str, Any]  # numbers, strings, arrays, graphs, and tuples of them
+    attributes: dict[str, Any]  # numbers, strings, arrays, and tuples of them
     opset: int
     domain: str = ""
     absent_inputs: tuple[int, ...] = ()  # positions that the file leaves blank
@@ -138,7 +138,7 @@ def check_form(op: SchemaOp, node: onnx.NodeProto, input_count: int) -> None:
         if position in form.required_inputs or position >= form.parameters:
             raise FactError(f"its input {position} is blank, but not optional")
     for name in form.required_attributes:
-        if name not in op.attributes:
+        if name not in op.attributes and name not in op.bodies:
             raise FactError(f"the attribute {name!r} is missing")
     for attribute in node.attribute:
         expected = form.attributes.get(attribute.name)

@@ -2,9 +2,8 @@ import numpy as np
 import onnx
 import pytest
 
-from patchstep.graph import Context, Patch, apply, evaluate, load
+from patchstep.graph import Context, Patch, apply, control, evaluate, load
 from patchstep.graph.errors import TooLarge
-from patchstep.graph.formats.onnx import control
 from patchstep.graph.formats.onnx.write import to_proto
 from patchstep.graph.symbolic import is_runtime
 from support.oracle import assert_computes, session

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from ....builder import Builder
 from ....commit import apply
+from ....control import ControlFlow, SequenceMap
 from ....errors import FactError, InputError, Undetermined
 from ....expansion import FileOp
 from ....export import ExportPatch
@@ -22,7 +23,7 @@ from ....op import Op
 from ....ops import EinSum
 from ....patch import Patch
 from ....symbolic import Symbol
-from ..bodies import ControlOp
+from ..control import OnnxBodyOp, as_onnx
 from ..functions import Call, Function
 from ..op import OnnxOp
 from .core_ops import WRITERS
@@ -134,6 +135,9 @@ class Lowering:
         if isinstance(op, Call):
             self._opsets.setdefault(op.domain, op.opset)
             return None if self._admits(op.function) else (self._inline, self._inline(node))
+        if isinstance(op, ControlFlow) and not isinstance(op, OnnxOp):
+            out.require(17 if isinstance(op, SequenceMap) else 11)
+            op = as_onnx(op, out.opset)
         if not isinstance(op, OnnxOp):
             return self._inline, self._inline(node)
         opset = self._opsets.setdefault(op.domain, op.opset)
@@ -144,7 +148,7 @@ class Lowering:
             raise Unwritable(f"its domain is at version {op.opset} here and {opset} elsewhere")
         out.require(op.version)
         try:
-            if isinstance(op, ControlOp):
+            if op.bodies:
                 raise Unwritable(f"it has no counterpart in opset {out.opset}")
             dtypes = [wire.fact.known_dtype for wire in node.outputs]
             return upgrade, upgrade(out, op, node.inputs, dtypes)
@@ -156,11 +160,11 @@ class Lowering:
     def _relabel(self, node: Node[Op], op: OnnxOp) -> Sequence[Wire] | None:
         """An op means the same in the model's opset, once its bodies are lowered too."""
         inputs = node.inputs
-        if isinstance(op, ControlOp):
+        if isinstance(op, OnnxBodyOp):
             sizes = {each: self._out.vector([each]) for each in op.symbols}
             bodies = {name: self._lower_body(body, sizes) for name, body in op.bodies.items()}
             captures = op.captures + len(sizes)
-            op = dataclasses.replace(op, attributes=op.attributes | bodies, captures=captures)
+            op = dataclasses.replace(op, graphs=bodies, captures=captures)
             inputs += tuple(sizes.values())
         if op == node.op:
             return None

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from ....bodies import BodyOp
 from ....dtypes import Array
 from ....errors import InputError
 from ....graph import Graph
@@ -13,7 +14,6 @@ from ....names import Names
 from ....node import Node, Wire
 from ....op import Op
 from ....ops import Const, Source
-from ..bodies import ControlOp
 from ..functions import Call
 from ..header import OnnxHeader
 from ..op import OnnxOp
@@ -109,19 +109,17 @@ class Draft:
     ) -> None:
         op, inputs = node.op, [names[wire] for wire in node.inputs]
         assert isinstance(op, OnnxOp)
-        own, captured = (
-            op.split(inputs) if isinstance(op, ControlOp) else (op.arguments(inputs), [])
-        )
+        own, captured = op.split(inputs) if isinstance(op, BodyOp) else (op.arguments(inputs), [])
         proto = graph.node.add(name=title, op_type=op.op_type, domain=op.domain or None)
         proto.input.extend(name or "" for name in own)
         proto.output.extend(names[wire] for wire in node.outputs)
+        for key, body in op.bodies.items():
+            attribute = proto.attribute.add(name=key, type=onnx.AttributeProto.GRAPH)
+            self._write_body(attribute.g, body, captured)
         for key, value in op.attributes.items():
             if isinstance(value, np.ndarray):
                 attribute = proto.attribute.add(name=key, type=onnx.AttributeProto.TENSOR)
                 self._store(attribute.t, op.attributes[key])
-            elif isinstance(value, Graph):
-                attribute = proto.attribute.add(name=key, type=onnx.AttributeProto.GRAPH)
-                self._write_body(attribute.g, value, captured)
             else:
                 proto.attribute.append(attribute_proto(op, key))
         if isinstance(op, Call):

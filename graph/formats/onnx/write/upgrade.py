@@ -11,7 +11,6 @@ from ....dtypes import BOOL, FLOAT32, INT64, DType
 from ....facts import Fact
 from ....node import Wire
 from .. import schemas
-from ..bodies import ControlOp
 from ..op import OnnxOp
 from .emitter import Emitter, Unwritable, first_opset
 
@@ -39,7 +38,7 @@ def fits_as_it_is(op: OnnxOp, opset: int, inputs: Sequence[Fact], outputs: Seque
     older, newer = sorted((op.opset, opset))
     if op.domain or any(older < change <= newer for change in _CHANGED_IN.get(op.op_type, ())):
         return False
-    if isinstance(op, ControlOp):
+    if op.bodies:
         return op.version <= opset
     if there != op.signature or older < 7:
         return False
