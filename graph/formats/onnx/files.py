@@ -12,7 +12,7 @@ from onnx.serialization import registry
 
 from ...dtypes import Array
 from ...errors import InputError
-from .wire_format import Span, without_weights
+from .wire_format import ByteRange, without_weights
 
 _FIRST_TAG = b"\x08"  # that of ir_version, with which every binary model begins
 _IMPOSTORS = {
@@ -52,7 +52,7 @@ def parse_file(path: Path) -> tuple[onnx.ModelProto, dict[int, Array]]:
     }
 
 
-def _parse_binary(data: mmap.mmap) -> tuple[onnx.ModelProto, list[Span | None]]:
+def _parse_binary(data: mmap.mmap) -> tuple[onnx.ModelProto, list[ByteRange | None]]:
     try:
         skeleton, spans = without_weights(data)
         return onnx.ModelProto.FromString(skeleton), spans

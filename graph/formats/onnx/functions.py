@@ -1,16 +1,21 @@
-"""Functions as expansions: a model's own, and those by which ONNX defines its composite ops."""
+"""Functions as expansions: a model's own, and those by which ONNX defines its composite ops.
+
+A function is expanded by reading its nodes as a model's are read, with the call's inputs and
+attributes put in. ONNX defines Mish by `Mul(x, Tanh(Softplus(x)))`, so a Mish node would expand to
+these three file ops, and each of them then by its own expansion.
+"""
 
 from __future__ import annotations
 
 import dataclasses
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from functools import cache, cached_property, lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import onnx
-from onnx import numpy_helper
 
 from ...bodies import unsettled_inside
 from ...builder import Builder
@@ -22,6 +27,7 @@ from ...node import Wire
 from ...op import Context, Op, Unsettled
 from ...ops import Identity
 from . import schemas
+from .external_data import take_in
 from .nodes import MAX_NESTING, Scope, Setting, bodies_of, domain_of, opsets_of
 from .op import FALLBACKS, OnnxOp
 from .protos import attribute_value, check_text, type_of
@@ -214,7 +220,8 @@ def read_functions(model: onnx.ModelProto, tensors: TensorReader) -> dict[Functi
     for name in order:
         opsets = opsets_of(model.opset_import) | opsets_of(protos[name].opset_import)
         callees = {callee: functions[callee] for callee in calls[name]}
-        functions[name] = Function(_self_contained(protos[name], tensors), opsets, callees)
+        functions[name] = Function(deepcopy(protos[name]), opsets, callees)  # frees the model
+        take_in(functions[name].proto, tensors)
         if functions[name].depth > MAX_NESTING:
             raise InputError(f"the function {name[1]!r} nests calls more than {MAX_NESTING} deep")
     if functions and inlined_size(model.graph.node, functions) > MAX_INLINED_NODES:
@@ -225,18 +232,6 @@ def read_functions(model: onnx.ModelProto, tensors: TensorReader) -> dict[Functi
 def inlined_size(nodes: Iterable[onnx.NodeProto], functions: Mapping[FunctionId, Function]) -> int:
     called = (functions.get(_called(node)) for node in _all_nodes(nodes))
     return sum(function.size if function else 1 for function in called)
-
-
-def _self_contained(source: onnx.FunctionProto, tensors: TensorReader) -> onnx.FunctionProto:
-    """A copy that neither keeps the whole model alive nor refers to external data."""
-    proto = onnx.FunctionProto()
-    proto.CopyFrom(source)
-    for node in _all_nodes(proto.node):
-        weights = [tensor for body in bodies_of(node) for tensor in body.initializer]
-        for tensor in (*weights, *(each.t for each in node.attribute)):
-            if tensor.data_location == tensor.EXTERNAL:
-                tensor.CopyFrom(numpy_helper.from_array(tensors.dense(tensor), tensor.name))
-    return proto
 
 
 def _called(node: onnx.NodeProto) -> FunctionId:

@@ -3,10 +3,13 @@
 import math
 import mmap
 import os
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
+from google.protobuf.message import Message
 from onnx import TensorProto, helper, numpy_helper
 
 from ...dtypes import Array, DType
@@ -36,6 +39,17 @@ def code_of(dtype: DType) -> int:
 def is_plain(code: int) -> bool:
     """Whether the bytes in a file are those of the numpy array."""
     return code != TensorProto.STRING and code not in _PACKED_TYPES
+
+
+def tensors_in(message: Message) -> Iterator[TensorProto]:
+    """All of them, also in attributes, bodies and functions."""
+    if isinstance(message, TensorProto):
+        yield message
+        return
+    for field, value in message.ListFields():
+        parts: Any = [value] if isinstance(value, Message) else value if field.message_type else ()
+        for part in parts:
+            yield from tensors_in(part)
 
 
 class TensorReader:

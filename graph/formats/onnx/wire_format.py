@@ -21,7 +21,7 @@ _VARINT, _DELIMITED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
 
 
-class Span(NamedTuple):
+class ByteRange(NamedTuple):
     start: int
     end: int
 
@@ -37,11 +37,11 @@ def header(number: int, length: int) -> bytes:
     return bytes(encoded)
 
 
-def without_weights(data: mmap) -> tuple[bytes, list[Span | None]]:
+def without_weights(data: mmap) -> tuple[bytes, list[ByteRange | None]]:
     """A model's bytes less its large initializers' data, and where each one's data lies."""
-    spans: list[Span | None] = []
+    spans: list[ByteRange | None] = []
 
-    def strip(message: Span, path: tuple[int, ...]) -> bytes:
+    def strip(message: ByteRange, path: tuple[int, ...]) -> bytes:
         parts: list[bytes] = []
         kept = message.start
         for start, payload in _fields(data, message, path[0]):
@@ -58,10 +58,10 @@ def without_weights(data: mmap) -> tuple[bytes, list[Span | None]]:
                 parts += header(path[0], len(inner)), inner
         return b"".join([*parts, data[kept : message.end]])
 
-    return strip(Span(0, len(data)), (GRAPH, INITIALIZER, RAW_DATA)), spans
+    return strip(ByteRange(0, len(data)), (GRAPH, INITIALIZER, RAW_DATA)), spans
 
 
-def _fields(data: mmap, message: Span, number: int) -> Iterator[tuple[int, Span]]:
+def _fields(data: mmap, message: ByteRange, number: int) -> Iterator[tuple[int, ByteRange]]:
     """Where each field of that number starts, and what it holds."""
     at = message.start
     while at < message.end:
@@ -79,7 +79,7 @@ def _fields(data: mmap, message: Span, number: int) -> Iterator[tuple[int, Span]
         if tag >> 3 == 0 or at + length > message.end:
             raise DecodeError(f"the field at byte {start} is incomplete")
         if tag == number << 3 | _DELIMITED:
-            yield start, Span(at, at + length)
+            yield start, ByteRange(at, at + length)
         at += length
 
 

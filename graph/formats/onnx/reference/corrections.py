@@ -17,14 +17,12 @@ from .standard import NoDefinition, definition, standard
 @definition("Softmax", "LogSoftmax", "Hardmax")
 def softmax(context: Context, op: SchemaOp, x: Array) -> Any:
     """Before opset 13 the input is taken for a matrix, whose rows begin at `axis`."""
-    if op.opset >= 13 and x.size:
-        return standard(context, op, x)
-    rows = x.reshape(math.prod(x.shape[: op["axis"]]), math.prod(x.shape[op["axis"] :]))
     if not x.size:
         return x
-    return standard(context, replace(op, attributes={"axis": 1}, opset=13), rows)[0].reshape(
-        x.shape
-    )
+    if op.opset >= 13:
+        return standard(context, op, x)
+    across_rows = replace(op, attributes={"axis": 1}, opset=13)
+    return standard(context, across_rows, flatten(context, op, x))[0].reshape(x.shape)
 
 
 @definition("Erf")
@@ -65,11 +63,6 @@ def power(context: Context, op: SchemaOp, x: Array, exponent: Array) -> Array:
 def softsign(context: Context, op: SchemaOp, x: Array) -> Array:
     """The standard one fails on a scalar."""
     return np.asarray(x / (np.abs(x) + 1)).astype(x.dtype, copy=False)
-
-
-@definition("LeakyRelu")
-def leaky_relu(context: Context, op: SchemaOp, x: Array) -> Array:
-    return np.where(x < 0, x * np.asarray(op["alpha"], x.dtype), x)
 
 
 @definition("Cast", "CastLike")

@@ -29,7 +29,7 @@ from ..op import OnnxOp
 from .core_ops import WRITERS
 from .emitter import NeedsOpset, Unwritable, first_opset
 from .fusions import WholeOp, fuse, whole_op
-from .sizes import Readings, SizeEmitter
+from .sizes import SizeEmitter, SizeSources
 from .upgrade import fits_as_it_is, upgrade
 
 _OLDEST_FOR_CORE_OPS = 7  # before it, ops did not broadcast as numpy does
@@ -49,7 +49,7 @@ class Lowering:
 
     def __init__(self, graph: Graph, opsets: dict[str, int], sizes: Mapping[Symbol, Wire]) -> None:
         self._graph, self._opsets = graph, opsets
-        self._out = SizeEmitter(opsets[""], Readings(graph.inputs, sizes))
+        self._out = SizeEmitter(opsets[""], SizeSources(graph.inputs, sizes))
         self._replacements: list[_Replacement] = []
         wholes, absorbed = _whole_ops(graph)
         for node in graph.nodes:

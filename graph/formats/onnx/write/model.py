@@ -15,7 +15,7 @@ from ..nodes import opsets_of
 from ..op import OnnxOp
 from .lowering import Lowering
 from .saving import store
-from .serializing import Draft
+from .serializing import ModelDraft
 
 _DEFAULT_OPSET = 18
 
@@ -41,8 +41,8 @@ class OnnxExport:
     def patches(self) -> Iterator[ExportPatch]:
         return self._lowering.patches()
 
-    def draft(self) -> Draft:
-        return Draft(self._graph, self._lowering.opsets)
+    def draft(self) -> ModelDraft:
+        return ModelDraft(self._graph, self._lowering.opsets)
 
     def store(self, path: Path, inspect: Callable[[Path], None] | None = None) -> None:
         store(self.draft(), path, self._data_files, inspect)

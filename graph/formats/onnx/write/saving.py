@@ -4,22 +4,21 @@ import itertools
 import os
 import re
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import onnx
-from google.protobuf.message import Message
 from onnx import TensorProto, helper, numpy_helper
 from onnx.serialization import registry
 
 from ....errors import InputError
 from ...atomic import whole_file
 from ..files import form_of
-from ..tensors import is_plain
+from ..tensors import is_plain, tensors_in
 from ..wire_format import GRAPH, INITIALIZER, RAW_DATA, header
-from .serializing import Draft, bytes_of
+from .serializing import ModelDraft, bytes_of
 
 Inspect = Callable[[Path], None] | None
 
@@ -30,7 +29,7 @@ _COMPLEX = TensorProto.COMPLEX64, TensorProto.COMPLEX128
 _PAGE = 4096  # external tensors start on one, so that runtimes can map them
 
 
-def store(draft: Draft, path: Path, data_files: Sequence[Path], inspect: Inspect) -> None:
+def store(draft: ModelDraft, path: Path, data_files: Sequence[Path], inspect: Inspect) -> None:
     """`data_files` are those of the source model. Raises InputError."""
     if Path(os.path.realpath(path)) in data_files:
         raise InputError(f"cannot write {path}: it is the external data of the source model")
@@ -55,7 +54,7 @@ def _as_text(model: onnx.ModelProto, form: str) -> bytes:
     if form != "onnxtxt":
         return registry.get(form).serialize_proto(model)
     mark = secrets.randbits(48) << 8
-    for tensor in _tensors(model):
+    for tensor in tensors_in(model):
         if (code := tensor.data_type) != tensor.STRING and (not is_plain(code) or code in _COMPLEX):
             values = numpy_helper.to_array(tensor)
             tensor.CopyFrom(helper.make_tensor(tensor.name, code, values.shape, values))
@@ -70,17 +69,7 @@ def _as_text(model: onnx.ModelProto, form: str) -> bytes:
     return re.sub(r"\b\w+\[(\d+),?([\d,]*)\]", restored, onnx.printer.to_text(model)).encode()
 
 
-def _tensors(message: Message) -> Iterator[TensorProto]:
-    if isinstance(message, TensorProto):
-        yield message
-        return
-    for field, value in message.ListFields():
-        parts: Any = [value] if isinstance(value, Message) else value if field.message_type else ()
-        for part in parts:
-            yield from _tensors(part)
-
-
-def _stream(draft: Draft, file: BinaryIO) -> None:
+def _stream(draft: ModelDraft, file: BinaryIO) -> None:
     """The initializers' bytes go straight from their arrays to the file."""
     graph = draft.model.graph
     initializers = list(graph.initializer)
@@ -105,7 +94,7 @@ def _stream(draft: Draft, file: BinaryIO) -> None:
             file.write(bytes_of(arrays[index]).data)
 
 
-def _save_with_external_data(draft: Draft, path: Path, inspect: Inspect) -> None:
+def _save_with_external_data(draft: ModelDraft, path: Path, inspect: Inspect) -> None:
     """The data gets a new file, since a model that is there, or the source, may need the old."""
     names = (f"{path.name}{f'.{count}' if count else ''}.data" for count in itertools.count())
     data = next(each for each in map(path.parent.joinpath, names) if not os.path.lexists(each))

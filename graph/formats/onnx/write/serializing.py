@@ -27,7 +27,7 @@ from .lowering import with_callees
 _OLDEST_IR = 4  # before it, every weight had to be an input
 
 
-class Draft:
+class ModelDraft:
     """A model being written. Large tensors stay empty until it is known where their bytes go."""
 
     def __init__(self, graph: Graph, opsets: Mapping[str, int]) -> None:

@@ -11,7 +11,7 @@ from ....symbolic import Dim, Expr, Symbol, as_multiple, parts_of, provably_diff
 from .emitter import Emitter, Unwritable
 
 
-class Reading(NamedTuple):
+class SizeSource(NamedTuple):
     """An axis of an input, whose length is `factor * symbol + offset`."""
 
     source: Wire
@@ -20,7 +20,7 @@ class Reading(NamedTuple):
     offset: int = 0
 
 
-class Readings:
+class SizeSources:
     """Where each node gets its sizes from.
 
     Exporters give one name to axes that callers fill differently: `x[b, seq]` and `mask[b, seq]`
@@ -29,15 +29,15 @@ class Readings:
     """
 
     def __init__(self, inputs: Iterable[Wire], given: Mapping[Symbol, Wire]) -> None:
-        self._axes = {each: {wire.name: Reading(wire, None)} for each, wire in given.items()}
+        self._axes = {each: {wire.name: SizeSource(wire, None)} for each, wire in given.items()}
         for wire in () if given else inputs:
             for axis, dim in enumerate(wire.fact.known_shape or ()):
                 if multiple := as_multiple(dim):
                     axes = self._axes.setdefault(multiple[0], {})
-                    axes.setdefault(wire.name, Reading(wire, axis, *multiple[1:]))
+                    axes.setdefault(wire.name, SizeSource(wire, axis, *multiple[1:]))
         self._measured: dict[tuple[Node[Op], Symbol], str] = {}
 
-    def of(self, node: Node[Op], symbol: Symbol) -> Reading:
+    def of(self, node: Node[Op], symbol: Symbol) -> SizeSource:
         if symbol not in self._axes:
             raise Unwritable(f"no input has an axis of length {symbol.name!r}")
         first, *others = (axes := self._axes[symbol]).values()
@@ -66,11 +66,11 @@ def _mentions(dims: Iterable[Dim] | None, symbol: Symbol) -> bool:
 class SizeEmitter(Emitter):
     """Each size is computed once per graph."""
 
-    def __init__(self, opset: int, readings: Readings) -> None:
+    def __init__(self, opset: int, size_sources: SizeSources) -> None:
         super().__init__(opset)
-        self._readings = readings
+        self._size_sources = size_sources
         self._shapes: dict[Wire, Wire] = {}
-        self._vectors: dict[tuple[tuple[Dim, ...], tuple[Reading, ...]], Wire] = {}
+        self._vectors: dict[tuple[tuple[Dim, ...], tuple[SizeSource, ...]], Wire] = {}
 
     def begin(self, node: Node[Op]) -> None:
         """What is emitted from now on stands for this node."""
@@ -80,7 +80,7 @@ class SizeEmitter(Emitter):
         symbols = [each for dim in dims if isinstance(dim, Expr) for each in dim.symbols]
         if not symbols:
             return self.constant(dims)
-        key = tuple(dims), tuple(self._readings.of(self._subject, each) for each in symbols)
+        key = tuple(dims), tuple(self._size_sources.of(self._subject, each) for each in symbols)
         if key not in self._vectors:
             first = dims[0]
             if len(dims) > 1 or not isinstance(first, Expr):
@@ -95,8 +95,8 @@ class SizeEmitter(Emitter):
             return self.emit("Squeeze", self.vector([dim]), axes=[0])
         return self.constant(dim)
 
-    def _read(self, reading: Reading) -> Wire:
-        source, axis, factor, offset = reading
+    def _read(self, size_source: SizeSource) -> Wire:
+        source, axis, factor, offset = size_source
         if axis is None:
             return source
         if source not in self._shapes:
