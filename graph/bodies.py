@@ -15,7 +15,7 @@ from typing import Any, Self, TypeVar
 from .builder import Builder
 from .dtypes import Array
 from .errors import CONFLICTS, FactError, Undetermined
-from .evaluator import compute, schedule
+from .evaluator import run_nodes, schedule
 from .expansion import FileOp, Wired, run_by_reference
 from .facts import Fact
 from .graph import Graph
@@ -175,6 +175,5 @@ def infer_body(body: Graph, inputs: Sequence[Fact]) -> list[Fact]:
 
 def run_body(body: Graph, inputs: Sequence[Array], context: Context) -> list[Array]:
     values = dict(zip(body.inputs, inputs, strict=True))
-    if context.by_reference:
-        run_by_reference(live_nodes(body), values, context)
-    return compute(list(body.outputs.values()), values, context)
+    run = run_by_reference if context.by_reference else None
+    return run_nodes(live_nodes(body), list(body.outputs.values()), values, context, run=run)

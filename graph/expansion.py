@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -120,6 +120,12 @@ class FileOp(Op):
             raise FactError(f"it has {self.output_count} outputs, but wires {len(wires)}")
         return wires
 
+    def wire_alone(self, inputs: Sequence[Fact], wide: bool = False) -> Wired:
+        """Its expansion outside any graph. Raises Undetermined."""
+        given = _placeholders(inputs)
+        outputs = self.wire(Builder(wide=wide), given)
+        return Wired(given, schedule(outputs, set(given)), outputs)
+
     def solve(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
         """Apply the expansion's rules, which may teach something about either side."""
         if self.expansion and self.expansion.rules:
@@ -161,7 +167,7 @@ class FileOp(Op):
         return mapping and opaque(self, mapping, inputs, output)
 
     def wired(self, inputs: Sequence[Fact]) -> Wired | None:
-        """Its expansion for such inputs, outside any graph, if that can be wired."""
+        """Its expansion, if that can be wired. It is cached, and so does not see weights."""
         return _wired(self, self.expansion, Outline(inputs), False) if self.expansion else None
 
     def traits(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Traits:
@@ -215,14 +221,10 @@ class FileOp(Op):
         return [slot for position, slot in enumerate(slots) if position in reads]
 
 
-def run_by_reference(
-    nodes: Iterable[Node[Op]], values: dict[Wire, Array], context: Context
-) -> None:
-    """Add the nodes' outputs to `values`, each by its format's definition where it has one."""
-    for node in nodes:
-        op, given = node.op, [values[wire] for wire in node.inputs]
-        results = op.reference(given, context) if isinstance(op, FileOp) and op.pure else None
-        values.update(zip(node.outputs, results or run_node(node, given, context), strict=True))
+def run_by_reference(node: Node[Op], inputs: Sequence[Array], context: Context) -> Sequence[Array]:
+    """Like `run_node`, but by the format's own definition where the op has one."""
+    defined = isinstance(node.op, FileOp) and node.op.pure and node.op.reference(inputs, context)
+    return defined or run_node(node, inputs, context)
 
 
 _OUTSIDE = Node("input", Op(), (), ())
@@ -272,9 +274,6 @@ class Wired:
 @lru_cache(maxsize=8192)
 def _wired(op: FileOp, _: Expansion, outline: Outline, wide: bool) -> Wired | None:
     """The expansion is in the key since users can change it."""
-    inputs = _placeholders(outline.facts)
-    try:
-        outputs = op.wire(Builder(wide=wide), inputs)
-    except Undetermined:
-        return None
-    return Wired(inputs, schedule(outputs, set(inputs)), outputs)
+    with suppress(Undetermined):
+        return op.wire_alone(outline.facts, wide)
+    return None

@@ -21,10 +21,11 @@ from ...bodies import unsettled_inside
 from ...builder import Builder
 from ...dtypes import Array
 from ...errors import CONFLICTS, FactError, InputError, Undetermined
+from ...evaluator import run_nodes
 from ...expansion import Expansion, run_by_reference
 from ...facts import Fact
 from ...node import Wire
-from ...op import Context, Op, Unsettled
+from ...op import Context, Unsettled
 from ...ops import Identity
 from . import schemas
 from .external_data import take_in
@@ -142,25 +143,17 @@ class Call(OnnxOp):
 
     def reference(self, inputs: Sequence[Array], context: Context) -> Sequence[Array] | None:
         """The function's nodes, each by its own reference."""
-        builder = Builder()
-        sources = [builder.source("input", _fact_of_value(value)) for value in inputs]
-        outputs = self.wire(builder, sources)
-        values = dict(zip(sources, inputs, strict=True))
-        run_by_reference(builder.nodes[len(sources) :], values, context)
-        return [values[wire] for wire in outputs]
+        facts = [Fact(getattr(x, "dtype", None), getattr(x, "shape", None)) for x in inputs]
+        wired = self.wire_alone(facts)
+        values = dict(zip(wired.inputs, inputs, strict=True))
+        return run_nodes(wired.nodes, wired.outputs, values, context, run=run_by_reference)
 
     def unsettled(self, inputs: Sequence[Fact]) -> Unsettled | None:
         if self.function.may_be_unsettled:
-            builder = Builder()
-            sources = [builder.add_node(Op(), (), "input", [fact]).output for fact in inputs]
             with suppress(Undetermined, *CONFLICTS):
-                outputs = self.wire(builder, sources)
-                return unsettled_inside(builder.nodes, outputs)
+                wired = self.wire_alone(inputs)
+                return unsettled_inside(wired.nodes, wired.outputs)
         return None
-
-
-def _fact_of_value(value: Any) -> Fact:
-    return Fact(getattr(value, "dtype", None), getattr(value, "shape", None))
 
 
 @cache

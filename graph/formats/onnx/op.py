@@ -10,11 +10,11 @@ from ...facts import Fact
 from ...op import Context, Unsettled
 from ...symbolic import unknown_dim
 from ...traits import Traits
+from ..registering import F, registers
 from . import reference, schemas, unsettled
 from .schema_op import SchemaOp
 
 W = TypeVar("W", bound=Wiring)
-K = TypeVar("K", bound=Callable[..., Any])
 
 EXPANSIONS: dict[tuple[str, str], Expansion] = {}
 KERNELS: dict[tuple[str, str], Kernel] = {}
@@ -31,13 +31,8 @@ def expansion(
     domain: str = "",
 ) -> Callable[[W], W]:
     """Register `wire(builder, op, *inputs)`. An optional input that is left out is None."""
-
-    def register(wire: W) -> W:
-        for op_type in op_types:
-            EXPANSIONS[domain, op_type] = Expansion(wire, rules, reads, traits or Traits())
-        return wire
-
-    return register
+    keys = [(domain, op_type) for op_type in op_types]
+    return registers(EXPANSIONS, keys, lambda f: Expansion(f, rules, reads, traits or Traits()))
 
 
 def declare(*op_types: str, traits: Declared, domain: str = "") -> None:
@@ -52,15 +47,10 @@ def kernel(
     pure: bool = True,
     traits: Declared | None = None,
     domain: str = "",
-) -> Callable[[K], K]:
+) -> Callable[[F], F]:
     """Register `run(context, op, *arrays)`. An optional input that is left out is None."""
-
-    def register(run: K) -> K:
-        for op_type in op_types:
-            KERNELS[domain, op_type] = Kernel(run, facts, axes, pure, traits or Traits())
-        return run
-
-    return register
+    keys = [(domain, op_type) for op_type in op_types]
+    return registers(KERNELS, keys, lambda f: Kernel(f, facts, axes, pure, traits or Traits()))
 
 
 class OnnxOp(SchemaOp):

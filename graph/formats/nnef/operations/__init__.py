@@ -3,34 +3,6 @@
 Importing any part of this package registers them all.
 """
 
-from . import (
-    activations,
-    arithmetic,
-    attention,
-    convolutions,
-    fourier,
-    indexing,
-    linear,
-    pools,
-    recurrent,
-    reductions,
-    resampling,
-    shapes,
-    spans,
-)
+from ...registering import import_families
 
-__all__ = [
-    "activations",
-    "arithmetic",
-    "attention",
-    "convolutions",
-    "fourier",
-    "indexing",
-    "linear",
-    "pools",
-    "recurrent",
-    "reductions",
-    "resampling",
-    "shapes",
-    "spans",
-]
+import_families(__name__)

@@ -13,12 +13,12 @@ import numpy as np
 from ....dtypes import FLOAT32, Array, DType, widened
 from ....errors import EvaluationError, FactError, TooLarge
 from ....op import Context
+from ...registering import import_families
 from .. import schemas
 from ..schema_op import SchemaOp, check_sequences
-from . import corrections, ml, normalizations, resize, windows
 from .standard import DEFINITIONS, NoDefinition, standard
 
-__all__ = ["corrections", "ml", "normalizations", "resize", "run", "windows"]
+import_families(__name__)
 
 _HALVES = frozenset({"float16", "bfloat16"})
 _ACCUMULATING = (

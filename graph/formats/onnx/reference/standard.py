@@ -4,18 +4,17 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from onnx import TypeProto, defs, helper
 
 from ....dtypes import Array, DType
 from ....op import Context
+from ...registering import F, registers
 from .. import schemas
 from ..protos import code_of
 from ..schema_op import SchemaOp, node_proto
-
-D = TypeVar("D", bound=Callable[..., Any])
 
 DEFINITIONS: dict[tuple[str, str], Callable[..., Any]] = {}
 
@@ -24,14 +23,9 @@ class NoDefinition(Exception):
     """Nothing is known about the op with these options, which is not to say that it is invalid."""
 
 
-def definition(*op_types: str, domain: str = "") -> Callable[[D], D]:
+def definition(*op_types: str, domain: str = "") -> Callable[[F], F]:
     """Register `define(context, op, *arrays)`, which gives one output or a tuple of them."""
-
-    def register(define: D) -> D:
-        DEFINITIONS.update({(domain, op_type): define for op_type in op_types})
-        return define
-
-    return register
+    return registers(DEFINITIONS, [(domain, op_type) for op_type in op_types])
 
 
 def standard(context: Context, op: SchemaOp, *arguments: Any) -> tuple[Any, ...]:

@@ -1,7 +1,7 @@
 """Each core op in ONNX's terms."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ....ops.reduce import extremes
 from ....ops.scalars import COMPARISONS
 from ....ops.spans import with_dim
 from ....symbolic import Dim, Expr, clamp, if_equal, integers_in, parts_of, provably_le
+from ...registering import F, registers
 from ..tensors import code_of
 from .einsum import write_einsum
 from .sizes import SizeEmitter
@@ -20,19 +21,12 @@ from .sizes import SizeEmitter
 _FAR = np.iinfo(np.int64).max
 _UNPADDED = np.dtype(np.int16), np.dtype(np.uint16)  # onnxruntime has no Pad for these
 
-
-F = TypeVar("F", bound=Callable[..., Wire])
-
 WRITERS: dict[type[Op], Callable[..., Wire]] = {}
 """`writer(emitter, op, *inputs)` gives the op's output."""
 
 
 def _writes(kind: type[Op]) -> Callable[[F], F]:
-    def register(writer: F) -> F:
-        WRITERS[kind] = writer
-        return writer
-
-    return register
+    return registers(WRITERS, [kind])
 
 
 @_writes(ops.Identity)
