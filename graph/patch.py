@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from .builder import Builder
 from .delta import InnerDelta
+from .dtypes import Array
 from .graph import Graph
 from .node import Node, Wire
-from .op import Op
+from .op import Context, Op
 from .region import Region
 
 
@@ -34,6 +37,7 @@ class Patch(Builder):
         self.dropped: list[Node[Op]] = []
         self.spared: Container[Node[Op]] = ()  # nodes that stay even if nothing reads them
         self.regions: dict[Wire, Region | None] = {}
+        self.derivations: dict[Wire, Wire] = {}  # each precomputed constant, and what it equals
         self.inputs: Sequence[Wire] | None = None  # a new interface, for a replayed difference
         self.outputs: Mapping[str, Wire] | None = None
         self.forced = False  # commit even if dtypes or shapes change, for the checker to judge
@@ -60,6 +64,16 @@ class Patch(Builder):
     def shunt_node(self, node: Node[Op], wires: Sequence[Wire]) -> Self:
         self.shunts.update(zip(node.outputs, wires, strict=True))
         return self
+
+    def precompute(self, wire: Wire) -> Wire:
+        """A constant for a wire that follows from constants alone, under the name of its node.
+
+        The nodes that compute it never enter the graph, but `derivations` keeps them for proofs.
+        """
+        value, name = _computed(wire), wire.node.name
+        constant = self.const(value, name=name.removeprefix(f"{self.prefix}."))
+        self.derivations[constant] = wire
+        return constant
 
     def drop(self, node: Node[Op]) -> Self:
         """Remove a node that was already unused."""
@@ -96,3 +110,11 @@ class Patch(Builder):
         own = set(self.nodes)
         wires = [wire for node in self.nodes for wire in node.inputs] + list(self.shunts.values())
         return list(dict.fromkeys(wire for wire in wires if wire.node not in own))
+
+
+def _computed(wire: Wire) -> Array:
+    if wire.fact.value is not None:
+        return wire.fact.value
+    inputs = [_computed(each) for each in wire.node.inputs]
+    with np.errstate(all="ignore"):
+        return np.asarray(wire.node.op.run(inputs, Context())[wire.slot])

@@ -9,7 +9,7 @@ from .rule import Rule
 from .timeline import Timeline
 
 
-class PassWithChores(Pass):
+class BatchedPass(Pass):
     """Before each sweep, all the patches of each chore share one step.
 
     `chores` maps a rule to the sentence for that step, with `{}` for the number of patches.

@@ -9,7 +9,7 @@ from ..graph import Graph, Node, Op, Patch
 from ..graph.dtypes import is_integer
 from ..graph.node import in_order
 from ..graph.ops import Binary, Const, Sizes
-from .chores import PassWithChores
+from .chores import BatchedPass
 from .rule import Declined, rule
 from .step import Step
 from .timeline import Timeline
@@ -97,7 +97,7 @@ def _equals(graph: Graph, node: Node[Op]) -> list[Node[Op]]:
     return sorted([node, *(each for each in others if _signature(each) == signature)], key=in_order)
 
 
-class _Collapse(PassWithChores):
+class _Collapse(BatchedPass):
     def run(self, timeline: Timeline) -> None:
         index = _indexes[timeline.graph] = defaultdict(dict)
 

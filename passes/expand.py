@@ -8,7 +8,7 @@ from ..graph import FactError, FileOp, Graph, Node, Patch, Wire
 from ..graph.node import unsettled_among
 from ..graph.ops import Concat
 from ..graph.traits import Trait
-from .chores import PassWithChores
+from .chores import BatchedPass
 from .rule import Declined, rule
 from .step import Origin
 from .timeline import Timeline
@@ -81,7 +81,7 @@ def _outcome(patch: Patch) -> str:
     return f"becomes {len(labels)} simpler ops: {', '.join(kinds)}"
 
 
-class Expand(PassWithChores):
+class Expand(BatchedPass):
     """One-to-one lowerings share a step; each composite op gets its own."""
 
     def run(self, timeline: Timeline) -> None:

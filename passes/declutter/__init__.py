@@ -1,6 +1,6 @@
 """`declutter`: small local rules that take out what exporters and expansions leave behind."""
 
-from ..chores import PassWithChores
+from ..chores import BatchedPass
 from .arithmetic import add_zero, cancel_pair, drop_repeat, fuse_casts, neutral_element
 from .branches import constant_if, constant_mask, same_branches
 from .identities import drop_identity, drop_unused, empty_result, item_of_pack
@@ -14,7 +14,7 @@ from .layout import (
 )
 from .scales import fold_input_scale, fold_scale_and_shift
 
-DECLUTTER = PassWithChores(
+DECLUTTER = BatchedPass(
     "declutter",
     "Drop identities and neutral elements, shorten chains, and fold scales into weights.",
     {

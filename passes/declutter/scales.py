@@ -1,12 +1,17 @@
-"""Moving constant factors into weights. These rules change how results are rounded."""
+"""Moving constant factors into weights. These rules change how results are rounded.
 
-from typing import Any, NamedTuple
+`(conv(x, w, b) - mean) * gain` is `conv(x, w * gain, (b - mean) * gain)`. The new constants are
+wired from the old ones and then precomputed, so that a proof can follow them without their values.
+"""
+
+from itertools import dropwhile
+from typing import NamedTuple
 
 import numpy as np
 
 from ...graph import Graph, Node, Op, Patch, Wire
-from ...graph.dtypes import FLOAT32, FLOAT64, Array
-from ...graph.ops import Binary, Conv, ConvTranspose, EinSum
+from ...graph.dtypes import FLOAT32, FLOAT64
+from ...graph.ops import Binary, Broadcast, Conv, ConvTranspose, EinSum, Reshape, Transpose
 from ..rule import Declined, rule
 from ..wording import listed
 from .lookahead import jump_below
@@ -14,13 +19,17 @@ from .lookahead import jump_below
 _PRODUCTS = (Conv, ConvTranspose, EinSum)
 
 
-class _Affine(NamedTuple):
-    """`last` is `scale * y + shift`. Both have y's rank, and are kept in float64."""
+class _ConstantStep(NamedTuple):
+    """Arithmetic between one tensor and a finite constant, which is no zero factor."""
 
-    scale: Array
-    shift: Array
-    last: Wire
-    scales: bool  # whether the step to `last` did more than shift
+    node: Node[Op]
+    kind: str
+    x: Wire
+    constant: Wire
+
+    @property
+    def scales(self) -> bool:
+        return self.kind in ("mul", "div")
 
 
 @rule(on=_PRODUCTS)
@@ -35,29 +44,25 @@ def fold_scale_and_shift(graph: Graph, node: Node[Op]) -> Patch | Declined:
             chain.pop()
     if not chain:
         return Declined("its only reader does not scale it by a constant per channel")
-    scale, shift, last, _ = chain[-1]
+    last = chain[-1].node.output
     if jump := jump_below(last):
         return Declined(f"the new rounding could make {jump} jump")
     patch, inputs = Patch(), list(node.inputs)
-    rank = inputs[slot].fact.rank
-    weights = _scaled(graph, patch, inputs[slot], _along(scale, channels, rank))
-    if isinstance(weights, Declined):
+    scale, shift = _scale_and_shift(patch, node, chain)
+    scale = _along(patch, scale, channels, inputs[slot].fact.rank)
+    if isinstance(weights := _scaled(graph, patch, inputs[slot], scale), Declined):
         return weights
     inputs[slot] = weights
-    shift = _cast(shift, weights)
-    if not np.isfinite(shift).all():
+    bias = _bias(patch, node, shift)
+    if not np.isfinite(bias.fact.constant()).all():
         return Declined("the bias would overflow")
-    if isinstance(node.op, EinSum):
-        result = patch.add(node.op, *inputs, name=node.name)
-        if shift.any():
-            bias = patch.const(_trimmed(shift), name=f"{node.name}.bias")
-            result = patch.binary("add", result, bias, f"{node.name}.shift")
-    else:
-        if len(inputs) > 2 or shift.any():
-            count: Any = node.output.fact.shape[1]
-            inputs[2:] = [patch.const(np.resize(shift, count), name=f"{node.name}.bias")]
-        result = patch.add(node.op, *inputs, name=node.name)
-    below = listed([each.last.node.op.label for each in chain])
+    shifts = len(inputs) > 2 or bias.fact.constant().any()
+    if shifts and not isinstance(node.op, EinSum):
+        inputs[2:] = [bias]
+    result = patch.add(node.op, *inputs, name=node.name)
+    if shifts and isinstance(node.op, EinSum):
+        result = patch.binary("add", result, bias, f"{node.name}.shift")
+    below = listed([step.node.op.label for step in chain])
     return patch.shunt(last, result).because(
         f"{node.op.label} {node.name} takes in the {below} below it, "
         "since a constant per channel can go into its weights and its bias."
@@ -71,7 +76,7 @@ def fold_input_scale(graph: Graph, node: Node[Op]) -> Patch | Declined:
         return slot
     scaled = node.inputs[1 - slot]
     step = _constant_step(scaled.node)
-    if step is None or step.kind not in ("mul", "div") or step.constant.size != 1:
+    if step is None or not step.scales or step.constant.fact.size != 1:
         return Declined("its input is not multiplied or divided by one constant")
     if graph.sole_consumer(scaled) is None or step.x.fact.shape != scaled.fact.shape:
         return Declined(f"{scaled.node} is needed for more than scaling this input")
@@ -79,13 +84,15 @@ def fold_input_scale(graph: Graph, node: Node[Op]) -> Patch | Declined:
         return Declined(f"{scaled.node} may end an activation, such as Gelu, that runtimes fuse")
     if jump := jump_below(node.output):
         return Declined(f"the new rounding could make {jump} jump")
-    factor = step.constant.reshape(()) ** (1 if step.kind == "mul" else -1)
     patch, inputs = Patch(), list(node.inputs)
+    constant = patch.add(Reshape(()), patch.cast(step.constant, FLOAT64))
+    factor = patch.binary(step.kind, 1, constant)
     if isinstance(weights := _scaled(graph, patch, inputs[slot], factor), Declined):
         return weights
     inputs[slot], inputs[1 - slot] = weights, step.x
     return patch.shunt(node.output, patch.add(node.op, *inputs, name=node.name)).because(
-        f"The factor {factor:.6g} of {scaled.node.name} moves into the weights of {node.name}."
+        f"The factor {factor.fact.constant():.6g} of {scaled.node.name} "
+        f"moves into the weights of {node.name}."
     )
 
 
@@ -111,91 +118,83 @@ def _channels(node: Node[Op], slot: int) -> dict[int, int]:
     return {a: b for a in axes if mapping for source, b in mapping.sources(a) if source == slot}
 
 
-class _Step(NamedTuple):
-    kind: str  # add, sub, mul, div, or subtract_from
-    x: Wire
-    constant: Array
-
-
-def _constant_step(node: Node[Op]) -> _Step | None:
-    """The node as arithmetic between one tensor and a finite constant, which is no zero factor."""
+def _constant_step(node: Node[Op]) -> _ConstantStep | None:
     if not isinstance(node.op, Binary) or node.op.kind not in ("add", "sub", "mul", "div"):
         return None
-    kind, (x, other) = node.op.kind, node.inputs
-    if other.fact.value is None and kind != "div":
-        kind, x, other = "subtract_from" if kind == "sub" else kind, other, x
-    if (value := other.fact.value) is None or not np.isfinite(value).all():
+    x, constant = node.inputs
+    if constant.fact.value is None and node.op.kind != "div":
+        x, constant = constant, x
+    if (value := constant.fact.value) is None or not np.isfinite(value).all():
         return None
-    if kind in ("mul", "div") and not value.all():
-        return None  # infinity times zero is NaN, and zero weights would hide that
-    return _Step(kind, x, value.astype(FLOAT64))
+    step = _ConstantStep(node, node.op.kind, x, constant)
+    # Infinity times zero is NaN, and zero weights would hide that.
+    return None if step.scales and not value.all() else step
 
 
-def _affine_chain(graph: Graph, node: Node[Op], channels: dict[int, int]) -> list[_Affine]:
-    """After each of the steps that alone read the product, what they amount to so far."""
-    last, rank = node.output, node.output.fact.rank
-    scale, shift = np.ones([1] * rank), np.zeros([1] * rank)
-    if len(node.inputs) > 2:
-        shift = node.inputs[2].fact.constant().astype(FLOAT64).reshape(1, -1, *[1] * (rank - 2))
-    chain: list[_Affine] = []
+def _affine_chain(graph: Graph, node: Node[Op], channels: dict[int, int]) -> list[_ConstantStep]:
+    """The steps that alone read the product, one after the other, with a constant per channel."""
+    last = node.output
+    chain: list[_ConstantStep] = []
     while (reader := graph.sole_consumer(last)) and (step := _constant_step(reader)):
         if step.x is not last or reader.output.fact.shape != last.fact.shape:
             break
-        constant = step.constant.reshape((1,) * (rank - step.constant.ndim) + step.constant.shape)
-        if any(dim != 1 and axis not in channels for axis, dim in enumerate(constant.shape)):
+        lengths = enumerate(step.constant.fact.shape, last.fact.rank - step.constant.fact.rank)
+        if any(length != 1 and axis not in channels for axis, length in lengths):
             break
-        with np.errstate(all="ignore"):
-            scale, shift = _after(step.kind, constant, scale, shift)
+        chain.append(step)
         last = reader.output
-        chain.append(_Affine(scale, shift, last, step.kind in ("mul", "div")))
     return chain
 
 
-def _after(kind: str, constant: Array, scale: Array, shift: Array) -> tuple[Array, Array]:
-    match kind:
-        case "add":
-            return scale, shift + constant
-        case "sub":
-            return scale, shift - constant
-        case "subtract_from":
-            return -scale, constant - shift
-        case "mul":
-            return scale * constant, shift * constant
-        case _:
-            return scale / constant, shift / constant
+def _scale_and_shift(patch: Patch, node: Node[Op], chain: list[_ConstantStep]) -> tuple[Wire, Wire]:
+    """The chain gives `scale * y + shift`, for the product y without its bias. Both are float64."""
+    ones = (1,) * node.output.fact.rank
+    scale, shift = patch.const(np.ones(ones)), patch.const(np.zeros(ones))
+    for bias in node.inputs[2:]:
+        shift = patch.add(Reshape((1, bias.fact.size, *ones[2:])), patch.cast(bias, FLOAT64))
+    for step in chain:
+        constant = patch.cast(step.constant, FLOAT64)
+        if step.scales:
+            scale = patch.binary(step.kind, scale, constant)
+        if step.kind == "sub" and step.x is step.node.inputs[1]:
+            scale, shift = patch.unary("neg", scale), patch.binary("sub", constant, shift)
+        else:
+            shift = patch.binary(step.kind, shift, constant)
+    return scale, shift
 
 
-def _along(scale: Array, channels: dict[int, int], rank: int) -> Array:
+def _along(patch: Patch, scale: Wire, channels: dict[int, int], rank: int) -> Wire:
     """The scale with its axes where the weights have theirs."""
-    order = sorted(range(scale.ndim), key=lambda axis: channels.get(axis, -1))
-    lengths = {target: scale.shape[axis] for axis, target in channels.items()}
-    return scale.transpose(order).reshape([lengths.get(axis, 1) for axis in range(rank)])
+    order = sorted(range(scale.fact.rank), key=lambda axis: channels.get(axis, -1))
+    lengths = {target: scale.fact.shape[axis] for axis, target in channels.items()}
+    shape = tuple(lengths.get(axis, 1) for axis in range(rank))
+    return patch.add(Reshape(shape), patch.add(Transpose(tuple(order)), scale))
 
 
-def _scaled(graph: Graph, patch: Patch, weights: Wire, scale: Array) -> Wire | Declined:
-    if (scale == 1).all():
+def _scaled(graph: Graph, patch: Patch, weights: Wire, scale: Wire) -> Wire | Declined:
+    scale = patch.cast(scale, weights.fact.dtype)
+    old, factor = weights.fact.constant(), patch.precompute(scale).fact.constant()
+    if (factor == 1).all():
         return weights
     if not weights.fact.small and graph.sole_consumer(weights) is None:
         return Declined(f"others read the weights {weights.name}, which would be stored twice")
-    old, factor = weights.fact.constant(), _cast(scale, weights)
     shared = tuple(axis for axis in range(old.ndim) if factor.ndim == 0 or factor.shape[axis] == 1)
     largest = np.abs(old).max(shared, keepdims=True, initial=0)
     tiny = np.finfo(old.dtype).tiny
     with np.errstate(all="ignore"):
         reach = largest * np.abs(factor)
-        if not np.isfinite(reach).all():
-            return Declined("the scaled weights would not be finite")
-        if (np.abs(factor) < tiny).any() or ((reach < tiny) & (largest >= tiny)).any():
-            return Declined("the scaled weights would underflow")
-        return patch.const(old * factor, name=f"{weights.node.name}.scaled")
+    if not np.isfinite(reach).all():
+        return Declined("the scaled weights would not be finite")
+    if (np.abs(factor) < tiny).any() or ((reach < tiny) & (largest >= tiny)).any():
+        return Declined("the scaled weights would underflow")
+    return patch.precompute(patch.binary("mul", weights, scale, f"{weights.node.name}.scaled"))
 
 
-def _cast(numbers: Array, like: Wire) -> Array:
-    with np.errstate(all="ignore"):
-        return np.asarray(numbers).astype(like.fact.dtype)
-
-
-def _trimmed(bias: Array) -> Array:
+def _bias(patch: Patch, node: Node[Op], shift: Wire) -> Wire:
     """Without leading axes of length 1, which is the form of bias that runtimes fuse."""
-    kept = next((axis for axis, dim in enumerate(bias.shape) if dim != 1), bias.ndim)
-    return bias.reshape(bias.shape[kept:])
+    shift, name = patch.cast(shift, node.output.fact.dtype), f"{node.name}.bias"
+    if isinstance(node.op, EinSum):
+        shape = tuple(dropwhile(lambda length: length == 1, shift.fact.shape))
+        return patch.precompute(patch.add(Reshape(shape), shift, name=name))
+    flat = patch.add(Reshape((shift.fact.size,)), shift)
+    return patch.precompute(patch.add(Broadcast(node.output.fact.shape[1:2]), flat, name=name))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
-from ...graph import Context, FactError, Graph, Node, Op, Patch, Wire
+from ...graph import FactError, Graph, Node, Op, Patch, Wire
 from ...graph.ops import (
     Broadcast,
     Concat,
@@ -65,11 +65,10 @@ class Cutter:
         if (cut.start, cut.end) == (0, wire.fact.shape[cut.axis]):
             return wire
         if (wire, cut) not in self._parts:
-            op, name = wire.node.op, f"{wire.node.name}.part{self._number}"
-            if isinstance(op, Const) and not cut.symbols and self._graph.sole_consumer(wire):
-                part = self._patch.const(cut.run([op.value], Context())[0], name=name)
-            else:
-                part = self._patch.add(cut, wire, name=name)
+            part = self._patch.add(cut, wire, name=f"{wire.node.name}.part{self._number}")
+            is_weight = isinstance(wire.node.op, Const) and self._graph.sole_consumer(wire)
+            if is_weight and not cut.symbols:
+                part = self._patch.precompute(part)
             self._parts[wire, cut] = part
         return self._parts[wire, cut]
 

@@ -108,3 +108,17 @@ def test_the_order_survives_many_insertions_at_one_place():
     for delta in reversed(deltas):
         graph.undo(delta)
     assert state(graph) == before
+
+
+def test_a_precomputed_constant_keeps_its_derivation_out_of_the_graph():
+    b = Builder()
+    x, weights = b.source("x", Fact(FLOAT32, [600])), b.const(np.arange(600, dtype="f"))
+    y = b.binary("mul", x, weights)
+    graph = Graph(b.nodes, [x], {"y": y})
+    patch = Patch("p")
+    doubled = patch.binary("add", weights, weights, "doubled")
+    constant = patch.precompute(doubled)
+    apply(graph, patch.shunt(weights, constant))
+    assert np.array_equal(y.node.inputs[1].fact.value, 2 * np.arange(600))
+    assert patch.derivations == {constant: doubled}
+    assert constant.node.name == "p.doubled" and doubled.node not in graph
