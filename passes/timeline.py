@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 from ..graph import Delta, Graph, Patch, Wire, apply
-from ..graph.history import rewound
+from ..graph.history import GraphView
 from .check import Checker, Judgement, Sampling, Verdict
 from .check.verdict import worst
 from .loops import LoopWatch
@@ -117,11 +117,15 @@ class Timeline:
             for listener in self.listeners:
                 listener(step)
 
+    def view_at(self, position: int) -> GraphView:
+        view = GraphView(self.graph)
+        view.undo([delta for step in self.steps[position : self.position] for delta in step.deltas])
+        view.redo([delta for step in self.steps[self.position : position] for delta in step.deltas])
+        return view
+
     def graph_at(self, position: int) -> tuple[Graph, dict[Wire, Wire]]:
         """A copy of the graph after that step, and the copy's wire for each of the timeline's."""
-        first, last = sorted((position, self.position))
-        deltas = [delta for step in self.steps[first:last] for delta in step.deltas]
-        return rewound(self.graph, deltas, forward=position > self.position)
+        return self.view_at(position).copy()
 
     def seek(self, position: int) -> None:
         if not 0 <= position <= len(self.steps):

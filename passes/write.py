@@ -27,25 +27,27 @@ class _Rejected(Exception):
     """The file must not take its place."""
 
 
-def write_model(timeline: Timeline, path: str | os.PathLike[str], join: bool = False) -> list[Step]:
-    """Write the graph at which the timeline stands, unless one of the steps returned is broken.
+def write_model(
+    timeline: Timeline, path: str | os.PathLike[str], join: bool = False, at: int | None = None
+) -> list[Step]:
+    """Write the graph after step `at`, or the current one, unless a step returned is broken.
 
     They are the writer's rewrites, and a last one that compares the file with the original. With
     `join` they become the timeline's next steps. Raises InputError if the graph cannot be written.
     """
-    start = timeline.position
+    start = timeline.position if at is None else at
     sound = all(
         step.verdict.severity < Verdict.UNCHECKED.severity for step in timeline.steps[:start]
     )
     # Any other step may have changed the outputs, which would be no fault of the file.
-    original = timeline.original if sound else timeline.graph.copy()
+    original = timeline.original if sound else timeline.graph_at(start)[0]
     if join:
         try:
             return _write(timeline, original, Path(path))
         finally:
             timeline.seek(start)
     sampling = timeline.sampling and (timeline.sampling if sound else Sampling())
-    branch = Timeline(timeline.graph.copy(), sampling)
+    branch = Timeline(timeline.graph_at(start)[0], sampling)
     branch.notes = timeline.notes
     return _write(branch, original, Path(path))
 

@@ -1,5 +1,6 @@
 """What the screen asks the engine for, because only the real graph can tell."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,6 @@ from ..graph import EvaluationError, InputError, Node, Op, Wire
 from ..graph.dtypes import Array
 from ..passes import Timeline
 from ..passes.check import Sample, ordinary_sample, values_on
-from ..passes.regions import report_region
 from ..passes.why_not import why_not
 from ..passes.write import refusal, write_model
 from .overwriting import refuse_overwriting, reproducer_outputs
@@ -20,31 +20,33 @@ from .trace.recorder import Recorder
 from .trace.records import Comparison, Fields, WireId
 from .trace.tensors import compare
 
+_TRANSIENT = "This node lives only between two patches of one step."
+
 
 class Answers:
-    """An answer moves the timeline to the step that the question is about, and leaves it there."""
-
     def __init__(self, plan: Plan, timeline: Timeline, recorder: Recorder) -> None:
         self._plan, self._timeline, self._passes = plan, timeline, plan.passes_to_offer()
         self._recorder = recorder
+        self._graph_at = lru_cache(maxsize=2)(timeline.graph_at)  # the two sides of a step
 
     def reply(self, question: Question) -> Reply:
         try:
             if isinstance(question, ValuesOf):
                 return self._values(question, self._samples(question.step))
-            self._timeline.seek(question.step)
+            view = self._timeline.view_at(question.step)
             match question:
-                case RegionOf(_, (node, _)) | WhyNot(_, node) if not self._has(node):
-                    return "This node lives only between two patches of one step."
+                case RegionOf(_, (node, _)) | WhyNot(_, node) if (
+                    self._recorder.nodes[node] not in view
+                ):
+                    return _TRANSIENT
                 case RegionOf(_, id, axes, sizes):
-                    wire = self._wire(id)
-                    report = report_region(self._timeline.graph, wire)
-                    return region_picture(wire, report, self._recorder.spelling, axes, sizes)
-                case WhyNot(_, node):
-                    return self._why_not(self._recorder.nodes[node])
+                    spelling = self._recorder.spelling
+                    return region_picture(view, self._wire(id), None, spelling, axes, sizes)
+                case WhyNot(step, node):
+                    return self._why_not(step, self._recorder.nodes[node])
                 case SaveGraph(step, path):
                     refuse_overwriting(self._plan, [("saving", Path(path))])
-                    if failure := refusal(write_model(self._timeline, path)):
+                    if failure := refusal(write_model(self._timeline, path, at=step)):
                         return f"{path} was not written: {failure}"
                     broken = any(each.verdict == "broken" for each in self._timeline.steps[:step])
                     return f"Saved {path}" + (", which has a broken step in it." if broken else ".")
@@ -59,16 +61,14 @@ class Answers:
         except Exception as error:  # a question must never end the run
             return f"A fault in Patchstep: {type(error).__name__}: {error}"
 
-    def _has(self, node: int) -> bool:
-        return self._recorder.nodes[node] in self._timeline.graph
-
     def _wire(self, wire: WireId) -> Wire:
         return self._recorder.nodes[wire[0]].outputs[wire[1]]
 
-    def _why_not(self, node: Node[Op]) -> Fields | str:
+    def _why_not(self, step: int, node: Node[Op]) -> Fields | str:
         if not self._passes:
             return "These steps are replayed from elsewhere, so there are no rules to ask."
-        answers = why_not(self._timeline.graph, node, self._passes)
+        graph, twins = self._graph_at(step)
+        answers = why_not(graph, twins[node.output].node, self._passes)
         rows = dict.fromkeys((each.rule, each.reason) for each in answers if each.matches)
         others = dict.fromkeys(each.rule for each in answers if not each.matches)
         return (*rows, *([("for other ops", ", ".join(others))] if others else []))
@@ -96,8 +96,10 @@ class Answers:
         tensors: list[Array | None] = [None, None]
         for side, wire in enumerate((question.before, question.after)):
             if wire is not None:
-                self._timeline.seek(question.step - 1 + side)
-                (value,) = values_on(sample, [self._wire(wire)])
+                _, twins = self._graph_at(question.step - 1 + side)
+                if self._wire(wire) not in twins:
+                    return _TRANSIENT
+                (value,) = values_on(sample, [twins[self._wire(wire)]])
                 if not isinstance(value, np.ndarray) or value.dtype.kind in "OUSc":
                     return "Only tensors of real numbers can be drawn."
                 tensors[side] = value

@@ -69,7 +69,7 @@ class Engine:
     def _open(self, plan: Plan) -> None:
         timeline = self._timeline = plan.open()
         graph, passes = timeline.graph, plan.passes_to_offer()
-        self._recorder = Recorder(graph)
+        self._recorder = Recorder(timeline.view_at(0))
         self._answers = Answers(plan, timeline, self._recorder)
         self._arithmetic = Arithmetic(graph, dict(plan.dims))
         offered = tuple((each.name, tuple(rule.name for rule in each.rules)) for each in passes)
@@ -87,13 +87,12 @@ class Engine:
             self._send(Revised(step.index, finding_of(step)))
             return
         self._reported = step.index
-        record = self._recorder.step(step)
+        record = self._recorder.step(step, self._timeline.view_at(step.index))
         operations = self._arithmetic.follow(step.deltas)
         printed = self._printed.getvalue()[-MOST_PRINTED:]
         self._send(record._replace(operations=operations, printed=printed))
-        while not self.questions.empty():  # only between steps is the graph ours to move
+        while not self.questions.empty():  # only between steps is the graph whole
             self.answer(self.questions.get())
-            self._timeline.seek(step.index)
         self._printed.truncate(self._printed.seek(0))
         self.last_news = monotonic()
 

@@ -1,6 +1,7 @@
 """A step or a graph as a Rich renderable, for printing. `str` of one gives plain text."""
 
 from ..graph import Graph
+from ..graph.history import GraphView
 from ..passes import Timeline
 from .draw.step import draw_fault, draw_graph, draw_step
 from .draw.text import Drawing
@@ -19,4 +20,4 @@ def render_fault(timeline: Timeline, index: int, width: int, height: int) -> Dra
 
 def render_graph(graph: Graph, width: int) -> Drawing:
     """One node a row, with constants and shape arithmetic folded into labels."""
-    return Drawing(draw_graph(Recorder(graph).history().after(0), width))
+    return Drawing(draw_graph(Recorder(GraphView(graph)).history().after(0), width))

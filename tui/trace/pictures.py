@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 
-from ...graph import Graph, Node, Op, Wire
+from ...graph import Node, Op, Wire
+from ...graph.history import GraphView
 from ...graph.op import show_setting
 from ...passes import Step
 from ...passes.collapse import Collapsed
@@ -25,50 +26,55 @@ from .records import (
 from .spelling import Spelling
 
 
-def picture_of(step: Step, graph: Graph, spelling: Spelling) -> Picture | None:
-    """The graph stands just after the step."""
+def picture_of(step: Step, view: GraphView, spelling: Spelling) -> Picture | None:
+    """The view stands just after the step."""
     if len(step.deltas) > 1:
         return _tally(step)
     if step.place:
         return _body_change(step)
     match step.detail:
         case Expanded() as expanded:
-            return _expansion(step, expanded, spelling)
+            return _expansion(step, view, expanded, spelling)
         case Collapsed(op, survivor, merged, moved):
             return CollapsePicture(spelling.brief(op), survivor, merged, moved)
         case SliceRewiring() as rewiring:
             return _ruler(rewiring, spelling)
         case RegionReport() as report:
-            return region_picture(graph.wire_names[report.wire], report, spelling)
+            wire = next(each for each in step.deltas[0].regions if each.name == report.wire)
+            return region_picture(view, wire, report, spelling)
         case _:  # a user's rule may set a region, and say nothing about it
-            marked = (w for each in step.deltas for w in each.regions if w.region is not None)
+            marked = (w for each in step.deltas for w in each.regions if view.region(w) is not None)
             wire = next(marked, None)
-            return wire and region_picture(wire, report_region(graph, wire), spelling)
+            return wire and region_picture(view, wire, None, spelling)
 
 
 def region_picture(
+    view: GraphView,
     wire: Wire,
-    report: RegionReport,
+    report: RegionReport | None,
     spelling: Spelling,
     axes: tuple[int, ...] = (),
     sizes: tuple[tuple[str, int], ...] = (),
 ) -> RegionPicture:
     """`sizes` may go by the short names of symbols."""
-    grid, note = None, ""
-    if wire.region is not None and wire.fact.known_shape is not None:
+    if report is None:
+        graph, twins = view.copy() if view.moved else (view.graph, {wire: wire})
+        report = report_region(graph, twins[wire])
+    fact, region, grid, note = view.fact(wire), view.region(wire), None, ""
+    if region is not None and fact.known_shape is not None:
         try:
-            grid = grid_of(wire.region, wire.fact.shape, axes, spelling.in_full(sizes))
+            grid = grid_of(region, fact.shape, axes, spelling.in_full(sizes))
             grid = grid._replace(sizes=tuple((spelling.brief(name), n) for name, n in grid.sizes))
         except NoGrid as reason:
             note = str(reason)
-    if wire.region is not None and wire.region.if_finite:
+    if region is not None and region.if_finite:
         note = f"This holds while the values outside it are finite. {note}"
     demands = tuple(
         (consumer, spelling.brief(formula) or f"everything: it {why}")
         for consumer, formula, why in report.demands
     )
-    formula, fact = spelling.brief(report.formula), spelling.fact(wire.fact)
-    return RegionPicture(wire.name, fact, formula, grid, demands, report.stop, note)
+    formula = spelling.brief(report.formula)
+    return RegionPicture(wire.name, spelling.fact(fact), formula, grid, demands, report.stop, note)
 
 
 def _ruler(rewiring: SliceRewiring, spelling: Spelling) -> RulerPicture:
@@ -123,14 +129,16 @@ def _tally(step: Step) -> TallyPicture:
     return TallyPicture(tuple((old, new, times) for (old, new), times in tally.most_common()))
 
 
-def _expansion(step: Step, expanded: Expanded, spelling: Spelling) -> ExpansionPicture:
+def _expansion(
+    step: Step, view: GraphView, expanded: Expanded, spelling: Spelling
+) -> ExpansionPicture:
     nodes = [node for node in step.added if node.is_operation]
     return ExpansionPicture(
         expanded.op,
         tuple(spelling.brief(fact).replace(", ", ",") for fact in expanded.inputs),
         tuple(spelling.brief(fact).replace(", ", ",") for fact in expanded.outputs),
         tuple(
-            (f"{n.op.label} {spelling.brief(n.op.describe())}", spelling.fact(n.output.fact))
+            (f"{n.op.label} {spelling.brief(n.op.describe())}", spelling.fact(view.fact(n.output)))
             for n in nodes
         ),
     )

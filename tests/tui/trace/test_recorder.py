@@ -2,8 +2,11 @@
 
 import pytest
 
-from patchstep.graph import Patch, load
+from patchstep.graph import Graph, Patch, load
+from patchstep.graph.history import GraphView
 from patchstep.passes import Origin, Timeline, optimize
+from patchstep.passes.pipeline import DEFAULT, run_passes
+from patchstep.sample_models import SAMPLES
 from patchstep.tui.render import render_graph, render_step
 from patchstep.tui.trace.arithmetic import Arithmetic
 from patchstep.tui.trace.recorder import Recorder, history_of
@@ -21,7 +24,20 @@ def test_the_history_mirrors_the_timeline(seed):
     for number in range(len(timeline.steps) + 1):
         timeline.seek(number)
         mirrored = nodes_of(history.after(number))
-        assert mirrored == list(Recorder(timeline.graph).whole_graph())
+        assert mirrored == list(Recorder(GraphView(timeline.graph)).whole_graph())
+
+
+@pytest.mark.parametrize("sample", ["transformer-block", "merged-regions", "inferred-facts"])
+def test_the_past_reads_as_it_was_recorded_and_the_graph_is_not_moved(sample, monkeypatch):
+    timeline, records = Timeline(load(SAMPLES[sample].path), None), []
+    live = Recorder(timeline.view_at(0))
+    live.history()
+    timeline.listeners.append(lambda s: records.append(live.step(s, timeline.view_at(s.index))))
+    run_passes(timeline, [DEFAULT])
+    timeline.seek(len(records) // 2)
+    monkeypatch.delattr(Graph, "undo")
+    monkeypatch.delattr(Graph, "redo")
+    assert history_of(timeline, 1, len(records)).steps == records
 
 
 def test_a_changed_interface_is_recorded():
