@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..graph import InputError
+from ..graph.formats import op_functions
 from .driver import RULE_FAILURES, Pass, describe_failure
 from .pipeline import BUILT_IN, DEFAULT
 from .rule import PATIENCE, Rule
@@ -26,7 +27,7 @@ def read_pass_file(path: Path) -> list[Pass]:
     if not path.is_file():
         raise InputError(f"{path}: there is no such pass file")
     sys.path.append(str(path.resolve().parent))  # as for a script, it may import its neighbours
-    name, registered = f"pass_file_{path.stem}", _registered()
+    name, registered = f"pass_file_{path.stem}", op_functions()
     try:
         with time_limit(12 * PATIENCE):  # room for heavy imports
             defined = runpy.run_path(str(path), run_name=name)
@@ -40,7 +41,7 @@ def read_pass_file(path: Path) -> list[Pass]:
     imported = (DEFAULT, *BUILT_IN.values())
     passes = [each for each in values if isinstance(each, Pass) and each not in imported]
     rules = [each for each in values if isinstance(each, Rule) and not each.built_in]
-    if not (passes or rules or _registered() != registered or _imports_ops(values, name)):
+    if not (passes or rules or op_functions() != registered or _imports_ops(values, name)):
         raise InputError(
             f"{path} defines nothing to run; expected a function with @rule(...), @kernel(...) or "
             "@expansion(...), or a Pass(name, summary, rules), at its top level"
@@ -51,18 +52,9 @@ def read_pass_file(path: Path) -> list[Pass]:
     return [Pass(path.stem, summary, list(dict.fromkeys(rules)))]
 
 
-def _registered() -> list[object]:
-    """The function behind each kernel and expansion."""
-    from ..graph.formats.nnef.op import OPERATIONS
-    from ..graph.formats.onnx.op import EXPANSIONS, KERNELS
-
-    wirings = [each.wire for each in (*EXPANSIONS.values(), *OPERATIONS.values())]
-    return [*wirings, *(each.run for each in KERNELS.values())]
-
-
 def _imports_ops(values: Iterable[object], own_name: str) -> bool:
     """A module registers its ops only once, so a file that imports it later changes no table."""
-    packages = set(map(_package_of, _registered())) - {"", "patchstep", own_name}
+    packages = set(map(_package_of, op_functions())) - {"", "patchstep", own_name}
     return any(_package_of(value) in packages for value in values)
 
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import InputError
 from ..export import Export, lowered
 from ..graph import Graph
+from .registering import REGISTERED
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -78,6 +79,13 @@ def is_model(path: Path) -> bool:
 def companions_of(model: Path) -> list[Path]:
     """The other files that loading may read, such as external data."""
     return _function(format_of(model).companions)(model)
+
+
+def op_functions() -> list[object]:
+    """The function behind each op of every format, users' kernels and expansions among them."""
+    for each in FORMATS:
+        _function(each.reader)  # importing it registers the format's own
+    return list(REGISTERED)
 
 
 @contextmanager

@@ -8,6 +8,9 @@ from typing import Any, TypeVar
 K = TypeVar("K")
 F = TypeVar("F", bound=Callable[..., Any])
 
+REGISTERED: list[object] = []
+"""Every function that has been registered, in order."""
+
 
 def registers(
     table: dict[K, Any], keys: Iterable[K], entry: Callable[[Any], object] = lambda same: same
@@ -16,6 +19,7 @@ def registers(
 
     def register(function: F) -> F:
         table.update(dict.fromkeys(keys, entry(function)))
+        REGISTERED.append(function)
         return function
 
     return register

@@ -66,7 +66,7 @@ class Debugger(App[None]):
     def prompts(self) -> "Prompts":
         from .prompts import Prompts  # its widgets are not needed for the first frame
 
-        return Prompts(self)
+        return Prompts(self, self.stepper, self.link, self.start)
 
     def action_prompt(self, name: str) -> None:
         if self.session.run.loaded or name in ("open_model", "help"):

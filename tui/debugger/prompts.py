@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from textual.app import App
 
 from ..draw.labels import MARKS, VERDICT_SIGNS, title
 from ..draw.text import Line, Span, beside, count, fit, heading, shorten_name, stack, table
@@ -15,24 +16,25 @@ from ..trace.messages import SaveGraph, SaveReproducer
 from .breakpoints import KINDS, Breakpoint, names_in
 from .dialogs import Ask, Choice, Dialog, Notes, Switches
 from .keys import COMMANDS
+from .link import Link
 from .picker import model_choices, next_sample
-
-if TYPE_CHECKING:
-    from .app import Debugger
+from .screen import Stepper
 
 MOST_CHOICES = 100
 _ASSIGNMENT = r"([^=]+)= *([0-9]{1,9})(?:[ ,]+|$)"
 
 
 class Prompts:
-    def __init__(self, app: "Debugger") -> None:
-        self.app = app
-        self.session, self.cursor = app.session, app.session.cursor
-        self.plan = app.session.plan or Plan("")
+    def __init__(
+        self, app: App[None], stepper: Stepper, link: Link, start: Callable[[Plan], None]
+    ) -> None:
+        self.app, self.stepper, self.link, self.start = app, stepper, link, start
+        self.session, self.cursor = stepper.session, stepper.session.cursor
+        self.plan = self.session.plan or Plan("")
 
     def _open(self, dialog: Dialog, closed: Callable[[], object] = lambda: None) -> None:
         def repaint(_: None) -> None:
-            self.app.stepper.paint()
+            self.stepper.paint()
             closed()
 
         self.app.push_screen(dialog, repaint)
@@ -165,7 +167,7 @@ class Prompts:
         choices = [Choice([Span(f"step {number} alone")], number) for number in numbers] + choices
 
         def accept(off: list[str]) -> None:
-            self.app.start(replace(self.plan, skip=tuple(off)))
+            self.start(replace(self.plan, skip=tuple(off)))
 
         self._open(Switches("Passes and rules", accept, choices, self.plan.skip))
 
@@ -177,7 +179,7 @@ class Prompts:
             seed = dims.pop("seed", self.plan.seed)
             if unknown := [name for name in dims if name not in symbols]:
                 raise ValueError(f"{unknown[0]} is no size of this model. {about}")
-            self.app.start(replace(self.plan, dims=tuple(dims.items()), seed=seed))
+            self.start(replace(self.plan, dims=tuple(dims.items()), seed=seed))
 
         about = f"NAME=N for any of: {', '.join(('seed', *symbols))}"
         now = [f"{name}={size}" for name, size in (("seed", self.plan.seed), *self.plan.dims)]
@@ -188,7 +190,7 @@ class Prompts:
 
         def accept(model: str) -> None:
             chosen.append(model)
-            self.app.start(Plan(model, seed=self.plan.seed))
+            self.start(Plan(model, seed=self.plan.seed))
 
         def closed() -> None:
             if not chosen and self.session.plan is None:
@@ -228,7 +230,7 @@ class Prompts:
             if path.exists() and path not in warned:
                 warned.add(path)
                 raise ValueError(f"{path} exists. Press enter again to replace it.")
-            self.app.link.send(ask(str(path)))
+            self.link.send(ask(str(path)))
             self.session.notice = f"Saving {path}…"
 
         self._open(Ask(title, about, accept, text=f"{Path(self.plan.model).stem}.{suffix}"))

@@ -14,6 +14,7 @@ from ...expansion import Expansion, FileOp
 from ...node import Wire
 from ...op import content_key, show_setting
 from ...symbolic import Dim
+from ..registering import registers
 
 # A wiring's parameters are the operation's signature. `arguments.py` converts by these names.
 Operand: TypeAlias = Wire  # all the operands of one invocation are brought to one dtype
@@ -59,12 +60,7 @@ def operation(*names: str, results: int | Callable[..., int] = 1) -> Callable[[W
 
     For an operation that gives an array, `results` tells its length from those parameters.
     """
-
-    def register(wire: W) -> W:
-        OPERATIONS.update(dict.fromkeys(names, Operation(wire, results)))
-        return wire
-
-    return register
+    return registers(OPERATIONS, names, lambda wire: Operation(wire, results))
 
 
 @dataclass(frozen=True)
