@@ -8,7 +8,7 @@ FOLDER = Path(__file__).parent
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampleModel:
     name: str
     summary: str
     verdict: str = "preserved"
@@ -25,10 +25,10 @@ class Sample:
         return (path,) if path.exists() else ()
 
 
-def _read_index() -> dict[str, Sample]:
+def _read_index() -> dict[str, SampleModel]:
     index = tomllib.loads((FOLDER / "index.toml").read_text(encoding="utf-8"))
     return {
-        name: Sample(
+        name: SampleModel(
             name,
             entry["summary"],
             entry.get("verdict", "preserved"),

@@ -14,7 +14,7 @@ import click
 from .commands.status import Status, exit_status
 from .plan import TOOLS, Plan
 
-Command = Callable[..., Any]
+_Callback = Callable[..., Any]
 _PATH = click.Path(path_type=Path)
 
 
@@ -99,7 +99,7 @@ _PLAN_OPTIONS = (
 )
 
 
-def _planned(command: Command) -> Command:
+def _planned(command: _Callback) -> _Callback:
     """Adds the options for steps and samples, and hands the command a Plan in their place."""
 
     @functools.wraps(command)

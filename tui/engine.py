@@ -27,7 +27,7 @@ from .plan import Plan
 from .trace.arithmetic import Arithmetic
 from .trace.findings import finding_of
 from .trace.messages import (
-    Answer,
+    Answered,
     Failed,
     Finished,
     Loaded,
@@ -42,13 +42,13 @@ from .trace.recorder import Recorder
 
 NODES_PER_MESSAGE = 200  # so that the screen never spends long on one
 MOST_PRINTED = 4000  # characters for each step
-PATIENCE = 3  # seconds without a step, after which the screen is told where the engine is
+QUIET_SECONDS = 3  # seconds without a step, after which the screen is told where the engine is
 
 
 class Engine:
     def __init__(self, send: Callable[[Message], None]) -> None:
         self.questions: SimpleQueue[Question] = SimpleQueue()
-        self.last_news: float | None = monotonic()  # None once the run is over
+        self.last_report: float | None = monotonic()  # None once the run is over
         self._send = send
         self._reported = 0
         self._printed = StringIO()
@@ -63,7 +63,7 @@ class Engine:
             ending = Finished(timeline.verdict, tuple(idle), tuple(notes))
         except Exception as error:
             ending = _failure(error)
-        self.last_news = None
+        self.last_report = None
         self._send(ending)
 
     def _open(self, plan: Plan) -> None:
@@ -94,10 +94,10 @@ class Engine:
         while not self.questions.empty():  # only between steps is the graph whole
             self.answer(self.questions.get())
         self._printed.truncate(self._printed.seek(0))
-        self.last_news = monotonic()
+        self.last_report = monotonic()
 
     def answer(self, question: Question) -> None:
-        self._send(Answer(question, self._answers.reply(question)))
+        self._send(Answered(question, self._answers.reply(question)))
 
 
 def serve(pipe: Connection) -> None:
@@ -112,8 +112,10 @@ def serve(pipe: Connection) -> None:
             while True:
                 if pipe.poll(1):
                     engine.questions.put(pipe.recv())
-                elif (since := engine.last_news) and (silence := monotonic() - since) > PATIENCE:
-                    send(Working(int(silence), _whereabouts()))
+                elif (since := engine.last_report) and (
+                    silence := monotonic() - since
+                ) > QUIET_SECONDS:
+                    send(Working(int(silence), _location()))
         os.killpg(os.getpid(), signal.SIGKILL)  # the screen is gone, and cannot end our group
 
     engine, plan = Engine(send), pipe.recv()
@@ -131,7 +133,7 @@ def _failure(error: Exception) -> Failed:
     return Failed(reason, Status.OUR_FAULT)
 
 
-def _whereabouts() -> str:
+def _location() -> str:
     """The innermost place in a user's file, or else what kind of work is going on."""
     frame = sys._current_frames()[threading.main_thread().ident or 0]  # pyright: ignore[reportPrivateUsage]
     stack = traceback.extract_stack(frame)

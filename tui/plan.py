@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..sample_models import SAMPLES, Sample
+from ..sample_models import SAMPLES, SampleModel
 
 if TYPE_CHECKING:
     from ..graph import Graph
@@ -38,7 +38,7 @@ class Plan:
     stop_after: int | None = None
 
     @property
-    def sample(self) -> Sample | None:
+    def sample(self) -> SampleModel | None:
         """A file of the same name wins, but not a folder that holds no model."""
         path = Path(self.model)
         if self.model not in SAMPLES or path.is_file() or (path / "graph.nnef").exists():

@@ -1,5 +1,10 @@
 """A few hundred elements of a tensor, to tell cheaply whether two wires hold the same value.
 
+To find a value among thousands, each is reduced to a key: a weighted sum of the arcsinh of its
+elements, so that large ones do not drown the rest. With weights of 1, [1, 2] and [1.00001, 2] have
+keys near 2.325 that differ by 7e-6, and [1, 3] has 2.700. A binary search of the sorted keys gives
+a few candidates, which are then compared element by element.
+
 Fingerprints only propose where to cut. The checker judges what comes of it.
 """
 

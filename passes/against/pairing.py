@@ -2,6 +2,11 @@
 
 Many wires can hold one value: twins, the two sides of a node that does nothing, repeated layers.
 So the choice is made from the outputs upward, where each wire's readers say which one they read.
+
+Take a = Relu(x), b = Identity(a), y = Exp(b) first, and p = Relu(x), z = Exp(p) second. The outputs
+pair y with z. Their ops agree, so y votes for z's input as the partner of its own: b gets p. The
+nodes of b and p differ, so a gets no vote, and takes the wire with its value at or above p, again
+p. Relu and Exp are thus unchanged, and the one patch removes the Identity.
 """
 
 from collections import Counter, defaultdict, deque

@@ -2,6 +2,11 @@
 
 A wire that is recognised goes on with the first model's value. So rounding does not add up,
 unchanged nodes are recognised by structure and never run, and a fault does not spread.
+
+Take a = Relu(x), b = a + a, y = Exp(b) first, and p = Relu(x), q = p * 2, z = Exp(q) second.
+p has the op and the input of a, so a is its proxy and nothing is run. No node is like q, so it is
+run on the value of a; its fingerprint is that of b, which becomes its proxy. Then z matches y by
+structure again. Had q been p * 3, it would stay "open", with a value of its own and no proxy.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence

@@ -14,11 +14,11 @@ from onnx import helper
 
 from ...graph.names import Names
 from .hooks import wrap
-from .recording import Recorder
+from .recording import EventWriter
 
 
-def watch(stack: ExitStack, recorder: Recorder) -> None:
-    watcher = _Watcher(recorder)
+def watch(stack: ExitStack, recorder: EventWriter) -> None:
+    watcher = _IrHooks(recorder)
     wrap(stack, watcher.ir.passes.PassBase, "__call__", watcher.run_pass)
     wrap(stack, watcher.ir.convenience, "replace_nodes_and_values", watcher.replace)
     if find_spec("onnxscript"):
@@ -27,8 +27,8 @@ def watch(stack: ExitStack, recorder: Recorder) -> None:
         )
 
 
-class _Watcher:
-    def __init__(self, recorder: Recorder) -> None:
+class _IrHooks:
+    def __init__(self, recorder: EventWriter) -> None:
         self.ir: Any = import_module("onnx_ir")
         self.recorder = recorder
         self.model: Any = None
@@ -38,7 +38,7 @@ class _Watcher:
         self.names: Names[None] = Names()
 
     def run_pass(self, original: Callable[..., Any], each: Any, given: Any) -> Any:
-        if self.pass_name or self.recorder.trouble or hasattr(each, "passes"):
+        if self.pass_name or self.recorder.failure or hasattr(each, "passes"):
             return original(each, given)
         with self.recorder.guard():
             if self.model is None:
@@ -60,7 +60,7 @@ class _Watcher:
         return found
 
     def replace(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        if self.pass_name and not self.recorder.trouble:
+        if self.pass_name and not self.recorder.failure:
             with self.recorder.guard():
                 self._record(*args, **kwargs)
         self.rule = ""

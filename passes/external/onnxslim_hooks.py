@@ -7,13 +7,13 @@ from importlib import import_module
 from typing import Any
 
 from .hooks import wrap
-from .recording import Recorder
+from .recording import EventWriter
 
 _PHASES = "graph_fusion", "dead_node_elimination", "subexpression_elimination", "tie_weights"
 
 
-def watch(stack: ExitStack, recorder: Recorder) -> None:
-    watcher = _Watcher(recorder)
+def watch(stack: ExitStack, recorder: EventWriter) -> None:
+    watcher = _SlimHooks(recorder)
     phases = import_module("onnxslim.core.optimization")
     wrap(stack, import_module("onnxslim.core"), "freeze", watcher.freeze)
     wrap(stack, phases.Graph, "fold_constants", partial(watcher.run_phase, "fold_constants"))
@@ -25,10 +25,10 @@ def watch(stack: ExitStack, recorder: Recorder) -> None:
     watcher.export = phases.gs.export_onnx
 
 
-class _Watcher:
+class _SlimHooks:
     export: Callable[[Any], Any]
 
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: EventWriter) -> None:
         self.recorder = recorder
         self.inside = False  # a phase calls itself on bodies
         self.patterns: dict[str, str] = {}  # by the wire that each one made
@@ -36,7 +36,7 @@ class _Watcher:
     def freeze(self, original: Callable[..., Any], model: Any) -> Any:
         count = len(model.graph.input)
         result = original(model)
-        if len(model.graph.input) != count and not self.recorder.trouble:
+        if len(model.graph.input) != count and not self.recorder.failure:
             with self.recorder.guard():
                 self.recorder.snapshot(model, "freeze")
         return result
@@ -44,7 +44,7 @@ class _Watcher:
     def run_phase(
         self, name: str, original: Callable[..., Any], graph: Any, *args: Any, **kwargs: Any
     ) -> Any:
-        if self.inside or self.recorder.trouble:
+        if self.inside or self.recorder.failure:
             return original(graph, *args, **kwargs)
         self.inside, self.patterns = True, {}
         try:

@@ -27,10 +27,10 @@ class Event:
     final: bool = False  # what the tool returned
 
 
-class Recorder:
+class EventWriter:
     def __init__(self, folder: Path, emit: Callable[[Event], None]) -> None:
         self.folder = folder
-        self.trouble = ""  # why the hooks have been given up
+        self.failure = ""  # why the hooks have been given up
         self._emit = emit
         self._count = 0
         self._offsets: dict[bytes, int] = {}
@@ -42,7 +42,7 @@ class Recorder:
         try:
             yield
         except Exception as error:
-            self.trouble = self.trouble or f"{type(error).__name__}: {error}"
+            self.failure = self.failure or f"{type(error).__name__}: {error}"
 
     def snapshot(self, model: onnx.ModelProto, pass_name: str, **details: Any) -> None:
         """One that equals the last is left out, unless it is final."""

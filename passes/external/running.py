@@ -24,7 +24,7 @@ from ..step import Origin
 from ..timeline import Timeline
 from . import onnx_ir_hooks
 from .playing import play
-from .recording import Event, Recorder
+from .recording import Event, EventWriter
 from .tools import TOOLS, record
 
 _LOG_LINES = 40
@@ -79,7 +79,7 @@ def step_through(
     with _scratch() as scratch:
         watch = onnx_ir_hooks.watch if is_watched else None
         try:
-            record(name, lambda: function(proto), watch, Recorder(Path(scratch), events.append))
+            record(name, lambda: function(proto), watch, EventWriter(Path(scratch), events.append))
         except Exception:
             failure = traceback.format_exc()
         play(timeline, Path(scratch), events)

@@ -14,33 +14,25 @@ import onnx
 from ...graph.formats.onnx.external_data import whole_model
 from . import onnx_ir_hooks, onnxslim_hooks
 from .hooks import wrap
-from .recording import Recorder
+from .recording import EventWriter
 
 _MOST_INLINE_BYTES = 1 << 30  # well below the 2 GB that one protobuf message can hold
 
 
 class Tool(NamedTuple):
     run: Callable[[Path, Path], onnx.ModelProto]  # from the model's path and a scratch folder
-    watch: Callable[[ExitStack, Recorder], None] | None = None
+    watch: Callable[[ExitStack, EventWriter], None] | None = None
 
 
-def _onnxscript(path: Path, _: Path) -> onnx.ModelProto:
-    return import_module("onnxscript.optimizer").optimize(whole_model(path))
-
-
-def _onnxslim(path: Path, _: Path) -> onnx.ModelProto:
-    return import_module("onnxslim").slim(whole_model(path))
+def _calling(module: str, function: str) -> Callable[[Path, Path], onnx.ModelProto]:
+    return lambda path, _: getattr(import_module(module), function)(whole_model(path))
 
 
 def _onnxsim(path: Path, _: Path) -> onnx.ModelProto:
     return import_module("onnxsim").simplify(whole_model(path))[0]
 
 
-def _onnxoptimizer(path: Path, _: Path) -> onnx.ModelProto:
-    return import_module("onnxoptimizer").optimize(whole_model(path))
-
-
-def _watch_onnxoptimizer(stack: ExitStack, recorder: Recorder) -> None:
+def _watch_onnxoptimizer(stack: ExitStack, recorder: EventWriter) -> None:
     """Its passes are compiled, so each is run alone first, on the result of the one before."""
     tool = import_module("onnxoptimizer")
 
@@ -81,9 +73,9 @@ def _onnxruntime(path: Path, folder: Path) -> onnx.ModelProto:
 
 
 TOOLS = {
-    "onnxscript": Tool(_onnxscript, onnx_ir_hooks.watch),
-    "onnxoptimizer": Tool(_onnxoptimizer, _watch_onnxoptimizer),
-    "onnxslim": Tool(_onnxslim, onnxslim_hooks.watch),
+    "onnxscript": Tool(_calling("onnxscript.optimizer", "optimize"), onnx_ir_hooks.watch),
+    "onnxoptimizer": Tool(_calling("onnxoptimizer", "optimize"), _watch_onnxoptimizer),
+    "onnxslim": Tool(_calling("onnxslim", "slim"), onnxslim_hooks.watch),
     "onnxsim": Tool(_onnxsim),
     "onnxruntime": Tool(_onnxruntime),
 }
@@ -92,8 +84,8 @@ TOOLS = {
 def record(
     name: str,
     run: Callable[[], onnx.ModelProto],
-    watch: Callable[[ExitStack, Recorder], None] | None,
-    recorder: Recorder,
+    watch: Callable[[ExitStack, EventWriter], None] | None,
+    recorder: EventWriter,
 ) -> None:
     """The last snapshot is what the tool returns, whatever the hooks saw or missed."""
     with ExitStack() as stack:
@@ -101,8 +93,8 @@ def record(
             with recorder.guard():
                 watch(stack, recorder)
         result = run()
-    note = recorder.trouble and (
-        f"The hooks do not fit this version of {name} ({recorder.trouble}), "
+    note = recorder.failure and (
+        f"The hooks do not fit this version of {name} ({recorder.failure}), "
         "so this step is cut from before and after."
     )
     recorder.snapshot(result, name, note=note, final=True)

@@ -6,7 +6,7 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from .recording import Event, Recorder
+from .recording import Event, EventWriter
 from .tools import TOOLS, record
 
 
@@ -18,7 +18,7 @@ def main(name: str, model: Path, folder: Path) -> None:
             print(json.dumps(asdict(event)), file=events, flush=True)
 
         tool = TOOLS[name]
-        record(name, lambda: tool.run(model, folder), tool.watch, Recorder(folder, emit))
+        record(name, lambda: tool.run(model, folder), tool.watch, EventWriter(folder, emit))
 
 
 if __name__ == "__main__":

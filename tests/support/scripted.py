@@ -81,7 +81,7 @@ def _story():
                 ("f32[N,N]",),
                 (("Exp", "f32[N,N]"), ("Reduce sum over [1]", "f32[N,1]"), ("Div", "f32[N,N]")),
             ),
-            finding=r.Finding("close", "4 samples · largest error 1.2e-07"),
+            finding=r.FindingRecord("close", "4 samples · largest error 1.2e-07"),
             nodes=10,
             operations=900,
         ),
@@ -104,7 +104,7 @@ def _story():
             explanation="The product is cut at 4, and each slice takes its own piece.",
             subject=product.name,
             picture=r.RulerPicture(
-                product.name, 1, ("0", "4", "8"), (r.Taker("q", 0, 1), r.Taker("k", 1, 2))
+                product.name, 1, ("0", "4", "8"), (r.RulerBar("q", 0, 1), r.RulerBar("k", 1, 2))
             ),
             nodes=8,
             operations=830,
@@ -118,7 +118,7 @@ def _story():
             picture=r.RegionPicture(
                 "scores", "f32[N,N]", "i1 <= i0", triangle(8), (("soft.exp", "i1 <= i0"),)
             ),
-            finding=r.Finding("masked", "overwriting the rest changes no output"),
+            finding=r.FindingRecord("masked", "overwriting the rest changes no output"),
             nodes=8,
             operations=830,
         ),
@@ -129,7 +129,7 @@ def _story():
             explanation="Softmax keeps the order, so it can go.",
             subject="soft.div",
             source=(__file__, drop_softmax.__code__.co_firstlineno),
-            finding=r.Finding("broken", "y[0, 1] was 0.25 and is 1.5", witness),
+            finding=r.FindingRecord("broken", "y[0, 1] was 0.25 and is 1.5", witness),
             nodes=5,
             operations=400,
         ),
@@ -137,7 +137,7 @@ def _story():
             pass_name="mine",
             rule="explode",
             explanation="explode raised KeyError.",
-            finding=r.Finding(
+            finding=r.FindingRecord(
                 "unchecked", "", (), "Traceback (most recent call last):\nKeyError: 3"
             ),
             nodes=5,
@@ -174,4 +174,4 @@ class ScriptedEngine:
                 reply = (("drop-softmax", "it works across another axis"),)
             case _:
                 reply = "Saved."
-        self.send(m.Answer(question, reply))
+        self.send(m.Answered(question, reply))

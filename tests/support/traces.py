@@ -1,9 +1,9 @@
 """Traces written by hand, so that tests of drawings do not depend on what the passes do."""
 
 from patchstep.tui.trace.history import History
-from patchstep.tui.trace.records import Finding, NodeRecord, StepRecord, WireRecord
+from patchstep.tui.trace.records import FindingRecord, NodeRecord, StepRecord, WireRecord
 
-EXACT = Finding("exact", "4 samples · N = 1, 3, 7")
+EXACT = FindingRecord("exact", "4 samples · N = 1, 3, 7")
 
 
 def node(id, label, *inputs, name=None, kind="op", detail="", fact="f32[N,8]", outputs=1, **more):

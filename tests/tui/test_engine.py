@@ -16,7 +16,7 @@ from patchstep.tui.debugger.views import VIEWS
 from patchstep.tui.draw.text import Drawing
 from patchstep.tui.engine import Engine
 from patchstep.tui.plan import Plan, _read_once
-from patchstep.tui.trace.messages import Answer, ValuesOf, WhyNot
+from patchstep.tui.trace.messages import Answered, ValuesOf, WhyNot
 from patchstep.tui.trace.records import StepRecord
 from support.debugger import debugging, piloted
 from support.text import proto
@@ -92,7 +92,7 @@ def test_questions_during_a_run_do_not_change_it():
         engine = Engine(take)
         engine.run(Plan("collapse"))
         steps = [(m.explanation, m.finding) for m in messages if isinstance(m, StepRecord)]
-        return steps, [m.reply for m in messages if isinstance(m, Answer)]
+        return steps, [m.reply for m in messages if isinstance(m, Answered)]
 
     steps, replies = run(curious=True)
     assert steps == run(curious=False)[0]

@@ -26,8 +26,8 @@ def debug(plan: Plan | None) -> int:
         app = Debugger(link, plan)
         with on_stopping_signals(app.stop_soon):
             app.run()
-    if app.farewell:
-        for place, line in enumerate(app.farewell.splitlines()):
+    if app.exit_message:
+        for place, line in enumerate(app.exit_message.splitlines()):
             say(line, prefix="" if place else "patchstep: ")
     crashed = app.return_code == 1  # textual's own status
     return Status.OUR_FAULT if crashed else app.return_code or 0

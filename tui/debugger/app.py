@@ -13,7 +13,7 @@ from textual.screen import Screen
 from ..commands.signals import status_after
 from ..commands.status import Status
 from ..plan import Plan
-from ..trace.messages import Answer, Failed, Question, SaveGraph, SaveReproducer
+from ..trace.messages import Answered, Failed, Question, SaveGraph, SaveReproducer
 from .keys import ALL
 from .link import Link
 from .run import Run
@@ -39,7 +39,7 @@ class Debugger(App[None]):
         """`link` has been started on the plan already."""
         super().__init__()
         self.link = link
-        self.farewell = ""  # to print once the terminal is given back
+        self.exit_message = ""  # to print once the terminal is given back
         self.session = Session(plan)
         self.stepper = Stepper(self, self.session, self._send_question)
         self.session.next_run = self.session.run if plan else None
@@ -103,7 +103,7 @@ class Debugger(App[None]):
     def _tick(self) -> None:
         stamps = self._file_stamps()
         if self._signal:
-            self.farewell = f"interrupted {self.session.run.findings_so_far()}"
+            self.exit_message = f"interrupted {self.session.run.findings_so_far()}"
             self.exit(return_code=status_after(self._signal))
         elif stamps != self._stamps and None not in stamps:  # some editors remove, then write
             self.action_rerun()
@@ -129,11 +129,11 @@ class Debugger(App[None]):
                     self._refuse(message)
                 case Failed(_, Status.BAD_INPUT) if not run.steps:
                     self._refuse(message)
-                case Answer(SaveGraph() | SaveReproducer(), reply):
+                case Answered(SaveGraph() | SaveReproducer(), reply):
                     session.notice = str(reply)
                 case _:
                     pass
-            urgent |= isinstance(message, Answer)
+            urgent |= isinstance(message, Answered)
             if monotonic() > deadline:
                 self._alerted = True
                 self.set_timer(_SLICE / 3, self.on_news)
@@ -152,7 +152,7 @@ class Debugger(App[None]):
     def _refuse(self, failure: Failed) -> None:
         """The run did not start: end as the command line would, unless there is more to see."""
         if self._from_command_line:
-            self.farewell = failure.reason
+            self.exit_message = failure.reason
             self.exit(return_code=failure.status)
         else:
             self.link.stop()

@@ -94,13 +94,13 @@ def status(session: Session, width: int, roomy: bool) -> list[Line]:
         lines.append(spread(line, legend, width) if length(line + legend) < width - 2 else line)
     for watched, name in list(session.stops.watches.items())[-MOST_WATCHES:]:
         graph = session.cursor.shown
-        heir = session.cursor.history.successor(watched, graph.tick)
+        successor = session.cursor.history.successor(watched, graph.tick)
         now = [Span("is not in this graph", "muted")]
-        if heir:
+        if successor:
             now = [
-                *caption(graph.wire(heir)),
+                *caption(graph.wire(successor)),
                 Span("  from ", "muted"),
-                *title(graph[heir[0]], "muted"),
+                *title(graph[successor[0]], "muted"),
             ]
         lines.append([Span("watch ", "rewired"), Span(shorten_name(name, width // 3) + "  "), *now])
     if words := session.options.filter:

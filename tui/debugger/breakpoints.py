@@ -61,8 +61,8 @@ class Stops:
 def _watched(history: History, wire: WireId, number: int) -> tuple[WireId, object] | None:
     """What stands for a wire after a step, and what is known of it."""
     graph = history.after(number)
-    heir = history.successor(wire, graph.tick)
-    return heir and (heir, graph.wire(heir))
+    successor = history.successor(wire, graph.tick)
+    return successor and (successor, graph.wire(successor))
 
 
 def _hit(point: Breakpoint, history: History, number: int) -> bool:

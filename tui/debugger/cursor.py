@@ -4,7 +4,7 @@ from itertools import islice
 
 from ..draw.labels import mark_of
 from ..trace.history import History, Snapshot, shunts
-from ..trace.records import Change, NodeRecord, StepRecord, WireId
+from ..trace.records import NodeChanges, NodeRecord, StepRecord, WireId
 from .run import Run
 
 _LARGEST_SHIFT = 200  # steps by which a rerun may put off the current step and still be waited for
@@ -32,7 +32,7 @@ class Cursor:
         return self.run.steps[self.number - 1] if self.number else None
 
     @property
-    def patch(self) -> tuple[Snapshot, Snapshot, Change]:
+    def patch(self) -> tuple[Snapshot, Snapshot, NodeChanges]:
         return self.history.around(self.number, self.part)
 
     @property
@@ -88,10 +88,10 @@ class Cursor:
     def _focus(self) -> WireId | None:
         """What the patch is about: its result, or else the first node that it touches."""
         before, after, change = self.patch
-        heirs = (pair[self.side] for pair in shunts(before, after, change).items())
+        successors = (pair[self.side] for pair in shunts(before, after, change).items())
         touched = ((id, 0) for id in change if mark_of(before, after, id))
         first = ((life.id, 0) for life in self.history.lives if after.get(life.id))
-        return next(iter(heirs), None) or next(touched, None) or next(first, None)
+        return next(iter(successors), None) or next(touched, None) or next(first, None)
 
     def flip(self) -> None:
         self.side = 1 - self.side

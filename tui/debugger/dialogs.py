@@ -43,7 +43,7 @@ class Dialog(ModalScreen[None]):
         self.box.border_title, self.box.border_subtitle = title, keys
 
 
-class Choice(NamedTuple):
+class MenuItem(NamedTuple):
     line: Line
     value: str
     note: str = ""  # shown in full while it is highlighted
@@ -64,7 +64,7 @@ class Ask(Dialog):
         title: str,
         about: str,
         accept: Callable[[str], object],
-        choices: Callable[[str], Sequence[Choice]] = lambda _: (),
+        choices: Callable[[str], Sequence[MenuItem]] = lambda _: (),
         text: str = "",
     ) -> None:
         super().__init__(title, "enter accepts · esc cancels")
@@ -73,7 +73,7 @@ class Ask(Dialog):
         self._list = OptionList()
         self._note = Static(id="note")
         self._list.can_focus = False
-        self._choices: Sequence[Choice] = ()
+        self._choices: Sequence[MenuItem] = ()
         self._listed_for: str | None = None
         self.first = 0  # the choice that is highlighted while nothing is typed
 
@@ -136,7 +136,7 @@ class Switches(Dialog):
         self,
         title: str,
         accept: Callable[[list[str]], object],
-        choices: Sequence[Choice],
+        choices: Sequence[MenuItem],
         off: Sequence[str],
     ) -> None:
         super().__init__(title, "space switches · enter reruns · esc cancels")
@@ -147,7 +147,7 @@ class Switches(Dialog):
         with self.box:
             yield self._list
 
-    def _prompt(self, choice: Choice) -> Text:
+    def _prompt(self, choice: MenuItem) -> Text:
         switch = Span("[ ] ", "muted") if choice.value in self._off else Span("[x] ", "added")
         return as_text([switch, *choice.line], self.look)
 

@@ -10,13 +10,13 @@ SEVERITY = ("exact", "close", "masked", "unchecked", "broken")
 
 
 @dataclass(eq=False)
-class Group:
+class StepGroup:
     name: str
     depth: int
     first: int
     last: int
     verdicts: Counter[str] = field(default_factory=Counter[str])
-    rules: list["Group"] = field(default_factory=list["Group"])
+    rules: list["StepGroup"] = field(default_factory=list["StepGroup"])
     opened: bool | None = None  # None: only while the current step is in it
 
     @property
@@ -27,7 +27,7 @@ class Group:
         return self.first <= current <= self.last if self.opened is None else self.opened
 
 
-Row = Group | int
+StepRow = StepGroup | int
 
 
 def searchable(step: StepRecord) -> str:
@@ -35,11 +35,11 @@ def searchable(step: StepRecord) -> str:
     return " ".join(parts).lower()
 
 
-class Outline:
+class StepTree:
     def __init__(self, steps: list[StepRecord]) -> None:
-        self.passes: list[Group] = []
+        self.passes: list[StepGroup] = []
         self._steps = steps
-        self._matches: tuple[str, int, list[Row]] = "", 0, []
+        self._matches: tuple[str, int, list[StepRow]] = "", 0, []
 
     def extend(self) -> None:
         """Take in the newest step."""
@@ -47,7 +47,7 @@ class Outline:
         siblings = self.passes
         for depth, name in enumerate((step.pass_name, step.rule)):
             if not siblings or siblings[-1].name != name:
-                siblings.append(Group(name, depth, number, number))
+                siblings.append(StepGroup(name, depth, number, number))
             siblings[-1].last = number
             siblings[-1].verdicts[step.finding.verdict] += 1
             siblings = siblings[-1].rules
@@ -58,17 +58,17 @@ class Outline:
             steps = self._steps[group.first - 1 : group.last]
             group.verdicts = Counter(step.finding.verdict for step in steps)
 
-    def groups_of(self, number: int) -> list[Group]:
+    def groups_of(self, number: int) -> list[StepGroup]:
         """The step's pass, then its rule."""
-        groups: list[Group] = []
+        groups: list[StepGroup] = []
         siblings = self.passes if number else []
         while siblings:
             groups.append(siblings[bisect_right(siblings, number, key=lambda g: g.first) - 1])
             siblings = groups[-1].rules
         return groups
 
-    def rows(self, current: int) -> list[Row]:
-        rows: list[Row] = [0]
+    def rows(self, current: int) -> list[StepRow]:
+        rows: list[StepRow] = [0]
         for group in self.passes:
             rows.append(group)
             for rule in group.rules if group.is_open(current) else ():
@@ -80,9 +80,9 @@ class Outline:
                     rows += range(rule.first, rule.last + 1)
         return rows
 
-    def matches(self, words: str) -> list[Row]:
+    def matches(self, words: str) -> list[StepRow]:
         """The steps that mention all the words."""
-        _, seen, found = self._matches if self._matches[0] == words else ("", 0, list[Row]())
+        _, seen, found = self._matches if self._matches[0] == words else ("", 0, list[StepRow]())
         wanted = words.lower().split()
         for number, step in enumerate(self._steps[seen:], seen + 1):
             text = searchable(step)

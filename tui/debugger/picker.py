@@ -6,19 +6,19 @@ from pathlib import Path
 from ...sample_models import SAMPLES
 from ..draw.text import Span
 from ..plan import Plan
-from .dialogs import Choice
+from .dialogs import MenuItem
 
 _MODEL_SUFFIXES = (".onnx", ".onnxtxt", ".onnxtext", ".nnef", ".tar", ".tgz", ".gz")
 
 
-def model_choices(text: str) -> list[Choice]:
+def model_choices(text: str) -> list[MenuItem]:
     width = max(map(len, SAMPLES)) + 2
     samples = [
-        Choice([Span(sample.name.ljust(width), "accent"), Span(sample.summary)], sample.name)
+        MenuItem([Span(sample.name.ljust(width), "accent"), Span(sample.summary)], sample.name)
         for sample in SAMPLES.values()
         if text.lower() in f"{sample.name} {sample.summary}".lower()
     ]
-    files = [Choice([Span(str(path))], str(path)) for path in _models_at(text)]
+    files = [MenuItem([Span(str(path))], str(path)) for path in _models_at(text)]
     return files + samples if text else samples + files
 
 

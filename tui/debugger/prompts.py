@@ -14,7 +14,7 @@ from ..draw.text import Line, Span, beside, count, fit, heading, shorten_name, s
 from ..plan import Plan
 from ..trace.messages import SaveGraph, SaveReproducer
 from .breakpoints import KINDS, Breakpoint, names_in
-from .dialogs import Ask, Choice, Dialog, Notes, Switches
+from .dialogs import Ask, Dialog, MenuItem, Notes, Switches
 from .keys import COMMANDS
 from .link import Link
 from .picker import model_choices, next_sample
@@ -60,11 +60,11 @@ class Prompts:
     def _filter(self, words: str) -> None:
         self.session.options.filter, self.session.options.group = words, None
 
-    def _nodes(self, text: str) -> list[Choice]:
+    def _nodes(self, text: str) -> list[MenuItem]:
         graph, words = self.cursor.shown, text.lower().split()
         lives = sorted(graph.history.lives, key=lambda life: life.kind == "const")
 
-        def matching(present: bool) -> Iterator[Choice]:
+        def matching(present: bool) -> Iterator[MenuItem]:
             for id in dict.fromkeys(life.id for life in lives):
                 node = graph[id]
                 wires = (wire.name for wire in node.outputs)
@@ -74,7 +74,7 @@ class Prompts:
                         title(node._replace(kind="op"), "plain" if present else "muted"), 24
                     )
                     name = Span(f" {shorten_name(node.name, 46)}", "plain" if present else "muted")
-                    yield Choice([*label, name], str(id), node.name)
+                    yield MenuItem([*label, name], str(id), node.name)
 
         found = list(islice(matching(True), MOST_CHOICES))
         return found + list(islice(matching(False), MOST_CHOICES - len(found)))
@@ -112,13 +112,13 @@ class Prompts:
         labels = {history.latest(id, 0).label for id in history.ids()}
         return list(dict.fromkeys(points + [Breakpoint("op", label) for label in sorted(labels)]))
 
-    def _breakpoint_choices(self, known: list[Breakpoint], text: str) -> list[Choice]:
+    def _breakpoint_choices(self, known: list[Breakpoint], text: str) -> list[MenuItem]:
         points = [point for point in known if text.lower() in str(point).lower()]
         kind, _, pattern = text.partition(" ")
         if kind in KINDS and pattern:
             points = list(dict.fromkeys([Breakpoint(kind, pattern.strip()), *points]))
         return [
-            Choice(
+            MenuItem(
                 [
                     Span("● " if point in self.session.stops.breakpoints else "  ", "broken"),
                     Span(point.kind.ljust(8), "muted"),
@@ -149,9 +149,9 @@ class Prompts:
         run = self.session.run
         fired = Counter(name for step in run.steps for name in {step.pass_name, step.rule})
 
-        def choice(name: str, role: str, depth: int) -> Choice:
+        def choice(name: str, role: str, depth: int) -> MenuItem:
             steps = Span(count(fired[name], "step") if fired[name] else "", "muted")
-            return Choice([*fit([Span("  " * depth + name, role)], 40), steps], name)
+            return MenuItem([*fit([Span("  " * depth + name, role)], 40), steps], name)
 
         choices = [
             entry
@@ -164,7 +164,7 @@ class Prompts:
         numbers = [each for each in self.plan.skip if each.isdecimal()]
         if self.cursor.number and not numbers:
             numbers = [str(self.cursor.number)]
-        choices = [Choice([Span(f"step {number} alone")], number) for number in numbers] + choices
+        choices = [MenuItem([Span(f"step {number} alone")], number) for number in numbers] + choices
 
         def accept(off: list[str]) -> None:
             self.start(replace(self.plan, skip=tuple(off)))

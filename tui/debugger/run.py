@@ -5,7 +5,7 @@ from typing import Literal
 from ..draw.text import count
 from ..trace.history import History
 from ..trace.messages import (
-    Answer,
+    Answered,
     Failed,
     Finished,
     Loaded,
@@ -18,7 +18,7 @@ from ..trace.messages import (
     Working,
 )
 from ..trace.records import StepRecord
-from .outline import Outline
+from .outline import StepTree
 
 _MOST_ANSWERS = 256
 
@@ -26,7 +26,7 @@ _MOST_ANSWERS = 256
 class Run:
     def __init__(self) -> None:
         self.history = History()
-        self.outline = Outline(self.history.steps)
+        self.outline = StepTree(self.history.steps)
         self.state: Literal["loading", "running", "finished", "failed"] = "loading"
         self.opened = Opened((), (), "")
         self.loaded: Loaded | None = None
@@ -69,7 +69,7 @@ class Run:
                 self.note = "; ".join(notes)
             case Failed(reason):
                 self.state, self.note = "failed", reason
-            case Answer(question, reply):
+            case Answered(question, reply):
                 self._asked = None
                 self._answers[type(question), question] = reply
                 if len(self._answers) > _MOST_ANSWERS:

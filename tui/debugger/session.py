@@ -9,7 +9,7 @@ from ..lesson import LessonError, lesson_of
 from ..plan import Plan
 from .breakpoints import Stops
 from .cursor import Cursor
-from .outline import Group
+from .outline import StepGroup
 from .run import Run
 from .tutor import Teaching, Tutor
 
@@ -34,7 +34,7 @@ class ViewOptions:
     folds: Folds = field(default_factory=Folds)  # Graph
     asks_why_not: bool = False  # Node
     sample: int = 0  # Values
-    group: Group | None = None  # Steps: the current row, if that is no step
+    group: StepGroup | None = None  # Steps: the current row, if that is no step
     filter: str = ""
 
 
@@ -164,7 +164,7 @@ class Session:
         """Select a node, at the nearest step that has it."""
         cursor = self.cursor
         if not any(side.get(id) for side in cursor.sides):
-            ticks = [tick for tick, _ in cursor.history.biography(id)]
+            ticks = [tick for tick, _ in cursor.history.versions(id)]
             self.go(*cursor.history.moment(ticks[0] if ticks[0] > cursor.graph.tick else ticks[-1]))
         cursor.select(id)
 

@@ -10,7 +10,7 @@ from textual.theme import Theme
 from textual.widget import Widget
 
 from ..draw.palette import Look, style_of
-from ..draw.text import Line, Link, cells, printable, segments
+from ..draw.text import ClickTarget, Line, cells, printable, segments
 
 
 def _theme(look: Look) -> Theme:
@@ -88,9 +88,9 @@ class Sheet(Widget):
         cropped = [strip.crop_extend(crop.x, crop.right, None) for strip in strips]
         return cropped + [Strip.blank(crop.width)] * (crop.height - len(cropped))
 
-    def link_at(self, x: int, y: int) -> tuple[Link, int] | None:
+    def link_at(self, x: int, y: int) -> tuple[ClickTarget, int] | None:
         """The link in a cell, and how far into its first span on that row the cell is."""
-        starts: dict[Link | None, int] = {}
+        starts: dict[ClickTarget | None, int] = {}
         column = 0
         for text, _, link in self.lines[y] if y < len(self.lines) else ():
             starts.setdefault(link, column)

@@ -1,4 +1,10 @@
-"""A scene as boxes and wires, once before its patch and once after."""
+"""A scene as boxes and wires, once before its patch and once after.
+
+Labels decide the layout, and the layout decides the room for labels, so fitting takes two rounds.
+The first lays out full labels and learns each layer's shortfall; the second shortens only the
+labels that exceed their share. In 60 columns, boxes of 10, 40 and 50 become about 10, 24 and 24.
+If boxes of three rows are too tall, both rounds run again with boxes of one row.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -7,7 +13,7 @@ from ..trace.history import Snapshot
 from ..trace.records import NodeRecord
 from .canvas import DOWN, LEFT, RIGHT, STROKES, UP, Canvas
 from .labels import ELSEWHERE, MARKS, WIRED, Mark, caption, folded, title
-from .layout import Block, Layout, Net, Place
+from .layout import Block, Layout, Net, Vertex
 from .scene import Scene
 from .text import Line, Span, cells, clip, fit, length, linked, on, shorten_name
 
@@ -18,7 +24,7 @@ _READABLE_LABEL = 20
 _ROLES = {"removed": "removed", "added": "added", "rewired": "rewired", "noted": "region"}
 
 
-class Face(NamedTuple):
+class BoxContent(NamedTuple):
     """What one side shows of a node."""
 
     text: Line
@@ -50,7 +56,7 @@ class Boxes:
         self.readable = self.layout.width <= width and not cramped
 
     def _arrange(self, rooms: Mapping[int, int], named: bool) -> None:
-        self._faces: list[dict[int, Face]] = [{}, {}]
+        self._faces: list[dict[int, BoxContent]] = [{}, {}]
         for graph, faces in zip(self.scene.sides, self._faces, strict=True):
             for node in filter(None, map(graph.get, self.scene.order)):
                 drawn = tuple(slot for slot, wire in enumerate(node.inputs) if wire[0] in faces)
@@ -95,7 +101,7 @@ class Boxes:
         return _ROLES[mark] if mark and mark != "rewired" else "wire"
 
     def _draw_box(
-        self, canvas: Canvas, place: Place, face: Face, side: int, id: int, selected: bool
+        self, canvas: Canvas, place: Vertex, face: BoxContent, side: int, id: int, selected: bool
     ) -> None:
         mark = self.scene.marks.get(id)
         role = _ROLES[mark] if mark else "wire"
@@ -106,24 +112,24 @@ class Boxes:
             rows = [[Span("[", role), *text, Span("]", role)]]
         else:
             rows = [
-                [Span(self._lid(place, face, side), role)],
+                [Span(self._top_edge(place, face, side), role)],
                 [Span("│", role), *text, Span("│", role)],
-                _base(place, face, role),
+                _bottom_edge(place, face, role),
             ]
         for offset, row in enumerate(rows):
             canvas.write(place.x, place.y + offset, linked(row, ("node", id)))
-        used = {hop.exit for hop in place.below if hop.side == side}
+        used = {each.exit for each in place.below if each.side == side}
         for exit, words in zip(place.exits, face.captions, strict=True):
             y = place.y + self.box_height
             if exit not in used:  # its readers are out of the picture
                 canvas.write(place.x + exit, y, [Span("╎", "wire")])
             canvas.write(place.x + exit + 2, y, words)
 
-    def _lid(self, place: Place, face: Face, side: int) -> str:
+    def _top_edge(self, place: Vertex, face: BoxContent, side: int) -> str:
         """The top edge, on which each port shows its operand's number if there is a choice."""
         edge = ["╭", *"─" * (place.width - 2), "╮"]
         node = self.scene.sides[side][place.key or 0]
-        entries = [hop.entry for hop in place.above if hop.side == side]
+        entries = [each.entry for each in place.above if each.side == side]
         for slot, entry in zip(face.operands, entries, strict=True):
             edge[entry] = str(slot) if len(node.inputs) > 1 and slot < 10 else "┴"
         return "".join(edge)
@@ -140,7 +146,9 @@ def _label(
     return [sign, *title(node, "strong" if mark else "plain", operands, room - len(sign.text))]
 
 
-def _face(node: NodeRecord, text: Line, drawn: tuple[int, ...], room: int, named: bool) -> Face:
+def _face(
+    node: NodeRecord, text: Line, drawn: tuple[int, ...], room: int, named: bool
+) -> BoxContent:
     name = node.name if node.kind not in ("input", "output") else ""
     if named and len(node.outputs) == 1:
         name = shorten_name(name, max(length(text) - 4, min(room - 4, 18)))
@@ -156,10 +164,10 @@ def _face(node: NodeRecord, text: Line, drawn: tuple[int, ...], room: int, named
         tuple(node.inputs[slot] for slot in drawn),
         tuple(map(length, captions)),
     )
-    return Face(text, name, drawn, captions, block)
+    return BoxContent(text, name, drawn, captions, block)
 
 
-def _base(place: Place, face: Face, role: str) -> Line:
+def _bottom_edge(place: Vertex, face: BoxContent, role: str) -> Line:
     if face.name:
         rest = "─" * (place.width - cells(face.name) - 6)
         return [Span("╰─┬ ", role), Span(face.name, "muted"), Span(f" {rest}╯", role)]

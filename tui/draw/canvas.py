@@ -2,12 +2,12 @@
 
 from itertools import groupby
 
-from .text import Line, Link, Span, cells, printable
+from .text import ClickTarget, Line, Span, cells, printable
 
 UP, DOWN, LEFT, RIGHT = 1, 2, 4, 8
 STROKES = " │││─╯╮┤─╰╭├─┴┬┼"  # by the sum of the directions that leave the cell
 
-_Ink = tuple[str, Link | None]
+_Ink = tuple[str, ClickTarget | None]
 
 
 class Canvas:

@@ -10,7 +10,7 @@ from textwrap import dedent
 from tokenize import TokenError
 
 from ..trace.history import Snapshot
-from ..trace.records import Change
+from ..trace.records import NodeChanges
 from .labels import caption, folded, mark_of
 from .text import Line, Span, heading, plain, shorten_name, wrap
 
@@ -18,7 +18,7 @@ MOST_DIFF_NODES = 200
 _TOKEN = re.compile(r'''(""".*?"""|"[^"\n]*"|'[^'\n]*'|#[^\n]*|@?\w+)''', re.DOTALL)
 
 
-def draw_diff(before: Snapshot, after: Snapshot, change: Change, width: int) -> list[Line]:
+def draw_diff(before: Snapshot, after: Snapshot, change: NodeChanges, width: int) -> list[Line]:
     ids = sorted(list(change)[:MOST_DIFF_NODES], key=lambda id: (after[id].rank, id))
     marks = {id: mark_of(before, after, id) for id in ids}
     if any(marks[id] in ("added", "removed") and after[id].kind != "const" for id in ids):

@@ -1,5 +1,12 @@
 """The whole graph, one node a row, with its wires in lanes as `git log --graph` has branches.
 
+Lanes are assigned in one sweep down the rows. A node frees the lanes of the wires that it is the
+last to read, and takes the leftmost of those, or else the first free lane:
+
+    ●     x
+    ├─●   Neg    x is read again below, so it keeps its lane
+    ●─╯   Add    the last reader of both
+
 A wire that is too long for a lane, or finds none free, is named in its reader's label instead. So
 a row depends only on the rows near it, and only the visible ones are ever drawn.
 """
@@ -11,7 +18,7 @@ from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
-from ..trace.history import Life, Snapshot
+from ..trace.history import Lifetime, Snapshot
 from ..trace.records import NodeRecord, WireId
 from .canvas import DOWN, LEFT, RIGHT, STROKES, UP
 from .labels import MARKS, WIRED, Mark, caption, folded, mark_of, title
@@ -20,7 +27,7 @@ from .text import Line, Span, clip, count, fit, length, linked, on, shorten_name
 LONGEST_WIRE = 60  # rows
 MOST_LANES = 8
 _FEW_NODES = 20  # a model of no more has room for its shape arithmetic
-_PAGE = 64  # lanes are dealt from the start of a page, so that they stay put while one scrolls
+_PAGE = 64  # lanes are assigned from the start of a page, so that they stay put while one scrolls
 
 
 @dataclass(frozen=True)
@@ -29,18 +36,18 @@ class Folds:
     minor: bool = True  # constants and shape arithmetic
 
 
-class Group(NamedTuple):
+class FoldedScope(NamedTuple):
     """Consecutive nodes of a folded scope."""
 
     scope: str
-    members: list[Life]
+    members: list[Lifetime]
 
     @property
     def id(self) -> int:
         return self.members[-1].id
 
 
-Row = Life | Group
+Row = Lifetime | FoldedScope
 
 
 def rows_of(
@@ -64,7 +71,7 @@ def rows_of(
     rows: list[Row] = []
     for scope, run in groupby(lives, key=lambda life: outermost(life.scope)):
         inside = list(run)
-        rows += [Group(scope, inside)] if scope else inside
+        rows += [FoldedScope(scope, inside)] if scope else inside
     return rows
 
 
@@ -76,8 +83,8 @@ def _outermost(scopes: frozenset[str]) -> Callable[[str], str]:
     return find
 
 
-def members(row: Row) -> list[Life]:
-    return row.members if isinstance(row, Group) else [row]
+def members(row: Row) -> list[Lifetime]:
+    return row.members if isinstance(row, FoldedScope) else [row]
 
 
 def row_of(rows: Sequence[Row], node: NodeRecord) -> int | None:
@@ -98,7 +105,7 @@ class Lanes:
         self._sources = {at: self._sources_of(at) for at in window}
         self._strokes: dict[int, str] = {}
         self._wired: dict[int, Collection[int]] = {}
-        self._deal(range(start, self._shown.stop))
+        self._assign_lanes(range(start, self._shown.stop))
 
     def _sources_of(self, at: int) -> list[int]:
         sources = (
@@ -109,7 +116,7 @@ class Lanes:
         )
         return [row for row in dict.fromkeys(sources) if 0 < at - row <= LONGEST_WIRE]
 
-    def _deal(self, window: range) -> None:
+    def _assign_lanes(self, window: range) -> None:
         last_reader = {source: at for at, sources in self._sources.items() for source in sources}
         lanes: list[int | None] = [None] * (MOST_LANES + 1)  # the last is for nodes, never wires
         for at in window:
@@ -149,7 +156,7 @@ class Lanes:
             )
             ghost = self._graph.get(row.id) is None
             left, _, right = self._strokes[at].ljust(lane_width).partition("●")
-            dot = "·" if ghost else "◆" if isinstance(row, Group) else "●"
+            dot = "·" if ghost else "◆" if isinstance(row, FoldedScope) else "●"
             line = [
                 Span("▸" if at == selected else " ", "accent"),
                 Span(left, "wire"),
@@ -170,7 +177,7 @@ class Lanes:
         row = self._rows[at]
         node = self._graph[row.id]
         fact = caption(node.outputs[0]) if node.outputs else []
-        if isinstance(row, Group):
+        if isinstance(row, FoldedScope):
             size = Span(f"  {count(len(row.members), 'node')}", "muted")
             return [Span(shorten_name(row.scope, 32) + "/", "accent"), size], "", fact
         if len(node.outputs) > 1:

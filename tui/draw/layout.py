@@ -3,6 +3,16 @@
 A box that is on two sides (before and after a patch) has the same cells on both. Boxes that are
 never on one side together may share cells, so the layout is no wider than the wider side.
 
+It is the usual layered drawing. A box goes one layer below its lowest input. A wire that skips a
+layer gets a vertex of its own there. Each layer is sorted by the mean position of its neighbours,
+to avoid crossings. Then come the columns, and last the rows between two layers ("tracks") on which
+wires move sideways. For y = Add(Neg(x), x), the second operand skips layer 1:
+
+    layer 0   [x]
+               ├────╮    a track
+    layer 1   [Neg] │    the wire's own vertex
+    layer 2   [Add    ]
+
 Boxes and ports stand on even columns. A wire that would arrive in the column in which another one
 leaves steps aside to the odd column, so that no two wires ever run over each other.
 """
@@ -24,7 +34,7 @@ class Block(NamedTuple):
 
 
 @dataclass(eq=False)
-class Place:
+class Vertex:
     """A box, or a wire on its way through a layer (then it has no key)."""
 
     key: int | None
@@ -33,22 +43,22 @@ class Place:
     reach: int = 1  # the width with the captions
     exits: tuple[int, ...] = (0,)
     sides: set[int] = field(default_factory=set[int])
-    above: list["Hop"] = field(default_factory=list["Hop"])
-    below: list["Hop"] = field(default_factory=list["Hop"])
+    above: list["Edge"] = field(default_factory=list["Edge"])
+    below: list["Edge"] = field(default_factory=list["Edge"])
     order: float = 0
     x: int = 0
     y: int = 0
 
 
 @dataclass(eq=False)
-class Hop:
+class Edge:
     """A wire from one layer to the next, on one side."""
 
     side: int
     wire: Port
-    source: Place
+    source: Vertex
     exit: int
-    sink: Place
+    sink: Vertex
     entry: int
 
     @property
@@ -76,17 +86,17 @@ class Layout:
         """`order` lists the blocks of all sides so that every wire runs forward."""
         self.places = _layered(sides, order)
         depth = max((place.layer for place in self.places.values()), default=-1) + 1
-        self.layers: list[list[Place]] = [[] for _ in range(depth)]
+        self.layers: list[list[Vertex]] = [[] for _ in range(depth)]
         for place in self.places.values():
             self.layers[place.layer].append(place)
         self.nets: list[list[Net]] = [[] for _ in sides]
         self.width = self.height = 0
         self._connect(sides)
-        self._untangle()
+        self._order_layers()
 
     def _connect(self, sides: Sequence[Mapping[int, Block]]) -> None:
         for side, blocks in enumerate(sides):
-            passing: dict[tuple[Port, int], Place] = {}
+            passing: dict[tuple[Port, int], Vertex] = {}
             for key, block in blocks.items():
                 sink = self.places[key]
                 entries = _entries(sink.width, len(block.feeds))
@@ -96,21 +106,24 @@ class Layout:
                     for layer in range(source.layer + 1, sink.layer):
                         through = passing.get((wire, layer))
                         if through is None:
-                            through = passing[wire, layer] = Place(None, layer, sides={side})
+                            through = passing[wire, layer] = Vertex(None, layer, sides={side})
                             self.layers[layer].append(through)
-                            _join(Hop(side, wire, source, exit, through, 0))
+                            _join(Edge(side, wire, source, exit, through, 0))
                         source, exit = through, 0
-                    _join(Hop(side, wire, source, exit, sink, entry))
+                    _join(Edge(side, wire, source, exit, sink, entry))
 
-    def _untangle(self) -> None:
+    def _order_layers(self) -> None:
         """Order each layer by the mean position of its neighbours, up, down and up again."""
         for upward in (True, False, True):
             for layer in reversed(self.layers) if upward else self.layers:
                 for place in layer:
                     pulls = (
-                        [hop.sink.order + hop.entry / hop.sink.reach for hop in place.below]
+                        [edge.sink.order + edge.entry / edge.sink.reach for edge in place.below]
                         if upward
-                        else [hop.source.order + hop.exit / hop.source.reach for hop in place.above]
+                        else [
+                            edge.source.order + edge.exit / edge.source.reach
+                            for edge in place.above
+                        ]
                     )
                     if pulls:
                         place.order = sum(pulls) / len(pulls)
@@ -171,20 +184,22 @@ class Layout:
             for place in layer:
                 place.y = y
             for nets, side in zip(self.nets, channel.sides, strict=True):
-                for hop, ends, track in side:
-                    start = y if hop.source.key is None else top
+                for edge, ends, track in side:
+                    start = y if edge.source.key is None else top
                     row = None if track is None else top + channel.captions + track
-                    nets.append(Net(hop.wire, hop.start, ends, start, row, self.height))
+                    nets.append(Net(edge.wire, edge.start, ends, start, row, self.height))
         return box_height
 
 
 class _Channel:
     """The rows below a layer: one for captions, then the tracks on which wires move sideways."""
 
-    def __init__(self, layer: list[Place], sides: int) -> None:
-        hops = [hop for place in layer for hop in place.below]
-        _step_aside(hops)
-        self.sides = [_tracks([hop for hop in hops if hop.side == side]) for side in range(sides)]
+    def __init__(self, layer: list[Vertex], sides: int) -> None:
+        edges = [edge for place in layer for edge in place.below]
+        _step_aside(edges)
+        self.sides = [
+            _tracks([edge for edge in edges if edge.side == side]) for side in range(sides)
+        ]
         used = [track for side in self.sides for *_, track in side if track is not None]
         self.tracks = max(used, default=-1) + 1
         self.captions = int(any(place.key is not None and place.exits for place in layer))
@@ -199,14 +214,14 @@ def _entries(width: int, count: int) -> list[int]:
     return [2 + index * (gap - gap % 2) for index in range(count)]
 
 
-def _join(hop: Hop) -> None:
-    hop.source.below.append(hop)
-    hop.sink.above.append(hop)
+def _join(edge: Edge) -> None:
+    edge.source.below.append(edge)
+    edge.sink.above.append(edge)
 
 
-def _layered(sides: Sequence[Mapping[int, Block]], order: Sequence[int]) -> dict[int, Place]:
-    places: dict[int, Place] = {}
-    readers: dict[int, list[Place]] = {key: [] for key in order}
+def _layered(sides: Sequence[Mapping[int, Block]], order: Sequence[int]) -> dict[int, Vertex]:
+    places: dict[int, Vertex] = {}
+    readers: dict[int, list[Vertex]] = {key: [] for key in order}
     for key in order:
         blocks = [side[key] for side in sides if key in side]
         exits: list[int] = []
@@ -219,7 +234,7 @@ def _layered(sides: Sequence[Mapping[int, Block]], order: Sequence[int]) -> dict
         sources = [feed[0] for block in blocks for feed in block.feeds]
         layer = max((places[source].layer + 1 for source in sources), default=0)
         present = {index for index, side in enumerate(sides) if key in side}
-        place = Place(key, layer, width, max(width, reach - 1), tuple(exits), present)
+        place = Vertex(key, layer, width, max(width, reach - 1), tuple(exits), present)
         places[key] = place
         for source in sources:
             readers[source].append(place)
@@ -230,8 +245,8 @@ def _layered(sides: Sequence[Mapping[int, Block]], order: Sequence[int]) -> dict
     return places
 
 
-def _latest_columns(layer: list[Place], limit: int) -> dict[Place, int]:
-    latest: dict[Place, int] = {}
+def _latest_columns(layer: list[Vertex], limit: int) -> dict[Vertex, int]:
+    latest: dict[Vertex, int] = {}
     edges: dict[int, int] = {}
     for place in reversed(layer):
         column = min(edges.get(side, limit) for side in place.sides) - place.reach - 1
@@ -240,30 +255,30 @@ def _latest_columns(layer: list[Place], limit: int) -> dict[Place, int]:
     return latest
 
 
-def _step_aside(hops: list[Hop]) -> None:
-    leaving = {(hop.side, hop.start): hop.wire for hop in hops}
-    for hop in hops:
-        if leaving.get((hop.side, hop.end), hop.wire) != hop.wire or hop.start == hop.end + 1:
-            if hop.sink.key is None:
-                hop.sink.x += 1
+def _step_aside(edges: list[Edge]) -> None:
+    leaving = {(edge.side, edge.start): edge.wire for edge in edges}
+    for edge in edges:
+        if leaving.get((edge.side, edge.end), edge.wire) != edge.wire or edge.start == edge.end + 1:
+            if edge.sink.key is None:
+                edge.sink.x += 1
             else:
-                hop.entry += 1
+                edge.entry += 1
 
 
-def _tracks(hops: list[Hop]) -> list[tuple[Hop, tuple[int, ...], int | None]]:
-    """For each wire: a hop, where it ends, and its row among the tracks unless it is straight."""
-    bundles: dict[Port, list[Hop]] = {}
-    for hop in hops:
-        bundles.setdefault(hop.wire, []).append(hop)
+def _tracks(edges: list[Edge]) -> list[tuple[Edge, tuple[int, ...], int | None]]:
+    """For each wire: an edge, where it ends, and its row among the tracks unless it is straight."""
+    bundles: dict[Port, list[Edge]] = {}
+    for edge in edges:
+        bundles.setdefault(edge.wire, []).append(edge)
 
-    def turn(bundle: list[Hop]) -> int:  # who is furthest along turns first, and so crosses nobody
+    def turn(bundle: list[Edge]) -> int:  # who is furthest along turns first, and so crosses nobody
         start = bundle[0].start
-        return -start if max(hop.end for hop in bundle) > start else start
+        return -start if max(edge.end for edge in bundle) > start else start
 
     taken: list[tuple[int, int, int]] = []
-    routed: list[tuple[Hop, tuple[int, ...], int | None]] = []
+    routed: list[tuple[Edge, tuple[int, ...], int | None]] = []
     for bundle in sorted(bundles.values(), key=turn):
-        ends = tuple(hop.end for hop in bundle)
+        ends = tuple(edge.end for edge in bundle)
         left, right = min(bundle[0].start, *ends), max(bundle[0].start, *ends)
         track = None
         if left < right:

@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 
 from ..trace.history import Snapshot, shunts
-from ..trace.records import Change, NodeRecord
+from ..trace.records import NodeChanges, NodeRecord
 from .labels import Mark, mark_of
 
 MOST_NODES = 40
@@ -18,7 +18,7 @@ class Scene:
         self,
         before: Snapshot,
         after: Snapshot,
-        change: Change,
+        change: NodeChanges,
         hops: int,
         width: int,
         also: Iterable[int] = (),
@@ -39,7 +39,7 @@ class Scene:
     def _versions(self, id: int) -> list[NodeRecord]:
         return [node for side in self.sides if (node := side.get(id))]
 
-    def _show_changed(self, change: Change) -> None:
+    def _show_changed(self, change: NodeChanges) -> None:
         before, after = self.sides
         rewired = [id for id, mark in self.marks.items() if mark == "rewired"]
         ends = [wire[0] for pair in shunts(before, after, change).items() for wire in pair]

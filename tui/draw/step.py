@@ -1,7 +1,7 @@
 """One step as a whole: its title, its patch before and after, its picture and its verdict."""
 
 from ..trace.history import History, Snapshot
-from ..trace.records import BodyPicture, Finding, StepRecord
+from ..trace.records import BodyPicture, FindingRecord, StepRecord
 from .boxes import Boxes
 from .code import draw_diff
 from .labels import badge
@@ -20,12 +20,12 @@ def step_title(step: StepRecord) -> Line:
     return [Span(f"{step.pass_name} › ", "muted"), Span(step.rule, "strong"), how]
 
 
-def draw_verdict(finding: Finding, width: int) -> list[Line]:
+def draw_verdict(finding: FindingRecord, width: int) -> list[Line]:
     role = "plain" if finding.verdict in ("broken", "unchecked") else "muted"
     return wrap([badge(finding.verdict), Span(f"  {finding.basis}", role)], width, 2)
 
 
-def draw_witness(finding: Finding, width: int) -> list[Line]:
+def draw_witness(finding: FindingRecord, width: int) -> list[Line]:
     blocks: list[list[Line]] = []
     if finding.witness:
         blocks.append([heading("Witness", width, "broken"), *fields(finding.witness, width)])
@@ -34,7 +34,7 @@ def draw_witness(finding: Finding, width: int) -> list[Line]:
     return stack(*blocks)
 
 
-def _draw_finding(finding: Finding, width: int) -> list[Line]:
+def _draw_finding(finding: FindingRecord, width: int) -> list[Line]:
     """Where the verdict's sentence has the witness's numbers, only its input is left to tell."""
     verdict, witness = draw_verdict(finding, width), dict(finding.witness)
     if f"was {witness.get('before')} and is now {witness.get('after')}" not in finding.basis:

@@ -14,13 +14,13 @@ from rich.segment import Segment
 
 from .palette import Look, same_ground, style_of
 
-Link = tuple[str, int]  # what a click on a span means, such as ("node", 7)
+ClickTarget = tuple[str, int]  # what a click on a span means, such as ("node", 7)
 
 
 class Span(NamedTuple):
     text: str
     role: str = "plain"
-    link: Link | None = None
+    link: ClickTarget | None = None
 
 
 Line = list[Span]
@@ -51,8 +51,8 @@ def printable(text: str) -> str:
     return text if text.isprintable() else _UNPRINTABLE.sub("\ufffd", text)
 
 
-def segments(line: Line, look: Look) -> list[Segment]:
-    """As few as can be, since each costs a terminal an escape sequence."""
+def joined(line: Line) -> list[tuple[str, str]]:
+    """As few texts, with their roles, as can be: each costs an escape sequence or a tag."""
     runs: list[list[str]] = []
     for text, role, _ in line:
         joins = runs and (
@@ -62,7 +62,11 @@ def segments(line: Line, look: Look) -> list[Segment]:
             runs[-1][1] += text
         elif text:
             runs.append([role, text])
-    return [Segment(printable(text), style_of(role, look)) for role, text in runs]
+    return [(printable(text), role) for role, text in runs]
+
+
+def segments(line: Line, look: Look) -> list[Segment]:
+    return [Segment(text, style_of(role, look)) for text, role in joined(line)]
 
 
 def cells(text: str) -> int:
@@ -133,7 +137,7 @@ def on(ground: str, line: Line) -> Line:
     return [Span(text, f"{role} {ground}", link) for text, role, link in line]
 
 
-def linked(line: Line, link: Link) -> Line:
+def linked(line: Line, link: ClickTarget) -> Line:
     return [Span(text, role, own or link) for text, role, own in line]
 
 

@@ -1,7 +1,6 @@
 """One self-contained HTML page that steps through a run, with the terminal's own drawings."""
 
 import json
-from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from ...graph.formats.atomic import whole_file
 from ...passes import Timeline
 from ..draw.palette import ROLES, style_of
 from ..draw.step import draw_graph, draw_step
-from ..draw.text import Line, heading, printable, stack
+from ..draw.text import heading, joined, printable, stack
 from ..lesson import Lesson, LessonError, Placement, lesson_of
 from ..notes import notes_of
 from ..plan import Plan
@@ -58,7 +57,7 @@ def _asset(name: str) -> str:
 def _pages(history: History, lesson: Lesson) -> list[dict[str, Any]]:
     """The loaded graph, then each step; the last also has the graph that the run leaves."""
     placement, last = Placement(lesson, history), len(history.steps)
-    loaded = _plain(draw_graph(history.after(0), _WIDTH))
+    loaded = list(map(joined, draw_graph(history.after(0), _WIDTH)))
     pages: list[dict[str, Any]] = [{"rule": "as loaded", "lines": loaded, "notes": [lesson.intro]}]
     for index, step in enumerate(history.steps, 1):
         lines, notes = draw_step(history, index, _WIDTH), placement.notes_at(index)
@@ -71,26 +70,12 @@ def _pages(history: History, lesson: Lesson) -> list[dict[str, Any]]:
                 "rule": printable(step.rule),
                 "subject": printable(step.subject),
                 "verdict": step.finding.verdict,
-                "lines": _plain(lines),
+                "lines": list(map(joined, lines)),
                 "notes": [note.text for note in notes] + [lesson.outro] * (index == last),
                 "ask": " ".join(note.ask for note in notes).strip(),
             }
         )
     return pages
-
-
-def _plain(lines: Sequence[Line]) -> list[list[list[str]]]:
-    """Each line as [text, role] pairs, with neighbours of one role joined."""
-    result: list[list[list[str]]] = []
-    for line in lines:
-        spans: list[list[str]] = []
-        for text, role, _ in line:
-            if spans and (spans[-1][1] == role or text.isspace()) and " " not in spans[-1][1]:
-                spans[-1][0] += printable(text)
-            else:
-                spans.append([printable(text), role])
-        result.append(spans)
-    return result
 
 
 def _role_styles() -> str:

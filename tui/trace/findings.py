@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from ...passes import Step, Witness
 from ..draw.text import count
-from .records import Fields, Finding
+from .records import Fields, FindingRecord
 
 
-def finding_of(step: Step) -> Finding:
+def finding_of(step: Step) -> FindingRecord:
     judgement = step.judgement
     parts = ["" if judgement.reason == step.explanation else judgement.reason.removesuffix(".")]
     if (judgement.samples or judgement.trials) and not judgement.witness:
@@ -19,7 +19,9 @@ def finding_of(step: Step) -> Finding:
     if step.failure and not step.deltas and not parts[0]:
         parts[0] = "the step failed, and changed nothing"
     witness = _witness(judgement.witness) if judgement.witness else ()
-    return Finding(str(judgement.verdict), " · ".join(filter(None, parts)), witness, step.failure)
+    return FindingRecord(
+        str(judgement.verdict), " · ".join(filter(None, parts)), witness, step.failure
+    )
 
 
 def sizes_text(samples: Sequence[Mapping[str, int]]) -> str:

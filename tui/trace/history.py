@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from operator import attrgetter
 from sys import maxsize
 
-from .records import Change, Kind, NodeRecord, StepRecord, WireId, WireRecord
+from .records import Kind, NodeChanges, NodeRecord, StepRecord, WireId, WireRecord
 
 
 @dataclass(slots=True)
-class Life:
+class Lifetime:
     """A node's stay at one place in the order of rows, from tick `born` up to `died`."""
 
     id: int
@@ -28,14 +28,14 @@ class Life:
 class History:
     def __init__(self) -> None:
         self.steps: list[StepRecord] = []  # step n is steps[n - 1]; step 0 is the loaded graph
-        self.lives: list[Life] = []  # in topological order
+        self.lives: list[Lifetime] = []  # in topological order
         self.loaded = 0  # how many nodes the loaded graph has
         self.legend = ""  # what the short names of sizes stand for
         self._last_ticks = [0]
         self._ticks: dict[int, list[int]] = {}
         self._versions: dict[int, list[NodeRecord | None]] = {}
         self._readers: dict[int, dict[int, None]] = {}  # all that ever read a node
-        self._living: dict[int, Life] = {}
+        self._living: dict[int, Lifetime] = {}
 
     def load(self, nodes: Iterable[NodeRecord]) -> None:
         for node in nodes:
@@ -60,7 +60,7 @@ class History:
         if node is None:
             return
         if id not in self._living:
-            life = self._living[id] = Life(id, (node.rank, id), node.scope, node.kind, tick)
+            life = self._living[id] = Lifetime(id, (node.rank, id), node.scope, node.kind, tick)
             insort(self.lives, life, key=attrgetter("place"))
         for producer, _ in node.inputs:
             self._readers.setdefault(producer, {})[id] = None
@@ -75,7 +75,7 @@ class History:
     def after(self, step: int) -> "Snapshot":
         return Snapshot(self, self._last_ticks[step])
 
-    def around(self, step: int, part: int) -> tuple["Snapshot", "Snapshot", Change]:
+    def around(self, step: int, part: int) -> tuple["Snapshot", "Snapshot", NodeChanges]:
         """The graphs before and after one of a step's patches, and that patch."""
         if step == 0 or not self.steps[step - 1].changes:
             return self.after(step), self.after(step), {}
@@ -87,7 +87,7 @@ class History:
         step = bisect_right(self._last_ticks, tick - 1)
         return step, tick - self._last_ticks[step - 1] - 1 if step else 0
 
-    def biography(self, id: int) -> list[tuple[int, NodeRecord | None]]:
+    def versions(self, id: int) -> list[tuple[int, NodeRecord | None]]:
         """Each version of a node, with its tick; None is its removal."""
         return list(zip(self._ticks[id], self._versions[id], strict=True))
 
@@ -113,10 +113,10 @@ class History:
             ticks = self._ticks.get(wire[0])
             if not ticks or ticks[0] > tick:
                 return None
-            heir = shunts(*self.around(*self.moment(ticks[-1]))).get(wire)
-            if heir is None:
+            successor = shunts(*self.around(*self.moment(ticks[-1]))).get(wire)
+            if successor is None:
                 return None
-            wire = heir
+            wire = successor
         return wire
 
     def ancestors(self, id: int) -> list[NodeRecord]:
@@ -161,7 +161,7 @@ class Snapshot:
                 yield node
 
 
-def shunts(before: Snapshot, after: Snapshot, change: Change) -> dict[WireId, WireId]:
+def shunts(before: Snapshot, after: Snapshot, change: NodeChanges) -> dict[WireId, WireId]:
     """The wires that a patch takes readers from, each with the wire that it gives them to."""
     return {
         old: new

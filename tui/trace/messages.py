@@ -2,7 +2,15 @@
 
 from typing import NamedTuple
 
-from .records import Comparison, Fields, Finding, NodeRecord, RegionPicture, StepRecord, WireId
+from .records import (
+    Comparison,
+    Fields,
+    FindingRecord,
+    NodeRecord,
+    RegionPicture,
+    StepRecord,
+    WireId,
+)
 
 
 class Opened(NamedTuple):
@@ -26,7 +34,7 @@ class Revised(NamedTuple):
     """A later check has changed a step's verdict."""
 
     step: int
-    finding: Finding
+    finding: FindingRecord
 
 
 class Working(NamedTuple):
@@ -83,9 +91,9 @@ Question = ValuesOf | RegionOf | WhyNot | SaveGraph | SaveReproducer
 Reply = Comparison | RegionPicture | Fields | str
 
 
-class Answer(NamedTuple):
+class Answered(NamedTuple):
     question: Question
     reply: Reply
 
 
-Message = Opened | Nodes | Loaded | StepRecord | Revised | Working | Finished | Failed | Answer
+Message = Opened | Nodes | Loaded | StepRecord | Revised | Working | Finished | Failed | Answered

@@ -19,8 +19,8 @@ from .records import (
     ExpansionPicture,
     Picture,
     RegionPicture,
+    RulerBar,
     RulerPicture,
-    Taker,
     TallyPicture,
 )
 from .spelling import Spelling
@@ -79,7 +79,7 @@ def region_picture(
 
 def _ruler(rewiring: SliceRewiring, spelling: Spelling) -> RulerPicture:
     takers = tuple(
-        Taker(each.name, min(each.pieces, default=0), max(each.pieces, default=-1) + 1)
+        RulerBar(each.name, min(each.pieces, default=0), max(each.pieces, default=-1) + 1)
         for each in rewiring.takers
     )
     boundaries = tuple(map(spelling.brief, rewiring.boundaries))

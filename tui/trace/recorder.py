@@ -11,7 +11,7 @@ from ..draw.text import shorten
 from .findings import finding_of
 from .history import History
 from .pictures import picture_of
-from .records import Change, Kind, NodeRecord, StepRecord, WireId, WireRecord
+from .records import Kind, NodeChanges, NodeRecord, StepRecord, WireId, WireRecord
 from .spelling import Spelling
 
 _LONGEST_VALUE = 8  # elements
@@ -63,7 +63,7 @@ class Recorder:
             origin.reconstructed,
         )
 
-    def _change(self, delta: Delta) -> Change:
+    def _change(self, delta: Delta) -> NodeChanges:
         described = (wire.node for wire in (*reversed(delta.regions), *delta.facts))
         nodes = dict.fromkeys((*delta.added, *delta.rewired, *described, *delta.ranks))
         change: dict[int, NodeRecord | None] = {

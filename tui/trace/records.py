@@ -48,7 +48,9 @@ class NodeRecord(NamedTuple):
         return "/".join(self.name.split(separator, _DEEPEST_SCOPE)[:-1])
 
 
-Change = Mapping[int, NodeRecord | None]  # one patch: nodes as they are after it, None if removed
+NodeChanges = Mapping[
+    int, NodeRecord | None
+]  # one patch: nodes as they are after it, None if removed
 
 
 class Grid(NamedTuple):
@@ -71,7 +73,7 @@ class RegionPicture(NamedTuple):
     note: str = ""
 
 
-class Taker(NamedTuple):
+class RulerBar(NamedTuple):
     name: str
     start: int  # these index the boundaries
     end: int
@@ -81,7 +83,7 @@ class RulerPicture(NamedTuple):
     wire: str
     axis: int
     boundaries: tuple[str, ...]
-    takers: tuple[Taker, ...]
+    takers: tuple[RulerBar, ...]
 
 
 class CollapsePicture(NamedTuple):
@@ -134,7 +136,7 @@ class Comparison(NamedTuple):
     error: Values | None
 
 
-class Finding(NamedTuple):
+class FindingRecord(NamedTuple):
     verdict: str
     basis: str
     witness: Fields = ()
@@ -147,9 +149,9 @@ class StepRecord(NamedTuple):
     explanation: str
     subject: str  # the name of the node that the step is about
     source: tuple[str, int] | None  # the rule's file and line
-    changes: tuple[Change, ...]
+    changes: tuple[NodeChanges, ...]
     picture: Picture | None
-    finding: Finding
+    finding: FindingRecord
     nodes: int
     operations: int
     reconstructed: bool = False  # cut from the difference of two models, not seen happening

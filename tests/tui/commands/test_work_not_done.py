@@ -104,7 +104,7 @@ async def test_the_debugger_refuses_both(tmp_path, model):
     ]:
         async with debugging(Plan(str(model), **options)) as user:
             assert user.app.return_code == 2
-            assert cause in user.app.farewell
+            assert cause in user.app.exit_message
 
 
 @pytest.mark.parametrize("source", [IDLE, IDLE_SUBCLASS])

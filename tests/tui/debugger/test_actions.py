@@ -9,7 +9,7 @@ from patchstep.tui.debugger import screen
 from patchstep.tui.debugger.keys import ALL
 from patchstep.tui.plan import Plan
 from patchstep.tui.trace import messages
-from patchstep.tui.trace.records import Finding
+from patchstep.tui.trace.records import FindingRecord
 from support.debugger import debugging, piloted
 from support.scripted import STEPS, ScriptedEngine
 from support.traces import change, node, step
@@ -188,7 +188,7 @@ async def test_reruns_keep_the_place():
 @piloted
 async def test_news_from_the_engine():
     async with story() as user:
-        user.link.deliver(messages.Revised(2, Finding("broken", "errors add up")))
+        user.link.deliver(messages.Revised(2, FindingRecord("broken", "errors add up")))
         assert "errors add up" in await user.press("1", "f")
         assert "2 broken" in user.screen
         user.link.deliver(messages.Failed("The engine died (Killed).", 4))

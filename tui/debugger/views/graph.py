@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...draw.lanes import Group, Lanes, Row, row_of, rows_of
+from ...draw.lanes import FoldedScope, Lanes, Row, row_of, rows_of
 from ...draw.text import Line
 from ..session import Session
 from .page import Page
@@ -36,7 +36,7 @@ def fold_scope(session: Session, close: bool) -> None:
     if at is None:
         return
     row, scopes = rows[at], session.options.folds.scopes
-    around = row.scope.rpartition("/")[0] if isinstance(row, Group) else row.scope
+    around = row.scope.rpartition("/")[0] if isinstance(row, FoldedScope) else row.scope
     if not close:
         scopes -= {row.scope}
     elif around:

@@ -63,7 +63,7 @@ def _wires(graph: Snapshot, node: NodeRecord, width: int) -> list[Line]:
 def _history(session: Session, node: NodeRecord, width: int) -> list[Line]:
     history = session.cursor.history
     events: list[tuple[Line, Line]] = []
-    for tick, version in history.biography(node.id):
+    for tick, version in history.versions(node.id):
         number, _ = history.moment(tick)
         mark = mark_of(Snapshot(history, tick - 1), Snapshot(history, tick), node.id)
         if number == 0:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from ...draw.labels import VERDICT_SIGNS
 from ...draw.text import Line, Span, count, fit, linked, magnitude, on, shorten_name, spread
 from ...draw.values import bars
-from ..outline import SEVERITY, Group, Row
+from ..outline import SEVERITY, StepGroup, StepRow
 from ..session import Session
 from .page import Page, page_of, remark
 
 
-def _rows(session: Session) -> tuple[Sequence[Row], int | None]:
+def _rows(session: Session) -> tuple[Sequence[StepRow], int | None]:
     """The rows, and which of them stands for the place where the user is."""
     cursor, options = session.cursor, session.options
     outline = session.run.outline
@@ -44,7 +44,7 @@ def timeline_view(session: Session, width: int, height: int) -> Page:
     return Page(len(rows), lines, at, move)
 
 
-def stand_on(session: Session, row: Row) -> None:
+def stand_on(session: Session, row: StepRow) -> None:
     if isinstance(row, int):
         session.go(row)
     else:
@@ -72,7 +72,7 @@ def fold_group(session: Session, close: bool) -> None:
         session.options.group.opened = not close
 
 
-def _group(session: Session, group: Group, width: int) -> Line:
+def _group(session: Session, group: StepGroup, width: int) -> Line:
     arrow = "▾" if group.is_open(session.cursor.number) else "▹"
     name = Span(group.name, "plain" if group.depth else "strong")
     verdicts = [v for v in SEVERITY if v in group.verdicts]
