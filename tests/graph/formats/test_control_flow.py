@@ -6,6 +6,7 @@ from patchstep.graph import Context, Patch, apply, control, evaluate, load
 from patchstep.graph.errors import TooLarge
 from patchstep.graph.formats.onnx.write import to_proto
 from patchstep.graph.symbolic import is_runtime
+from patchstep.graph.traits import Purpose, Trait, Use
 from support.oracle import assert_computes, session
 from support.text import listing, model, proto
 
@@ -134,3 +135,25 @@ def test_sequence_map():
     np.testing.assert_equal(
         evaluate(graph, {"s": [X, X[1]], "x": X[0]})["y"], [X * X[0], X[1] * X[0]]
     )
+
+
+def test_traits_follow_from_the_bodies():
+    graph = model("""g (int64 n, int64[2] ids, float[2] x, float[7] table) => (float[] y) {
+        y = Loop(n, "", x) <body = b (int64 i, bool go, float[] s) => (bool go, float[] t) {
+            row = Gather(table, ids)  t = Div(row, s) }> }""")
+    node = graph.wire("y").node
+    uses = {(node.inputs[use.slot].name, use.purpose, use.limit) for use in node.traits.uses}
+    assert uses >= {("n", Purpose.COUNT, 0), ("ids", Purpose.INDEX, 7), ("x", Purpose.DIVISOR, 0)}
+    assert node.traits.flags == Trait.JUMPS | Trait.POLE
+
+
+def test_a_scanned_tensor_is_used_as_its_slices_are():
+    graph = model("""g (int64[N, 2] ids, float[7] table) => (float[] y) {
+        y = Scan(ids) <num_scan_inputs = 1,
+            body = b (int64[2] at) => (float[2] row) { row = Gather(table, at) }> }""")
+    assert Use(0, Purpose.INDEX, 7) in graph.wire("y").node.traits.uses
+
+
+def test_a_body_is_described_by_its_size():
+    op = model(NESTED).wire("y").node.op
+    assert (op.describe(), op.settings()) == ("body=2 ops", {})
