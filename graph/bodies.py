@@ -39,9 +39,9 @@ class BodyOp(FileOp):
     def bodies(self) -> Mapping[str, Graph]:
         return self.graphs
 
-    def with_body(self, name: str, body: Graph) -> Self:
-        """The same op with another body, which has the same inputs and outputs by position."""
-        return dataclasses.replace(self, graphs={**self.graphs, name: body})
+    def with_bodies(self, bodies: Mapping[str, Graph], captures: int) -> Self:
+        """The same op with other bodies, which have the same own inputs and outputs by position."""
+        return dataclasses.replace(self, graphs=bodies, captures=captures)
 
     def split(self, inputs: Sequence[T]) -> tuple[list[T | None], list[T]]:
         """The op's own inputs, with None for any left out, and the captured ones."""

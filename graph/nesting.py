@@ -14,7 +14,6 @@ replaces y by an If whose then_branch has a Loop whose body lacks a and b.
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -27,7 +26,7 @@ from .node import Node, Wire
 from .op import Op
 from .patch import InnerPatch, Patch
 
-Place = Sequence[tuple[Node[BodyOp], str]]
+BodyPath = Sequence[tuple[Node[BodyOp], str]]
 """Hosts and the names of their bodies, outermost first."""
 
 
@@ -66,7 +65,7 @@ class Closure(NamedTuple):
         return Graph([*builder.nodes, *nodes], inputs, outputs, like.name, like.header)
 
 
-def within(place: Place, patch: Patch) -> Patch:
+def within(place: BodyPath, patch: Patch) -> Patch:
     """The patch against the outermost graph, for one against the body at this place."""
     for host, name in reversed(place):
         patch = lift(host, name, patch, Closure.of(host, name))
@@ -105,4 +104,4 @@ def _with_closures(op: BodyOp, closures: Mapping[str, Closure]) -> tuple[BodyOp,
         name: each.body if list(each.captured) == used else each.capturing(used)
         for name, each in closures.items()
     }
-    return dataclasses.replace(op, graphs=bodies, captures=len(used)), used
+    return op.with_bodies(bodies, len(used)), used

@@ -2,21 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass, replace
 
 from ..graph import Graph, Node, Op, Patch
 from ..graph.dtypes import is_integer
 from ..graph.node import in_order
+from ..graph.numbering import operation_of
 from ..graph.ops import Binary, Const, Sizes
+from ..graph.ops.scalars import BINARY
+from ..graph.traits import Trait
 from .chores import BatchedPass
 from .rule import Declined, rule
 from .step import Step
 from .timeline import Timeline
 from .wording import listed
 
-_COMMUTING = {"add", "mul", "equal", "and", "or", "xor", "bitwise_and", "bitwise_or", "bitwise_xor"}
-_MIRRORED = {"greater": Binary("less"), "greater_or_equal": Binary("less_or_equal")}
+Index = defaultdict[Hashable, dict[Node[Op], None]]
+"""Nodes by signature, to spare each a search. An entry stays after its node has changed."""
 
 
 @dataclass(frozen=True)
@@ -30,22 +32,22 @@ class Collapsed:
 
 
 @rule(on=(Const, Sizes, "Constant"))
-def merge_constants(graph: Graph, node: Node[Op]) -> Patch | Declined:
+def merge_constants(graph: Graph, node: Node[Op], index: Index | None = None) -> Patch | Declined:
     """Constants with the same dtype, shape and bits are one constant."""
-    survivor, *merged = _equals(graph, node)
+    survivor, *merged = _equals(graph, node, index)
     if not merged:
         return Declined("no other constant has the same dtype, shape and bits")
     return _merge(survivor, merged, "is the same constant as")
 
 
 @rule(on=Op)
-def merge_equal(graph: Graph, node: Node[Op]) -> Patch | Declined:
+def merge_equal(graph: Graph, node: Node[Op], index: Index | None = None) -> Patch | Declined:
     """Nodes that apply one op to the same inputs, commuted or not, are one node."""
     if merge_constants.matches(node.op):
         return Declined("constants are for merge-constants")
     if not node.op.pure:
         return Declined(f"two runs of {node.op.label} are not known to give the same result")
-    survivor, *merged = _equals(graph, node)
+    survivor, *merged = _equals(graph, node, index)
     if not merged:
         return Declined(f"no other node applies the same {node.op.label} to the same inputs")
     commuted = any(each.inputs != survivor.inputs for each in merged)
@@ -66,31 +68,22 @@ def _merge(survivor: Node[Op], merged: Sequence[Node[Op]], relation: str) -> Pat
 
 def _signature(node: Node[Op]) -> Hashable:
     """Equal for pure nodes that compute the same."""
-    op, inputs = node.op, node.inputs
+    op, inputs, dtype = node.op, node.inputs, node.output.fact.known_dtype
     if isinstance(op, Binary):
-        if op.kind in _MIRRORED:
-            return _MIRRORED[op.kind], inputs[::-1]
-        dtype = node.output.fact.known_dtype
+        if mirror := BINARY[op.kind].mirror:
+            return Binary(mirror), inputs[::-1]
         # Among floats, which of 0.0 and -0.0 is the greater depends on their order.
-        whole = op.kind in ("min", "max") and dtype is not None and is_integer(dtype)
-        if whole or op.kind in _COMMUTING:
+        if op.kind in ("min", "max") and dtype is not None and is_integer(dtype):
             return op, frozenset(inputs)
-    elif not inputs and op.label == "Constant" and node.output.fact.value is not None:
-        return Const(node.output.fact.value), inputs
-    return op, inputs
+    commutes = len(inputs) == 2 and Trait.COMMUTES in node.traits
+    return operation_of(node), frozenset(inputs) if commutes else inputs
 
 
-# Nodes by signature while the pass runs, to spare each node a search through all the readers of
-# its input. An entry stays when its node is removed or rewired.
-_indexes: WeakKeyDictionary[Graph, defaultdict[Hashable, dict[Node[Op], None]]]
-_indexes = WeakKeyDictionary()
-
-
-def _equals(graph: Graph, node: Node[Op]) -> list[Node[Op]]:
+def _equals(graph: Graph, node: Node[Op], index: Index | None) -> list[Node[Op]]:
     """The node and all that compute the same, the earliest first."""
     signature = _signature(node)
-    if graph in _indexes:
-        candidates = _indexes[graph][signature]
+    if index is not None:
+        candidates = index[signature]
     else:
         candidates = node.inputs[0].readers if node.inputs else graph.nodes
     others = (each for each in candidates if each is not node and each in graph)
@@ -99,7 +92,9 @@ def _equals(graph: Graph, node: Node[Op]) -> list[Node[Op]]:
 
 class _Collapse(BatchedPass):
     def run(self, timeline: Timeline) -> None:
-        index = _indexes[timeline.graph] = defaultdict(dict)
+        index: Index = defaultdict(dict)
+        rules = {each: replace(each, arguments=(index,)) for each in self.rules}
+        batched = {rules.pop(each): sentence for each, sentence in self.chores.items()}
 
         def enter(nodes: Iterable[Node[Op]]) -> None:
             for node in nodes:
@@ -112,10 +107,9 @@ class _Collapse(BatchedPass):
         enter(timeline.graph.nodes)
         timeline.listeners.append(enter_rewired)
         try:
-            super().run(timeline)
+            BatchedPass(self.name, self.summary, batched, [*rules.values()]).run(timeline)
         finally:
             timeline.listeners.remove(enter_rewired)
-            del _indexes[timeline.graph]
 
 
 PUSH_SPLIT_DOWN = _Collapse(

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +29,7 @@ class Rule:
     function: RuleFunction
     on: tuple[Pattern, ...]
     name: str
+    arguments: tuple[Any, ...] = field(default=(), compare=False)  # further ones, from its pass
 
     @cached_property
     def built_in(self) -> bool:
@@ -54,7 +55,7 @@ class Rule:
     def __call__(self, graph: Graph, node: Node[Op]) -> Patch | Declined:
         try:
             with nullcontext() if self.built_in else time_limit(PATIENCE):
-                result: Any = self.function(graph, node)
+                result: Any = self.function(graph, node, *self.arguments)
         except Undetermined as reason:
             return Declined(str(reason))
         if isinstance(result, Patch) and not result.explanation:

@@ -1,8 +1,17 @@
-"""Turning the graph on a stage into the second model, one small patch at a time."""
+"""Turning the graph on a stage into the second model, one small patch at a time.
+
+The pairing says which wire of the second model each old wire ends up as. Nodes are visited
+producers first. An old node that equals its partner and reads the same wires is kept. Any other is
+replaced by a patch that builds its partner from what the graph has by then. Nodes that have like
+bodies are cut body by body, in the same way.
+
+    old: a = Mul(x, 2); b = Mul(a, 3); y = Elu(b)      new: p = Mul(x, 6); y = Relu(p)
+
+With b paired to p, there are two patches: a and b become Mul(x, 6), and then Elu becomes Relu.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -195,7 +204,7 @@ class _Cutter:
             transform(stage, target, lambda found=probe: found)
             node = stage.host
         draft = rebuilder.draft()
-        op = replace(new.op, graphs=node.op.graphs, captures=node.op.captures)
+        op = new.op.with_bodies(node.op.bodies, node.op.captures)
         own = [rebuilder.build(draft, wire, node.inputs) for wire in own_inputs(new)]
         if op != node.op or own != list(own_inputs(node)):
             successor = draft.add_like(new, op, [*own, *node.op.split(node.inputs)[1]])

@@ -9,7 +9,7 @@ from .stage import Stage
 from .structure import is_literal, same_literal, signature
 
 
-class Draft(Patch):
+class CutPatch(Patch):
     """A patch, with the wire that it made for each wire of the second model."""
 
     def __init__(self) -> None:
@@ -44,7 +44,7 @@ class Rebuilder:
                 self.image[new] = wire
                 self.settled.add(wire.node)
 
-    def submit(self, draft: Draft, kind: str = "", *, unless_broken: bool = False) -> bool:
+    def submit(self, draft: CutPatch, kind: str = "", *, unless_broken: bool = False) -> bool:
         """Returns whether the draft stays. With no `kind`, it is explained by what it does."""
         if not kind:
             kind, draft.explanation = explain(self.graph, draft)
@@ -57,8 +57,8 @@ class Rebuilder:
             self.settled.difference_update(built)
         return stays
 
-    def draft(self) -> Draft:
-        draft = Draft()
+    def draft(self) -> CutPatch:
+        draft = CutPatch()
         draft.spared = self.settled
         return draft
 
@@ -68,7 +68,7 @@ class Rebuilder:
             for mine, theirs in zip(wires, new, strict=True)
         )
 
-    def build(self, draft: Draft, new: Wire, beside: Sequence[Wire] = ()) -> Wire:
+    def build(self, draft: CutPatch, new: Wire, beside: Sequence[Wire] = ()) -> Wire:
         """The wire for `new`, adding what the graph lacks. Constants `beside` are used first."""
         for node in schedule([new], self):
             if node.output not in draft.made:
@@ -78,7 +78,7 @@ class Rebuilder:
                 draft.made.update(zip(node.outputs, built.outputs, strict=True))
         return self._wire(draft, new, beside)
 
-    def _wire(self, draft: Draft, new: Wire, beside: Sequence[Wire]) -> Wire:
+    def _wire(self, draft: CutPatch, new: Wire, beside: Sequence[Wire]) -> Wire:
         if found := self.image.get(new) or draft.made.get(new):
             return found
         known = self._literals.get(signature(new.node), [])

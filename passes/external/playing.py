@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...graph import Graph, InputError, Patch, PatchError, Wire, apply, load
-from ..against.rebuilding import Draft, Rebuilder
+from ..against.rebuilding import CutPatch, Rebuilder
 from ..against.replaying import replay_graph
 from ..against.stage import TimelineStage
 from ..step import Origin
@@ -62,7 +62,7 @@ def _rewrite(rebuilder: Rebuilder, wires: dict[str, Wire], event: Event, piece: 
     if draws or not all(map(present, [*event.replaces, *(wire.name for wire in piece.inputs)])):
         return
     rebuilder.settle((wire, wires[wire.name]) for wire in piece.inputs)
-    draft = Draft()
+    draft = CutPatch()
     for name, new in zip(event.replaces, piece.outputs.values(), strict=True):
         draft.shunt(wires[name], rebuilder.build(draft, new, wires[name].node.inputs))
     with suppress(PatchError):

@@ -163,8 +163,7 @@ class Lowering:
         if isinstance(op, OnnxBodyOp):
             sizes = {each: self._out.vector([each]) for each in op.symbols}
             bodies = {name: self._lower_body(body, sizes) for name, body in op.bodies.items()}
-            captures = op.captures + len(sizes)
-            op = dataclasses.replace(op, graphs=bodies, captures=captures)
+            op = op.with_bodies(bodies, op.captures + len(sizes))
             inputs += tuple(sizes.values())
         if op == node.op:
             return None

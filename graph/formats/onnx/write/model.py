@@ -1,14 +1,12 @@
 """Writing a graph as an ONNX model, in the oldest opset that can say it all."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import onnx
 
-from ....builder import Builder
 from ....export import ExportPatch, lowered
-from ....facts import Fact
 from ....graph import Graph
 from ..header import OnnxHeader
 from ..nodes import opsets_of
@@ -56,11 +54,3 @@ def save(graph: Graph, path: str | os.PathLike[str]) -> None:
 def to_proto(graph: Graph) -> onnx.ModelProto:
     """The whole model in memory. Raises InputError if ONNX cannot express a node."""
     return lowered(graph, OnnxExport).draft().filled()
-
-
-def single_node(op: OnnxOp, inputs: Sequence[Fact]) -> onnx.ModelProto:
-    """A model of one op, bodies and all, from the inputs x0, x1… to the outputs y0, y1…"""
-    builder = Builder()
-    sources = [builder.source(f"x{slot}", fact) for slot, fact in enumerate(inputs)]
-    outputs = {f"y{wire.slot}": wire for wire in builder.add_node(op, sources).outputs}
-    return to_proto(Graph(builder.nodes, sources, outputs))
