@@ -10,6 +10,7 @@ import dataclasses
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, Self, TypeVar
 
 from .builder import Builder
@@ -37,7 +38,7 @@ class BodyOp(FileOp):
 
     @property
     def bodies(self) -> Mapping[str, Graph]:
-        return self.graphs
+        return MappingProxyType(self.graphs)
 
     def with_bodies(self, bodies: Mapping[str, Graph], captures: int) -> Self:
         """The same op with other bodies, which have the same own inputs and outputs by position."""
@@ -148,15 +149,20 @@ def _body_key(body: Graph) -> Hashable:
 def _traits(body: Graph, inputs: Sequence[Fact]) -> Traits:
     builder = Builder()
     sources = [builder.source("input", fact) for fact in inputs]
-    outputs = inline_body(builder, body, sources)
+    outputs = inline_body(builder, body, sources, lenient=True)
     return Wired(sources, builder.nodes[len(sources) :], outputs).traits
 
 
-def inline_body(builder: Builder, body: Graph, inputs: Sequence[Wire]) -> list[Wire]:
+def inline_body(
+    builder: Builder, body: Graph, inputs: Sequence[Wire], *, lenient: bool = False
+) -> list[Wire]:
     """Add the body's nodes, reading these wires, and return the wires for its outputs."""
     wires = dict(zip(body.inputs, inputs, strict=True))
     for node in live_nodes(body):
-        copy = builder.add_node(node.op, [wires[wire] for wire in node.inputs], node.name)
+        op, given = node.op, [wires[wire] for wire in node.inputs]
+        copy = (
+            builder.add_like(node, op, given) if lenient else builder.add_node(op, given, node.name)
+        )
         wires.update(zip(node.outputs, copy.outputs, strict=True))
     return [wires[wire] for wire in body.outputs.values()]
 

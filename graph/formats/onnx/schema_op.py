@@ -117,7 +117,7 @@ def attribute_proto(op: SchemaOp, name: str) -> AttributeProto:
 
 
 def node_proto(op: SchemaOp, inputs: Sequence[str], outputs: Sequence[str]) -> onnx.NodeProto:
-    """For an op without bodies; `write.single_node` takes any."""
+    """For an op without bodies."""
     names = [name or "" for name in op.arguments(inputs)]
     node = helper.make_node(op.op_type, names, outputs, domain=op.domain or None)
     node.attribute.extend(attribute_proto(op, name) for name in op.attributes)

@@ -7,6 +7,7 @@ from patchstep.graph.errors import TooLarge
 from patchstep.graph.formats.onnx.write import to_proto
 from patchstep.graph.symbolic import is_runtime
 from patchstep.graph.traits import Purpose, Trait, Use
+from patchstep.passes.rule import rule
 from support.oracle import assert_computes, session
 from support.text import listing, model, proto
 
@@ -157,3 +158,16 @@ def test_a_scanned_tensor_is_used_as_its_slices_are():
 def test_a_body_is_described_by_its_size():
     op = model(NESTED).wire("y").node.op
     assert (op.describe(), op.settings()) == ("body=2 ops", {})
+
+
+def test_a_node_that_does_not_fit_hides_no_traits():
+    graph = model("""g (float[2, 3] x, bool c) => (float[] y) {
+        y = If(c) <then_branch = t () => (float[] p) { l = Log(x)  p = MatMul(l, x) },
+                   else_branch = e () => (float[] q) { q = Neg(x) }> }""")
+    assert Trait.POLE in graph.wire("y").node.traits
+
+
+def test_a_rule_finds_a_node_with_bodies_by_its_label():
+    op = model(IF.format("p", "Add")).wire("y").node.op
+    assert rule(on="If")(lambda graph, node: None).matches(op)
+    assert op["else_branch"].operation_count == 1
