@@ -16,7 +16,7 @@ from .link import Link
 def debug(plan: Plan | None) -> int:
     """Open the debugger, or with no plan the sample picker. Returns the exit status."""
     if os.name != "posix" or not (sys.stdin.isatty() and sys.stdout.isatty()):
-        print("patchstep: the debugger needs a Unix terminal; try `patchstep run`", file=sys.stderr)
+        say("the debugger needs a Unix terminal; try `patchstep run`")
         return Status.BAD_INPUT
     with Link() as link:
         if plan is not None:
@@ -26,8 +26,7 @@ def debug(plan: Plan | None) -> int:
         app = Debugger(link, plan)
         with on_stopping_signals(app.stop_soon):
             app.run()
-    if app.exit_message:
-        for place, line in enumerate(app.exit_message.splitlines()):
-            say(line, prefix="" if place else "patchstep: ")
+    for place, line in enumerate(app.exit_message.splitlines()):
+        say(line, prefix="" if place else "patchstep: ")
     crashed = app.return_code == 1  # textual's own status
     return Status.OUR_FAULT if crashed else app.return_code or 0

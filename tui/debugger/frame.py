@@ -61,7 +61,7 @@ class Frame:
         if abridged and session.view == "check":
             self.page = check_view(session, inner, self.body_height, retell=True)
         else:
-            self.page = VIEWS[session.view](session, inner, self.body_height)
+            self.page = VIEWS[session.view].draw(session, inner, self.body_height)
         if self.page.one_sided and session.cursor.step and session.cursor.step.changes:
             self.traits.add("one side")
         top[0] = spread(top[0], switches(session, "one side" in self.traits), inner + 1)

@@ -37,14 +37,6 @@ _KEY_NAMES = {
     "down": "↓",
     "shift+left": "shift+←",
     "shift+right": "shift+→",
-    "colon": ":",
-    "slash": "/",
-    "plus": "+",
-    "equals_sign": "=",
-    "minus": "-",
-    "left_square_bracket": "[",
-    "right_square_bracket": "]",
-    "question_mark": "?",
     "escape": "esc",
     "pagedown": "pgdn",
     "pageup": "pgup",
@@ -83,10 +75,6 @@ def _detail(session: Session, by: int) -> None:
         session.widen(by)
 
 
-def _pan(session: Session, columns: int) -> None:
-    session.scroll.left, session.scroll.follow = session.scroll.left + columns, False
-
-
 def _enter(session: Session) -> None:
     if session.view == "steps" and session.options.group:
         fold_group(session, session.options.group.is_open(session.cursor.number))
@@ -123,19 +111,9 @@ def _view_command(key: int, view: str) -> Command:
         step = session.cursor.step
         return view == "picture" and session.view == "patch" and step and step.picture
 
-    return Command(str(key), _VIEW_HELP[view], lambda session: session.show(view), view, offered)
+    about = f"{view.title()}: {VIEWS[view].help}"
+    return Command(str(key), about, lambda session: session.show(view), view, offered)
 
-
-_VIEW_HELP = {
-    "patch": "Patch: boxes and wires, before and after",
-    "picture": "Picture: region grid, slice ruler, collapse, expansion",
-    "graph": "Graph: the whole model in lanes",
-    "node": "Node: attributes, wires, history, why no rule fires",
-    "values": "Values: statistics, histograms and heat maps",
-    "code": "Code: the patch as a diff, and the rule's source",
-    "check": "Check: what the verdict rests on, and the witness",
-    "steps": "Steps: all of them, by pass and rule",
-}
 
 COMMANDS: dict[str, list[Command]] = {
     "Step": [
@@ -145,7 +123,7 @@ COMMANDS: dict[str, list[Command]] = {
         Command("P", "Step back over a pass", lambda s: s.over_pass(-1)),
         Command("g,home", "Go to the model as loaded", lambda s: s.go(0)),
         Command("G,end", "Go to the last step", lambda s: s.go(s.cursor.last)),
-        Command("colon", "Go to a step by number", "app.prompt('go_to')"),
+        Command(":", "Go to a step by number", "app.prompt('go_to')"),
         Command(
             "f", "First broken step", lambda s: s.to_broken(0), "broken", lambda s: s.run.broken
         ),
@@ -163,17 +141,13 @@ COMMANDS: dict[str, list[Command]] = {
             "one side",
         ),
         Command(
-            "right_square_bracket",
+            "]",
             "Next patch of a shared step; next sample",
             lambda s: s.turn_part(1),
             "more",
             _has_parts,
         ),
-        Command(
-            "left_square_bracket",
-            "Previous patch of a shared step; previous sample",
-            lambda s: s.turn_part(-1),
-        ),
+        Command("[", "Previous patch of a shared step; previous sample", lambda s: s.turn_part(-1)),
         Command(
             "j,down",
             "Select the next node or row; scroll down",
@@ -184,8 +158,8 @@ COMMANDS: dict[str, list[Command]] = {
         Command("k,up", "Select the previous node or row; scroll up", "move(-1)"),
         Command("pagedown,ctrl+d", "Page down", "page(1)"),
         Command("pageup,ctrl+u", "Page up", "page(-1)"),
-        Command("L,shift+right", "Scroll right", lambda s: _pan(s, 16), "right", "too wide"),
-        Command("H,shift+left", "Scroll left", lambda s: _pan(s, -16)),
+        Command("L,shift+right", "Scroll right", lambda s: s.scroll.by(0, 16), "right", "too wide"),
+        Command("H,shift+left", "Scroll left", lambda s: s.scroll.by(0, -16)),
         Command(
             "enter",
             "Inspect the selected node; open the selected row",
@@ -209,19 +183,17 @@ COMMANDS: dict[str, list[Command]] = {
             _in("graph", "node", "values"),
         ),
         Command("tab", "Another producer, consumer or output", lambda s: s.cursor.next_fork()),
-        Command(
-            "slash", "Find a node by name or op; in Steps, filter", "app.prompt('find')", "find"
-        ),
+        Command("/", "Find a node by name or op; in Steps, filter", "app.prompt('find')", "find"),
         Command("y", "Why not here? Each rule's reason for declining", _why_not),
         Command(
-            "plus,equals_sign",
+            "+,=",
             "More neighbours; in Graph, open a level of scopes",
             lambda s: _detail(s, 1),
             "wider",
             lambda s: s.cursor.number and s.view == "patch",
         ),
         Command(
-            "minus", "Fewer neighbours; in Graph, fold a level of scopes", lambda s: _detail(s, -1)
+            "-", "Fewer neighbours; in Graph, fold a level of scopes", lambda s: _detail(s, -1)
         ),
         Command(
             "z",
@@ -298,7 +270,7 @@ COMMANDS: dict[str, list[Command]] = {
         Command("E", "Save this step's reproducer", "app.prompt('save_reproducer')"),
         Command("t", "Switch between the dark and the light theme", "switch_theme"),
         Command("ctrl+p", "Command palette", "app.command_palette", "commands"),
-        Command("question_mark", "Help", "app.prompt('help')", "help"),
+        Command("?", "Help", "app.prompt('help')", "help"),
         Command("q,ctrl+c", "Quit", "app.quit", "quit"),
     ],
 }

@@ -72,7 +72,7 @@ class Stepper(Screen[None], inherit_bindings=False):
         if self._frame.page.move:
             self._frame.page.move(by)
         else:
-            self._scroll_by(by)
+            self.session.scroll.by(by)
 
     def action_page(self, direction: int) -> None:
         rows = direction * max(self._frame.body_height - 2, 1)
@@ -80,14 +80,10 @@ class Stepper(Screen[None], inherit_bindings=False):
             self.action_move(rows)
             self.session.scroll.top += rows
         else:
-            self._scroll_by(rows)
+            self.session.scroll.by(rows)
 
     def action_switch_theme(self) -> None:
         self._debugger.theme = THEMES[self._debugger.current_theme.dark].name
-
-    def _scroll_by(self, rows: int) -> None:
-        self.session.scroll.top += rows
-        self.session.scroll.follow = False
 
     def _play_on(self) -> None:
         if self.session.playing:
@@ -104,7 +100,7 @@ class Stepper(Screen[None], inherit_bindings=False):
         if event.screen_y == 0 or (self._frame.sidebar and event.screen_x < SIDEBAR):
             self.session.advance(direction)
         else:
-            self._scroll_by(3 * direction)
+            self.session.scroll.by(3 * direction)
         self.paint()
 
     async def on_click(self, event: events.Click) -> None:

@@ -23,6 +23,9 @@ class Scroll:
     left: int = 0
     follow: bool = True  # whether to keep the selection in sight
 
+    def by(self, rows: int, columns: int = 0) -> None:
+        self.top, self.left, self.follow = self.top + rows, self.left + columns, False
+
 
 @dataclass
 class ViewOptions:

@@ -1,6 +1,7 @@
 """The views. Each is a function from the session and a size to a page, and has a line here."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ..session import Session
 from .graph import graph_view
@@ -10,13 +11,19 @@ from .patch import patch_view
 from .step import check_view, code_view, picture_view, values_view
 from .timeline import timeline_view
 
-VIEWS: dict[str, Callable[[Session, int, int], Page]] = {
-    "patch": patch_view,
-    "picture": picture_view,
-    "graph": graph_view,
-    "node": node_view,
-    "values": values_view,
-    "code": code_view,
-    "check": check_view,
-    "steps": timeline_view,
+
+class View(NamedTuple):
+    draw: Callable[[Session, int, int], Page]
+    help: str
+
+
+VIEWS = {
+    "patch": View(patch_view, "boxes and wires, before and after"),
+    "picture": View(picture_view, "region grid, slice ruler, collapse, expansion"),
+    "graph": View(graph_view, "the whole model in lanes"),
+    "node": View(node_view, "attributes, wires, history, why no rule fires"),
+    "values": View(values_view, "statistics, histograms and heat maps"),
+    "code": View(code_view, "the patch as a diff, and the rule's source"),
+    "check": View(check_view, "what the verdict rests on, and the witness"),
+    "steps": View(timeline_view, "all of them, by pass and rule"),
 }

@@ -10,7 +10,7 @@ from ...draw.scene import Scene
 from ...draw.step import column_width, draw_witness, left_out, side_by_side, titled_sides
 from ...draw.text import Line, beside, heading, plain, stack, widest
 from ...trace.records import BodyPicture, RegionPicture, TallyPicture
-from ..session import Scroll, Session
+from ..session import Session
 from .graph import graph_view
 from .page import Page, page_of, remark
 
@@ -51,7 +51,7 @@ def patch_view(session: Session, width: int, height: int) -> Page:
         if 0 <= at < len(order) or abs(by) > 1:
             cursor.select(order[min(max(at, 0), len(order) - 1)])
         else:  # past the last box, to what stands below the drawing
-            session.scroll = Scroll(session.scroll.top + 3 * by, session.scroll.left, follow=False)
+            session.scroll.by(3 * by)
 
     lines = _with_extras(session, lines + left_out(scene), width, height)
     top = tops.get(cursor.side if place and cursor.side in place.sides else 1 - cursor.side, 0)
