@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
-from .symbolic import Shape, product
+from .symbolic import Dim, Shape, product
 
 Labels = tuple[Hashable | None, ...]
 
@@ -48,3 +48,17 @@ class AxesMapping:
             (tuple(place if place in shared else None for place in before),),
             tuple(place if place in shared else None for place in after),
         )
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The positions `start:end` along one axis of an op's output, to be computed alone."""
+
+    axis: int
+    start: Dim
+    end: Dim
+    shape: Shape
+    linked: bool  # the axis is linked to those of inputs, or reads none
+    before: Dim = 0  # how far it reads into the pads before its first input
+    after: Dim = 0
+    only_pads: bool = False

@@ -34,6 +34,7 @@ def apply(graph: Graph, patch: Patch) -> Delta:
     _name_new_nodes(graph, delta)
     _refresh_facts(graph, patch, delta)
     _refresh_regions(patch, delta)
+    graph.invalidate(delta)
     return delta
 
 

@@ -202,6 +202,7 @@ _FOLDS = {
     "mean": Trait.POLYNOMIAL,
     "min": Trait.BOUNDED,
     "max": Trait.BOUNDED,
+    "logsumexp": Trait.BOUNDED,
 }
 
 

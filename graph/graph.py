@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from .delta import Delta
 from .dtypes import DType
@@ -49,6 +49,7 @@ class Graph:
         self.operation_count = 0
         self.node_names: Names[Node[Op]] = Names()
         self.wire_names: Names[Wire] = Names()
+        self._analyses: dict[Callable[..., Any], dict[Wire, Any]] = {}
         self._nodes: dict[Node[Op], None] = {}
         self._output_names: dict[Wire, list[str]] = {}
         ordered = list(nodes)
@@ -116,6 +117,19 @@ class Graph:
             return None
         return next(iter(wire.readers))
 
+    def analysis(self, key: Callable[..., Any]) -> dict[Wire, Any]:
+        """Where a function keeps what it derives for each wire from the nodes above that wire."""
+        return self._analyses.setdefault(key, {})
+
+    def invalidate(self, delta: Delta) -> None:
+        """Drop the results of analyses at a change, and those below that were derived from them."""
+        for known in self._analyses.values():
+            changed = (*delta.added, *delta.removed, *delta.rewired)
+            stale = [*delta.facts, *(wire for node in changed for wire in node.outputs)]
+            while stale:
+                if known.pop(wire := stale.pop(), None) is not None:
+                    stale += (each for node in wire.readers for each in node.outputs)
+
     def undo(self, delta: Delta) -> None:
         self._replay(delta, 0, delta.added, delta.removed)
 
@@ -145,6 +159,7 @@ class Graph:
             self.set_outputs(delta.outputs[side])
         if delta.inputs:
             self.inputs = delta.inputs[side]
+        self.invalidate(delta)
 
     def link(self, node: Node[Op]) -> None:
         self._nodes[node] = None

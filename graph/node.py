@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from .element import Element
 from .facts import Fact, Outline
 from .op import Op, Unsettled
 from .ops import Const, Source
@@ -96,6 +97,13 @@ class Node(Generic[OpT]):
     @property
     def input_facts(self) -> list[Fact]:
         return [wire.fact for wire in self.inputs]
+
+    @property
+    def element(self) -> Element | None:
+        """What one element of its output is, if it has one output and all its facts are known."""
+        facts, output = self.input_facts, self.output.fact
+        known = len(self.outputs) == 1 and all(fact.known for fact in (*facts, output))
+        return self._op.element(facts, output) if known else None
 
     @property
     def traits(self) -> Traits:

@@ -9,7 +9,7 @@ from typing import Any, cast, dataclass_transform
 
 import numpy as np
 
-from .axes import AxesMapping
+from .axes import AxesMapping, Piece
 from .dtypes import Array, is_float, same_bits
 from .element import Element, axes_of, traits_of
 from .errors import EvaluationError, Unsupported
@@ -83,6 +83,13 @@ class Op:
     def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping | None:
         element = self.element(inputs, output)
         return element and axes_of(element, inputs, output)
+
+    def for_piece(self, piece: Piece, inputs: Sequence[Fact]) -> Op | None:
+        """The op that computes a piece, if each input is cut to what its first `Read` reaches.
+
+        Inputs of which nothing is read are left out. A FactError says why there is no such op.
+        """
+        return self if piece.linked else None
 
     def traits(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Traits:
         """They follow from its element. Without one, the facts give a guess."""

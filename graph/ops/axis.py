@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..axes import Piece
 from ..dtypes import Array
 from ..element import (
     Element,
@@ -14,7 +15,7 @@ from ..element import (
 )
 from ..errors import FactError
 from ..facts import Fact, broadcast_shapes, show_dims
-from ..op import Context, Rearrangement, show_setting
+from ..op import Context, Op, Rearrangement, show_setting
 from ..symbolic import Shape, coordinate, product, provably_differ
 
 
@@ -93,6 +94,9 @@ class Reshape(Rearrangement):
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         return Regrouped()
 
+    def for_piece(self, piece: Piece, inputs: Sequence[Fact]) -> Op:
+        return Reshape(piece.shape)
+
     def describe(self) -> str:
         return show_dims(self.shape)
 
@@ -114,6 +118,9 @@ class Broadcast(Rearrangement):
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         return broadcast_read(0, inputs[0].shape, self.shape)
+
+    def for_piece(self, piece: Piece, inputs: Sequence[Fact]) -> Op | None:
+        return Broadcast(piece.shape) if piece.linked else None
 
     def describe(self) -> str:
         return show_dims(self.shape)

@@ -3,10 +3,12 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ..axes import Piece
 from ..dtypes import Array, accumulator
 from ..element import (
     Apply,
@@ -19,7 +21,7 @@ from ..element import (
 )
 from ..errors import FactError
 from ..facts import Fact, common_dtype
-from ..op import Context
+from ..op import Context, Op
 from ..symbolic import (
     Dim,
     Symbol,
@@ -101,6 +103,17 @@ class Conv(Convolution):
         weight = Read(1, (coordinate(1), bound(1), *(tap for tap, _ in self.taps)))
         return self._sum([(bound(1), share)], Apply(BINARY["mul"], (x, weight)), len(inputs) > 2)
 
+    def for_piece(self, piece: Piece, inputs: Sequence[Fact]) -> Op | None:
+        """Whole groups of filters can go, with the input channels that only they read."""
+        op = super().for_piece(piece, inputs)
+        if piece.axis != 1 or self.groups == 1:
+            return op
+        share = inputs[1].shape[0] // self.groups
+        groups = piece.shape[1] // share
+        if not isinstance(groups, int) or piece.start % share != 0 or piece.end % share != 0:
+            raise FactError(f"that splits a group of {share} filters")
+        return replace(self, groups=groups)
+
 
 class ConvTranspose(Convolution):
     """The weights are [input channels, output channels / groups, *window].
@@ -167,6 +180,9 @@ class ConvTranspose(Convolution):
         weight = Read(1, (channel, own, *(tap for tap, _ in self.taps)))
         term = Choice(tuple(limits), Apply(BINARY["mul"], (Read(0, tuple(at)), weight)))
         return self._sum(over, term, len(inputs) > 2)
+
+    def for_piece(self, piece: Piece, inputs: Sequence[Fact]) -> Op | None:
+        return super().for_piece(piece, inputs) if piece.linked else None
 
     def traits(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Traits:
         terms = product(inputs[1].shape[2:]) * (inputs[0].shape[1] // self.groups)

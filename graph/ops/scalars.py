@@ -144,4 +144,6 @@ LOG_SOFTMAX = Scalar("log_softmax", np.subtract, _NEAR_ONE | _EVEN)
 @cache
 def conversion(source: DType, target: DType) -> Scalar:
     cuts = Trait.JUMPS | _EVEN if is_float(source) and not is_float(target) else Trait.NONE
+    if target.kind in "OSU":  # text spells out the sign of a zero
+        cuts &= ~_EVEN
     return Scalar("cast", methodcaller("astype", target), Trait.CONVERTS | cuts)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..axes import Piece
 from ..dtypes import INT64, Array, DType, read_only
 from ..element import (
     Element,
@@ -99,6 +100,9 @@ class Range(Op):
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         return Number(self.start + self.step * coordinate(0))
+
+    def for_piece(self, piece: Piece, inputs: Sequence[Fact]) -> Op:
+        return Range(self.start + piece.start * self.step, piece.shape[0], self.step, self.dtype)
 
     def describe(self) -> str:
         span = f"{self.start}:{self.start + self.count * self.step}"

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..axes import Piece
 from ..dtypes import Array
 from ..element import (
     Choice,
@@ -29,6 +30,7 @@ from ..symbolic import (
     provably_differ,
     provably_lt,
 )
+from .axis import Broadcast
 
 
 def with_dim(shape: Shape, axis: int, dim: Dim) -> Shape:
@@ -126,6 +128,9 @@ class Concat(Rearrangement):
             ],
         )
 
+    def for_piece(self, piece: Piece, inputs: Sequence[Fact]) -> Op | None:
+        return self if piece.linked or piece.axis == self.axis else None
+
     def describe(self) -> str:
         return f"axis {self.axis}"
 
@@ -135,7 +140,6 @@ def _mirrored(position: Dim, period: Dim, last: Dim) -> Dim:
 
 
 _PADDING: dict[str, Callable[[Dim, Dim], Dim]] = {
-    "constant": lambda i, n: i,
     "edge": lambda i, n: clamp(i, 0, n - 1),
     "wrap": lambda i, n: i % dim_max(n, 1),
     "reflect": lambda i, n: _mirrored(i, dim_max(2 * n - 2, 1), 2 * n - 2),
@@ -167,12 +171,22 @@ class Pad(Op):
         return [padded(x, widths, fill.reshape(()))]
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
-        at: list[Dim] = []
+        inside: list[Dim] = []
+        outside: list[Dim] = []
         limits: list[Dim] = []
         for i, length, (before, after) in zip(
             coordinates(output.rank), inputs[0].shape, self.widths, strict=True
         ):
-            at.append(i if (before, after) == (0, 0) else _PADDING[self.mode](i - before, length))
+            inside.append(i - before)
+            repeats = self.mode != "constant" and (before, after) != (0, 0)
+            outside.append(_PADDING[self.mode](i - before, length) if repeats else i)
             limits += [i - before] * (before != 0) + [length - 1 - (i - before)] * (after != 0)
-        inside, fill = Read(0, tuple(at)), Read(1, (0,) * inputs[1].rank)
-        return Choice(tuple(limits), inside, fill) if self.mode == "constant" else inside
+        pad = Read(1, (0,) * inputs[1].rank) if self.mode == "constant" else Read(0, tuple(outside))
+        return Choice(tuple(limits), Read(0, tuple(inside)), pad)
+
+    def for_piece(self, piece: Piece, inputs: Sequence[Fact]) -> Op:
+        widths = list(self.widths)
+        widths[piece.axis] = piece.before, piece.after
+        if self.mode != "constant" and widths[piece.axis] != (0, 0):
+            raise FactError(f"that reaches into its {self.mode} pads")
+        return Broadcast(piece.shape) if piece.only_pads else Pad(tuple(widths), self.mode)

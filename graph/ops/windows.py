@@ -2,11 +2,13 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from ..axes import Piece
 from ..dtypes import Array
 from ..element import (
     Choice,
@@ -17,8 +19,10 @@ from ..element import (
 from ..errors import FactError
 from ..facts import Fact
 from ..op import Op, show_setting
-from ..symbolic import Dim, Shape, Symbol, coordinate, provably_lt
+from ..symbolic import Dim, Shape, Symbol, coordinate, provably_lt, substitute, symbols_of
 from .spans import padded
+
+_LARGEST_WINDOW = 512
 
 
 class Window(NamedTuple):
@@ -83,6 +87,19 @@ class Windowed(Op):
         """The variables that run over the window."""
         return tuple((bound(axis), window.size) for axis, window in enumerate(self.windows, 2))
 
+    def for_piece(self, piece: Piece, inputs: Sequence[Fact]) -> Op | None:
+        """It keeps the pads that its remaining windows meet."""
+        length = self.infer(inputs)[0].shape[piece.axis] if piece.axis > 1 else 1
+        if piece.axis > 0 and not _takes_something(piece, length):
+            raise FactError("that may be empty, which it cannot compute")
+        if piece.linked or piece.axis < 2:
+            return self if piece.linked else None
+        if piece.only_pads or not (isinstance(piece.before, int) and isinstance(piece.after, int)):
+            raise FactError("how far that meets the pads varies")
+        windows, axis = list(self.windows), piece.axis - 2
+        windows[axis] = windows[axis]._replace(before=piece.before, after=piece.after)
+        return replace(self, windows=tuple(windows))
+
     def describe(self) -> str:
         sizes, strides, dilations, before, after = zip(*self.windows, strict=True)
         words = ["×".join(map(str, sizes))]
@@ -94,6 +111,17 @@ class Windowed(Op):
             if any(value != usual for value in values):
                 words.append(f"{name} {show_setting(values)}")
         return " ".join(words)
+
+
+def _takes_something(piece: Piece, positive: Dim) -> bool:
+    """Whether the piece is never empty, leaving out the smallest sizes, where `positive` is not."""
+    taken = piece.end - piece.start
+    if len(symbols := symbols_of([positive])) == 1:
+        (size,) = symbols
+        at = (substitute(positive, {size: size.low + k}) for k in range(_LARGEST_WINDOW))
+        too_small = next((k for k, value in enumerate(at) if provably_lt(0, value)), 0)
+        taken = substitute(taken, {size: size + too_small})
+    return provably_lt(0, taken)
 
 
 def patches(x: Array, windows: Sequence[Window], positions: Sequence[range], fill: Any) -> Array:

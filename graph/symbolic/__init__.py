@@ -41,7 +41,7 @@ from .predicate import (
 )
 from .projection import exists, span
 from .proofs import bounds, provably_differ, provably_le, provably_lt
-from .simplify import LONGEST, bounds_within, for_usual_sizes, is_unwieldy, typical_value, within
+from .simplify import LONGEST, bounds_within, for_usual_sizes, typical_value, within
 
 __all__ = [
     "ALWAYS",
@@ -74,7 +74,6 @@ __all__ = [
     "if_equal",
     "integers_in",
     "is_runtime",
-    "is_unwieldy",
     "parts_of",
     "product",
     "provably_differ",

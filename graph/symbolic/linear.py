@@ -1,5 +1,10 @@
 """Systems of inequalities over the integers, and whether they can hold.
 
+Fourier-Motzkin elimination takes out one unknown at a time, by adding each of its lower bounds to
+each of its upper bounds. `i - j - 1 >= 0` and `j - i >= 0` add up to `-1 >= 0`, so they cannot both
+hold. Rows are also rounded: `2*i - 1 >= 0` becomes `i - 1 >= 0`. A contradiction is a proof, but a
+system with no integer solution may still pass.
+
 A product, a floor or a Min counts as one more unknown, tied to its arguments by what is true of it.
 """
 

@@ -1,4 +1,9 @@
-"""Taking a coordinate out of a predicate."""
+"""Taking a coordinate out of a predicate.
+
+A clause holds for some x if each of its lower bounds on x is at most each of its upper bounds. With
+`i0 < N`, some `i0` has `i1 < i0` exactly where `i1 + 1 <= N - 1`. An atom that cannot be solved for
+x is dropped, which can only add positions.
+"""
 
 from functools import lru_cache, reduce
 from typing import NamedTuple
@@ -10,7 +15,7 @@ from .predicate import Clause, Predicate, has_coordinates, without_floor
 from .simplify import within
 
 
-class _Limit(NamedTuple):
+class _Bound(NamedTuple):
     """`times` the coordinate is at least, or at most, `value`."""
 
     times: int
@@ -20,12 +25,12 @@ class _Limit(NamedTuple):
 @lru_cache(maxsize=4096)
 def exists(predicate: Predicate, x: Symbol, length: Dim | None) -> Predicate:
     """Where the predicate holds for some x in 0:length, or for any x >= 0 with no length."""
-    last = [] if length is None else [_Limit(1, length - 1)]
+    last = [] if length is None else [_Bound(1, length - 1)]
     systems: list[list[Dim]] = []
     for clause in predicate.clauses:
         lows, highs = _limits(clause, x)
         pairs = [(low, high) for low in lows for high in highs + last]
-        pairs += [(_Limit(1, 0), high) for high in highs]
+        pairs += [(_Bound(1, 0), high) for high in highs]
         free = [atom for atom in clause if x not in atom.symbols]
         systems.append([*free, *(_room(low, high) for low, high in pairs)])
     return Predicate.of(systems)
@@ -49,15 +54,15 @@ def span(predicate: Predicate, axis: int, shape: Shape) -> tuple[Dim, Dim]:
     return start, dim_max(reduce(dim_max, ends), start)
 
 
-def _limits(clause: Clause, x: Symbol) -> tuple[list[_Limit], list[_Limit]]:
+def _limits(clause: Clause, x: Symbol) -> tuple[list[_Bound], list[_Bound]]:
     """The lower and the upper limits. An atom that cannot be solved for x sets none."""
-    lows: list[_Limit] = []
-    highs: list[_Limit] = []
+    lows: list[_Bound] = []
+    highs: list[_Bound] = []
     for atom in clause:
         if (solved := _solved(atom, x)) is not None:
             times = linear(solved)[0][x]
             rest = solved - times * x
-            (lows if times > 0 else highs).append(_Limit(abs(times), -rest if times > 0 else rest))
+            (lows if times > 0 else highs).append(_Bound(abs(times), -rest if times > 0 else rest))
     return lows, highs
 
 
@@ -71,7 +76,7 @@ def _solved(atom: Dim | None, x: Symbol) -> Expr | None:
     return None
 
 
-def _room(low: _Limit, high: _Limit) -> Dim:
+def _room(low: _Bound, high: _Bound) -> Dim:
     """This is >= 0 if an integer lies between the limits."""
     if 1 in (low.times, high.times):
         return low.times * high.value - high.times * low.value

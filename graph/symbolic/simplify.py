@@ -1,19 +1,23 @@
-"""Keeping a predicate short, given that its coordinates lie within a shape."""
+"""Keeping a predicate short, given that its coordinates lie within a shape.
+
+Clauses that cannot hold go, and so do atoms that follow from the shape and the other atoms. Then
+two clauses are replaced by their hull, the atoms that both imply, if no point of the hull lies
+outside both. On an axis of 8, `0 <= i0 < 2 or 2 <= i0 < 5 or 9 <= i0` loses its last clause and `0
+<= i0`, and the hull of the other two is `i0 < 5`.
+"""
 
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from .algebra import substitute
 from .expr import LARGEST_SIZE, Dim, Expr, Shape, Symbol, coordinate, symbol, symbols_of, value_of
 from .linear import as_floor, impossible, linear
 from .predicate import ALWAYS, NEVER, Clause, Predicate, has_coordinates, normal_atom
 from .proofs import bounds
-from .terms import cas
 
 LONGEST = 12
 """Past this many clauses, neighbours are joined into one that holds both."""
 
-_LARGEST_TERM = 80
 _TYPICAL = 256
 _CROWD = 64  # among more clauses than this, each is only compared with its neighbour
 
@@ -30,7 +34,7 @@ def within(predicate: Predicate, shape: Shape) -> Predicate:
         return predicate
     single = {coordinate(axis): 0 for axis, length in enumerate(shape) if length == 1}
     tightened = Predicate.of(
-        [_tighten(atom, shape) for atom in clause if not (atom.runtime or is_unwieldy(atom))]
+        [_tighten(atom, shape) for atom in clause if not (atom.runtime or atom.unwieldy)]
         for clause in predicate.substituted(single).clauses
     )
     named = tightened.symbols
@@ -59,12 +63,6 @@ def bounds_within(dim: Expr, shape: Shape, longest: int = LARGEST_SIZE) -> tuple
         if not x.runtime
     }
     return bounds(substitute(dim, boxed))
-
-
-@cache
-def is_unwieldy(dim: Expr) -> bool:
-    """Nobody would read it, and a chain of reshapes would double it at each step."""
-    return sum(1 for _ in cas.preorder_traversal(dim.term)) > _LARGEST_TERM
 
 
 def typical_value(dim: Dim) -> int:

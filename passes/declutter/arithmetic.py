@@ -5,12 +5,11 @@ import numpy as np
 from ...graph import Graph, Node, Patch, Wire
 from ...graph.dtypes import BOOL, DType, is_float, short_name
 from ...graph.ops import Binary, Cast, Unary
+from ...graph.traits import Trait
 from ..rule import Declined, rule
 from .lookahead import may_be_negative_zero, sign_of_zero_shows
 from .operands import constant_behind, holds_only, just
 
-_NEUTRAL = {"add": 0, "mul": 1, "and": 1, "or": 0, "xor": 0, "bitwise_or": 0, "bitwise_xor": 0}
-_NEUTRAL_ON_THE_RIGHT = {"sub": 0, "div": 1, "pow": 1, "shift_left": 0, "shift_right": 0}
 _FLOAT_DIGITS = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}
 
 
@@ -44,11 +43,13 @@ def add_zero(graph: Graph, node: Node[Binary]) -> Patch | Declined:
 
 def _beside_neutral(node: Node[Binary]) -> tuple[Wire, Wire] | None:
     """The operand that passes through, and the neutral one."""
-    (left, right), kind = node.inputs, node.op.kind
-    number = _NEUTRAL.get(kind, _NEUTRAL_ON_THE_RIGHT.get(kind))
-    if number is not None and holds_only(right, number):
+    (left, right), function = node.inputs, node.op.scalar(node.input_facts)
+    if function.neutral is None:
+        return None
+    if holds_only(right, function.neutral):
         return left, right
-    return (right, left) if kind in _NEUTRAL and holds_only(left, _NEUTRAL[kind]) else None
+    commutes = Trait.COMMUTES in function.traits
+    return (right, left) if commutes and holds_only(left, function.neutral) else None
 
 
 def _loses_negative_zero(op: Binary, neutral: Wire) -> bool:
@@ -63,7 +64,7 @@ def _loses_negative_zero(op: Binary, neutral: Wire) -> bool:
 def cancel_pair(graph: Graph, node: Node[Unary]) -> Patch | Declined:
     """Negating twice changes nothing, even where an integer wraps."""
     inner = graph.producer(node.inputs[0])
-    if node.op.kind not in ("neg", "not", "bitwise_not"):
+    if Trait.INVOLUTION not in node.op.scalar(node.input_facts).traits:
         return Declined(f"{node.op.label} is not exactly its own inverse")
     if inner.op != node.op:
         return Declined(f"its input is not another {node.op.label}")
@@ -75,7 +76,7 @@ def cancel_pair(graph: Graph, node: Node[Unary]) -> Patch | Declined:
 def drop_repeat(graph: Graph, node: Node[Unary]) -> Patch | Declined:
     """Relu, Abs, Sign and the roundings do nothing the second time."""
     inner = graph.producer(node.inputs[0])
-    if node.op.kind not in ("relu", "abs", "sign", "floor", "ceil", "round"):
+    if Trait.IDEMPOTENT not in node.op.scalar(node.input_facts).traits:
         return Declined(f"a second {node.op.label} changes the result of the first")
     if inner.op != node.op:
         return Declined(f"its input is not another {node.op.label}")

@@ -1,30 +1,11 @@
 """Nodes that compute nothing."""
 
-from typing import Any
-
 from ...graph import Graph, Node, Op, Patch
-from ...graph.dtypes import is_float
-from ...graph.ops import (
-    AddAxes,
-    Broadcast,
-    Cast,
-    Concat,
-    Identity,
-    Item,
-    Pack,
-    Pad,
-    Reduce,
-    RemoveAxes,
-    Reshape,
-    Slice,
-    Source,
-    Stride,
-    Transpose,
-)
+from ...graph.op import Rearrangement
+from ...graph.ops import Cast, Identity, Item, Pack, Pad, Reduce, Source
+from ..copies import is_copy
 from ..rule import Declined, rule
 from ..slices.rewiring import empty_tensor
-
-_SHAPING = (AddAxes, Broadcast, Pad, RemoveAxes, Reshape, Slice)
 
 
 @rule(on=Op)
@@ -37,33 +18,14 @@ def drop_unused(graph: Graph, node: Node[Op]) -> Patch | Declined:
     return Patch().drop(node).because(f"Nothing reads {node.op.label} {node.name}.")
 
 
-@rule(on=(Identity, Cast, Concat, Reduce, Stride, Transpose, *_SHAPING))
+@rule(on=(Identity, Cast, Rearrangement, Pad, Reduce))
 def drop_identity(graph: Graph, node: Node[Op]) -> Patch | Declined:
     """A node that gives back its input, for every size, is skipped."""
     x = node.inputs[0]
-    if not _is_identity(node):
+    idle_cast = isinstance(node.op, Cast) and node.op.to == x.fact.dtype
+    if not (isinstance(node.op, Identity) or idle_cast or is_copy(node)):
         return Declined(f"it is not proved to leave {x.name} as it is")
     return Patch.bypass(node, x).because(f"{node.op.label} {node.name} leaves {x.name} as it is.")
-
-
-def _is_identity(node: Node[Any]) -> bool:
-    before, after = node.inputs[0].fact, node.output.fact
-    match node.op:
-        case Identity():
-            return True
-        case Cast(to=dtype):
-            return before.dtype == dtype
-        case Concat():
-            return len(node.inputs) == 1
-        case Transpose(perm=perm):
-            return list(perm) == sorted(perm)
-        case Stride(axis=axis, step=step):
-            return step == 1 or before.shape[axis] == 1
-        case Reduce(kind=kind, over=over):
-            from_zero = kind in ("sum", "mean") and is_float(before.dtype)  # 0.0 + -0.0 is 0.0
-            return before.shape == after.shape and not (over and from_zero)
-        case _:
-            return before.shape == after.shape
 
 
 @rule(on=Item)

@@ -1,42 +1,25 @@
 """Whether a tiny change to a wire, a zero's sign or a rounding, can grow into a large one."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from ...graph import Node, Op, Wire
+from ...graph import FileOp, Node, Op, Wire
 from ...graph.dtypes import is_float
 from ...graph.op import Rearrangement
-from ...graph.ops import (
-    Binary,
-    Cast,
-    EinSum,
-    Elementwise,
-    Gather,
-    Pad,
-    Reduce,
-    Softmax,
-    Unary,
-    Windowed,
-)
-from ...graph.ops.scalars import COMPARISONS
+from ...graph.ops import Binary, Cast, Softmax, Unary
+from ...graph.traits import Purpose, Trait
 from .operands import constant_behind
 
 HORIZON = 64
 """How many nodes one question may look at, so that its cost does not grow with the graph."""
-
-_SAME_AT_BOTH_ZEROS = {"abs", "acos", "cos", "cosh", "exp", "is_nan", "log", "sigmoid", "softplus"}
-_NEVER_NEGATIVE = {"abs", "cosh", "exp", "sigmoid", "softplus"}
-_STEPPED = {"ceil", "floor", "round", "sign", "mod", "fmod", *COMPARISONS}
-_ARITHMETIC = (Elementwise, Rearrangement, EinSum, Gather, Pad, Reduce, Windowed)
 
 
 def may_be_negative_zero(wire: Wire) -> bool:
     for _ in range(HORIZON):
         node = wire.node
         match node.op:
-            case Unary(kind=kind) if kind in _NEVER_NEGATIVE:
+            case _ if Trait.NON_NEGATIVE in node.traits:
                 return False
             case Cast():
                 return is_float(node.inputs[0].fact.dtype)
@@ -63,51 +46,33 @@ def sign_of_zero_shows(wire: Wire) -> str:
     return "" if complete else f"more than {HORIZON} nodes below it might tell them apart"
 
 
-def _forgets_sign_of_zero(node: Node[Any]) -> bool:
-    match node.op:
-        case Unary(kind=kind):
-            return kind in _SAME_AT_BOTH_ZEROS
-        case Binary(kind="add" | "sub"):
-            terms = map(constant_behind, node.inputs)
-            return any(term is not None and bool((term != 0).all()) for term in terms)
-        case Binary(kind=kind):
-            return kind in COMPARISONS
-        case Cast(to=dtype):
-            return dtype.kind in "biu"
-        case op:
-            return isinstance(op, Softmax)
+def _forgets_sign_of_zero(node: Node[Op]) -> bool:
+    if node.op in (Binary("add"), Binary("sub")):
+        terms = map(constant_behind, node.inputs)
+        return any(term is not None and bool((term != 0).all()) for term in terms)
+    return Trait.EVEN_AT_ZERO in node.traits or isinstance(node.op, Softmax)
 
 
 def _tells_zeros_apart(node: Node[Op], arriving: Wire) -> bool:
     if isinstance(node.op, Cast):
         return not is_float(node.op.to)
-    return _divides_by(node, arriving) or not isinstance(node.op, _ARITHMETIC)
+    return _divides_by(node, arriving) or isinstance(node.op, FileOp) or node.element is None
 
 
-def _divides_by(node: Node[Any], arriving: Wire) -> bool:
-    match node.op:
-        case Unary(kind=kind):
-            return kind == "reciprocal"
-        case Binary(kind="div"):
-            return arriving is node.inputs[1]
-        case Binary(kind="pow") if arriving is node.inputs[0]:
-            exponent = constant_behind(node.inputs[1])
-            return exponent is None or bool((exponent < 0).any())
-        case _:
-            return False
+def _divides_by(node: Node[Op], arriving: Wire) -> bool:
+    if node.op == Binary("pow") and arriving is node.inputs[0]:
+        exponent = constant_behind(node.inputs[1])
+        return exponent is None or bool((exponent < 0).any())
+    divisors = (use.slot for use in node.traits.uses if use.purpose is Purpose.DIVISOR)
+    return any(node.inputs[slot] is arriving for slot in divisors)
 
 
 def jump_below(wire: Wire) -> Node[Op] | None:
     """A node close below where new rounding could become a jump: a Floor, a division by zero."""
-    stepped = (node for node, _ in _below(wire, lambda node: False)[0] if _jumps(node.op))
+    below = (node for node, _ in _below(wire, lambda node: False)[0])
+    stepped = (node for node in below if Trait.JUMPS in node.traits)
     poles = (each[0] for each in _below(wire, _forgets_sign_of_zero)[0] if _divides_by(*each))
     return next(stepped, None) or next(poles, None)
-
-
-def _jumps(op: Op) -> bool:
-    if isinstance(op, Unary | Binary):
-        return op.kind in _STEPPED
-    return not is_float(op.to) if isinstance(op, Cast) else op.label == "QuantizeLinear"
 
 
 def _below(

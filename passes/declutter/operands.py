@@ -3,7 +3,7 @@
 from ...graph import Node, Op, Patch, Undetermined, Wire
 from ...graph.dtypes import Array
 from ...graph.ops import Broadcast
-from ...graph.symbolic import is_runtime
+from ...graph.symbolic import Shape, is_runtime
 
 
 def constant_behind(wire: Wire) -> Array | None:
@@ -22,9 +22,13 @@ def holds_only(wire: Wire, number: int) -> bool:
 
 def just(node: Node[Op], operand: Wire) -> Patch:
     """The operand in place of the node, stretched if the other operands would have done so."""
-    shape = node.output.fact.shape
-    if operand.fact.shape == shape:
-        return Patch.bypass(node, operand)
+    patch = Patch()
+    return patch.shunt(node.output, broadcast_to(patch, operand, node.output.fact.shape, node.name))
+
+
+def broadcast_to(patch: Patch, wire: Wire, shape: Shape, name: str = "") -> Wire:
+    if wire.fact.shape == shape:
+        return wire
     if any(map(is_runtime, shape)):
-        raise Undetermined(f"{operand.name} may be stretched to a size that depends on the data")
-    return Patch.replace(node, Broadcast(shape), [operand])
+        raise Undetermined(f"{wire.name} may be stretched to a size that depends on the data")
+    return patch.add(Broadcast(shape), wire, name=name)

@@ -7,10 +7,9 @@ from typing import Any, cast
 import ml_dtypes
 import numpy as np
 
-from ...graph import Context, Op
-from ...graph.dtypes import BOOL, DType, is_float, is_integer
-from ...graph.ops import Binary, Cast, Unary
-from ...graph.ops.scalars import COMPARISONS
+from ...graph.dtypes import BOOL, DType, accumulator, is_float, is_integer
+from ...graph.element import Scalar
+from ...graph.ops.scalars import BINARY, COMPARISONS
 from ...graph.symbolic import (
     ALWAYS,
     Dim,
@@ -23,35 +22,34 @@ from ...graph.symbolic import (
     ceil_div,
     equal,
 )
-from .formula import Case, Ratio, Vague, Value, number, swamps
+from ...graph.traits import Trait
+from .formula import Case, Entry, Ratio, Vague, number, swamps
 
 _LONGEST_AXIS = 2**22
 """Positions in float32 and int32 are taken to be exact, which they are on axes up to this long."""
 
-# These tell 0.0 from -0.0, which values do not, or round differently from one runtime to the next.
-_INEXACT = {"reciprocal", "pow"}
 
-
-def evaluate(op: Op, values: Sequence[Value], dtypes: Sequence[DType], to: DType) -> list[Case]:
+def evaluate(
+    function: Scalar, values: Sequence[Entry], dtypes: Sequence[DType], to: DType
+) -> list[Case]:
     """The cases of the result. `dtypes` are those of the operands."""
     if all(isinstance(value, int | float) for value in values):
-        return _always(_on_numbers(op, values, dtypes))
-    match op, values:
-        case Cast(), [x]:
-            return _cast(x, to)
-        case Unary(kind), [x]:
-            return _unary(kind, x)
-        case Binary(kind), [a, b] if kind in COMPARISONS:
-            return _compare(kind, a, b)
-        case Binary(kind), [Expr() | int() as a, Expr() | int() as b]:
+        return _always(_on_numbers(function, values, dtypes, to))
+    kind = str(function.name)
+    match values:
+        case [x]:
+            return _cast(x, to) if Trait.CONVERTS in function.traits else _unary(kind, x)
+        case [a, b] if kind in COMPARISONS:
+            return _compare(function.mirror, b, a) if function.mirror else _compare(kind, a, b)
+        case [Expr() | int() as a, Expr() | int() as b]:
             return _on_dims(kind, a, b, to)
-        case Binary(kind), [a, b]:
+        case [a, b]:
             return _always(_on_floats(kind, a, b, to))
         case _:
             return _always(Vague.UNKNOWN)
 
 
-def representable(value: Value, dtype: DType, shape: Shape) -> bool:
+def representable(value: Entry, dtype: DType, shape: Shape) -> bool:
     """Whether the dtype holds the value at each position without wrapping or rounding."""
     whole = value.top if isinstance(value, Ratio) else value
     if not isinstance(whole, Expr):
@@ -69,7 +67,7 @@ def _whole_numbers(dtype: DType) -> tuple[int, int]:
     return -most, most
 
 
-def _always(value: Value) -> list[Case]:
+def _always(value: Entry) -> list[Case]:
     return [Case(ALWAYS, value)]
 
 
@@ -77,16 +75,21 @@ def _truth(holds: Predicate) -> list[Case]:
     return [Case(holds, 1), Case(~holds, 0)]
 
 
-def _on_numbers(op: Op, values: Sequence[Value], dtypes: Sequence[DType]) -> Value:
-    kind = op.kind if isinstance(op, Unary | Binary) else ""
-    if kind in _INEXACT or (kind in ("div", "mod", "fmod") and values[1] == 0):
+def _on_numbers(
+    function: Scalar, values: Sequence[Entry], dtypes: Sequence[DType], to: DType
+) -> Entry:
+    # Values do not tell 0.0 from -0.0, and powers round differently from one runtime to the next.
+    if function == BINARY["pow"] or (
+        function.divisor is not None and values[function.divisor] == 0
+    ):
         return Vague.UNKNOWN
     with np.errstate(all="ignore"):
-        operands = [np.array(x).astype(dtype) for x, dtype in zip(values, dtypes, strict=True)]
-        return number(np.asarray(op.run(operands, Context())[0]).item())
+        operands = (np.array(x).astype(dtype) for x, dtype in zip(values, dtypes, strict=True))
+        result = function.compute(*(x.astype(accumulator(x.dtype)) for x in operands))
+        return number(np.asarray(result).astype(to).item())
 
 
-def _cast(x: Value, to: DType) -> list[Case]:
+def _cast(x: Entry, to: DType) -> list[Case]:
     if isinstance(x, Expr):
         return _truth(~equal(x, 0)) if to == BOOL else _always(x)
     if isinstance(x, Ratio) and is_integer(to):
@@ -98,7 +101,7 @@ def _toward_zero(top: Dim, bottom: int) -> list[Case]:
     return [Case(at_most(0, top), top // bottom), Case(below(top, 0), ceil_div(top, bottom))]
 
 
-def _unary(kind: str, x: Value) -> list[Case]:
+def _unary(kind: str, x: Entry) -> list[Case]:
     match kind, x:
         case "floor" | "ceil" | "round", Expr():
             return _always(x)
@@ -109,20 +112,21 @@ def _unary(kind: str, x: Value) -> list[Case]:
         case "neg", Expr() as dim:
             return _always(-dim)
         case "abs" | "relu", Expr() as dim:
-            return [Case(at_most(0, dim), dim), Case(below(dim, 0), -dim if kind == "abs" else 0)]
+            return [
+                Case(at_most(0, dim), dim),
+                Case(below(dim, 0), -dim if kind == "abs" else 0),
+            ]
         case _:
             return _always(Vague.UNKNOWN)
 
 
-def _compare(kind: str, a: Value, b: Value) -> list[Case]:
-    if kind.startswith("greater"):
-        return _compare(kind.replace("greater", "less"), b, a)
+def _compare(kind: str, a: Entry, b: Entry) -> list[Case]:
     if not isinstance(a, Expr | int) or not isinstance(b, Expr | int):
         return _compare_with_fraction(kind, a, b)
     return _truth({"equal": equal, "less": below, "less_or_equal": at_most}[kind](a, b))
 
 
-def _compare_with_fraction(kind: str, a: Value, b: Value) -> list[Case]:
+def _compare_with_fraction(kind: str, a: Entry, b: Entry) -> list[Case]:
     """i < 2.5 is i <= 2."""
     if kind != "equal" and isinstance(a, Expr) and isinstance(b, float) and abs(b) < 2**53:
         return _truth(at_most(a, int(b // 1)))
@@ -152,7 +156,7 @@ def _on_dims(kind: str, a: Dim, b: Dim, dtype: DType) -> list[Case]:
             return _always(Vague.UNKNOWN)
 
 
-def _on_floats(kind: str, a: Value, b: Value, dtype: DType) -> Value:
+def _on_floats(kind: str, a: Entry, b: Entry, dtype: DType) -> Entry:
     """One operand is vague, or is no whole number."""
     for one, other in ((a, b), (b, a)):
         if kind == "add" and swamps(one) and not (swamps(other) and one is Vague.SWAMPED):

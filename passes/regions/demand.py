@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from ...graph import FileOp, Graph, Node, Op, Region, Wire
 from ...graph.dtypes import is_float, is_integer
-from ...graph.ops import Binary, Broadcast, EinSum, Elementwise, Gather, Iff, Reduce, Softmax
+from ...graph.ops import Binary, Iff
 from ...graph.symbolic import ALWAYS, Predicate, any_of, for_usual_sizes, within
-from .carry import SELECTING, positions_read
-from .derive import WIDEST, remembering
+from ...graph.traits import Purpose, Trait
+from .carry import positions_read, selects
+from .derive import WIDEST
 from .finite import stays_finite
 from .masking import Masking, masking
 
@@ -25,8 +26,7 @@ class Demand(NamedTuple):
 
 
 def demands_on(graph: Graph, wire: Wire) -> list[Demand]:
-    with remembering(graph):
-        return [each for consumer in wire.consumers for each in _demands_by(graph, consumer, wire)]
+    return [each for consumer in wire.consumers for each in _demands_by(graph, consumer, wire)]
 
 
 def _demands_by(graph: Graph, node: Node[Op], wire: Wire) -> list[Demand]:
@@ -64,7 +64,7 @@ def union(wire: Wire, demands: Sequence[Demand]) -> Region | None:
 
 
 def _may_spare(node: Node[Op]) -> bool:
-    return isinstance(node.op, (*SELECTING, Binary, Iff)) or node.output.region is not None
+    return isinstance(node.op, Binary | Iff) or node.output.region is not None or selects(node)
 
 
 def _region(predicate: Predicate, wire: Wire, if_finite: bool) -> Region | None:
@@ -76,13 +76,12 @@ def _demand(graph: Graph, node: Node[Op], slot: int) -> Demand:
     wire, output = node.inputs[slot], node.output
     if len(node.outputs) > 1 or not all(each.fact.known for each in (*node.inputs, output)):
         return Demand(node, None, "does not tell which positions it reads")
-    mask = masking(graph, node, slot)
-    if output.region is None and mask is None and not isinstance(node.op, SELECTING):
+    mask, selecting = masking(graph, node, slot), selects(node)
+    if output.region is None and mask is None and not selecting:
         return Demand(node, None, _why_whole(node, slot, mask))
-    if (mapping := node.op.axes(node.input_facts, output.fact)) is None:
+    if (element := node.element) is None:
         return Demand(node, None, "does not tell which positions it reads")
-    linked = any(label is not None for label in mapping.inputs[slot])
-    if _steers(node, slot) or (isinstance(node.op, FileOp) and not linked):
+    if _may_fail(node, slot):
         return Demand(node, None, "could fail on a wrong value at any position")
 
     carried, lost = output.region, ""
@@ -92,7 +91,7 @@ def _demand(graph: Graph, node: Node[Op], slot: int) -> Demand:
     if_finite = carried is not None and carried.if_finite
 
     def reads(needed: Predicate, if_finite: bool) -> Region | None:
-        return _region(positions_read(graph, node, slot, needed, mapping), wire, if_finite)
+        return _region(positions_read(graph, node, slot, needed, element), wire, if_finite)
 
     region = reads(needed, if_finite)
     if mask is not None:
@@ -101,34 +100,36 @@ def _demand(graph: Graph, node: Node[Op], slot: int) -> Demand:
             return Demand(node, masked, mask.why, introduces=True)
     if region is None:
         return Demand(node, None, lost or _why_whole(node, slot, mask))
-    if isinstance(node.op, SELECTING) and (carried is None or reads(ALWAYS, False) is not None):
+    if selecting and (carried is None or reads(ALWAYS, False) is not None):
         return Demand(node, region, "reads no other positions", introduces=True)
     return Demand(node, region, f"is itself needed only where {carried}")
 
 
-def _steers(node: Node[Op], slot: int) -> bool:
+def _may_fail(node: Node[Op], slot: int) -> bool:
     """Indices and integer divisors can stop a run from a position that nobody reads."""
-    if slot == 0 or not is_integer(node.inputs[slot].fact.dtype):
-        return False
-    if isinstance(node.op, Binary):
-        return node.op.kind in ("div", "mod", "fmod", "pow")
-    return isinstance(node.op, Gather | FileOp)
+    later_integers = slot > 0 and is_integer(node.inputs[slot].fact.dtype)
+    if isinstance(node.op, FileOp):
+        mapping = node.op.axes(node.input_facts, node.output.fact)
+        return later_integers or not mapping or set(mapping.inputs[slot]) <= {None}
+    critical = any(node.traits.uses_as(slot, each) for each in (Purpose.INDEX, Purpose.DIVISOR))
+    return later_integers and (critical or Trait.POLE in node.traits)
 
 
 def _why_whole(node: Node[Op], slot: int, mask: Masking | None) -> str:
-    op, region = node.op, node.output.region
-    if isinstance(op, Gather) and slot == 0 and node.inputs[1].fact.contents is None:
+    region = node.output.region
+    indices = [use.slot for use in node.traits.uses if use.purpose is Purpose.INDEX]
+    if slot == 0 and any(node.inputs[each].fact.contents is None for each in indices):
         return "has indices that could name any row"
-    if isinstance(op, Iff) and slot and mask is None and region is None:
+    if isinstance(node.op, Iff) and slot and mask is None and region is None:
         return "may take this branch at any position"
     if region is None:
         return "is itself needed everywhere" if mask is None else "uses each position somewhere"
-    if isinstance(op, Reduce | Softmax) and (over := [k for k in op.over if k in region.axes]):
-        return f"works across axis {over[0]}, so it needs that axis whole"
-    if isinstance(op, EinSum):
-        absent = [k for k in region.axes if op.result[k] not in op.operands[slot]]
-        if absent:
-            return f"uses each of its positions all along axis {absent[0]} of the product"
-    if isinstance(op, Elementwise | Broadcast):
-        return "repeats it along an axis that the region names"
+    if mapping := node.op.axes(node.input_facts, node.output.fact):
+        for axis in region.axes:
+            if mapping.output[axis] is None and node.traits.terms != 1:
+                return f"works across axis {axis}, so it needs that axis whole"
+            if mapping.output[axis] not in (None, *mapping.inputs[slot]):
+                if Trait.CONTRACTS in node.traits:
+                    return f"uses each of its positions all along axis {axis} of the product"
+                return "repeats it along an axis that the region names"
     return f"may read all of it to compute where {region}"

@@ -1,46 +1,44 @@
-"""The formula of a wire, derived on demand from the ops above it."""
+"""The formula of a wire, derived on demand from the ops above it.
+
+A constant's formula is guessed from its contents. Any other wire's is its op's element, evaluated
+on the formulas of the inputs. `Range` gives `i0`, and adding an axis before or after it gives `i1`
+or `i0`. `LessOrEqual` of those two then gives the cases "1 where i1 <= i0" and "0 where i0 < i1".
+"""
 
 import math
-from collections.abc import Generator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import lru_cache, reduce
 from itertools import pairwise, product
 
 import numpy as np
 
-from ...graph import Fact, Graph, Node, Op, Wire
+from ...graph import Fact, FileOp, Graph, Node, Op, Wire
 from ...graph.dtypes import BOOL, Array, DType, is_float, is_integer
-from ...graph.ops import (
-    AddAxes,
-    Binary,
-    Broadcast,
-    Cast,
-    Concat,
-    Gather,
-    Identity,
-    Iff,
-    Pad,
-    Range,
-    RemoveAxes,
-    Reshape,
-    Slice,
-    Stride,
-    Transpose,
-    Unary,
+from ...graph.element import (
+    Apply,
+    Choice,
+    Element,
+    Fold,
+    Lookup,
+    Number,
+    Read,
+    Regrouped,
+    Scalar,
+    parts,
 )
-from ...graph.places import Places, regrouped, stretched
+from ...graph.ops.scalars import CHOOSE
+from ...graph.places import Places, regrouped
 from ...graph.symbolic import (
     ALWAYS,
+    NEVER,
     Dim,
     Expr,
     Predicate,
     Shape,
     at_most,
     below,
-    between,
     coordinate,
     equal,
-    substitute,
     symbols_of,
 )
 from .arithmetic import evaluate, representable
@@ -50,43 +48,23 @@ from .patterns import fit_staircase, varying_axes, where_true
 WIDEST = 128
 """A node with more inputs is not looked through, since each of them costs a look at all."""
 
-_REARRANGING = (AddAxes, Broadcast, Identity, RemoveAxes, Reshape, Slice, Stride, Transpose)
-_FOLLOWED = (*_REARRANGING, Binary, Cast, Concat, Gather, Iff, Pad, Unary)
 _EITHER = Formula((Case(ALWAYS, 1), Case(ALWAYS, 0)))
 _FEW = 8  # values of a constant that each get a case
 _GLANCE = 61  # elements of a constant to look at first
 
-_remembered: dict[Graph, dict[Wire, Formula]] = {}
-
-
-@contextmanager
-def remembering(graph: Graph) -> Generator[None]:
-    """Derive each formula once. They stay true for as long as patches keep every wire's value."""
-    if graph in _remembered:
-        yield
-        return
-    _remembered[graph] = {}
-    try:
-        yield
-    finally:
-        del _remembered[graph]
-
-
-def forget(graph: Graph) -> None:
-    _remembered.get(graph, {}).clear()
-
 
 def formula_of(graph: Graph, wire: Wire) -> Formula:
-    known = _remembered.get(graph, {})
+    known: dict[Wire, Formula] = graph.analysis(formula_of)
     stack = [wire]
     while stack:
         if (top := stack.pop()) in known:
             continue
-        inputs = top.node.inputs if _is_followed(top) else ()
+        element = _element_to_follow(top)
+        inputs = top.node.inputs if element else ()
         if missing := [each for each in inputs if each not in known]:
             stack += [top, *missing]
         else:
-            known[top] = _derive(top, [known[each] for each in inputs])
+            known[top] = _derive(top, element, [known[each] for each in inputs])
     return known[wire]
 
 
@@ -94,26 +72,28 @@ def _is_numeric(fact: Fact) -> bool:
     return fact.known and (fact.dtype == BOOL or is_float(fact.dtype) or is_integer(fact.dtype))
 
 
-def _is_followed(wire: Wire) -> bool:
-    if wire.fact.contents is not None or not isinstance(wire.node.op, _FOLLOWED):
-        return False
-    return len(wire.node.inputs) <= WIDEST and all(
-        map(_is_numeric, (wire.fact, *wire.node.input_facts))
-    )
+def _element_to_follow(wire: Wire) -> Element | None:
+    node = wire.node
+    if isinstance(node.op, FileOp) or len(node.inputs) > WIDEST:
+        return None
+    if not all(map(_is_numeric, (wire.fact, *node.input_facts))):
+        return None
+    element = node.element
+    if wire.fact.contents is not None and not isinstance(element, Number):
+        return None
+    return None if any(isinstance(part, Fold) for part in parts(element)) else element
 
 
-def _derive(wire: Wire, inputs: Sequence[Formula]) -> Formula:
-    fact, op = wire.fact, wire.node.op
+def _derive(wire: Wire, element: Element | None, inputs: Sequence[Formula]) -> Formula:
+    fact = wire.fact
     if not _is_numeric(fact) or 0 in fact.shape:
         return UNKNOWN
-    if isinstance(op, Range):
-        cases = [Case(ALWAYS, op.start + op.step * coordinate(0))]
+    if element and (not inputs or any(each != UNKNOWN for each in inputs)):
+        cases = _cases(element, wire.node, inputs)
     elif fact.value is not None:
         cases = _constant(fact.value)
     elif fact.symbolic is not None:
         cases = _sizes(fact.symbolic)
-    elif any(each != UNKNOWN for each in inputs):
-        cases = _through(wire.node, inputs)
     else:
         cases = list(UNKNOWN.cases)
     return _checked(tuple(cases), fact.dtype, fact.shape)
@@ -174,25 +154,44 @@ def _sizes(dims: Array) -> list[Case]:
     return [Case(equal(position, place), dim) for place, dim in enumerate(flat)]
 
 
-def _through(node: Node[Op], inputs: Sequence[Formula]) -> list[Case]:
-    op, facts, shape = node.op, node.input_facts, node.output.fact.shape
-    if isinstance(op, _REARRANGING):
-        places = _read_at(node)
-        if any(coordinate(axis) not in places for axis in _named_axes(inputs[0], facts[0].rank)):
-            return list(UNKNOWN.cases)
-        return inputs[0].moved(places)
-    if isinstance(op, Concat):
-        return _concat(op, inputs, facts)
-    if isinstance(op, Pad):
-        return _pad(op, inputs, facts[0].shape)
-    if isinstance(op, Gather):
-        return _gather(op, inputs, facts)
-    operands = tuple(
-        Formula(tuple(formula.moved(stretched(fact.shape, shape))))
-        for formula, fact in zip(inputs, facts, strict=True)
-    )
-    dtypes = tuple(fact.dtype for fact in facts)
-    return _elementwise(op, operands, dtypes, node.output.fact.dtype)
+def _cases(element: Element | None, node: Node[Op], inputs: Sequence[Formula]) -> list[Case]:
+    """The element of the node, or a part of it, given the formulas of the node's inputs."""
+    facts, output = node.input_facts, node.output.fact
+
+    def formula(part: Element | None) -> Formula:
+        return Formula(tuple(_cases(part, node, inputs)))
+
+    match element:
+        case Number(value):
+            return [Case(ALWAYS, value)]
+        case Read(slot, at):
+            choices: list[tuple[Predicate, Places]] = [(ALWAYS, {})]
+            for axis, (place, length) in enumerate(zip(at, facts[slot].shape, strict=True)):
+                if not isinstance(place, Lookup):
+                    rows = [(ALWAYS, place)]
+                elif (rows := picked(formula(place.index), length)) is None:
+                    return list(UNKNOWN.cases)
+                choices = [
+                    (only & where, places | {coordinate(axis): row})
+                    for only, places in choices
+                    for where, row in rows
+                ]
+            return [case for only, places in choices for case in inputs[slot].moved(places, only)]
+        case Choice(limits, then, otherwise):
+            inside = Predicate.of([limits])
+            return formula(then).moved({}, inside) + formula(otherwise).moved({}, ~inside)
+        case Apply(function, operands):
+            dtypes = (
+                facts[x.slot].dtype if isinstance(x, Read) else output.dtype for x in operands
+            )
+            return _applied(function, tuple(map(formula, operands)), tuple(dtypes), output.dtype)
+        case Regrouped():
+            places = regrouped(facts[0].shape, output.shape)
+            if all(coordinate(axis) in places for axis in _named_axes(inputs[0], facts[0].rank)):
+                return inputs[0].moved(places)
+        case _:
+            pass
+    return list(UNKNOWN.cases)
 
 
 def _named_axes(formula: Formula, rank: int) -> list[int]:
@@ -202,87 +201,32 @@ def _named_axes(formula: Formula, rank: int) -> list[int]:
     return [axis for axis in range(rank) if coordinate(axis) in named]
 
 
-def _read_at(node: Node[Op]) -> Places:
-    """The input's coordinates in terms of the output's."""
-    before, after = node.inputs[0].fact.shape, node.output.fact.shape
-    same: Places = {coordinate(axis): coordinate(axis) for axis in range(len(before))}
-    match node.op:
-        case Slice(axis, start):
-            return same | {coordinate(axis): coordinate(axis) + start}
-        case Stride(axis, step):
-            first = 0 if step > 0 else before[axis] - 1
-            return same | {coordinate(axis): first + step * coordinate(axis)}
-        case Transpose(perm):
-            return {coordinate(old): coordinate(new) for new, old in enumerate(perm)}
-        case Broadcast():
-            return stretched(before, after)
-        case _:
-            return regrouped(before, after)
-
-
-def _concat(op: Concat, inputs: Sequence[Formula], facts: Sequence[Fact]) -> list[Case]:
-    position, cases = coordinate(op.axis), list[Case]()
-    start: Dim = 0
-    for formula, fact in zip(inputs, facts, strict=True):
-        end = start + fact.shape[op.axis]
-        cases += formula.moved({position: position - start}, between(start, position, end))
-        start = end
-    return cases
-
-
-def _pad(op: Pad, inputs: Sequence[Formula], shape: Shape) -> list[Case]:
-    inside, places = ALWAYS, Places()
-    for axis, (before, after) in enumerate(op.widths):
-        if (before, after) != (0, 0):
-            inside &= between(before, coordinate(axis), before + shape[axis])
-            places[coordinate(axis)] = coordinate(axis) - before
-    fill = inputs[1] if op.mode == "constant" else UNKNOWN
-    return inputs[0].moved(places, inside) + fill.moved({}, ~inside)
-
-
-def _gather(op: Gather, inputs: Sequence[Formula], facts: Sequence[Fact]) -> list[Case]:
-    (table, indices), extra = inputs, facts[1].rank - 1
-    later: Places = {
-        coordinate(k): coordinate(k + extra) for k in range(op.axis + 1, facts[0].rank)
-    }
-    picks = picked(indices, facts[1].rank, op.axis, facts[0].shape[op.axis])
-    if picks is None:
-        return list(UNKNOWN.cases)
-    return [c for at, row in picks for c in table.moved(later | {coordinate(op.axis): row}, at)]
-
-
-def picked(
-    indices: Formula, rank: int, first_axis: int, length: Dim
-) -> list[tuple[Predicate, Dim]] | None:
-    """The row of a table that is read, case by case, with the indices' axes from `first_axis`."""
-    shifted: Places = {coordinate(axis): coordinate(first_axis + axis) for axis in range(rank)}
+def picked(indices: Formula, length: Dim) -> list[tuple[Predicate, Dim]] | None:
+    """The row that is read of a table of this length, case by case."""
     picks: list[tuple[Predicate, Dim]] = []
     for where, index in indices.cases:
         if not isinstance(index, Expr | int):
             return None
-        where, index = where.substituted(shifted), substitute(index, shifted)
         picks += [(where & at_most(0, index), index), (where & below(index, 0), index + length)]
-    return picks
+    return [(where, row) for where, row in picks if where != NEVER]
 
 
 @lru_cache(maxsize=4096)
-def _elementwise(
-    op: Op, operands: tuple[Formula, ...], dtypes: tuple[DType, ...], to: DType
+def _applied(
+    function: Scalar, operands: tuple[Formula, ...], dtypes: tuple[DType, ...], to: DType
 ) -> list[Case]:
-    match op, operands:
-        case Iff(), [mask, then, otherwise]:
-            return then.moved({}, mask.unless(0)) + otherwise.moved({}, mask.unless(1))
-        case Binary("and" | "or" as kind), [a, b]:
-            wins = int(kind == "or")
-            return [
-                Case(a.unless(1 - wins) | b.unless(1 - wins), wins),
-                Case(a.unless(wins) & b.unless(wins), 1 - wins),
-            ]
-        case _:
-            pass
+    if function == CHOOSE:
+        mask, then, otherwise = operands
+        return then.moved({}, mask.unless(0)) + otherwise.moved({}, mask.unless(1))
+    if to == BOOL and (wins := function.absorbing) is not None:
+        a, b = operands
+        return [
+            Case(a.unless(1 - wins) | b.unless(1 - wins), wins),
+            Case(a.unless(wins) & b.unless(wins), 1 - wins),
+        ]
     cases: list[Case] = []
     for choice in product(*(formula.cases for formula in operands)):
         where = reduce(Predicate.__and__, (case.where for case in choice))
-        results = evaluate(op, [case.value for case in choice], dtypes, to)
+        results = evaluate(function, [case.value for case in choice], dtypes, to)
         cases += [Case(where & also, value) for also, value in results]
     return cases

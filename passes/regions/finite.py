@@ -11,41 +11,11 @@ import ml_dtypes
 
 from ...graph import Graph, Node, Op
 from ...graph.dtypes import DType
-from ...graph.op import Rearrangement
-from ...graph.ops import (
-    Binary,
-    Cast,
-    EinSum,
-    Gather,
-    Identity,
-    Iff,
-    Pad,
-    Reduce,
-    Softmax,
-    Unary,
-    Windowed,
-)
+from ...graph.ops import Binary, Cast, Iff
+from ...graph.traits import Trait
 from .derive import formula_of
-from .formula import SWAMPING, Vague, Value
+from .formula import SWAMPING, Entry, Vague
 
-_NO_LARGER = {
-    "abs",
-    "atan",
-    "ceil",
-    "cos",
-    "erf",
-    "floor",
-    "neg",
-    "relu",
-    "round",
-    "sigmoid",
-    "sign",
-    "sin",
-    "softplus",
-    "tanh",
-    "min",
-    "max",
-}
 _LARGEST_FACTOR = 1e6
 
 
@@ -53,19 +23,15 @@ def stays_finite(graph: Graph, node: Node[Op], slot: int) -> bool:
     """Whether ordinary numbers in this input give ordinary numbers in the output."""
     roomy = _is_roomy(node.output.fact.dtype)
     match node.op:
-        case Rearrangement() | Identity() | Pad() | Gather() | Softmax(log=False):
-            return True
         case Iff():
             return slot > 0  # another condition may choose a branch that holds NaN
-        case Unary(kind) | Binary(kind) | Reduce(kind) if kind in _NO_LARGER:
-            return True
         case Binary("mul" | "div" as kind) if kind == "mul" or slot == 0:
             other = formula_of(graph, node.inputs[1 - slot])
             return all(_is_mild(value, kind, roomy) for _, value in other.cases)
-        case Binary("add" | "sub") | Reduce("sum" | "mean") | Cast() | EinSum() | Windowed():
+        case Cast():
             return roomy
         case _:
-            return False
+            return Trait.BOUNDED in node.traits or (roomy and Trait.POLYNOMIAL in node.traits)
 
 
 @cache
@@ -75,7 +41,7 @@ def _is_roomy(dtype: DType) -> bool:
     return float(limits.max) > SWAMPING
 
 
-def _is_mild(value: Value, kind: str, roomy: bool) -> bool:
+def _is_mild(value: Entry, kind: str, roomy: bool) -> bool:
     if not isinstance(value, int | float):
         return roomy and kind == "mul" and value is not Vague.SWAMPED
     limit = _LARGEST_FACTOR if roomy else 1

@@ -1,8 +1,8 @@
 """`fold-masks`: remove masks that are all true, all false or split along one axis."""
 
-from ...graph import Graph, Node, Op, Patch, Region, Undetermined, Wire
+from ...graph import Graph, Node, Op, Patch, Region, Wire
 from ...graph.dtypes import is_float
-from ...graph.ops import Binary, Broadcast, Concat, Iff, Slice
+from ...graph.ops import Binary, Concat, Iff, Slice
 from ...graph.ops.spans import with_dim
 from ...graph.symbolic import (
     ALWAYS,
@@ -15,16 +15,12 @@ from ...graph.symbolic import (
     span,
     within,
 )
+from ...graph.traits import Trait
+from ..declutter.operands import broadcast_to, just
 from ..driver import Pass
 from ..rule import Declined, rule
 from ..slices.ranges import bounds_text
-from ..step import Step
-from ..timeline import Timeline
-from .derive import forget, remembering
 from .masking import operand_formula
-
-_NEUTRAL = {"mul": 1, "add": 0, "and": 1, "or": 0}
-_DECISIVE = {"mul": 0, "and": 0, "or": 1}
 
 
 @rule(on=Iff)
@@ -33,7 +29,7 @@ def choose_branch(graph: Graph, node: Node[Iff]) -> Patch | Declined:
     mask, then, otherwise = node.inputs
     for truth, branch in ((True, then), (False, otherwise)):
         if where := _holds_only(graph, node, 0, int(truth)):
-            return _replace_by(node, branch).because(
+            return just(node, branch).because(
                 f"{mask.name} is {str(truth).lower()} {where}, so {node.name} is {branch.name}."
             )
     return Declined("its mask is not proved to be all true or all false")
@@ -42,12 +38,13 @@ def choose_branch(graph: Graph, node: Node[Iff]) -> Patch | Declined:
 @rule(on=Binary)
 def drop_neutral_mask(graph: Graph, node: Node[Binary]) -> Patch | Declined:
     """A product with a mask of ones, or a sum with a mask of zeros, is the other operand."""
-    if (neutral := _NEUTRAL.get(node.op.kind)) is None:
+    function = node.op.scalar(node.input_facts)
+    if (neutral := function.neutral) is None or Trait.COMMUTES not in function.traits:
         return Declined(f"{node.op.label} applies no mask")
     for slot in (1, 0):
         mask, other = node.inputs[slot], node.inputs[1 - slot]
         if where := _holds_only(graph, node, slot, neutral):
-            return _replace_by(node, other).because(
+            return just(node, other).because(
                 f"{mask.name} is {neutral} {where}, so {node.name} is {other.name}."
             )
     return Declined(f"neither operand is proved to be {neutral} everywhere")
@@ -56,14 +53,14 @@ def drop_neutral_mask(graph: Graph, node: Node[Binary]) -> Patch | Declined:
 @rule(on=Binary)
 def fold_decisive_mask(graph: Graph, node: Node[Binary]) -> Patch | Declined:
     """A mask that hides all of the other operand is the result by itself."""
-    if (decisive := _DECISIVE.get(node.op.kind)) is None:
+    if (decisive := node.op.scalar(node.input_facts).absorbing) is None:
         return Declined(f"no mask decides the result of {node.op.label}")
     if is_float(dtype := node.output.fact.dtype):
         return Declined("a float times 0 is not always 0: it may be NaN")
     for slot, mask in enumerate(node.inputs):
         if where := _holds_only(graph, node, slot, decisive):
             patch = Patch(node.name)
-            result = _stretch(patch, patch.const(decisive, dtype), node.output.fact.shape)
+            result = broadcast_to(patch, patch.const(decisive, dtype), node.output.fact.shape)
             return patch.shunt(node.output, result).because(
                 f"{mask.name} is {decisive} {where}, and so is {node.name}."
             )
@@ -109,19 +106,6 @@ def _holds_only(graph: Graph, node: Node[Op], slot: int, value: int) -> str:
     return ""
 
 
-def _replace_by(node: Node[Op], wire: Wire) -> Patch:
-    patch = Patch(node.name)
-    return patch.shunt(node.output, _stretch(patch, wire, node.output.fact.shape))
-
-
-def _stretch(patch: Patch, wire: Wire, shape: Shape) -> Wire:
-    if wire.fact.shape == shape:
-        return wire
-    if any(map(is_runtime, shape)):
-        raise Undetermined("the shape to broadcast to depends on the data")
-    return patch.add(Broadcast(shape), wire)
-
-
 def _part(patch: Patch, branch: Wire, cut: Slice, shape: Shape) -> Wire:
     """The cut of a branch, as if it had been broadcast to the shape."""
     axis = cut.axis - len(shape) + branch.fact.rank
@@ -129,24 +113,11 @@ def _part(patch: Patch, branch: Wire, cut: Slice, shape: Shape) -> Wire:
     if length == shape[cut.axis]:
         branch = patch.add(Slice(axis, cut.start, cut.end), branch)
     elif length != 1:
-        branch = patch.add(cut, _stretch(patch, branch, shape))
-    return _stretch(patch, branch, with_dim(shape, cut.axis, cut.end - cut.start))
+        branch = patch.add(cut, broadcast_to(patch, branch, shape))
+    return broadcast_to(patch, branch, with_dim(shape, cut.axis, cut.end - cut.start))
 
 
-class _FoldMasks(Pass):
-    def run(self, timeline: Timeline) -> None:
-        with remembering(timeline.graph):
-            super().run(timeline)
-
-    def visit(self, timeline: Timeline, node: Node[Op]) -> Step | None:
-        had_region = any(wire.region for wire in node.outputs)
-        step = super().visit(timeline, node)
-        if step and had_region:
-            forget(timeline.graph)  # values outside the region may have changed
-        return step
-
-
-FOLD_MASKS = _FoldMasks(
+FOLD_MASKS = Pass(
     "fold-masks",
     "Remove masks that are all true, all false or split along one axis.",
     [choose_branch, drop_neutral_mask, fold_decisive_mask, split_at_mask],

@@ -1,4 +1,10 @@
-"""What a tensor holds at each position, as a function of its coordinates."""
+"""What a tensor holds at each position, as a function of its coordinates.
+
+A formula is a few cases, each a condition and the value there. An additive causal mask is "0 where
+i1 <= i0" and "-inf where i0 < i1". Where the contents are only partly known, cases overlap: `causal
+and padding` is "1 where i1 <= i0" and "0 anywhere". So a condition is an upper bound on where its
+value occurs, and a value is certain at a position only if no other case holds there.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +23,6 @@ from ...graph.symbolic import (
     Shape,
     Symbol,
     any_of,
-    is_unwieldy,
     substitute,
     within,
 )
@@ -40,30 +45,26 @@ class Ratio(NamedTuple):
     bottom: int
 
 
-Value: TypeAlias = Dim | float | Ratio | Vague
+Entry: TypeAlias = Dim | float | Ratio | Vague
 """A whole number is an int whatever the dtype, and so is a boolean."""
 
 
 class Case(NamedTuple):
     where: Predicate
-    value: Value
+    value: Entry
 
 
 @dataclass(frozen=True)
 class Formula:
-    """Each position holds the value of one of the cases that hold there.
-
-    So cases overlap where the contents are only partly known: `causal and padding` may be true on
-    the triangle, and may be false anywhere.
-    """
+    """Each position holds the value of one of the cases that hold there."""
 
     cases: tuple[Case, ...]
 
     @staticmethod
-    def of(cases: Iterable[tuple[Predicate, Value]], shape: Shape) -> Formula:
-        places: dict[Value, Predicate] = {}
+    def of(cases: Iterable[tuple[Predicate, Entry]], shape: Shape) -> Formula:
+        places: dict[Entry, Predicate] = {}
         for where, value in cases:
-            value = Vague.UNKNOWN if isinstance(value, Expr) and is_unwieldy(value) else value
+            value = Vague.UNKNOWN if isinstance(value, Expr) and value.unwieldy else value
             places[value] = places.get(value, NEVER) | where
         if len(places) > _MOST_CASES:
             return UNKNOWN
@@ -72,25 +73,25 @@ class Formula:
         return Formula(found) if found and Case(ALWAYS, Vague.UNKNOWN) not in found else UNKNOWN
 
     @staticmethod
-    def everywhere(value: Value) -> Formula:
+    def everywhere(value: Entry) -> Formula:
         return Formula((Case(ALWAYS, value),))
 
     @property
     def vague(self) -> bool:
         return any(isinstance(case.value, Vague) for case in self.cases)
 
-    def where(self, test: Callable[[Value], bool]) -> Predicate:
+    def where(self, test: Callable[[Entry], bool]) -> Predicate:
         """Holds at least wherever the value passes the test."""
         return any_of(case.where for case in self.cases if test(case.value))
 
-    def unless(self, value: Value) -> Predicate:
+    def unless(self, value: Entry) -> Predicate:
         """Holds at least wherever the value is another one."""
         return self.where(lambda other: other != value)
 
     def moved(self, places: Mapping[Symbol, Dim], only: Predicate = ALWAYS) -> list[Case]:
         """The cases in new coordinates, given each old coordinate in terms of the new ones."""
 
-        def value_at(value: Value) -> Value:
+        def value_at(value: Entry) -> Entry:
             if isinstance(value, Ratio):
                 return Ratio(substitute(value.top, places), value.bottom)
             return substitute(value, places) if isinstance(value, Expr) else value
@@ -101,7 +102,7 @@ class Formula:
 UNKNOWN = Formula.everywhere(Vague.UNKNOWN)
 
 
-def number(value: float) -> Value:
+def number(value: float) -> Entry:
     if math.isnan(value):
         return Vague.UNKNOWN
     return (
@@ -109,5 +110,5 @@ def number(value: float) -> Value:
     )
 
 
-def swamps(value: Value) -> bool:
+def swamps(value: Entry) -> bool:
     return value is Vague.SWAMPED or (isinstance(value, float) and abs(value) >= SWAMPING)

@@ -3,27 +3,19 @@
 from typing import NamedTuple
 
 from ...graph import Graph, Node, Op
-from ...graph.dtypes import is_float
+from ...graph.dtypes import BOOL, is_float
 from ...graph.ops import Binary, Iff
 from ...graph.places import stretched
 from ...graph.symbolic import ALWAYS, Predicate, within
+from ...graph.traits import Trait
 from .derive import formula_of
-from .formula import Formula, Value, swamps
+from .formula import Entry, Formula, swamps
 
 
 class Masking(NamedTuple):
     shows: Predicate  # in the output's coordinates
     why: str
     if_finite: bool = False
-
-
-_HIDING = {
-    "mul": "multiplies the rest by 0",
-    "add": "drowns the rest in an infinite or a huge term",
-    "sub": "drowns the rest in an infinite or a huge term",
-    "and": "is false on the rest anyway",
-    "or": "is true on the rest anyway",
-}
 
 
 def operand_formula(graph: Graph, node: Node[Op], slot: int) -> Formula:
@@ -39,19 +31,25 @@ def masking(graph: Graph, node: Node[Op], slot: int) -> Masking | None:
     if isinstance(op, Iff) and slot:
         shows = operand_formula(graph, node, 0).unless(0 if slot == 1 else 1)
         return None if shows == ALWAYS else Masking(shows, "takes its other branch on the rest")
-    if not isinstance(op, Binary) or op.kind not in _HIDING:
+    if not isinstance(op, Binary):
         return None
+    function, dtype = op.scalar(node.input_facts), node.output.fact.dtype
+    sums = Trait.POLYNOMIAL in function.traits and function.neutral == 0
+    if not sums and function.absorbing is None:
+        return None
+
+    def shows_through(value: Entry) -> bool:
+        return not swamps(value) if sums else value != function.absorbing
+
     # Only one operand counts as the mask: if each excused the other, both could change at once.
-    kind, formulas = op.kind, [operand_formula(graph, node, each) for each in (0, 1)]
-    shown = [
-        within(formula.where(lambda value: not _hides(kind, value)), node.output.fact.shape)
-        for formula in formulas
-    ]
+    formulas = [operand_formula(graph, node, each) for each in (0, 1)]
+    shown = [within(each.where(shows_through), node.output.fact.shape) for each in formulas]
     mask = min((1, 0), key=lambda each: (shown[each] == ALWAYS, formulas[each].vague))
     if mask == slot or shown[mask] == ALWAYS:
         return None
-    return Masking(shown[mask], _HIDING[kind], is_float(node.output.fact.dtype))
-
-
-def _hides(kind: str, value: Value) -> bool:
-    return swamps(value) if kind in ("add", "sub") else value == int(kind == "or")
+    if dtype == BOOL:
+        return Masking(
+            shown[mask], f"is {'true' if function.absorbing else 'false'} on the rest anyway"
+        )
+    why = "drowns the rest in an infinite or a huge term" if sums else "multiplies the rest by 0"
+    return Masking(shown[mask], why, is_float(dtype))

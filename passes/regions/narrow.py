@@ -1,16 +1,15 @@
 """`narrow-to-roi`: compute only the range of an axis that a region lies in."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from ...graph import Fact, Graph, Node, Op, Patch, Wire
-from ...graph.ops import Conv, ConvTranspose, EinSum, Gather, Pad, Slice
+from ...graph.ops import Conv, ConvTranspose, EinSum, Gather, Slice
 from ...graph.symbolic import is_runtime, provably_le, span, typical_value
 from ..driver import Pass
 from ..rule import Declined, rule
-from ..slices.pieces import Cutter
+from ..slices.pieces import Cutter, zero_padded
 from ..slices.ranges import bounds_text
 from ..wording import listed
 
@@ -44,17 +43,15 @@ def narrow_and_pad(graph: Graph, node: Node[Op]) -> Patch | Declined:
     if isinstance(cuts := _demanded_ranges(wire), Declined):
         return cuts
     cut = cuts[0]
-    if (1 - _share(wire, cut)) * _multiplications(node) < _PAD_COST or _share(wire, cut) > 0.75:
+    if (1 - _share(wire, cut)) * typical_value(node.traits.terms) < _PAD_COST or _share(
+        wire, cut
+    ) > 0.75:
         return Declined(f"padding {bounds_text(cut)} back out would cost what it saves")
     patch = Patch()
     if isinstance(piece := Cutter(graph, patch).piece(node, cut), Declined):
         return piece
     length = wire.fact.shape[cut.axis]
-    widths = [
-        (cut.start, length - cut.end) if k == cut.axis else (0, 0) for k in range(wire.fact.rank)
-    ]
-    zero = patch.const(0, wire.fact.dtype, f"{node.name}.zero")
-    padded = patch.add(Pad(tuple(widths)), piece, zero, name=f"{node.name}.pad")
+    padded = zero_padded(patch, piece, cut.axis, (cut.start, length - cut.end), node.name)
     return patch.shunt(wire, padded).because(
         f"{wire.name} matters only where {wire.region}, so {node.op.label} {node.name} computes "
         f"{bounds_text(cut)} of {length} on axis {cut.axis}, and the rest is zeros."
@@ -83,18 +80,6 @@ def _spans(wire: Wire) -> Iterator[Slice]:
 
 def _share(wire: Wire, cut: Slice) -> float:
     return typical_value(cut.end - cut.start) / max(typical_value(wire.fact.shape[cut.axis]), 1)
-
-
-def _multiplications(node: Node[Op]) -> int:
-    """For each element of the result."""
-    if not isinstance(op := node.op, EinSum):
-        return math.prod(map(typical_value, node.inputs[1].fact.shape[1:]))
-    lengths = dict(
-        zip("".join(op.operands), sum((f.shape for f in node.input_facts), ()), strict=True)
-    )
-    return math.prod(
-        typical_value(dim) for letter, dim in lengths.items() if letter not in op.result
-    )
 
 
 def _picks(reader: Node[Op], cut: Slice) -> bool:

@@ -1,4 +1,11 @@
-"""Finding the formula that a constant follows. Every guess is compared with the whole array."""
+"""Finding the formula that a constant follows. Every guess is compared with the whole array.
+
+In each row of a mask, the first and the last true column are fitted by a staircase, whose run and
+rise are guessed from the first few jumps. For blocks of 3 on the diagonal, the rows start at 0, 0,
+0, 3, 3, 3, 6, …, which is `3*floor(i0/3)`, and end 3 later. The mask is what lies between the two:
+`floor(i0/3) == floor(i1/3)`. Failing that, it is tried as diagonals, then as boxes, then by its
+hull.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product

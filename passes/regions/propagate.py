@@ -10,7 +10,6 @@ from ..step import Step
 from ..timeline import Timeline
 from ..wording import listed
 from .demand import Demand, demands_on, may_have_region, union
-from .derive import remembering
 from .report import report, why_whole
 
 
@@ -76,12 +75,7 @@ class _Update(NamedTuple):
         return patch.because(f"{wire.name} matters {where}: {reason}.", detail)
 
 
-_visiting: dict[Node[Op], _Update | None] = {}  # so that the four rules share one answer
-
-
 def _update(graph: Graph, node: Node[Op]) -> _Update | None:
-    if node in _visiting:
-        return _visiting[node]
     for wire in node.outputs:
         if (possible := may_have_region(graph, wire)) or wire.region is not None:
             demands = demands_on(graph, wire)
@@ -102,18 +96,15 @@ class _PropagateRoi(Pass):
 
     def run(self, timeline: Timeline) -> None:
         """A region depends only on those below it, so one sweep upward reaches the fixpoint."""
-        with remembering(timeline.graph):
-            self.sweep(timeline)
+        self.sweep(timeline)
 
     def visit(self, timeline: Timeline, node: Node[Op]) -> Step | None:
         for _ in node.outputs:
             with suppress(Exception):  # a rule meets the same fault, and gives it a step
-                _visiting[node] = _update(timeline.graph, node)
-            try:
-                if _visiting.get(node, True) is None or not super().visit(timeline, node):
-                    break
-            finally:
-                _visiting.clear()
+                if _update(timeline.graph, node) is None:
+                    break  # which spares four rules the wording of why they decline
+            if not super().visit(timeline, node):
+                break
         return None
 
 

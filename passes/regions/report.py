@@ -7,7 +7,6 @@ from typing import NamedTuple
 from ...graph import Graph, Region, Wire
 from ..wording import listed
 from .demand import Demand, demands_on, union, why_never
-from .derive import remembering
 
 
 class Asked(NamedTuple):
@@ -27,9 +26,8 @@ class RegionReport:
 
 def report_region(graph: Graph, wire: Wire) -> RegionReport:
     """What each consumer of the wire asks for, and why a region stops there."""
-    with remembering(graph):
-        demands = demands_on(graph, wire)
-        stop = why_whole(graph, wire, demands) if wire.region is None else _why_last(graph, wire)
+    demands = demands_on(graph, wire)
+    stop = why_whole(graph, wire, demands) if wire.region is None else _why_last(graph, wire)
     return report(wire, "", wire.region, demands, stop)
 
 

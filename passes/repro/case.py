@@ -22,7 +22,7 @@ Values = dict[Wire, Array]
 
 
 @dataclasses.dataclass(frozen=True)
-class Case:
+class ReproCase:
     """The sides keep their symbolic sizes, which `sizes` fills in. They share inputs by name."""
 
     before: Graph

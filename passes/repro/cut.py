@@ -16,7 +16,7 @@ from ...graph.symbolic import is_runtime
 from ..check import Witness
 from ..step import Step
 from ..timeline import Timeline
-from .case import Case, Values, all_values, gap_between, part_of
+from .case import ReproCase, Values, all_values, gap_between, part_of
 
 T = TypeVar("T")
 Outputs = dict[str, Wire]
@@ -27,7 +27,7 @@ VISIBLE = 1e-5
 _REACH = 8  # nodes to climb, to show where a wire that only the new side reads comes from
 
 
-def cut_out(timeline: Timeline, step: Step, witness: Witness) -> Case:
+def cut_out(timeline: Timeline, step: Step, witness: Witness) -> ReproCase:
     with _guilty_delta(timeline, step, witness) as delta:
         return _Cut(timeline.graph, delta, witness).case()
 
@@ -82,7 +82,7 @@ class _Cut:
         finally:
             self.graph.redo(self.delta)
 
-    def case(self) -> Case:
+    def case(self) -> ReproCase:
         delta = self.delta
         below = self._below()
         old_outputs, new_outputs = self._outputs(below)
@@ -114,7 +114,7 @@ class _Cut:
             wire.name: values[wire] for wire in edge if wire.name in fed and wire in values
         }
         inputs |= {name: value for name, value in self.witness.inputs.items() if name in fed}
-        return Case(before, after, inputs, self.witness.sizes, self.witness.seed)
+        return ReproCase(before, after, inputs, self.witness.sizes, self.witness.seed)
 
     def _stand_in(self, wire: Wire) -> Op:
         fact = wire.fact

@@ -11,13 +11,13 @@ from ...graph.bodies import BodyOp
 from ...graph.dtypes import Array
 from ...graph.ops import Const, Source
 from ...graph.symbolic import is_runtime, symbols_of, value_of
-from .case import Case, gap_between, part_of, rebuilt
+from .case import ReproCase, gap_between, part_of, rebuilt
 from .cut import VISIBLE
 
 _PLAIN = 0.01  # a gap this large need not be kept any larger
 
 
-def shrink(case: Case) -> Case:
+def shrink(case: ReproCase) -> ReproCase:
     if not case.gap:
         return case  # only an independent definition of the old op sees this fault
     enough = min(case.gap / 4, _PLAIN)
@@ -27,7 +27,7 @@ def shrink(case: Case) -> Case:
     return case
 
 
-def _fewer_nodes(case: Case) -> Iterator[Case]:
+def _fewer_nodes(case: ReproCase) -> Iterator[ReproCase]:
     """A value that both sides compute alike can be an input instead."""
     old, new = case.values
     for a in _inner_wires(case.before):
@@ -47,7 +47,7 @@ def _alike(old: Array, new: Array | None) -> bool:
     return gap_between(old, new) <= VISIBLE
 
 
-def _fed_with(case: Case, old: Wire, new: Wire, value: Array) -> Case:
+def _fed_with(case: ReproCase, old: Wire, new: Wire, value: Array) -> ReproCase:
     def side(graph: Graph, wire: Wire, names: set[str] | None = None) -> Graph:
         feeds = {each: each.name for each in graph.inputs} | {wire: old.name}
         ops = {each.name: each.node.op for each in graph.inputs} | {old.name: Source(old.fact)}
@@ -76,7 +76,7 @@ def _cropped(array: Array, shape: list[int], from_end: bool) -> Array:
     return np.asarray(array[tuple(slice(n - k, n) if from_end else slice(k) for n, k in spans)])
 
 
-def _smaller_symbols(case: Case) -> Iterator[Case]:
+def _smaller_symbols(case: ReproCase) -> Iterator[ReproCase]:
     """Both models claim to work for any of these sizes, so any smaller failing input will do."""
     facts = {wire.name: wire.fact for wire in (*case.after.inputs, *case.before.inputs)}
     shapes = {name: facts[name].shape for name in case.inputs if facts[name].known}
@@ -95,7 +95,7 @@ def _smaller_symbols(case: Case) -> Iterator[Case]:
                 yield replace(case, inputs={**case.inputs, **inputs}, sizes=sizes)
 
 
-def _shorter_axes(case: Case) -> Iterator[Case]:
+def _shorter_axes(case: ReproCase) -> Iterator[ReproCase]:
     """Crop every axis of one length, weights included.
 
     That makes other models, in which a sound rewrite might fail too. So each side must still give
@@ -140,7 +140,7 @@ def _cropped_op(node: Node[Op], crop: Callable[[Array], Array]) -> Op:
     return op if weights is None or crop(weights).shape == weights.shape else Const(crop(weights))
 
 
-def _same_results(case: Case, smaller: Case, crop: Callable[[Array], Array]) -> bool:
+def _same_results(case: ReproCase, smaller: ReproCase, crop: Callable[[Array], Array]) -> bool:
     sides = zip(
         (case.before, case.after),
         case.values,

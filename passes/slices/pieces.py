@@ -1,29 +1,35 @@
-"""Computing just a piece of a node's result, from pieces of its inputs."""
+"""Computing just a piece of a node's result, from pieces of its inputs.
+
+The op's element says where each position reads, so a piece needs the image of its range. A window
+of 3 with a stride of 2 and one pad reads `2*i + k - 1` for `k < 3`. The piece [0:4] so reads
+[-1:8], which is one pad and [0:8] of the input. The op itself then says what it becomes.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate
-from typing import Any
 
 from ...graph import FactError, Graph, Node, Op, Patch, Wire
-from ...graph.ops import (
-    Broadcast,
-    Concat,
-    Const,
-    Conv,
-    ConvTranspose,
-    Pad,
-    Range,
-    Reshape,
-    Slice,
-    Windowed,
-)
+from ...graph.axes import Piece
+from ...graph.element import Choice, Element, Fold, Number, Read, Regrouped, axes_of, parts
+from ...graph.ops import Const, Pad, Slice
 from ...graph.ops.spans import with_dim
-from ...graph.symbolic import product
+from ...graph.symbolic import (
+    Dim,
+    Expr,
+    Shape,
+    Symbol,
+    clamp,
+    coordinate,
+    dim_min,
+    product,
+    substitute,
+    symbols_of,
+)
+from ..copies import is_copy
 from ..rule import Declined
-from .ranges import bounds_text, overlap, takes_something, unpadded
+from .ranges import bounds_text
 
-Recipe = tuple[Op, Sequence[Wire]] | Wire | Declined
+_Wiring = tuple[Op, Sequence[Wire]] | Declined
 
 
 class Cutter:
@@ -47,18 +53,16 @@ class Cutter:
                 recipe = self._through_slice(node.op, node.inputs[0], cut, passed)
             else:
                 recipe = self._recipe(node, cut)
-            if isinstance(recipe, tuple):
-                name = f"{node.name}.piece{self._number}"
-                recipe = self._patch.add(recipe[0], *recipe[1], name=name)
+            if isinstance(recipe, Declined):
+                return recipe
+            new = self._patch.add_node(*recipe, f"{node.name}.piece{self._number}")
         except FactError as error:
             return Declined(f"{node} cannot be cut to {bounds_text(cut)}: {error}")
-        if isinstance(recipe, Declined):
-            return recipe
-        if any(size.runtime for new in self._patch.nodes[first:] for size in new.op.symbols):
+        if any(size.runtime for each in self._patch.nodes[first:] for size in each.op.symbols):
             return Declined(f"cutting {node} needs a size that depends on the data")
-        if recipe.fact.shape != with_dim(node.output.fact.shape, cut.axis, cut.end - cut.start):
+        if new.output.fact.shape != _shape_of_piece(node, cut):
             return Declined(f"a piece of {node} is not proved to span {bounds_text(cut)}")
-        return recipe
+        return new.inputs[0] if is_copy(new) else new.output
 
     def _part(self, wire: Wire, cut: Slice) -> Wire:
         """A slice of an input. Weights that nobody else reads are cut on the spot."""
@@ -72,49 +76,46 @@ class Cutter:
             self._parts[wire, cut] = part
         return self._parts[wire, cut]
 
-    def _recipe(self, node: Node[Any], cut: Slice) -> Recipe:
-        op: Op = node.op
-        if isinstance(op, Range):
-            return replace(op, start=op.start + cut.start * op.step, count=cut.end - cut.start), ()
-        if not node.inputs:
-            return Declined(f"{node} reads nothing that could be cut instead")
-        if isinstance(op, Reshape):
-            return self._through_reshape(node, cut)
-        if isinstance(op, Concat) and op.axis == cut.axis:
-            return self._through_concat(node, cut)
-        if isinstance(op, Pad) and op.widths[cut.axis] != (0, 0):
-            return self._through_pad(node, cut)
-        if isinstance(op, Windowed) and cut.axis > 0:
-            if not takes_something(cut, node.output.fact.shape[cut.axis] if cut.axis > 1 else 1):
-                return Declined(f"{bounds_text(cut)} may be empty, which {node} cannot compute")
-            if cut.axis > 1 and not isinstance(op, ConvTranspose):
-                return self._through_window(node, cut)
-            if cut.axis == 1 and isinstance(op, Conv) and op.groups > 1:
-                return self._through_groups(node, cut)
-        return self._along_axes(node, cut)
-
-    def _along_axes(self, node: Node[Op], cut: Slice) -> Recipe:
-        """Cut every input axis that runs along the cut one. A stretched axis stays whole."""
-        op, output = node.op, node.output.fact
-        mapping = op.axes(node.input_facts, output)
-        if mapping is None:
+    def _recipe(self, node: Node[Op], cut: Slice) -> _Wiring:
+        if (element := node.element) is None:
+            if not node.inputs:
+                return Declined(f"{node} reads nothing that could be cut instead")
             return Declined(f"it is not known which positions {node} reads")
-        if mapping.output[cut.axis] is None:
+        facts, shape = node.input_facts, _shape_of_piece(node, cut)
+        linked = axes_of(element, facts, node.output.fact).output[cut.axis] is not None
+        piece = Piece(cut.axis, cut.start, cut.end, shape, linked)
+        if isinstance(element, Regrouped):
+            if (rows := _whole_rows(facts[0].shape, node.output.fact.shape, cut)) is None:
+                return Declined(f"{node} scatters {bounds_text(cut)} over the axes of {facts[0]}")
+            images = [(0, rows)]
+        else:
+            images = _images(element, cut)
+        choice = _choice_along(element, cut.axis)
+        unread: list[int] = []
+        if choice and images:  # the images may reach beyond the inputs
+            reach = images[0][1]
+            images = [(k, _clamped(image, facts[k].shape[image.axis])) for k, image in images]
+            unread = [slot for slot, part in images if part.start == part.end]
+            before, data = dim_min(reach.end, 0) - dim_min(reach.start, 0), images[0][1]
+            after = reach.end - reach.start - before - (data.end - data.start)
+            piece = replace(piece, before=before, after=after, only_pads=0 in unread)
+        # Zero pads that vary with the sizes, or that are all that is read, need a Pad of their own.
+        pads = piece.before, piece.after
+        apart = choice and choice.otherwise == Number(0) and (piece.only_pads or symbols_of(pads))
+        if apart:
+            piece, unread = replace(piece, before=0, after=0, only_pads=False), []
+        if (op := node.op.for_piece(piece, facts)) is None:
             return Declined(f"{node} works across axis {cut.axis}, or may stretch it at run time")
+        if len(unread) == len(facts) > 0:
+            return Declined(f"{bounds_text(cut)} takes nothing of {node}")
         inputs = list(node.inputs)
-        for slot, axis in mapping.sources(cut.axis):
-            part = replace(cut, axis=axis)
-            fresh = inputs[slot] is node.inputs[slot]  # not so on an EinSum's diagonal
-            inputs[slot] = (
-                self._part(inputs[slot], part)
-                if fresh
-                else self._patch.add(part, inputs[slot], name=f"{node.name}.diagonal")
-            )
-        if isinstance(op, Broadcast):
-            op = Broadcast(with_dim(op.shape, cut.axis, cut.end - cut.start))
-        return op, inputs
+        for slot, part in images:
+            inputs[slot] = self._part(inputs[slot], part)
+        if apart:
+            inputs[0] = zero_padded(self._patch, inputs[0], cut.axis, pads, node.name)
+        return op, [wire for slot, wire in enumerate(inputs) if slot not in unread]
 
-    def _through_slice(self, op: Slice, x: Wire, cut: Slice, passed: int) -> Recipe:
+    def _through_slice(self, op: Slice, x: Wire, cut: Slice, passed: int) -> _Wiring:
         """A slice on another axis is passed only along with what feeds it, so none swap forever."""
         if op.axis == cut.axis:
             return Slice(op.axis, op.start + cut.start, op.start + cut.end), [x]
@@ -124,77 +125,56 @@ class Cutter:
         piece = self.piece(x.node, cut, passed + 1)
         return piece if isinstance(piece, Declined) else (op, [piece])
 
-    def _through_reshape(self, node: Node[Reshape], cut: Slice) -> Recipe:
-        """The cut passes to an axis that starts where its own does, if it meets whole rows."""
-        (x,), shape = node.inputs, node.op.shape
-        smaller = Reshape(with_dim(shape, cut.axis, cut.end - cut.start))
-        outer, length = product(shape[: cut.axis]), shape[cut.axis]
-        for axis, dim in enumerate(x.fact.shape):
-            if dim in (0, 1) or product(x.fact.shape[:axis]) != outer:
-                continue
-            if (rows := dim // length) * length == dim:
-                return smaller, [self._part(x, Slice(axis, cut.start * rows, cut.end * rows))]
-            row = length // dim
-            if (
-                isinstance(row, int)
-                and row * dim == length
-                and cut.start % row == cut.end % row == 0
-            ):
-                return smaller, [self._part(x, Slice(axis, cut.start // row, cut.end // row))]
-        return Declined(f"{node} scatters {bounds_text(cut)} over the axes of {x.fact}")
 
-    def _through_concat(self, node: Node[Concat], cut: Slice) -> Recipe:
-        lengths = [wire.fact.shape[cut.axis] for wire in node.inputs]
-        cuts = map(overlap, [cut] * len(lengths), accumulate(lengths, initial=0), lengths)
-        taken = zip(node.inputs, cuts, strict=True)
-        parts = [self._part(wire, each) for wire, each in taken if each.start != each.end]
-        if not parts:
-            return Declined(f"{bounds_text(cut)} takes nothing of {node}")
-        return (node.op, parts) if len(parts) > 1 else parts[0]
+def zero_padded(patch: Patch, x: Wire, axis: int, pads: tuple[Dim, Dim], name: str) -> Wire:
+    widths = tuple(pads if k == axis else (0, 0) for k in range(x.fact.rank))
+    return patch.add(
+        Pad(widths), x, patch.const(0, x.fact.dtype, f"{name}.zero"), name=f"{name}.pad"
+    )
 
-    def _through_pad(self, node: Node[Pad], cut: Slice) -> Recipe:
-        (x, fill), widths = node.inputs, list(node.op.widths)
-        before, data, after = unpadded(cut, widths[cut.axis][0], x.fact.shape[cut.axis])
-        if node.op.mode != "constant" and (before, after) != (0, 0):
-            return Declined(f"{bounds_text(cut)} reaches into the {node.op.mode} pads of {node}")
-        if data.start == data.end:
-            shape = with_dim(node.output.fact.shape, cut.axis, cut.end - cut.start)
-            return Broadcast(shape), [fill]
-        widths[cut.axis] = before, after
-        if all(pair == (0, 0) for pair in widths):
-            return self._part(x, data)
-        return replace(node.op, widths=tuple(widths)), [self._part(x, data), fill]
 
-    def _through_window(self, node: Node[Windowed], cut: Slice) -> Recipe:
-        """The input is cut to what the remaining windows see, and keeps the pads that they meet."""
-        (x, *weights), windows = node.inputs, list(node.op.windows)
-        window = windows[cut.axis - 2]
-        seen = Slice(
-            cut.axis, cut.start * window.stride, (cut.end - 1) * window.stride + window.extent
-        )
-        before, data, after = 0, seen, 0
-        if window.before or window.after:
-            before, data, after = unpadded(seen, window.before, x.fact.shape[cut.axis])
-        part = self._part(x, data)
-        if not (isinstance(before, int) and isinstance(after, int)) or data.start == data.end:
-            if not isinstance(node.op, Conv):
-                return Declined(f"how far {bounds_text(cut)} meets the pads of {node} varies")
-            widths = [(before, after) if k == cut.axis else (0, 0) for k in range(x.fact.rank)]
-            zero = self._patch.const(0, x.fact.dtype, f"{node.name}.zero")
-            part = self._patch.add(Pad(tuple(widths)), part, zero, name=f"{node.name}.pad")
-            before = after = 0
-        windows[cut.axis - 2] = window._replace(before=before, after=after)
-        return replace(node.op, windows=tuple(windows)), [part, *weights]
+def _shape_of_piece(node: Node[Op], cut: Slice) -> Shape:
+    return with_dim(node.output.fact.shape, cut.axis, cut.end - cut.start)
 
-    def _through_groups(self, node: Node[Conv], cut: Slice) -> Recipe:
-        """Whole groups of filters go, with the input channels that only they read."""
-        x, *weights = node.inputs
-        filters, channels = weights[0].fact.shape[:2]
-        share = filters // node.op.groups
-        first, past = cut.start // share, cut.end // share
-        groups = past - first
-        if not isinstance(groups, int) or (first * share, past * share) != (cut.start, cut.end):
-            return Declined(f"{bounds_text(cut)} splits a group of {share} filters of {node}")
-        inputs = [self._part(x, Slice(1, first * channels, past * channels))]
-        inputs += [self._part(wire, replace(cut, axis=0)) for wire in weights]
-        return replace(node.op, groups=groups), inputs
+
+def _images(element: Element, cut: Slice) -> list[tuple[int, Slice]]:
+    """Each input axis that is read along the cut one, from the first place read to the last.
+
+    That is all that is read if places ascend with the position, which an op that takes the piece
+    vouches for.
+    """
+    position, found = coordinate(cut.axis), list(parts(element))
+    over = [pair for part in found if isinstance(part, Fold) for pair in part.over]
+    first: dict[Symbol, Dim] = {position: cut.start} | {k: 0 for k, _ in over}
+    last: dict[Symbol, Dim] = {position: cut.end - 1} | {k: length - 1 for k, length in over}
+    reads = {part.slot: part for part in reversed(found) if isinstance(part, Read)}
+    return [
+        (slot, Slice(axis, substitute(place, first), substitute(place, last) + 1))
+        for slot, read in sorted(reads.items())
+        for axis, place in enumerate(read.at)
+        if isinstance(place, Expr) and position in place.symbols
+    ]
+
+
+def _choice_along(element: Element, axis: int) -> Choice | None:
+    """The choice, if any, that keeps reads along the axis within their inputs."""
+    choices = (part for part in parts(element) if isinstance(part, Choice))
+    return next((each for each in choices if coordinate(axis) in symbols_of(each.limits)), None)
+
+
+def _clamped(cut: Slice, length: Dim) -> Slice:
+    return Slice(cut.axis, clamp(cut.start, 0, length), clamp(cut.end, 0, length))
+
+
+def _whole_rows(before: Shape, after: Shape, cut: Slice) -> Slice | None:
+    """A cut passes a reshape to an axis that starts where its own does, if it meets whole rows."""
+    outer, length = product(after[: cut.axis]), after[cut.axis]
+    for axis, dim in enumerate(before):
+        if dim in (0, 1) or product(before[:axis]) != outer:
+            continue
+        if (rows := dim // length) * length == dim:
+            return Slice(axis, cut.start * rows, cut.end * rows)
+        row = length // dim
+        if isinstance(row, int) and row * dim == length and cut.start % row == cut.end % row == 0:
+            return Slice(axis, cut.start // row, cut.end // row)
+    return None

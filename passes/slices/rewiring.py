@@ -18,7 +18,7 @@ MAX_PIECES = 16
 
 
 @dataclass(frozen=True)
-class Taker:
+class PieceReader:
     """A slice, and the pieces that it takes: none if it is empty, several if they are joined."""
 
     name: str
@@ -37,7 +37,7 @@ class SliceRewiring:
     length: str
     boundaries: tuple[str, ...]
     pieces: tuple[str, ...]
-    takers: tuple[Taker, ...]
+    takers: tuple[PieceReader, ...]
 
 
 def rewire(
@@ -69,13 +69,13 @@ def rewire(
             pieces[place] = piece
 
     results: dict[Slice, Wire] = {}
-    takers: list[Taker] = []
+    takers: list[PieceReader] = []
     for each in slices:
         span = spans.get(each.op, ())
         if each.op not in results:
             results[each.op] = _joined(patch, [pieces[place] for place in span], each)
         patch.shunt(each.output, results[each.op])
-        takers.append(Taker(each.name, str(each.op.start), str(each.op.end), tuple(span)))
+        takers.append(PieceReader(each.name, str(each.op.start), str(each.op.end), tuple(span)))
     names = (pieces[k].node.name if k in pieces else "" for k in range(len(boundaries) - 1))
     return patch, SliceRewiring(
         producer.name,

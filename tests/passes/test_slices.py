@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from patchstep.passes.slices import Taker
+from patchstep.passes.slices import PieceReader
 from patchstep.passes.slices.rules import fan_out_slices, push_slice
 from support.rewriting import refusal, rewritten, rules_of
 from support.text import listing
@@ -107,10 +107,10 @@ def test_a_fan_out_rewires_overlaps_gaps_and_empty_ranges():
     assert picture.boundaries == ("0", "1", "3", "4", "6", "8", "10")
     assert picture.pieces == ("", "t.piece0", "t.piece1", "t.piece2", "", "t.piece3")
     assert picture.takers == (
-        Taker("p", "1", "4", (1, 2)),
-        Taker("q", "3", "6", (2, 3)),
-        Taker("r", "8", "10", (5,)),
-        Taker("s", "7", "7", ()),
+        PieceReader("p", "1", "4", (1, 2)),
+        PieceReader("q", "3", "6", (2, 3)),
+        PieceReader("r", "8", "10", (5,)),
+        PieceReader("s", "7", "7", ()),
     )
 
 
