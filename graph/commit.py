@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
 
-from .delta import Change, Delta
+from .delta import Delta, Update
 from .errors import FactError, PatchError, Undetermined
 from .facts import Fact
 from .graph import Graph
@@ -48,7 +48,7 @@ def preview(graph: Graph, patch: Patch) -> Delta:
         for node in old.consumers:
             if node not in delta.rewired:
                 inputs = tuple(delta.shunts.get(wire, wire) for wire in node.inputs)
-                delta.rewired[node] = Change(node.inputs, inputs)
+                delta.rewired[node] = Update(node.inputs, inputs)
     return delta
 
 
@@ -135,7 +135,7 @@ def _assign_ranks(graph: Graph, delta: Delta, moving: list[Node[Op]], floor: flo
         early = sum(node.rank <= low for node in rest)
         ranks = {n: float(k) for k, n in enumerate([*rest[:early], *moving, *rest[early:]])}
     for node, rank in ranks.items():
-        delta.ranks[node] = Change(node.rank, rank)
+        delta.ranks[node] = Update(node.rank, rank)
         node.rank = rank
 
 
@@ -144,15 +144,15 @@ def _move_interface(graph: Graph, patch: Patch, delta: Delta) -> list[Wire]:
     former: list[Wire] = []
     if patch.inputs is not None:
         former += graph.inputs
-        delta.inputs = Change(graph.inputs, tuple(patch.inputs))
+        delta.inputs = Update(graph.inputs, tuple(patch.inputs))
         graph.inputs = delta.inputs.after
     if patch.outputs is not None:
         former += graph.outputs.values()
-        delta.outputs = Change(dict(graph.outputs), dict(patch.outputs))
+        delta.outputs = Update(dict(graph.outputs), dict(patch.outputs))
         graph.set_outputs(patch.outputs)
         return former
     for old, new in delta.shunts.items():
-        delta.moved_outputs.update(dict.fromkeys(graph.output_names(old), Change(old, new)))
+        delta.moved_outputs.update(dict.fromkeys(graph.output_names(old), Update(old, new)))
     for name, change in delta.moved_outputs.items():
         graph.move_output(name, change.after)
     return former
@@ -215,7 +215,7 @@ def _refresh_facts(graph: Graph, patch: Patch, delta: Delta) -> None:
                 facts = [new if new.known or new.items else wire.fact for new, wire in pairs]
         for wire, fact in zip(node.outputs, facts, strict=True):
             if not fact.same_as(wire.fact):
-                delta.facts[wire] = Change(wire.fact, fact)
+                delta.facts[wire] = Update(wire.fact, fact)
                 wire.fact = fact
                 revisit(wire.readers)
 
@@ -227,10 +227,10 @@ def _refresh_regions(patch: Patch, delta: Delta) -> None:
     while stale:
         wire = stale.pop()
         if wire.region is not None:
-            delta.regions[wire] = Change(wire.region, None)
+            delta.regions[wire] = Update(wire.region, None)
             wire.region = None
             stale += wire.node.inputs
     for wire, region in patch.regions.items():
         before = delta.regions[wire].before if wire in delta.regions else wire.region
-        delta.regions[wire] = Change(before, region)
+        delta.regions[wire] = Update(before, region)
         wire.region = region

@@ -11,7 +11,7 @@ from .region import Region
 T = TypeVar("T")
 
 
-class Change(NamedTuple, Generic[T]):
+class Update(NamedTuple, Generic[T]):
     before: T
     after: T
 
@@ -31,17 +31,17 @@ class Delta:
     shunts: dict[Wire, Wire]
     added: list[Node[Op]] = field(default_factory=list[Node[Op]])
     removed: list[Node[Op]] = field(default_factory=list[Node[Op]])
-    rewired: dict[Node[Op], Change[tuple[Wire, ...]]] = field(
-        default_factory=dict[Node[Op], Change[tuple[Wire, ...]]]
+    rewired: dict[Node[Op], Update[tuple[Wire, ...]]] = field(
+        default_factory=dict[Node[Op], Update[tuple[Wire, ...]]]
     )
-    facts: dict[Wire, Change[Fact]] = field(default_factory=dict[Wire, Change[Fact]])
-    regions: dict[Wire, Change[Region | None]] = field(
-        default_factory=dict[Wire, Change[Region | None]]
+    facts: dict[Wire, Update[Fact]] = field(default_factory=dict[Wire, Update[Fact]])
+    regions: dict[Wire, Update[Region | None]] = field(
+        default_factory=dict[Wire, Update[Region | None]]
     )
-    ranks: dict[Node[Op], Change[float]] = field(default_factory=dict[Node[Op], Change[float]])
-    moved_outputs: dict[str, Change[Wire]] = field(default_factory=dict[str, Change[Wire]])
-    inputs: Change[tuple[Wire, ...]] | None = None  # these two only if the interface changed
-    outputs: Change[dict[str, Wire]] | None = None
+    ranks: dict[Node[Op], Update[float]] = field(default_factory=dict[Node[Op], Update[float]])
+    moved_outputs: dict[str, Update[Wire]] = field(default_factory=dict[str, Update[Wire]])
+    inputs: Update[tuple[Wire, ...]] | None = None  # these two only if the interface changed
+    outputs: Update[dict[str, Wire]] | None = None
     inner: InnerDelta | None = None
 
     @property
