@@ -86,25 +86,16 @@ def run_node(node: Node[Op], inputs: Sequence[Array], context: Context) -> list[
     try:
         if node.is_operation:
             _guard_size(node, inputs, context)
-        results = [_as_value(result) for result in node.op.run(inputs, context)]
+        results = [np.asarray(x) if np.isscalar(x) else x for x in node.op.run(inputs, context)]
     except EvaluationError as error:
         raise type(error)(f"{node}: {error}") from error
     except MemoryError as error:
         raise TooLarge(f"{node}: out of memory") from error
     except _REJECTIONS as error:
         raise EvaluationError(f"{node}: {error}") from error
-    if context.wide:
-        return [widened(value) if _is_tensor(value) else value for value in results]
+    if context.wide:  # a sequence is a list, and an empty optional is None
+        return [widened(x) if hasattr(x, "dtype") else x for x in results]
     return results
-
-
-def _is_tensor(value: object) -> bool:
-    """Wires may also hold a list, for a sequence, or None, for an empty optional."""
-    return isinstance(value, np.ndarray)
-
-
-def _as_value(result: Any) -> Array:
-    return np.asarray(result) if np.isscalar(result) else result
 
 
 def _guard_size(node: Node[Op], inputs: Sequence[Array], context: Context) -> None:

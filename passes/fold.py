@@ -1,4 +1,9 @@
-"""`fold-constants`: work out beforehand whatever does not depend on the inputs' values."""
+"""`fold-constants`: work out beforehand whatever does not depend on the inputs' values.
+
+Weights fold as far down as only constants are read, and together with their other readers. If a
+Transpose and a Neg both read `w`, folding one alone would store a second tensor beside `w`. Folding
+both frees `w`, and the growth that counts is what is stored less what is freed.
+"""
 
 from collections import deque
 from collections.abc import Container, Iterable, Sequence

@@ -16,6 +16,7 @@ from ..dtypes import Array
 from ..errors import InputError
 from ..feeds import bind_inputs
 from ..graph import Graph
+from ..node import Wire
 from ..ops import Source
 from .atomic import whole_file
 
@@ -87,13 +88,13 @@ def _storable(name: str, array: Array) -> Array:
     return array
 
 
+def _has_default(wire: Wire) -> bool:
+    return isinstance(source := wire.node.op, Source) and source.default is not None
+
+
 def _by_position(graph: Graph) -> list[str]:
     """The inputs that need a value come first."""
-
-    def has_default(op: object) -> bool:
-        return isinstance(op, Source) and op.default is not None
-
-    return [wire.name for wire in sorted(graph.inputs, key=lambda wire: has_default(wire.node.op))]
+    return [wire.name for wire in sorted(graph.inputs, key=_has_default)]
 
 
 def _read_file(path: Path, graph: Graph) -> dict[str, Array]:
@@ -117,8 +118,7 @@ def _lone_input(path: Path, graph: Graph) -> str:
     names = _by_position(graph)
     if path.stem in names:
         return path.stem
-    sources = [wire.node.op for wire in graph.inputs]
-    if not names or sum(isinstance(op, Source) and op.default is None for op in sources) > 1:
+    if not names or sum(not _has_default(wire) for wire in graph.inputs) > 1:
         listed = ", ".join(map(repr, names[:6])) or "it has none"
         raise InputError(f"name the file after one of the model's inputs ({listed}), or use .npz")
     return names[0]

@@ -1,4 +1,9 @@
-"""The first model, ready to be searched by structure, by value and by neighbourhood."""
+"""The first model, ready to be searched by structure, by value and by neighbourhood.
+
+Its wires are numbered by value: nodes with equal ops on equal inputs are twins, and the first is
+the leader of them all. In `a = Relu(x); b = Relu(x); c = Neg(b)`, `a` leads `b`, and `c` is filed
+as Neg of `a`. So the second model's `Neg(Relu(x))` is found, whichever Relu a tool has kept.
+"""
 
 import zlib
 from collections import defaultdict, deque
@@ -29,10 +34,7 @@ class Probe(NamedTuple):
 
 
 class Baseline:
-    """Twins, the wires with equal ops on equal inputs, are stood for by one leader.
-
-    Nothing is evaluated until a value is asked for, so equal models cost no run.
-    """
+    """Nothing is evaluated until a value is asked for, so equal models cost no run."""
 
     def __init__(self, graph: Graph, find_probe: Callable[[], Probe]) -> None:
         self.graph = graph

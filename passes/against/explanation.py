@@ -39,13 +39,10 @@ def explain(graph: Graph, patch: Patch) -> Explanation:
             "remove", f"{_named(old)} {verb} removed, and {target.name} is read instead."
         )
     twin = target.node
-    differences = _differences(old[-1], twin) if _are_alike(old, twin) else []
+    alike = len(old) == 1 and old[0].op.label == twin.op.label
+    differences = _differences(old[0], twin) if alike else []
     but = f", so {listed(differences)}" if differences else ""
     return Explanation("merge", f"{_named(old)} {verb} merged into {_named([twin])}{but}.")
-
-
-def _are_alike(old: Sequence[Node[Op]], twin: Node[Op]) -> bool:
-    return len(old) == 1 and old[0].op.label == twin.op.label
 
 
 def _doomed(graph: Graph, patch: Patch) -> list[Node[Op]]:

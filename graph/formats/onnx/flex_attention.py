@@ -9,12 +9,13 @@ from ...graph import Graph
 from ...op import Context
 from .op import OnnxOp
 from .reference.standard import NoDefinition, definition, standard
-from .write import to_proto
 
 
 @definition("FlexAttention", domain="ai.onnx.preview")
 def flex_attention(context: Context, op: OnnxOp, *inputs: Any) -> tuple[Any, ...]:
     from onnx.reference import ReferenceEvaluator
+
+    from .write import to_proto  # which a run that writes nothing need not import
 
     if not op.bodies:
         return standard(context, op, *inputs)

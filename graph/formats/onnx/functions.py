@@ -29,7 +29,7 @@ from ...op import Context, Unsettled
 from ...ops import Identity
 from . import schemas
 from .external_data import take_in
-from .nodes import MAX_NESTING, Scope, Setting, bodies_of, domain_of, opsets_of
+from .nodes import MAX_NESTING, Environment, Scope, bodies_of, domain_of, opsets_of
 from .op import FALLBACKS, OnnxOp
 from .protos import attribute_value, check_text, type_of
 from .schema_op import conflict, node_proto
@@ -55,6 +55,11 @@ class Function:
         return self.proto.SerializeToString(), tuple(each.key for each in self.callees.values())
 
     @cached_property
+    def with_callees(self) -> Sequence[Function]:
+        inner = (each for callee in self.callees.values() for each in callee.with_callees)
+        return list(dict.fromkeys([self, *inner]))
+
+    @cached_property
     def size(self) -> int:
         return inlined_size(self.proto.node, self.callees)
 
@@ -77,13 +82,12 @@ class Function:
 
     @cached_property
     def may_be_unsettled(self) -> bool:
-        return any(node.op_type in CONDITIONS for node in _all_nodes(self.proto.node)) or any(
-            callee.may_be_unsettled for callee in self.callees.values()
-        )
+        nodes = (node for each in self.with_callees for node in _all_nodes(each.proto.node))
+        return any(node.op_type in CONDITIONS for node in nodes)
 
-    def __call__(self, op: OnnxOp, stream: str) -> Call:
+    def __call__(self, op: OnnxOp, stream: str) -> FunctionCall:
         plain = op.op_type, op.attributes, op.opset, op.domain, op.absent_inputs, op.outputs
-        return Call(*plain, "" if self.pure else stream, function=self)
+        return FunctionCall(*plain, "" if self.pure else stream, function=self)
 
     @cached_property
     def expansion(self) -> Expansion:
@@ -106,7 +110,7 @@ class Function:
         defaults = {each.name: attribute_value(each) for each in proto.attribute_proto}
         arguments = defaults | schemas.defaults(op.domain, op.op_type, op.opset) | op.attributes
         given = {name: wire for name, wire in zip(proto.input, inputs, strict=False) if wire}
-        setting = Setting(
+        environment = Environment(
             self.opsets,
             TensorReader(),
             self.callees,
@@ -114,13 +118,13 @@ class Function:
             left_out=frozenset(proto.input).difference(given),
             stream=op.stream and f"{op.stream}.",
         )
-        scope = Scope(setting, builder, given)
+        scope = Scope(environment, builder, given)
         scope.read_nodes(proto.node)
         outputs = [scope.wire(name, "the function's output") for name in proto.output[: op.outputs]]
         return [builder.add(Identity(), wire) if wire in inputs else wire for wire in outputs]
 
 
-class Call(OnnxOp):
+class FunctionCall(OnnxOp):
     """A node that calls one of the model's own functions."""
 
     function: Function = dataclasses.field(kw_only=True)

@@ -1,4 +1,7 @@
-"""Sizes that a model cannot take to be 0. Only from N = 1 on is `N - 1` a length."""
+"""Sizes that a model cannot take to be 0. Only from N = 1 on is `N - 1` a length.
+
+A Conv with a window of 2 gives `N - 1` positions. Reading then starts again with N at least 1.
+"""
 
 from collections.abc import Mapping, Sequence
 

@@ -30,7 +30,7 @@ MAX_NESTING = 24
 
 
 @dataclasses.dataclass(frozen=True)
-class Setting:
+class Environment:
     """What a list of nodes may refer to, besides wires."""
 
     opsets: Mapping[str, int]
@@ -59,8 +59,10 @@ def domain_of(name: str) -> str:
 class Scope:
     """The wires that names stand for, and the builder that new nodes go to."""
 
-    def __init__(self, setting: Setting, builder: Builder, wires: Mapping[str, Wire]) -> None:
-        self.setting = setting
+    def __init__(
+        self, environment: Environment, builder: Builder, wires: Mapping[str, Wire]
+    ) -> None:
+        self.environment = environment
         self.builder = builder
         self.wires = dict(wires)
 
@@ -70,7 +72,7 @@ class Scope:
         return self.wires[name]
 
     def read_nodes(self, protos: Sequence[onnx.NodeProto]) -> None:
-        nodes = [_FileNode(proto, self.setting.left_out) for proto in protos]
+        nodes = [_FileNode(proto, self.environment.left_out) for proto in protos]
         _name_nodes(nodes)
         wire_names: Names[None] = Names()
         for name in (*self.wires, *(name for node in nodes for name in node.outputs)):
@@ -102,7 +104,7 @@ class Scope:
             with suppress(Undetermined):
                 facts = infer_outputs(op, known)
         except (InputError, *CONFLICTS) as error:
-            if not self.setting.lenient:
+            if not self.environment.lenient:
                 given = ", ".join(f"{wire.name!r} is {wire.fact}" for wire in inputs[:3])
                 raise InputError(f"{node}: {error}" + (given and f" ({given})")) from None
         else:
@@ -110,11 +112,11 @@ class Scope:
         return self.builder.add_node(op, inputs, node.name, facts).outputs
 
     def _op(self, node: _FileNode, wires: Sequence[Wire]) -> OnnxOp:
-        setting, op_type, domain = self.setting, node.op_type, node.domain
-        if not domain and domain not in setting.opsets:
+        environment, op_type, domain = self.environment, node.op_type, node.domain
+        if not domain and domain not in environment.opsets:
             raise InputError("the model does not say which opset it uses")
-        opset = setting.opsets.get(domain, 1)
-        function = setting.functions.get((domain, op_type, node.proto.overload))
+        opset = environment.opsets.get(domain, 1)
+        function = environment.functions.get((domain, op_type, node.proto.overload))
         form = schemas.signature(domain, op_type, opset)
         inputs, outputs = node.inputs, node.outputs
         if form:
@@ -127,7 +129,7 @@ class Scope:
         bodies = {k: attributes.pop(k) for k, v in [*attributes.items()] if isinstance(v, Graph)}
         absent = tuple(position for position, name in enumerate(inputs) if not name)
         fields = op_type, attributes, opset, domain, absent, len(outputs)
-        stream = setting.stream + next(filter(None, outputs), node.name)
+        stream = environment.stream + next(filter(None, outputs), node.name)
         if bodies:
             kind = control_class(domain, op_type, opset)
             op = kind(*fields, graphs=bodies, captures=len(node.captures))
@@ -143,9 +145,9 @@ class Scope:
         for attribute in node.proto.attribute:
             check_text(attribute.name)
             if attribute.ref_attr_name:
-                value = self.setting.arguments.get(attribute.ref_attr_name)
+                value = self.environment.arguments.get(attribute.ref_attr_name)
             else:
-                value = attribute_value(attribute, self.setting.tensors)
+                value = attribute_value(attribute, self.environment.tensors)
             if attribute.type == attribute.GRAPHS:
                 raise InputError(f"the attribute {attribute.name!r} is a list of graphs")
             if isinstance(value, onnx.GraphProto):
@@ -158,9 +160,11 @@ class Scope:
 
     def _read_body(self, proto: onnx.GraphProto, captures: Sequence[str]) -> Graph:
         """A branch that is never taken need not fit its inputs, so bodies are read leniently."""
-        if self.setting.depth >= MAX_NESTING:
+        if self.environment.depth >= MAX_NESTING:
             raise InputError(f"bodies are nested more than {MAX_NESTING} deep")
-        setting = dataclasses.replace(self.setting, lenient=True, depth=self.setting.depth + 1)
+        environment = dataclasses.replace(
+            self.environment, lenient=True, depth=self.environment.depth + 1
+        )
         builder = Builder()
         check_text(proto.name, *(value.name for value in (*proto.input, *proto.output)))
         formal = [
@@ -171,8 +175,8 @@ class Scope:
         # Another body of the node may capture a name that this one uses for a wire of its own.
         own = {name for node in proto.node for name in node.output}
         visible = [*(wire for wire in captured if wire.name not in own), *formal]
-        scope = Scope(setting, builder, {wire.name: wire for wire in visible})
-        for name, array in read_weights(proto, setting.tensors, {}).items():
+        scope = Scope(environment, builder, {wire.name: wire for wire in visible})
+        for name, array in read_weights(proto, environment.tensors, {}).items():
             if all(wire.name != name for wire in formal):
                 scope.wires[name] = builder.const(array, name=name)
         scope.read_nodes(proto.node)

@@ -19,7 +19,7 @@ from .files import parse_file
 from .functions import read_functions
 from .header import OnnxHeader
 from .least_sizes import NeverEmpty, note_least_sizes
-from .nodes import Scope, Setting, opsets_of, read_weights
+from .nodes import Environment, Scope, opsets_of, read_weights
 from .op import OnnxOp
 from .protos import check_text, fact_of, fixed_part
 from .tensors import TensorReader
@@ -57,7 +57,7 @@ class _Reader:
             raise InputError("the model has no outputs")
         check_text(proto.name, *(value.name for value in (*proto.input, *proto.output)))
         functions = read_functions(model, tensors)
-        self.setting = Setting(
+        self.environment = Environment(
             opsets_of(model.opset_import), tensors, functions, {}, lenient=lenient
         )
         self.weights = read_weights(proto, tensors, left_out)
@@ -76,7 +76,7 @@ class _Reader:
             try:
                 learned = infer_backward(graph, outputs, unnamed)
             except FactError as error:
-                if self.setting.lenient:
+                if self.environment.lenient:
                     return graph
                 raise InputError(str(error)) from None
             sharper = self._input_facts(learned, set())
@@ -110,7 +110,7 @@ class _Reader:
         for name, array in self.weights.items():
             if name not in wires:
                 wires[name] = builder.const(array, name=name)
-        scope = _HintedScope(self.setting, builder, wires, self.proto, use_value_info)
+        scope = _HintedScope(self.environment, builder, wires, self.proto, use_value_info)
         try:
             scope.read_nodes(self.proto.node)
             outputs = {value.name: self._output(scope, value) for value in self.proto.output}
@@ -130,7 +130,10 @@ class _Reader:
 
     def _output(self, scope: Scope, value: onnx.ValueInfoProto) -> Wire:
         wire = scope.wire(value.name, "the model's output")
-        if wire.fact.contradicts(fixed_part(value.type, wire.fact)) and not self.setting.lenient:
+        if (
+            wire.fact.contradicts(fixed_part(value.type, wire.fact))
+            and not self.environment.lenient
+        ):
             raise InputError(
                 f"the output {value.name!r} is declared {_declared(value)}, "
                 f"but the {wire.node.op.label} node {wire.node.name!r} gives {wire.fact}"
@@ -147,13 +150,13 @@ class _HintedScope(Scope):
 
     def __init__(
         self,
-        setting: Setting,
+        environment: Environment,
         builder: Builder,
         wires: Mapping[str, Wire],
         proto: onnx.GraphProto,
         use_value_info: bool,
     ) -> None:
-        super().__init__(setting, builder, wires)
+        super().__init__(environment, builder, wires)
         self._declarations = (proto.value_info if use_value_info else ()), proto.output
         self._symbols = symbols_of(
             d for wire in wires.values() for d in wire.fact.known_shape or ()

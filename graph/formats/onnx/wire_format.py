@@ -1,6 +1,8 @@
 """Just enough of protobuf's encoding to move weights without protobuf copying them.
 
 Parsing a model and then taking its arrays holds every weight three times, and so does the reverse.
+A message is a row of fields, and a nested one is a tag, a length and that many bytes. To leave out
+4 MB of `graph.initializer.raw_data`, that field is skipped and the two lengths around it rewritten.
 """
 
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Adding ONNX ops to a patch, each in the form that one opset gives it."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from functools import cache
 from typing import Any

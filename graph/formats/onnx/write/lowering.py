@@ -6,7 +6,7 @@ a node takes those of them that it needs and that no earlier patch has brought.
 """
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
@@ -24,7 +24,7 @@ from ....ops import EinSum
 from ....patch import Patch
 from ....symbolic import Symbol
 from ..control import OnnxBodyOp, as_onnx
-from ..functions import Call, Function
+from ..functions import Function, FunctionCall
 from ..op import OnnxOp
 from .core_ops import WRITERS
 from .emitter import NeedsOpset, Unwritable, first_opset
@@ -48,7 +48,7 @@ class Lowering:
     """
 
     def __init__(self, graph: Graph, opsets: dict[str, int], sizes: Mapping[Symbol, Wire]) -> None:
-        self._graph, self._opsets = graph, opsets
+        self._graph, self.opsets = graph, opsets
         self._out = SizeEmitter(opsets[""], SizeSources(graph.inputs, sizes))
         self._replacements: list[_Replacement] = []
         wholes, absorbed = _whole_ops(graph)
@@ -81,10 +81,6 @@ class Lowering:
                 return Lowering(graph, {**opsets, "": opset}, {}), needy
             except NeedsOpset as need:
                 opset, needy = need.opset, str(need.node or "an output")
-
-    @property
-    def opsets(self) -> Mapping[str, int]:
-        return self._opsets
 
     def patches(self) -> Iterator[ExportPatch]:
         """Each must be applied before the next is asked for."""
@@ -132,15 +128,15 @@ class Lowering:
         if writer := WRITERS.get(type(op)):
             out.require(_OLDEST_FOR_CORE_OPS)
             return writer, [writer(out, op, *node.inputs)]
-        if isinstance(op, Call):
-            self._opsets.setdefault(op.domain, op.opset)
+        if isinstance(op, FunctionCall):
+            self.opsets.setdefault(op.domain, op.opset)
             return None if self._admits(op.function) else (self._inline, self._inline(node))
         if isinstance(op, ControlFlow) and not isinstance(op, OnnxOp):
             out.require(17 if isinstance(op, SequenceMap) else 11)
             op = as_onnx(op, out.opset)
         if not isinstance(op, OnnxOp):
             return self._inline, self._inline(node)
-        opset = self._opsets.setdefault(op.domain, op.opset)
+        opset = self.opsets.setdefault(op.domain, op.opset)
         if fits_as_it_is(op, opset, node.input_facts, [wire.fact for wire in node.outputs]):
             wires = self._relabel(node, dataclasses.replace(op, opset=opset))
             return (self._relabel, wires) if wires else None
@@ -175,7 +171,7 @@ class Lowering:
         inputs = [*copy.inputs, *captured.values()]
         nodes = [*sources.nodes, *copy.nodes]
         body = Graph(nodes, inputs, copy.outputs, copy.name, copy.header)
-        for each in Lowering(body, self._opsets, captured).patches():
+        for each in Lowering(body, self.opsets, captured).patches():
             apply(body, each.patch)
         return body
 
@@ -199,10 +195,10 @@ class Lowering:
 
     def _admits(self, function: Function) -> bool:
         """A function is only valid in a model of its own opsets."""
-        needed = [entry for each in with_callees([function]) for entry in each.opsets.items()]
-        if any(self._opsets.get(domain, version) != version for domain, version in needed):
+        needed = [entry for each in function.with_callees for entry in each.opsets.items()]
+        if any(self.opsets.get(domain, version) != version for domain, version in needed):
             return False
-        self._opsets.update(needed)
+        self.opsets.update(needed)
         return True
 
     def _admit_copies(self) -> None:
@@ -225,13 +221,3 @@ def _whole_ops(graph: Graph) -> tuple[dict[Node[Op], WholeOp], set[Node[Op]]]:
             wholes[node] = whole
             absorbed.update(wire.node for wire in whole.parts)
     return wholes, absorbed
-
-
-def with_callees(functions: Iterable[Function]) -> Iterable[Function]:
-    found = dict.fromkeys(functions)
-    pending = list(found)
-    while pending:
-        callees = [each for each in pending.pop().callees.values() if each not in found]
-        found.update(dict.fromkeys(callees))
-        pending += callees
-    return found

@@ -14,7 +14,7 @@ from ....names import Names
 from ....node import Node, Wire
 from ....op import Op
 from ....ops import Const, Source
-from ..functions import Call
+from ..functions import FunctionCall
 from ..header import OnnxHeader
 from ..op import OnnxOp
 from ..protos import type_of
@@ -22,7 +22,6 @@ from ..schema_op import attribute_proto
 from ..tensors import code_of, is_plain
 from ..wire_format import LARGE
 from .declarations import declare_input, declare_output, dim_name
-from .lowering import with_callees
 
 _OLDEST_IR = 4  # before it, every weight had to be an input
 
@@ -122,10 +121,10 @@ class ModelDraft:
                 self._store(attribute.t, op.attributes[key])
             else:
                 proto.attribute.append(attribute_proto(op, key))
-        if isinstance(op, Call):
+        if isinstance(op, FunctionCall):
             if op.function.proto.overload:
                 proto.overload = op.function.proto.overload
-            for each in with_callees([op.function]):
+            for each in op.function.with_callees:
                 if each.key not in self._functions:
                     self._functions.add(each.key)
                     self.model.functions.append(each.proto)
@@ -150,5 +149,4 @@ def bytes_of(array: Array) -> Array:
 
 def _stream_name(wire: Wire) -> str:
     """The name under which a random node will make the same draws when it is read again."""
-    op = wire.node.op
-    return op.stream if isinstance(op, OnnxOp) and wire.slot == 0 else ""
+    return wire.node.op.stream if wire.slot == 0 else ""

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import Array
-from ...errors import EvaluationError
-from ...op import Context
-from .op import OnnxOp, kernel
+from ....dtypes import Array
+from ....errors import EvaluationError
+from ....op import Context
+from ..op import OnnxOp, kernel
 
 
 @kernel("Optional")
