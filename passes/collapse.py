@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ..graph import Graph, Node, Op, Patch
+from ..graph import FileOp, Graph, Node, Op, Patch
 from ..graph.dtypes import is_integer
 from ..graph.node import in_order
 from ..graph.numbering import operation_of
@@ -31,9 +31,11 @@ class Collapsed:
     moved: tuple[str, ...]
 
 
-@rule(on=(Const, Sizes, "Constant"))
+@rule(on=(Const, Sizes, FileOp))
 def merge_constants(graph: Graph, node: Node[Op], index: Index | None = None) -> Patch | Declined:
     """Constants with the same dtype, shape and bits are one constant."""
+    if not _is_constant(node):
+        return Declined("it is not a constant")
     survivor, *merged = _equals(graph, node, index)
     if not merged:
         return Declined("no other constant has the same dtype, shape and bits")
@@ -43,7 +45,7 @@ def merge_constants(graph: Graph, node: Node[Op], index: Index | None = None) ->
 @rule(on=Op)
 def merge_equal(graph: Graph, node: Node[Op], index: Index | None = None) -> Patch | Declined:
     """Nodes that apply one op to the same inputs, commuted or not, are one node."""
-    if merge_constants.matches(node.op):
+    if _is_constant(node):
         return Declined("constants are for merge-constants")
     if not node.op.pure:
         return Declined(f"two runs of {node.op.label} are not known to give the same result")
@@ -52,6 +54,10 @@ def merge_equal(graph: Graph, node: Node[Op], index: Index | None = None) -> Pat
         return Declined(f"no other node applies the same {node.op.label} to the same inputs")
     commuted = any(each.inputs != survivor.inputs for each in merged)
     return _merge(survivor, merged, "computes the same" + ", operands swapped," * commuted + " as")
+
+
+def _is_constant(node: Node[Op]) -> bool:
+    return node.is_literal or isinstance(node.op, Sizes)
 
 
 def _merge(survivor: Node[Op], merged: Sequence[Node[Op]], relation: str) -> Patch:
