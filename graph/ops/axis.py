@@ -6,13 +6,7 @@ import numpy as np
 
 from ..axes import Piece
 from ..dtypes import Array
-from ..element import (
-    Element,
-    Read,
-    Regrouped,
-    broadcast_read,
-    coordinates,
-)
+from ..element import Element, Read, Regrouped, broadcast_read, coordinates
 from ..errors import FactError
 from ..facts import Fact, broadcast_shapes, show_dims
 from ..op import Context, Op, Rearrangement, show_setting

@@ -10,27 +10,11 @@ import numpy as np
 
 from ..axes import Piece
 from ..dtypes import Array, accumulator
-from ..element import (
-    Apply,
-    Choice,
-    Element,
-    Fold,
-    Number,
-    Read,
-    bound,
-)
+from ..element import Apply, Choice, Element, Fold, Number, Read, bound
 from ..errors import FactError
 from ..facts import Fact, common_dtype
 from ..op import Context, Op
-from ..symbolic import (
-    Dim,
-    Symbol,
-    coordinate,
-    dim_max,
-    product,
-    provably_differ,
-    provably_lt,
-)
+from ..symbolic import Dim, Symbol, coordinate, dim_max, product, provably_differ, provably_lt
 from ..traits import Trait, Traits
 from .scalars import BINARY
 from .windows import Window, Windowed, blocks, patches

@@ -7,14 +7,7 @@ from functools import reduce
 import numpy as np
 
 from ..dtypes import Array, accumulator
-from ..element import (
-    Apply,
-    Element,
-    Fold,
-    Read,
-    bound,
-    coordinates,
-)
+from ..element import Apply, Element, Fold, Read, bound, coordinates
 from ..errors import FactError
 from ..facts import Fact, common_dtype
 from ..op import Context, Op

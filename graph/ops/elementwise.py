@@ -7,23 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..dtypes import BOOL, Array, DType, accumulator, is_float, short_name
-from ..element import (
-    Apply,
-    Element,
-    Scalar,
-    broadcast_read,
-)
+from ..element import Apply, Element, Scalar, broadcast_read
 from ..facts import Fact, broadcast_shapes, common_dtype
 from ..op import Context, Op
-from ..symbolic import (
-    Dim,
-    bounds,
-    dim_max,
-    dim_min,
-    provably_differ,
-    provably_le,
-    provably_lt,
-)
+from ..symbolic import Dim, bounds, dim_max, dim_min, provably_differ, provably_le, provably_lt
 from .scalars import BINARY, CHOOSE, COMPARISONS, UNARY, conversion
 
 

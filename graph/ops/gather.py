@@ -5,12 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..dtypes import Array
-from ..element import (
-    Element,
-    Lookup,
-    Read,
-    coordinates,
-)
+from ..element import Element, Lookup, Read, coordinates
 from ..facts import Fact
 from ..op import Context, Op
 

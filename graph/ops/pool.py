@@ -13,11 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..dtypes import Array, accumulator
-from ..element import (
-    Element,
-    Fold,
-    Number,
-)
+from ..element import Element, Fold, Number
 from ..facts import Fact
 from ..op import Context
 from ..symbolic import coordinate

@@ -6,13 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..dtypes import BOOL, FLOAT64, Array, DType, accumulator, is_float
-from ..element import (
-    Apply,
-    Element,
-    Read,
-    coordinates,
-    fold_along,
-)
+from ..element import Apply, Element, Read, coordinates, fold_along
 from ..facts import Fact
 from ..op import Context, Op, show_setting
 from .scalars import LOG_SOFTMAX, SOFTMAX

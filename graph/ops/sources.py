@@ -6,11 +6,7 @@ import numpy as np
 
 from ..axes import Piece
 from ..dtypes import INT64, Array, DType, read_only
-from ..element import (
-    Element,
-    Number,
-    in_ranges,
-)
+from ..element import Element, Number, in_ranges
 from ..errors import EvaluationError
 from ..facts import SMALL, Fact, show_dims
 from ..op import Context, Op, show_setting

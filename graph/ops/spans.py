@@ -8,13 +8,7 @@ import numpy as np
 
 from ..axes import Piece
 from ..dtypes import Array
-from ..element import (
-    Choice,
-    Element,
-    Read,
-    coordinates,
-    in_ranges,
-)
+from ..element import Choice, Element, Read, coordinates, in_ranges
 from ..errors import EvaluationError, FactError
 from ..facts import Fact, common_dtype
 from ..op import Context, Op, Rearrangement

@@ -10,12 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from ..axes import Piece
 from ..dtypes import Array
-from ..element import (
-    Choice,
-    Element,
-    Read,
-    bound,
-)
+from ..element import Choice, Element, Read, bound
 from ..errors import FactError
 from ..facts import Fact
 from ..op import Op, show_setting
