@@ -9,7 +9,7 @@ from .pool import Pool
 from .reduce import Reduce, Softmax
 from .sequences import Item, Pack
 from .sources import Const, Range, Sizes, Source
-from .spans import Concat, Pad, Slice, Stride
+from .spans import Concat, Pad, Slice, Stride, Tile
 from .windows import Window, Windowed
 
 __all__ = [
@@ -39,6 +39,7 @@ __all__ = [
     "Softmax",
     "Source",
     "Stride",
+    "Tile",
     "Transpose",
     "Unary",
     "Window",

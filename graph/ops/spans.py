@@ -1,5 +1,6 @@
 """Ops that cut, thin, join and extend axes."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any, ClassVar
@@ -9,8 +10,8 @@ import numpy as np
 from ..axes import Piece
 from ..dtypes import Array
 from ..element import Choice, Element, Read, coordinates, in_ranges
-from ..errors import EvaluationError, FactError
-from ..facts import Fact, common_dtype
+from ..errors import EvaluationError, FactError, TooLarge
+from ..facts import Fact, common_dtype, show_dims
 from ..op import Context, Op, Rearrangement
 from ..symbolic import (
     Dim,
@@ -127,6 +128,28 @@ class Concat(Rearrangement):
 
     def describe(self) -> str:
         return f"axis {self.axis}"
+
+
+class Tile(Rearrangement):
+    """Each axis as a whole, so many times over."""
+
+    repeats: Shape
+
+    def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
+        (x,) = inputs
+        if len(self.repeats) != x.rank or any(provably_lt(n, 0) for n in self.repeats):
+            raise FactError(f"{x} cannot be repeated {show_dims(self.repeats)} times")
+        return [x.reshaped(dim * n for dim, n in zip(x.shape, self.repeats, strict=True))]
+
+    def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
+        repeats = context.shape(self.repeats)
+        if inputs[0].nbytes * math.prod(repeats) > context.max_bytes:
+            raise TooLarge(f"it would repeat its input {list(repeats)} times")
+        return [np.tile(inputs[0], repeats)]
+
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        axes = zip(coordinates(output.rank), inputs[0].shape, self.repeats, strict=True)
+        return Read(0, tuple(i if n == 1 else i % dim_max(length, 1) for i, length, n in axes))
 
 
 def _mirrored(position: Dim, period: Dim, last: Dim) -> Dim:

@@ -4,19 +4,17 @@ import math
 
 import numpy as np
 
-from ....axes import AxesMapping
 from ....builder import Builder
 from ....dtypes import FLOAT32, INT64, Array, is_integer
-from ....errors import EvaluationError, FactError, TooLarge, Undetermined
+from ....errors import FactError, TooLarge, Undetermined
 from ....facts import Fact, broadcast_shapes, positive_axis
 from ....node import Wire
 from ....op import Context
-from ....ops import AddAxes, Broadcast, Range, RemoveAxes, Reshape, Transpose
+from ....ops import AddAxes, Broadcast, Range, RemoveAxes, Reshape, Tile, Transpose
 from ....solver import Solver
 from ....symbolic import Dim, Expr, ceil_div, dim_max, if_equal, product, provably_le, unknown_dim
 from ....traits import Purpose, Trait, Traits, Use, moving
 from ..op import OnnxOp, expansion, kernel
-from .kernel_facts import along_first
 from .rule_sets import (
     Tensors,
     gives_indices,
@@ -212,23 +210,6 @@ def space_to_depth(b: Builder, op: OnnxOp, x: Wire) -> Wire:
     return b.add(Reshape((batch, channels * side * side, rows, columns)), moved)
 
 
-def _tile_facts(op: OnnxOp, x: Fact, repeats: Fact) -> Fact:
-    counts = [unknown_dim() for _ in x.shape] if repeats.contents is None else repeats.dims()
-    if len(counts) != x.rank:
-        raise FactError(f"{x} needs {x.rank} repeats, not {len(counts)}")
-    return x.reshaped(dim * count for dim, count in zip(x.shape, counts, strict=True))
-
-
-def _tile_axes(op: OnnxOp, output: Fact, x: Fact, repeats: Fact) -> AxesMapping | None:
-    if repeats.contents is None:
-        return None
-    return along_first(output, [k for k, count in enumerate(repeats.dims()) if count != 1], repeats)
-
-
-@kernel("Tile", facts=_tile_facts, axes=_tile_axes, traits=moving(Use(1, Purpose.COUNT)))
-def tile(context: Context, op: OnnxOp, x: Array, repeats: Array) -> Array:
-    if repeats.shape != (x.ndim,):
-        raise EvaluationError(f"it needs {x.ndim} repeats")
-    if x.nbytes * math.prod(repeats.tolist()) > context.max_bytes:
-        raise TooLarge(f"it would repeat its input {repeats.tolist()} times")
-    return np.tile(x, repeats)
+@expansion("Tile", rules=same_rank, reads=(1,), traits=moving())
+def tile(b: Builder, op: OnnxOp, x: Wire, repeats: Wire) -> Wire:
+    return b.add(Tile(tuple(repeats.fact.dims())), x)

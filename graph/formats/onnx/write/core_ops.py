@@ -167,6 +167,11 @@ def concat(out: SizeEmitter, op: ops.Concat, *inputs: Wire) -> Wire:
     return out.emit("Concat", *inputs, axis=op.axis)
 
 
+@_writes(ops.Tile)
+def tile(out: SizeEmitter, op: ops.Tile, x: Wire) -> Wire:
+    return out.emit("Tile", x, out.vector(op.repeats)) if op.repeats else x
+
+
 @_writes(ops.Pad)
 def pad(out: SizeEmitter, op: ops.Pad, x: Wire, fill: Wire) -> Wire:
     data, filler = x.fact, fill.fact
