@@ -6,7 +6,7 @@ from .einsum import EinSum
 from .elementwise import Binary, Cast, Elementwise, Identity, Iff, Unary
 from .gather import Gather
 from .pool import Pool
-from .reduce import Reduce, Softmax
+from .reduce import Cumulative, Reduce, Softmax
 from .sequences import Item, Pack
 from .sources import Const, Range, Sizes, Source
 from .spans import Concat, Pad, Slice, Stride, Tile
@@ -21,6 +21,7 @@ __all__ = [
     "Const",
     "Conv",
     "ConvTranspose",
+    "Cumulative",
     "EinSum",
     "Elementwise",
     "Gather",

@@ -1,14 +1,17 @@
 """Ops that work across whole axes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..dtypes import BOOL, FLOAT64, Array, DType, accumulator, is_float
-from ..element import Apply, Element, Read, coordinates, fold_along
+from ..element import Apply, Choice, Element, Read, bound, coordinates, fold_along
 from ..facts import Fact
 from ..op import Context, Op, show_setting
+from ..symbolic import coordinate
+from ..traits import Traits
 from .scalars import LOG_SOFTMAX, SOFTMAX
 
 
@@ -59,6 +62,37 @@ class Reduce(Op):
 
     def describe(self) -> str:
         return f"{self.kind} over {show_setting(self.over)}"
+
+
+class Cumulative(Op):
+    """The running `sum` or `prod` along an axis. An exclusive one leaves out its own position."""
+
+    kind: str
+    axis: int
+    exclusive: bool = False
+    reverse: bool = False
+
+    def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
+        return [Fact(inputs[0].dtype, inputs[0].shape)]
+
+    def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
+        (x,), combine = inputs, np.add if self.kind == "sum" else np.multiply
+        order = slice(None, None, -1 if self.reverse else 1)
+        terms = np.moveaxis(x, self.axis, -1)[..., order]
+        totals = combine.accumulate(terms.astype(accumulator(x.dtype), copy=False), -1)
+        if self.exclusive:
+            totals = np.roll(totals, 1, -1)
+            totals[..., :1] = combine.identity
+        return [np.moveaxis(totals[..., order], -1, self.axis).astype(x.dtype, copy=False)]
+
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        whole = fold_along(self.kind, 0, output.shape, (self.axis,))
+        behind = (coordinate(self.axis) - bound(self.axis)) * (-1 if self.reverse else 1)
+        return replace(whole, term=Choice((behind - int(self.exclusive),), whole.term))
+
+    def traits(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Traits:
+        """Each total is one operation more than the last."""
+        return replace(super().traits(inputs, outputs), operations=outputs[0].size)
 
 
 class Softmax(Op):

@@ -68,7 +68,7 @@ def test_every_mapping_holds_and_none_goes_untried():
     mapped = {each for each in core if each.element is not Op.element}
     assert mapped - set(map(type, tried)) == set()
     kernels = {name for (domain, name), kernel in KERNELS.items() if kernel.axes and not domain}
-    assert kernels - {op.label for op in tried} == {"CumProd", "LogCumSumExp"}  # not in onnxruntime
+    assert kernels - {op.label for op in tried} == {"LogCumSumExp"}  # not in onnxruntime
 
 
 @pytest.mark.parametrize("op_type", ["CumProd(x, #1)", "LogCumSumExp <axis=1> (x)"])

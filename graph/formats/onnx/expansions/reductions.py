@@ -11,7 +11,7 @@ from ....errors import EvaluationError, Undetermined
 from ....facts import Fact, positive_axis
 from ....node import Wire
 from ....op import Context
-from ....ops import Identity, Iff, Reduce, RemoveAxes, Softmax
+from ....ops import Cumulative, Identity, Iff, Reduce, RemoveAxes, Softmax
 from ....ops.spans import with_dim
 from ....solver import Solver
 from ....symbolic import unknown_dim
@@ -125,20 +125,10 @@ def arg_extreme(context: Context, op: OnnxOp, x: Array) -> Array:
     return np.asarray(find(x, axis, keepdims=keep), INT64)
 
 
-def _running_axes(op: OnnxOp, output: Fact, x: Fact, axis: Fact) -> AxesMapping | None:
-    return None if axis.value is None else along_first(output, axis.ints(), axis)
-
-
-@kernel("CumSum", "CumProd", facts=like_input, axes=_running_axes)
-def running_total(context: Context, op: OnnxOp, x: Array, axis: Array) -> Array:
-    combine = np.add if op.op_type == "CumSum" else np.multiply
-    order = slice(None, None, -1 if op["reverse"] else 1)
-    terms = np.moveaxis(x, axis.item(), -1)[..., order]
-    totals = combine.accumulate(terms.astype(accumulator(x.dtype), copy=False), -1)
-    if op["exclusive"]:
-        totals = np.roll(totals, 1, -1)
-        totals[..., :1] = combine.identity
-    return np.moveaxis(totals[..., order], -1, axis.item()).astype(x.dtype, copy=False)
+@expansion("CumSum", "CumProd", rules=same_fact, reads=(1,))
+def running_total(b: Builder, op: OnnxOp, x: Wire, axis: Wire) -> Wire:
+    kind, (along,) = op.op_type.removeprefix("Cum").lower(), axes_of(op, axis, x.fact.rank)
+    return b.add(Cumulative(kind, along, bool(op["exclusive"]), bool(op["reverse"])), x)
 
 
 def _along_axis(op: OnnxOp, output: Fact, x: Fact) -> AxesMapping:

@@ -234,6 +234,12 @@ def reduce(out: SizeEmitter, op: ops.Reduce, x: Wire) -> Wire:
     return out.compute(f"Reduce{op.kind.title()}", x, axes=op.over) if op.over else x
 
 
+@_writes(ops.Cumulative)
+def cumulative(out: SizeEmitter, op: ops.Cumulative, x: Wire) -> Wire:
+    flags: dict[str, Any] = {"exclusive": int(op.exclusive), "reverse": int(op.reverse)}
+    return out.emit(f"Cum{op.kind.title()}", x, out.constant(op.axis), **flags)
+
+
 @_writes(ops.Softmax)
 def softmax(out: SizeEmitter, op: ops.Softmax, x: Wire) -> Wire:
     """ONNX's works across one axis or, before opset 13, across all from one axis on."""
