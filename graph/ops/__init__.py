@@ -4,9 +4,9 @@ from .axis import AddAxes, Broadcast, RemoveAxes, Reshape, Transpose
 from .conv import Conv, ConvTranspose
 from .einsum import EinSum
 from .elementwise import Binary, Cast, Elementwise, Identity, Iff, Unary
-from .gather import Gather
+from .gather import Gather, GatherElements, GatherND
 from .pool import Pool
-from .reduce import Cumulative, Reduce, Softmax
+from .reduce import ArgExtreme, Cumulative, Reduce, Softmax
 from .sequences import Item, Pack
 from .sources import Const, Range, Sizes, Source
 from .spans import Concat, Pad, Slice, Stride, Tile
@@ -14,6 +14,7 @@ from .windows import Window, Windowed
 
 __all__ = [
     "AddAxes",
+    "ArgExtreme",
     "Binary",
     "Broadcast",
     "Cast",
@@ -25,6 +26,8 @@ __all__ = [
     "EinSum",
     "Elementwise",
     "Gather",
+    "GatherElements",
+    "GatherND",
     "Identity",
     "Iff",
     "Item",

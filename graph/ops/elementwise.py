@@ -68,7 +68,7 @@ class Unary(Elementwise):
         return UNARY[self.kind]
 
     def _dtype(self, operand: DType) -> DType:
-        return BOOL if self.kind == "is_nan" else operand
+        return BOOL if self.kind in ("is_inf", "is_nan") else operand
 
     def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
         return [Fact(self._dtype(inputs[0].dtype), inputs[0].shape)]

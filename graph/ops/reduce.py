@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import BOOL, FLOAT64, Array, DType, accumulator, is_float
-from ..element import Apply, Choice, Element, Read, bound, coordinates, fold_along
+from ..dtypes import BOOL, FLOAT64, INT64, Array, DType, accumulator, is_float
+from ..element import Apply, Choice, Element, Read, Scalar, bound, coordinates, fold_along
 from ..facts import Fact
 from ..op import Context, Op, show_setting
 from ..symbolic import coordinate
-from ..traits import Traits
+from ..traits import Trait, Traits
 from .scalars import LOG_SOFTMAX, SOFTMAX
+from .spans import with_dim
 
 
 def extremes(dtype: DType) -> tuple[Any, Any]:
@@ -62,6 +63,29 @@ class Reduce(Op):
 
     def describe(self) -> str:
         return f"{self.kind} over {show_setting(self.over)}"
+
+
+class ArgExtreme(Op):
+    """Where on an axis the first or `last` `max` or `min` lies. The axis stays, with length 1."""
+
+    kind: str
+    axis: int
+    last: bool = False
+
+    def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
+        return [Fact(INT64, with_dim(inputs[0].shape, self.axis, 1))]
+
+    def _find(self, x: Array, axis: int = 0) -> Array:
+        find = np.argmax if self.kind == "max" else np.argmin
+        found = find(np.flip(x, axis) if self.last else x, axis)
+        return np.asarray(x.shape[axis] - 1 - found if self.last else found, INT64)
+
+    def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
+        return [np.expand_dims(self._find(inputs[0], self.axis), self.axis)]
+
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        search = Scalar(("arg", self.kind, self.last), self._find, Trait.JUMPS)
+        return Apply(search, (fold_along("tuple", 0, inputs[0].shape, (self.axis,)),))
 
 
 class Cumulative(Op):

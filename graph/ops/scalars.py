@@ -91,6 +91,7 @@ UNARY = _table(
     Scalar("erf", _erf, _BOUNDED | _NEAR_ONE),
     Scalar("exp", np.exp, _POSITIVE),
     Scalar("floor", np.floor, _ROUNDS),
+    Scalar("is_inf", np.isinf, Trait.FINDS_NAN | _EVEN),
     Scalar("is_nan", np.isnan, Trait.FINDS_NAN | _EVEN),
     Scalar("log", np.log, _POLE | _EVEN),
     Scalar("neg", np.negative, Trait.POLYNOMIAL | _BOUNDED | Trait.INVOLUTION),

@@ -41,7 +41,7 @@ _TABLE = """
 18 | x[N,M] | t = Abs(x) y = ReduceLogSum(t, c(1)) y2 = ReduceMean <noop_with_empty_axes=1> (x)
 15 | x[N,M] int32 k[] | t = Mul(x, #9.0) y = CastLike(t, k) y2 = Cast <to=9> (y)
 12 | int64 x[N,3,M] | y = ArgMax <axis=1, select_last_index=1> (x) y2 = ArgMin <keepdims=0> (x)
-14 | x[N,M] | y = CumSum <exclusive=1, reverse=1> (x, #-1) y2 = CumSum(x, #0)
+14 | x[N,M] | y = CumSum <exclusive=1, reverse=1> (x, #-1) y2 = CumSum(x, c(0))
  7 | x[N,5] | y, y2 = TopK <k=2> (x)
 11 | int64 x[5,M] | y, y2 = TopK <axis=0, largest=0> (x, c(3))
  7 | x[N,2,M] s[2] b[2] m[2] | v = Abs(m) y = BatchNormalization(x, s, b, m, v)

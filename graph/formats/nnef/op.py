@@ -34,6 +34,20 @@ W = TypeVar("W", bound=Wiring)
 
 
 @dataclass(frozen=True)
+class Sliding:
+    """A wiring's parameter `sliding` stands for these four, which every windowed operation has."""
+
+    border: str = "constant"
+    padding: Padding = ()  # an empty one is automatic
+    stride: Ints = ()
+    dilation: Ints = ()
+
+
+PLAIN_SLIDING = Sliding()
+_SLIDING = inspect.signature(Sliding).parameters
+
+
+@dataclass(frozen=True)
 class Operation:
     wire: Wiring
     results: int | Callable[..., int]
@@ -49,7 +63,8 @@ class Operation:
     def parameters(self) -> dict[str, inspect.Parameter]:
         """By their names in NNEF, where `lambda` is no keyword."""
         _builder, *parameters = inspect.signature(self.wire).parameters.values()
-        return {parameter.name.rstrip("_"): parameter for parameter in parameters}
+        groups = (_SLIDING.values() if each.name == "sliding" else [each] for each in parameters)
+        return {each.name.rstrip("_"): each for group in groups for each in group}
 
 
 OPERATIONS: dict[str, Operation] = {}
@@ -148,7 +163,10 @@ def wire_operation(b: Builder, op: NnefOp, *inputs: Wire) -> Wire | Sequence[Wir
         return inputs[slot.index]
 
     arguments = {name: _replaced(value, Slot, wire) for name, value in op.attributes.items()}
-    return OPERATIONS[op.name].wire(b, **arguments)
+    operation = OPERATIONS[op.name]
+    if operation.parameters.keys() >= _SLIDING.keys():
+        arguments["sliding"] = Sliding(**{k: arguments.pop(k) for k in _SLIDING if k in arguments})
+    return operation.wire(b, **arguments)
 
 
 _EXPANSION = Expansion(wire_operation)

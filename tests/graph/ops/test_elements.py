@@ -21,6 +21,7 @@ FOLDS = {
     "prod": np.prod,
     "min": np.min,
     "max": np.max,
+    "tuple": np.asarray,
     "logsumexp": logsumexp,
 }
 

@@ -7,11 +7,12 @@ import math
 from ....builder import Builder
 from ....dtypes import BOOL, is_float
 from ....errors import FactError
+from ....lowering.activations import choose, is_inf
 from ....node import Wire
 from ....ops import Identity, Iff
 from ..casts import saturating_cast
 from ..op import Datum, Generic, Operand, Operands, Wires, operation
-from .wiring import aligned, binary, choose, onnx
+from .wiring import aligned, binary
 
 _CIRCULAR = ["sin", "cos", "tan", "asin", "acos", "atan"]
 _HYPERBOLIC = [f"{name}h" for name in _CIRCULAR]
@@ -104,11 +105,10 @@ def pow_const(b: Builder, input: Wire, exponent: float) -> Wire:
 
 
 @operation("tract_core_is_inf")
-def is_inf(
+def infinite(
     b: Builder, input: Wire, detect_positive: bool = True, detect_negative: bool = True
 ) -> Wire:
-    positive, negative = int(detect_positive), int(detect_negative)
-    return onnx(b, "IsInf", input, detect_positive=positive, detect_negative=negative)
+    return is_inf(b, input, detect_positive, detect_negative)
 
 
 @operation("clamp")

@@ -7,13 +7,15 @@ import math
 from ....builder import Builder
 from ....dtypes import BOOL
 from ....errors import FactError
+from ....lowering.activations import choose
+from ....lowering.products import repeat_heads
+from ....lowering.spans import split_axis
 from ....node import Wire
-from ....ops import AddAxes, Concat, Range, Slice, Softmax
+from ....ops import AddAxes, Concat, Range, Softmax
 from ....symbolic import Dim
 from ..op import Datum, Operand, operation
 from .linear import matmul
-from .shapes import repeated
-from .wiring import choose, sizes
+from .wiring import sizes
 
 
 def _masked_softmax(b: Builder, scores: Wire, mask: Wire | None, zero_masked: bool) -> Wire:
@@ -50,9 +52,8 @@ def sdpa(
         raise FactError(f"{q.fact}, {k.fact} and {v.fact} must have one rank, of 3 or 4")
     dtype, depth = q.fact.dtype, q.fact.shape[-1]
     q, k, v = (b.cast(x, acc_datum_type) for x in (q, k, v))
-    if q.fact.rank == 4 and k.fact.shape[1] not in (1, q.fact.shape[1]):
-        group = q.fact.shape[1] // k.fact.shape[1]
-        k, v = (repeated(b, x, (1, group, 1, 1), each_element=True) for x in (k, v))
+    if q.fact.rank == 4:
+        k, v = (repeat_heads(b, x, q.fact.shape[1]) for x in (k, v))
     scores = matmul(b, q, k, transposeB=True)
     if scale is not None:
         scores = b.binary("mul", scores, scale)
@@ -76,7 +77,6 @@ def _causal_mask(b: Builder, queries: Dim, keys: Dim) -> Wire:
 @operation("tract_transformers_apply_rope")
 def apply_rope(b: Builder, input: Operand, cos: Operand, sin: Operand) -> Wire:
     last, depth = input.fact.rank - 1, input.fact.shape[-1]
-    low = b.add(Slice(last, 0, depth // 2), input)
-    high = b.add(Slice(last, depth // 2, depth), input)
+    low, high = split_axis(b, input, last, (depth // 2, depth - depth // 2))
     rotated = b.add(Concat(last), b.unary("neg", high), low)
     return b.binary("add", b.binary("mul", input, cos), b.binary("mul", rotated, sin))

@@ -2,13 +2,39 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ....builder import Builder
 from ....errors import FactError, Undetermined
+from ....lowering.spans import Pads
+from ....lowering.windows import convolve, halves, same_pads
 from ....node import Wire
-from ....ops import Broadcast, Conv, ConvTranspose, Reshape, Transpose, Window
+from ....ops import Broadcast, ConvTranspose, Reshape, Transpose, Window
 from ....symbolic import Dim, dim_max
-from ..op import Dims, Ints, Operand, Padding, WrittenForTract, operation
-from .geometry import padded, unpadded_windows
+from ..op import PLAIN_SLIDING, Dims, Operand, Sliding, WrittenForTract, operation
+from .spans import pad
+
+
+def windows_of(size: Sequence[Dim], sliding: Sliding) -> list[Window]:
+    """As yet without their pads."""
+    padding, stride, dilation = sliding.padding, sliding.stride, sliding.dilation
+    sizes = [each for each in size if isinstance(each, int)]
+    if len(sizes) < len(size):
+        raise Undetermined("the size of the window is not fixed")
+    if any(len(given) not in (0, len(size)) for given in (stride, dilation, padding)):
+        raise FactError(f"stride, dilation and padding must be empty or have {len(size)} items")
+    if not size or min(*sizes, *stride, *dilation, 1) < 1:
+        raise FactError("sizes, strides and dilations must be positive")
+    ones = (1,) * len(size)
+    return list(map(Window, sizes, stride or ones, dilation or ones))
+
+
+def bordered(b: Builder, x: Wire, windows: list[Window], sliding: Sliding) -> tuple[Wire, Pads]:
+    """The input with any border that copies from it, and the constant pads that it still needs."""
+    pads, none = sliding.padding or same_pads(x, windows), ((0, 0),) * x.fact.rank
+    if sliding.border in ("constant", "ignore") or not any(map(any, pads)):
+        return x, pads
+    return pad(b, x, (*none[len(pads) :], *pads), sliding.border), none[: len(pads)]
 
 
 def _bias(b: Builder, bias: Wire | None, channels: Dim) -> list[Wire]:
@@ -34,16 +60,13 @@ def conv(
     input: Operand,
     filter: Operand,
     bias: Operand | None = None,
-    border: str = "constant",
-    padding: Padding = (),
-    stride: Ints = (),
-    dilation: Ints = (),
+    sliding: Sliding = PLAIN_SLIDING,
     groups: int = 1,
 ) -> Wire:
     groups = _groups(groups, input, filter)
-    windows = unpadded_windows(filter.fact.shape[2:], stride, dilation, padding)
-    x, full = padded(b, input, windows, padding, border)
-    return b.add(Conv(full, groups), x, filter, *_bias(b, bias, filter.fact.shape[0]))
+    windows = windows_of(filter.fact.shape[2:], sliding)
+    x, pads = bordered(b, input, windows, sliding)
+    return convolve(b, x, windows, pads, groups, filter, *_bias(b, bias, filter.fact.shape[0]))
 
 
 @operation("deconv")
@@ -52,17 +75,14 @@ def deconv(
     input: Operand,
     filter: Operand,
     bias: Operand | None = None,
-    border: str = "constant",
-    padding: Padding = (),
-    stride: Ints = (),
-    dilation: Ints = (),
+    sliding: Sliding = PLAIN_SLIDING,
     output_shape: Dims = (),
     groups: int = 1,
     *,
     for_tract: WrittenForTract,
 ) -> Wire:
-    if border not in ("constant", "ignore"):
-        raise Undetermined(f"the border mode {border!r} is not supported here")
+    if sliding.border not in ("constant", "ignore"):
+        raise Undetermined(f"the border mode {sliding.border!r} is not supported here")
     groups = _groups(groups, input, filter)
     first, second, *size = filter.fact.shape
     if for_tract or first != input.fact.shape[1]:
@@ -70,14 +90,13 @@ def deconv(
         grouped = b.add(Reshape((groups, first // groups, second, *size)), filter)
         swapped = b.add(Transpose((0, 2, 1, *range(3, grouped.fact.rank))), grouped)
         filter = b.add(Reshape((groups * second, first // groups, *size)), swapped)
-    windows = unpadded_windows(size, stride, dilation, padding)
+    windows, padding = windows_of(size, sliding), sliding.padding
     extras: list[int] = []
     for axis, (window, length) in enumerate(zip(windows, input.fact.shape[2:], strict=True)):
         reach = (length - 1) * window.stride + window.extent
         natural = reach - sum(padding[axis]) if padding else length * window.stride
         wanted = output_shape[axis - len(windows)] if output_shape else natural
-        surplus = dim_max(reach - wanted, 0)
-        before, after = padding[axis] if padding else (surplus // 2, surplus - surplus // 2)
+        before, after = padding[axis] if padding else halves(dim_max(reach - wanted, 0))
         extra = wanted - (reach - before - after)
         if not (isinstance(before, int) and isinstance(after, int) and isinstance(extra, int)):
             raise Undetermined("the padding depends on the sizes")
@@ -96,13 +115,10 @@ def separable_conv(
     plane_filter: Operand,
     point_filter: Operand,
     bias: Operand | None = None,
-    border: str = "constant",
-    padding: Padding = (),
-    stride: Ints = (),
-    dilation: Ints = (),
+    sliding: Sliding = PLAIN_SLIDING,
     groups: int = 1,
 ) -> Wire:
-    planes = conv(b, input, plane_filter, None, border, padding, stride, dilation, groups=0)
+    planes = conv(b, input, plane_filter, None, sliding, groups=0)
     return conv(b, planes, point_filter, bias, groups=groups)
 
 
@@ -113,15 +129,13 @@ def separable_deconv(
     plane_filter: Operand,
     point_filter: Operand,
     bias: Operand | None = None,
-    border: str = "constant",
-    padding: Padding = (),
-    stride: Ints = (),
-    dilation: Ints = (),
+    sliding: Sliding = PLAIN_SLIDING,
     output_shape: Dims = (),
     groups: int = 1,
     *,
     for_tract: WrittenForTract,
 ) -> Wire:
     points = deconv(b, input, point_filter, groups=groups, for_tract=for_tract)
-    geometry = border, padding, stride, dilation, output_shape
-    return deconv(b, points, plane_filter, bias, *geometry, groups=0, for_tract=for_tract)
+    return deconv(
+        b, points, plane_filter, bias, sliding, output_shape, groups=0, for_tract=for_tract
+    )

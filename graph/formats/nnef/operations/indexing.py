@@ -5,8 +5,9 @@ from __future__ import annotations
 from ....builder import Builder
 from ....dtypes import FLOAT32, INT64
 from ....facts import positive_axis
+from ....lowering.spans import triangle
 from ....node import Wire
-from ....ops import Gather, Reshape
+from ....ops import Gather, GatherElements, GatherND, Reshape
 from ..op import Operand, Wires, operation
 from .wiring import onnx, onnx_node
 
@@ -18,12 +19,14 @@ def gather(b: Builder, input: Wire, indices: Wire, axis: int = 0) -> Wire:
 
 @operation("tract_core_gather_elements")
 def gather_elements(b: Builder, input: Wire, indices: Wire, axis: int) -> Wire:
-    return onnx(b, "GatherElements", input, b.cast(indices, INT64), axis=axis)
+    return b.add(
+        GatherElements(positive_axis(axis, input.fact.rank)), input, b.cast(indices, INT64)
+    )
 
 
 @operation("tract_core_gather_nd")
 def gather_nd(b: Builder, input: Wire, indices: Wire, batch_dims: int = 0) -> Wire:
-    return onnx(b, "GatherND", input, b.cast(indices, INT64), batch_dims=batch_dims)
+    return b.add(GatherND(batch_dims), input, b.cast(indices, INT64))
 
 
 @operation("tract_core_scatter_elements")
@@ -49,7 +52,7 @@ def topk(b: Builder, input: Wire, k: Wire, axis: int, largest: bool) -> Wires:
 
 @operation("tract_core_trilu")
 def trilu(b: Builder, input: Wire, k: Wire, upper: bool) -> Wire:
-    return onnx(b, "Trilu", input, b.add(Reshape(()), b.cast(k, INT64)), upper=int(upper))
+    return triangle(b, input, upper, b.add(Reshape(()), b.cast(k, INT64)))
 
 
 @operation("tract_core_one_hot")

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from string import ascii_lowercase
-
 from ....builder import Builder
 from ....errors import FactError
+from ....lowering.products import multiply
 from ....node import Wire
 from ....ops import AddAxes, EinSum
-from ....symbolic import provably_differ
 from ..op import Datum, Operand, Operands, operation
 from .wiring import binary
 
@@ -19,11 +17,7 @@ def matmul(
 ) -> Wire:
     if A.fact.rank != B.fact.rank or A.fact.rank < 2:
         raise FactError(f"{A.fact} and {B.fact} must have one rank, of at least 2")
-    if provably_differ(A.fact.shape[-1 - transposeA], B.fact.shape[-2 + transposeB]):
-        raise FactError(f"the inner axes of {A.fact} and {B.fact} differ")
-    batch = ascii_lowercase[: A.fact.rank - 2]
-    operands = batch + ("km" if transposeA else "mk"), batch + ("nk" if transposeB else "kn")
-    return b.add(EinSum(operands, batch + "mn"), A, B)
+    return multiply(b, A, B, (transposeA, transposeB))
 
 
 @operation("linear")

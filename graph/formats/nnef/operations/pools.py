@@ -3,100 +3,65 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from ....builder import Builder
 from ....errors import FactError, Undetermined
+from ....lowering.spans import pad, repeat_elements
+from ....lowering.windows import pool
 from ....node import Wire
-from ....ops import AddAxes, Broadcast, Concat, Pool, RemoveAxes, Window
+from ....ops import AddAxes, ArgExtreme, Broadcast, Concat, GatherElements, RemoveAxes, Window
 from ....ops.reduce import extremes
-from ..op import Dims, Ints, Padding, Wires, operation
+from ..op import PLAIN_SLIDING, Dims, Ints, Sliding, Wires, operation
 from .arithmetic import square
-from .convolutions import deconv
-from .geometry import padded, unpadded_windows, with_pads
+from .convolutions import bordered, deconv, windows_of
 from .reductions import divided
-from .shapes import repeated
-from .spans import cut, pad
-from .wiring import onnx
+from .shapes import checked_shape
+from .spans import cut
 
 _MAX_TAPS = 1024
 
 
-def _windows(x: Wire, size: Ints, padding: Padding, stride: Ints, dilation: Ints) -> list[Window]:
+def _windows(x: Wire, size: Ints, sliding: Sliding) -> list[Window]:
     if len(size) != x.fact.rank:
         raise FactError(f"the size {list(size)} does not have a number for each axis of {x.fact}")
-    return unpadded_windows(size, stride, dilation, padding)
+    return windows_of(size, sliding)
 
 
-def _pool(
-    b: Builder, kind: str, x: Wire, windows: list[Window], padding: Padding, border: str
-) -> Wire:
-    if len(windows) < 3 or windows[:2] != [Window(1)] * 2 or any(map(any, padding[:2])):
-        # Core pools leave the first two axes alone.
-        wider = [Window(1), Window(1), *windows], ((0, 0),) * 2 + padding if padding else ()
-        return b.add(RemoveAxes((0, 1)), _pool(b, kind, b.add(AddAxes((0, 1)), x), *wider, border))
-    fill = extremes(x.fact.dtype)[0] if kind == "max" else 0.0
-    source, full = padded(b, x, windows[2:], padding[2:], border, fill)
-    pooled = b.add(Pool(full, kind, count_pads=kind == "mean" and border != "ignore"), source)
-    if kind == "max" or border != "ignore" or source is x:
-        return pooled
-    ones = b.add(Broadcast(x.fact.shape), b.const(1, x.fact.dtype))
-    return b.binary("div", pooled, _pool(b, kind, ones, windows, padding, "constant"))
+def _pool(b: Builder, kind: str, x: Wire, size: Ints, sliding: Sliding) -> Wire:
+    """Core pools leave the first two axes alone, so two are added if the window covers those."""
+    windows = _windows(x, size, sliding)
+    x, pads = bordered(b, x, windows, sliding)
+    count_pads = kind == "mean" and sliding.border != "ignore"
+    if len(windows) > 2 and windows[:2] == [Window(1)] * 2 and all(p == (0, 0) for p in pads[:2]):
+        return pool(b, x, windows[2:], pads[2:], kind, count_pads)
+    pooled = pool(b, b.add(AddAxes((0, 1)), x), windows, pads, kind, count_pads)
+    return b.add(RemoveAxes((0, 1)), pooled)
 
 
 @operation("max_pool")
-def max_pool(
-    b: Builder,
-    input: Wire,
-    size: Ints,
-    border: str = "constant",
-    padding: Padding = (),
-    stride: Ints = (),
-    dilation: Ints = (),
-) -> Wire:
+def max_pool(b: Builder, input: Wire, size: Ints, sliding: Sliding = PLAIN_SLIDING) -> Wire:
     """As in tract, a constant border is ignored. Its exporters rely on that."""
-    return _pool(b, "max", input, _windows(input, size, padding, stride, dilation), padding, border)
+    return _pool(b, "max", input, size, sliding)
 
 
 @operation("avg_pool")
-def avg_pool(
-    b: Builder,
-    input: Wire,
-    size: Ints,
-    border: str = "constant",
-    padding: Padding = (),
-    stride: Ints = (),
-    dilation: Ints = (),
-) -> Wire:
-    windows = _windows(input, size, padding, stride, dilation)
-    return _pool(b, "mean", input, windows, padding, border)
+def avg_pool(b: Builder, input: Wire, size: Ints, sliding: Sliding = PLAIN_SLIDING) -> Wire:
+    return _pool(b, "mean", input, size, sliding)
 
 
 @operation("rms_pool")
-def rms_pool(
-    b: Builder,
-    input: Wire,
-    size: Ints,
-    border: str = "constant",
-    padding: Padding = (),
-    stride: Ints = (),
-    dilation: Ints = (),
-) -> Wire:
-    return b.unary("sqrt", avg_pool(b, square(b, input), size, border, padding, stride, dilation))
+def rms_pool(b: Builder, input: Wire, size: Ints, sliding: Sliding = PLAIN_SLIDING) -> Wire:
+    return b.unary("sqrt", avg_pool(b, square(b, input), size, sliding))
 
 
 @operation("box")
 def box(
-    b: Builder,
-    input: Wire,
-    size: Ints,
-    border: str = "constant",
-    padding: Padding = (),
-    stride: Ints = (),
-    dilation: Ints = (),
-    normalize: bool = False,
+    b: Builder, input: Wire, size: Ints, sliding: Sliding = PLAIN_SLIDING, normalize: bool = False
 ) -> Wire:
-    border = "constant" if border == "ignore" and not normalize else border
-    mean = avg_pool(b, input, size, border, padding, stride, dilation)
+    if sliding.border == "ignore" and not normalize:
+        sliding = replace(sliding, border="constant")
+    mean = avg_pool(b, input, size, sliding)
     return mean if normalize else b.binary("mul", mean, math.prod(size))
 
 
@@ -105,32 +70,29 @@ def debox(
     b: Builder,
     input: Wire,
     size: Ints,
-    border: str = "constant",
-    padding: Padding = (),
-    stride: Ints = (),
-    dilation: Ints = (),
+    sliding: Sliding = PLAIN_SLIDING,
     output_shape: Dims = (),
     normalize: bool = False,
 ) -> Wire:
-    windows = _windows(input, size, padding, stride, dilation)
+    windows = _windows(input, size, sliding)
     tiles = all(window.size == window.extent == window.stride for window in windows)
-    if tiles and not output_shape and not any(map(any, padding)):
-        spread = repeated(b, input, size, each_element=True)
+    if tiles and not output_shape and not any(map(any, sliding.padding)):
+        spread = repeat_elements(b, input, checked_shape(size))
     else:
         ones = b.add(Broadcast((1, 1, *size)), b.const(1, input.fact.dtype))
-        geometry = border, padding, stride, dilation, output_shape
-        spread = deconv(b, b.add(AddAxes((0, 1)), input), ones, None, *geometry, for_tract=False)
+        wider = b.add(AddAxes((0, 1)), input)
+        spread = deconv(b, wider, ones, None, sliding, output_shape, for_tract=False)
         spread = b.add(RemoveAxes((0, 1)), spread)
     return b.binary("div", spread, math.prod(size)) if normalize else spread
 
 
-def _taps(b: Builder, x: Wire, windows: list[Window], padding: Padding, border: str) -> Wire:
+def _taps(b: Builder, x: Wire, size: Ints, sliding: Sliding) -> Wire:
     """The elements of each window in row-major order, along a new first axis."""
-    if sum(window.size for window in windows) > _MAX_TAPS:
+    windows = _windows(x, size, sliding)
+    if sum(size) > _MAX_TAPS:
         raise Undetermined("the window is too large to be laid out")
-    border = "constant" if border == "ignore" else border
-    x = pad(b, x, with_pads(x, windows, padding), border, extremes(x.fact.dtype)[0])
-    x = b.add(AddAxes((0,)), x)
+    x, pads = bordered(b, x, windows, sliding)
+    x = b.add(AddAxes((0,)), pad(b, x, pads, b.const(extremes(x.fact.dtype)[0], x.fact.dtype)))
     for axis, window in reversed(list(enumerate(windows, 1))):
         span = (window.positions(x.fact.shape[axis]) - 1) * window.stride + 1
         starts = range(0, window.extent, window.dilation)
@@ -139,46 +101,23 @@ def _taps(b: Builder, x: Wire, windows: list[Window], padding: Padding, border: 
 
 
 @operation("argmax_pool")
-def argmax_pool(
-    b: Builder,
-    input: Wire,
-    size: Ints,
-    border: str = "constant",
-    padding: Padding = (),
-    stride: Ints = (),
-    dilation: Ints = (),
-) -> Wire:
-    taps = _taps(b, input, _windows(input, size, padding, stride, dilation), padding, border)
-    return onnx(b, "ArgMax", taps, axis=0, keepdims=0)
+def argmax_pool(b: Builder, input: Wire, size: Ints, sliding: Sliding = PLAIN_SLIDING) -> Wire:
+    return b.add(RemoveAxes((0,)), b.add(ArgExtreme("max", 0), _taps(b, input, size, sliding)))
 
 
 @operation("sample")
 def sample(
-    b: Builder,
-    input: Wire,
-    index: Wire,
-    size: Ints,
-    border: str = "constant",
-    padding: Padding = (),
-    stride: Ints = (),
-    dilation: Ints = (),
+    b: Builder, input: Wire, index: Wire, size: Ints, sliding: Sliding = PLAIN_SLIDING
 ) -> Wire:
-    taps = _taps(b, input, _windows(input, size, padding, stride, dilation), padding, border)
-    return b.add(RemoveAxes((0,)), onnx(b, "GatherElements", taps, b.add(AddAxes((0,)), index)))
+    taps = _taps(b, input, size, sliding)
+    return b.add(RemoveAxes((0,)), b.add(GatherElements(0), taps, b.add(AddAxes((0,)), index)))
 
 
 @operation("max_pool_with_index", results=2)
 def max_pool_with_index(
-    b: Builder,
-    input: Wire,
-    size: Ints,
-    border: str = "constant",
-    padding: Padding = (),
-    stride: Ints = (),
-    dilation: Ints = (),
+    b: Builder, input: Wire, size: Ints, sliding: Sliding = PLAIN_SLIDING
 ) -> Wires:
-    geometry = size, border, padding, stride, dilation
-    return max_pool(b, input, *geometry), argmax_pool(b, input, *geometry)
+    return max_pool(b, input, size, sliding), argmax_pool(b, input, size, sliding)
 
 
 @operation("local_response_normalization")

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from ....builder import Builder
 from ....errors import FactError
+from ....lowering.spans import split_axis
 from ....node import Wire
-from ....ops import AddAxes, RemoveAxes, Reshape, Slice, Transpose
+from ....ops import AddAxes, RemoveAxes, Reshape, Transpose
 from ....symbolic import provably_differ
 from ..op import Operand, Wires, operation
 from .wiring import onnx_node
@@ -17,7 +18,7 @@ def _gates(b: Builder, x: Wire, state: Wire, count: int, hidden: int) -> list[Wi
     if provably_differ(state.fact.shape[-1], hidden):
         raise FactError(f"the state {state.fact} does not have {hidden} units")
     x = x if x.fact.shape == shape else b.add(Reshape(shape), x)
-    return [b.add(Slice(len(shape) - 1, k * hidden, (k + 1) * hidden), x) for k in range(count)]
+    return split_axis(b, x, len(shape) - 1, [hidden] * count)
 
 
 @operation("tract_core_lstm_epilogue", results=2)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from ....builder import Builder
-from ....dtypes import accumulator
 from ....facts import positive_axis
+from ....lowering.reductions import batch_normalize, norm, over_root_mean_square
 from ....node import Wire
-from ....ops import AddAxes, Reduce, Reshape, Softmax, Transpose
+from ....ops import AddAxes, ArgExtreme, Cumulative, Reduce, RemoveAxes, Reshape, Softmax, Transpose
 from ....symbolic import product
 from ..op import Datum, Ints, Operand, Wires, operation
-from .arithmetic import rsqrt, square
-from .wiring import aligned, axes_of, binary, onnx
+from .arithmetic import square
+from .wiring import aligned, axes_of, binary
 
 
 def reduce(b: Builder, kind: str, x: Wire, axes: Ints) -> Wire:
@@ -23,17 +23,17 @@ def _register_reduction(kind: str, *names: str) -> None:
         return reduce(b, kind, input, axes)
 
 
-def _register_search(name: str, op_type: str, last: int) -> None:
+def _register_search(name: str, kind: str, last: bool) -> None:
     @operation(name)
     def _(b: Builder, input: Wire, axes: Ints) -> Wire:
         """Over several axes, the index counts through them in row-major order."""
         over, shape = axes_of(axes, input.fact.rank), input.fact.shape
         if len(over) == 1:
-            return onnx(b, op_type, input, axis=over[0], select_last_index=last)
+            return b.add(ArgExtreme(kind, over[0], last), input)
         kept = tuple(axis for axis in range(len(shape)) if axis not in over)
         merged = (*(shape[axis] for axis in kept), product(shape[axis] for axis in over))
         flat = b.add(Reshape(merged), b.add(Transpose(kept + over), input))
-        found = onnx(b, op_type, flat, axis=-1, keepdims=0, select_last_index=last)
+        found = b.add(RemoveAxes((len(kept),)), b.add(ArgExtreme(kind, len(kept), last), flat))
         return b.add(AddAxes(over), found)
 
 
@@ -41,10 +41,10 @@ _register_reduction("max", "max_reduce", "any_reduce")
 _register_reduction("min", "min_reduce", "all_reduce")
 _register_reduction("mean", "mean_reduce")
 _register_reduction("prod", "tract_core_product_reduce")
-_register_search("argmax_reduce", "ArgMax", last=0)
-_register_search("argmin_reduce", "ArgMin", last=0)
-_register_search("tract_core_argmax_reduce_last", "ArgMax", last=1)
-_register_search("tract_core_argmin_reduce_last", "ArgMin", last=1)
+_register_search("argmax_reduce", "max", last=False)
+_register_search("argmin_reduce", "min", last=False)
+_register_search("tract_core_argmax_reduce_last", "max", last=True)
+_register_search("tract_core_argmin_reduce_last", "min", last=True)
 
 
 @operation("sum_reduce")
@@ -72,23 +72,21 @@ def log_softmax(b: Builder, x: Wire, axes: Ints) -> Wire:
 def cumsum(
     b: Builder, input: Wire, axis: int, exclusive: bool = False, reverse: bool = False
 ) -> Wire:
-    along = b.const(positive_axis(axis, input.fact.rank))
-    return onnx(b, "CumSum", input, along, exclusive=int(exclusive), reverse=int(reverse))
+    return b.add(Cumulative("sum", positive_axis(axis, input.fact.rank), exclusive, reverse), input)
 
 
-def divided(b: Builder, x: Wire, norm: Wire, bias: float, epsilon: float) -> Wire:
-    return b.binary("div", x, b.binary("max", b.binary("add", norm, bias), epsilon))
+def divided(b: Builder, x: Wire, size: Wire, bias: float, epsilon: float) -> Wire:
+    return b.binary("div", x, b.binary("max", b.binary("add", size, bias), epsilon))
 
 
 @operation("l1_normalization")
 def l1(b: Builder, input: Wire, axes: Ints, bias: float = 0.0, epsilon: float = 0.0) -> Wire:
-    return divided(b, input, reduce(b, "sum", b.unary("abs", input), axes), bias, epsilon)
+    return divided(b, input, norm(b, input, axes_of(axes, input.fact.rank), 1), bias, epsilon)
 
 
 @operation("l2_normalization")
 def l2(b: Builder, input: Wire, axes: Ints, bias: float = 0.0, epsilon: float = 0.0) -> Wire:
-    norm = b.unary("sqrt", reduce(b, "sum", square(b, input), axes))
-    return divided(b, input, norm, bias, epsilon)
+    return divided(b, input, norm(b, input, axes_of(axes, input.fact.rank), 2), bias, epsilon)
 
 
 @operation("batch_normalization")
@@ -101,28 +99,21 @@ def batch_normalization(
     scale: Operand,
     epsilon: float,
 ) -> Wire:
-    x, mean, variance, offset, scale = aligned(b, input, mean, variance, offset, scale)
-    scaled = b.binary("mul", scale, b.binary("sub", x, mean))
-    deviation = b.unary("sqrt", b.binary("add", variance, epsilon))
-    return b.binary("add", offset, b.binary("div", scaled, deviation))
-
-
-def _over_root_mean_square(b: Builder, x: Wire, axis: int, eps: float) -> Wire:
-    x = b.cast(x, accumulator(x.fact.dtype))
-    mean = reduce(b, "mean", square(b, x), (axis,))
-    return b.binary("mul", x, rsqrt(b, b.binary("add", mean, eps)))
+    x, *parameters = aligned(b, input, scale, offset, mean, variance)
+    return batch_normalize(b, x, parameters, epsilon)
 
 
 @operation("tract_core_rms_norm", "tract_transformers_rms_norm")
 def rms_norm(b: Builder, input: Wire, axis: int, eps: float = 1e-6) -> Wire:
-    return b.cast(_over_root_mean_square(b, input, axis, eps), input.fact.dtype)
+    normal, _ = over_root_mean_square(b, input, axes_of([axis], input.fact.rank), eps)
+    return b.cast(normal, input.fact.dtype)
 
 
 @operation("tract_core_scaled_rms_norm")
 def scaled_rms_norm(
     b: Builder, input: Wire, scale: Wire, axis: int, eps: float = 1e-6, out_dt: Datum | None = None
 ) -> Wire:
-    normal = _over_root_mean_square(b, input, axis, eps)
+    normal, _ = over_root_mean_square(b, input, axes_of([axis], input.fact.rank), eps)
     along = (1,) * positive_axis(axis, input.fact.rank) + (scale.fact.size,)
     scale = b.add(Reshape(along), b.cast(scale, normal.fact.dtype))
     return b.cast(binary(b, "mul", normal, scale), input.fact.dtype if out_dt is None else out_dt)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from ....builder import Builder
 from ....dtypes import FLOAT32
 from ....errors import FactError, Undetermined
+from ....lowering.spans import repeat_elements
 from ....node import Wire
-from ..op import Extents, Ints, operation
+from ..op import Extents, Ints, Sliding, operation
 from .pools import avg_pool
-from .shapes import repeated
+from .shapes import checked_shape
 from .spans import downsample
 from .wiring import onnx
 from .wiring import sizes as as_wire
@@ -24,7 +25,7 @@ def _for_each_axis(x: Wire, factor: Ints) -> Ints:
 
 @operation("nearest_upsample")
 def nearest_upsample(b: Builder, input: Wire, factor: Ints) -> Wire:
-    return repeated(b, input, _for_each_axis(input, factor), each_element=True)
+    return repeat_elements(b, input, checked_shape(_for_each_axis(input, factor)))
 
 
 @operation("nearest_downsample")
@@ -37,7 +38,7 @@ def nearest_downsample(b: Builder, input: Wire, factor: Ints) -> Wire:
 @operation("area_downsample")
 def area_downsample(b: Builder, input: Wire, factor: Ints) -> Wire:
     size = _for_each_axis(input, factor)
-    return avg_pool(b, input, size, padding=((0, 0),) * len(size), stride=size)
+    return avg_pool(b, input, size, Sliding(padding=((0, 0),) * len(size), stride=size))
 
 
 @operation("multilinear_upsample")

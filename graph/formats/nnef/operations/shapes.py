@@ -8,9 +8,10 @@ from ....builder import Builder
 from ....dtypes import INT64, accumulator
 from ....errors import FactError
 from ....facts import show_dims
+from ....lowering.spans import arange
 from ....node import Wire
-from ....ops import AddAxes, Broadcast, Concat, Range, RemoveAxes, Reshape, Transpose
-from ....symbolic import LARGEST_SIZE, Dim, ceil_div, dim_max, product, provably_lt
+from ....ops import AddAxes, Broadcast, Concat, RemoveAxes, Reshape, Tile, Transpose
+from ....symbolic import LARGEST_SIZE, product, provably_lt
 from ..op import Dims, Extent, Extents, Generic, Ints, operation
 from .wiring import axes_of, depends_on_data, onnx, sizes
 
@@ -43,10 +44,7 @@ def range_(b: Builder, start: Extent, end: Extent, step: Extent) -> Wire:
         dtype = np.result_type(*(wire.fact.dtype for wire in wires)) if wires else INT64
         bounds = (b.cast(sizes(b, each), accumulator(dtype)) for each in (start, end, step))
         return b.cast(onnx(b, "Range", *bounds), dtype)
-    if step == 0:
-        raise FactError("a step of 0 never ends")
-    span = end - start if step > 0 else start - end
-    return b.add(Range(start, dim_max(ceil_div(span, abs(step)), 0), step))
+    return arange(b, start, end, step)
 
 
 @operation("reshape")
@@ -96,25 +94,6 @@ def broadcast(b: Builder, input: Wire, shape: Extents) -> Wire:
 
 @operation("tile")
 def tile(b: Builder, input: Wire, repeats: Extents) -> Wire:
-    if isinstance(repeats, Wire) or depends_on_data(*input.fact.shape):
-        return onnx(b, "Tile", input, sizes(b, repeats))
-    return repeated(b, input, repeats, each_element=False)
-
-
-def repeated(b: Builder, x: Wire, times: Dims, each_element: bool) -> Wire:
-    """Each axis as a whole, or each of its elements, several times over."""
-    if len(checked_shape(times)) != x.fact.rank:
-        raise FactError(f"{show_dims(times)} does not have a number for each axis of {x.fact}")
-    result = tuple(dim * count for dim, count in zip(x.fact.shape, times, strict=True))
-    added: list[int] = []
-    stretched: list[Dim] = []
-    for dim, count in zip(x.fact.shape, times, strict=True):
-        if dim == 1 or count == 1:
-            stretched.append(dim * count)
-        else:
-            added.append(len(stretched) + each_element)
-            stretched += (dim, count) if each_element else (count, dim)
-    if not added:
-        return b.add(Broadcast(result), x)
-    spread = b.add(Broadcast(tuple(stretched)), b.add(AddAxes(tuple(added)), x))
-    return b.add(Reshape(result), spread)
+    if isinstance(repeats, Wire):
+        return onnx(b, "Tile", input, repeats)
+    return b.add(Tile(checked_shape(repeats)), input)

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from itertools import accumulate, pairwise
-
 import numpy as np
 
 from ....builder import Builder
 from ....dtypes import INT64
 from ....errors import FactError, Undetermined
 from ....facts import positive_axis
+from ....lowering import spans
 from ....node import Wire
-from ....ops import AddAxes, Concat, Identity, Pad, RemoveAxes, Reshape, Slice, Stride
-from ....symbolic import LARGEST_SIZE, Dim, clamp, dim_max, provably_differ, provably_lt
+from ....ops import Identity, Reshape
+from ....symbolic import LARGEST_SIZE, Dim, provably_differ, provably_lt
 from ..op import Extent, Extents, Ints, Operands, Padding, Wires, WrittenForTract, operation
 from .wiring import depends_on_data, onnx, sizes
 
@@ -27,18 +26,12 @@ _PAD_MODES = {
 
 def cut(b: Builder, x: Wire, axis: int, start: Dim, end: Dim, step: int = 1) -> Wire:
     """`start:end`, clamped to the axis, and then `::step`. A number below 0 counts from the end."""
-    if step == 0:
-        raise FactError("a stride of 0 takes nothing")
     length = x.fact.shape[axis]
     if depends_on_data(length):
         x = onnx(b, "Slice", x, *(sizes(b, [bound]) for bound in (start, end, axis)))
-    else:
-        start, end = (bound + length if provably_lt(bound, 0) else bound for bound in (start, end))
-        start = clamp(start, 0, length)
-        end = clamp(end, start, length)
-        if step == 1 or (start, end) != (0, length):
-            x = b.add(Slice(axis, start, end), x)
-    return x if step == 1 else b.add(Stride(axis, step), x)
+        return x if step == 1 else spans.span(b, x, axis, 0, x.fact.shape[axis], step)
+    start, end = (bound + length if provably_lt(bound, 0) else bound for bound in (start, end))
+    return spans.span(b, x, axis, start, end, step)
 
 
 @operation("slice")
@@ -91,13 +84,12 @@ def downsample(b: Builder, input: Wire, axis: int, stride: int, modulo: int = 0)
 
 @operation("concat")
 def concat(b: Builder, values: Operands, axis: int) -> Wire:
-    return b.add(Concat(positive_axis(axis, values[0].fact.rank)), *values)
+    return spans.concat(b, values, positive_axis(axis, values[0].fact.rank))
 
 
 @operation("stack")
 def stack(b: Builder, values: Operands, axis: int) -> Wire:
-    axis = positive_axis(axis, values[0].fact.rank + 1)
-    return b.add(Concat(axis), *(b.add(AddAxes((axis,)), value) for value in values))
+    return spans.stack(b, values, positive_axis(axis, values[0].fact.rank + 1))
 
 
 def _split_count(value: Wire, axis: int, ratios: Ints) -> int:
@@ -110,8 +102,7 @@ def split(b: Builder, value: Wire, axis: int, ratios: Ints) -> Wires:
     length, total = value.fact.shape[axis], sum(ratios)
     if min(ratios) <= 0 or provably_differ(length % total, 0):
         raise FactError(f"an axis of {length} cannot be split as {list(ratios)}")
-    ends = (length // total * share for share in accumulate(ratios, initial=0))
-    return [b.add(Slice(axis, start, end), value) for start, end in pairwise(ends)]
+    return spans.split_axis(b, value, axis, [length // total * share for share in ratios])
 
 
 def _unstack_count(value: Wire, axis: int) -> int:
@@ -124,8 +115,7 @@ def _unstack_count(value: Wire, axis: int) -> int:
 @operation("unstack", results=_unstack_count)
 def unstack(b: Builder, value: Wire, axis: int) -> Wires:
     axis = positive_axis(axis, value.fact.rank)
-    parts = split(b, value, axis, (1,) * _unstack_count(value, axis))
-    return [b.add(RemoveAxes((axis,)), part) for part in parts]
+    return [spans.pick(b, value, k, axis) for k in range(_unstack_count(value, axis))]
 
 
 @operation("pad")
@@ -137,11 +127,5 @@ def pad(
         raise FactError(f"there is no border mode {border!r}")
     if len(padding) != input.fact.rank:
         raise FactError(f"the padding does not have a pair for each axis of {input.fact}")
-    widths = tuple((dim_max(before, 0), dim_max(after, 0)) for before, after in padding)
     fill = b.const(np.array(value).astype(input.fact.dtype))
-    x = b.add(Pad(widths, _PAD_MODES[border]), input, fill)
-    for axis, (before, after) in enumerate(padding):
-        if (before, after) != widths[axis]:
-            end = x.fact.shape[axis] + after - widths[axis][1]
-            x = b.add(Slice(axis, widths[axis][0] - before, end), x)
-    return x
+    return spans.pad(b, input, padding, fill, _PAD_MODES[border])

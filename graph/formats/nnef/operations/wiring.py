@@ -8,7 +8,7 @@ from ....dtypes import INT64
 from ....errors import FactError
 from ....facts import Fact, positive_axis
 from ....node import Wire
-from ....ops import AddAxes, Iff
+from ....ops import AddAxes
 from ....symbolic import Dim, is_runtime
 
 
@@ -24,12 +24,6 @@ def aligned(b: Builder, *wires: Wire) -> list[Wire]:
 def binary(b: Builder, kind: str, x: Wire, y: Wire) -> Wire:
     x, y = aligned(b, x, y)
     return b.binary(kind, x, y)
-
-
-def choose(b: Builder, mask: Wire, then: Wire | float, otherwise: Wire | float) -> Wire:
-    dtype = next(x for x in (then, otherwise) if isinstance(x, Wire)).fact.dtype
-    sides = [x if isinstance(x, Wire) else b.const(x, dtype) for x in (then, otherwise)]
-    return b.add(Iff(), mask, *sides)
 
 
 def axes_of(axes: Sequence[int], rank: int) -> tuple[int, ...]:

@@ -5,39 +5,16 @@ from functools import reduce
 
 from ....builder import Builder
 from ....dtypes import BOOL, FLOAT64, DType
-from ....errors import FactError
 from ....facts import Fact
+from ....lowering.activations import choose
+from ....lowering.products import join_heads, multiply, repeat_heads, split_heads
+from ....lowering.reductions import reduced
 from ....node import Wire
-from ....ops import AddAxes, Broadcast, Concat, Iff, Pad, Range, Reshape, Softmax, Transpose
-from ....symbolic import Dim, provably_differ
+from ....ops import AddAxes, Concat, Iff, Pad, Range, Softmax
+from ....symbolic import Dim
 from ..op import OnnxOp, expansion
 from ..protos import dtype_of
-from .linear import multiply
-from .reductions import reduced
 from .rule_sets import same_rank
-
-_SWAP_HEADS = Transpose((0, 2, 1, 3))
-
-
-def split_heads(b: Builder, x: Wire, heads: Dim) -> Wire:
-    batch, length, width = x.fact.shape
-    return b.add(_SWAP_HEADS, b.add(Reshape((batch, length, heads, width // heads)), x))
-
-
-def join_heads(b: Builder, x: Wire) -> Wire:
-    batch, heads, length, width = x.fact.shape
-    return b.add(Reshape((batch, length, heads * width)), b.add(_SWAP_HEADS, x))
-
-
-def _repeat_heads(b: Builder, x: Wire, heads: Dim) -> Wire:
-    """Each head of keys or values serves a group of neighbouring heads of queries."""
-    batch, own, length, width = x.fact.shape
-    if own in (heads, 1):
-        return x
-    if provably_differ(heads % own, 0):
-        raise FactError(f"{heads} heads do not fall into {own} groups")
-    grouped = b.add(Broadcast((batch, own, heads // own, length, width)), b.add(AddAxes((2,)), x))
-    return b.add(Reshape((batch, heads, length, width)), grouped)
 
 
 def _root_of_scale(b: Builder, op: OnnxOp, query: Wire) -> Wire:
@@ -97,7 +74,7 @@ def _unless_blind(b: Builder, weights: Wire, logits: Wire) -> Wire:
     """A query that sees no key gets zeros, where Softmax gives NaN."""
     best = reduced(b, "max", logits, (logits.fact.rank - 1,))
     blind = b.binary("less_or_equal", best, -math.inf, name="blind")
-    return b.add(Iff(), blind, b.const(0, weights.fact.dtype), weights)
+    return choose(b, blind, 0, weights)
 
 
 @expansion("Attention", rules=same_rank)
@@ -121,7 +98,7 @@ def attention(
     (_, heads, queries, _), keys = query.fact.shape, key.fact.shape[2]
 
     root = _root_of_scale(b, op, query)
-    scaled_key = _repeat_heads(b, b.binary("mul", key, root), heads)
+    scaled_key = repeat_heads(b, b.binary("mul", key, root), heads)
     scores = multiply(b, b.binary("mul", query, root), scaled_key, flipped=(0, 1))
     capped = scores
     if op["softcap"] > 0:
@@ -138,7 +115,7 @@ def attention(
     if bias and (mask or filled or op.get("left_window_size", -1) >= 0):
         weights = _unless_blind(b, weights, bias)
 
-    result = multiply(b, weights, _repeat_heads(b, b.cast(value, dtype), heads))
+    result = multiply(b, weights, repeat_heads(b, b.cast(value, dtype), heads))
     if packed:
         result = join_heads(b, result)
     shown = (scores, capped, biased, weights)[int(op["qk_matmul_output_mode"])]

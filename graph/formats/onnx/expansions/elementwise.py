@@ -6,18 +6,16 @@ from functools import reduce
 import numpy as np
 
 from ....builder import Builder
-from ....dtypes import BOOL, Array, DType, accumulator
+from ....dtypes import BOOL, DType, accumulator
 from ....errors import Undetermined
 from ....expansion import Rules
-from ....facts import Fact
+from ....lowering.activations import is_inf
 from ....node import Wire
-from ....op import Context
 from ....ops import Binary, Cast, Identity, Iff, Unary
 from ....solver import Solver
 from ....traits import Purpose, Trait, Traits, Use
-from ..op import OnnxOp, expansion, kernel
+from ..op import OnnxOp, expansion
 from ..protos import dtype_of
-from .kernel_facts import pointwise
 from .one_to_one import one_to_one
 from .rule_sets import (
     Tensors,
@@ -106,10 +104,6 @@ def cast(b: Builder, op: OnnxOp, x: Wire, like: Wire | None = None) -> Wire:
     return b.add(Cast(to), x)
 
 
-def _mask(op: OnnxOp, x: Fact) -> Fact:
-    return Fact(BOOL, x.shape)
-
-
-@kernel("IsInf", facts=_mask, axes=pointwise, traits=Traits(Trait.FINDS_NAN))
-def is_inf(context: Context, op: OnnxOp, x: Array) -> Array:
-    return np.isinf(x) & np.where(x > 0, bool(op["detect_positive"]), bool(op["detect_negative"]))
+@expansion("IsInf", rules=all_of(same_shape, gives_bool), traits=Traits(Trait.FINDS_NAN))
+def infinite(b: Builder, op: OnnxOp, x: Wire) -> Wire:
+    return is_inf(b, x, bool(op["detect_positive"]), bool(op["detect_negative"]))

@@ -3,6 +3,7 @@
 from ....builder import Builder
 from ....dtypes import accumulator
 from ....facts import Fact
+from ....lowering.reductions import norm
 from ....node import Wire
 from ....ops import Reduce
 from ....solver import Solver
@@ -41,15 +42,7 @@ def global_average_pool(b: Builder, op: OnnxOp, x: Wire) -> Wire:
 @expansion("GlobalLpPool", rules=pool_rules)
 def global_lp_pool(b: Builder, op: OnnxOp, x: Wire) -> Wire:
     """A norm, not a mean: it takes absolute values and does not divide by the count."""
-    p = op["p"]
-    wide = b.cast(x, accumulator(x.fact.dtype))
-    terms = b.binary("mul", wide, wide, name="square") if p == 2 else b.unary("abs", wide)
-    if p not in (1, 2):
-        terms = b.binary("pow", terms, p)
-    norm = b.add(Reduce("sum", _spatial(x)), terms, name="sum")
-    if p != 1:
-        norm = b.unary("sqrt", norm) if p == 2 else b.binary("pow", norm, 1 / p, name="root")
-    return b.cast(norm, x.fact.dtype)
+    return norm(b, x, _spatial(x), op["p"])
 
 
 @expansion("GlobalMaxPool", rules=pool_rules)

@@ -6,37 +6,15 @@ from string import ascii_letters
 from ....builder import Builder
 from ....dtypes import accumulator, is_float
 from ....errors import FactError, Undetermined
+from ....lowering.products import multiply
 from ....node import Wire
 from ....ops import EinSum
 from ....solver import Solver
-from ....symbolic import provably_differ
 from ....traits import Trait, Traits
 from ..op import OnnxOp, expansion
 from .rule_sets import Tensors, one_dtype
 
-_BATCH_LETTERS = "".join(letter for letter in ascii_letters if letter not in "kmn")
-
-
 CONTRACTING = Traits(Trait.CONTRACTS | Trait.POLYNOMIAL)
-
-
-def product_of(left_rank: int, right_rank: int, flipped: tuple[int, int] = (0, 0)) -> EinSum:
-    """numpy's matmul. A flipped operand has its last two axes swapped."""
-    if not left_rank or not right_rank:
-        raise FactError("a scalar is no matrix")
-    batch = _BATCH_LETTERS[: max(left_rank, right_rank, 2) - 2]
-    rows, columns = "m" * (left_rank > 1), "n" * (right_rank > 1)
-    left = batch + ("k" + rows if flipped[0] else rows + "k")
-    right = batch + (columns + "k" if flipped[1] else "k" + columns)
-    return EinSum((left[-left_rank:], right[-right_rank:]), batch + rows + columns)
-
-
-def multiply(b: Builder, left: Wire, right: Wire, flipped: tuple[int, int] = (0, 0)) -> Wire:
-    op = product_of(left.fact.rank, right.fact.rank, flipped)
-    pairs = zip((left, right), op.operands, strict=True)
-    if provably_differ(*(wire.fact.shape[letters.index("k")] for wire, letters in pairs)):
-        raise FactError(f"{left.fact} and {right.fact} cannot be multiplied")
-    return b.add(op, left, right)
 
 
 def _matmul_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:

@@ -8,13 +8,13 @@ import numpy as np
 from ....builder import Builder
 from ....errors import FactError, Undetermined
 from ....facts import Fact
+from ....lowering.products import join_heads, plus, split_heads
+from ....lowering.spans import split_axis, stack
 from ....node import Wire
 from ....ops import AddAxes, Concat, Gather, Iff, Range, RemoveAxes, Reshape
 from ....symbolic import Dim
 from ..op import OnnxOp, onnx_op
-from .attention import join_heads, split_heads
-from .onnxruntime_ops import defined_by_wiring, plus, refuse_form, standard
-from .slicing import split_axis
+from .onnxruntime_ops import defined_by_wiring, refuse_form, standard
 
 _OPSET = 23  # of the standard Attention
 _MASKED_SCORES = 2  # its `qk_matmul_output_mode`
@@ -82,9 +82,7 @@ def projecting_attention(b: Builder, op: OnnxOp, x: Wire, weights: Wire, *rest: 
     halves = split_axis(b, past, 0, [1, 1]) if past else ()
     pasts = [b.add(RemoveAxes((0,)), half) for half in halves]
     y, *cached, _ = _attend(b, op, parts, pasts, mask, bias)
-    if op.outputs == 1:
-        return [y]
-    return [y, b.add(Concat(0), *(b.add(AddAxes((0,)), each) for each in cached))]
+    return [y, stack(b, cached, 0)] if op.outputs > 1 else [y]
 
 
 @defined_by_wiring("MultiHeadAttention", mask=4)

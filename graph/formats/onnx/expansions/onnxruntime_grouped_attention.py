@@ -10,14 +10,14 @@ from ....dtypes import Array, accumulator
 from ....errors import FactError, Unsupported
 from ....evaluator import compute
 from ....facts import Fact
+from ....lowering.products import split_heads
+from ....lowering.spans import split_axis
 from ....op import Context
 from ....symbolic import dim_max, unknown_dim
 from ....traits import Purpose, Trait, Traits, Use
 from ..op import OnnxOp, kernel
-from .attention import split_heads
 from .onnxruntime_ops import DOMAIN
 from .rotary import rotated
-from .slicing import split_axis
 
 _SCORES = 1  # the `qk_output` that asks for them before the softmax
 

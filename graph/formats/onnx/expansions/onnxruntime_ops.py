@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 
 from ....builder import Builder
-from ....dtypes import FLOAT32, Array, accumulator
+from ....dtypes import FLOAT32, Array
 from ....errors import FactError, Undetermined, Unsupported
 from ....evaluator import compute, schedule
 from ....expansion import Wired
 from ....facts import Fact
+from ....lowering.activations import swish
+from ....lowering.products import plus
+from ....lowering.reductions import over_root_mean_square
 from ....node import Wire
 from ....op import Context
 from ....traits import Purpose, Traits, Use
@@ -91,10 +94,6 @@ def refuse_form(op: OnnxOp, inputs: Sequence[object], *attributes: str) -> None:
         raise Undetermined(f"this form of {op.label} is not known here")
 
 
-def plus(b: Builder, x: Wire, bias: Wire | None) -> Wire:
-    return b.binary("add", x, bias) if bias else x
-
-
 def _plain_attributes(op: OnnxOp) -> dict[str, Any]:
     return {k: value for k, value in op.attributes.items() if not k.startswith("activation")}
 
@@ -152,18 +151,15 @@ def gelu(b: Builder, op: OnnxOp, x: Wire, bias: Wire | None = None) -> Wire:
 
 @expansion("QuickGelu", rules=same_fact, domain=DOMAIN)
 def quick_gelu(b: Builder, op: OnnxOp, x: Wire) -> Wire:
-    gate = standard(b, "Sigmoid", b.binary("mul", x, op.get("alpha", 1.702)))
-    return b.binary("mul", x, gate)
+    return swish(b, x, op.get("alpha", 1.702))
 
 
 def _simplified(b: Builder, x: Wire, scale: Wire, axis: int, epsilon: float) -> tuple[Wire, Wire]:
     """The result, and the inverse of the root mean square."""
-    wide = b.cast(x, accumulator(x.fact.dtype))
     over = tuple(range(axis % x.fact.rank, x.fact.rank))
-    mean_square = standard(b, "ReduceMean", b.binary("mul", wide, wide), opset=13, axes=over)
-    root = b.unary("sqrt", b.binary("add", mean_square, epsilon))
-    normal = b.cast(b.binary("div", wide, root), scale.fact.dtype)
-    return b.binary("mul", normal, scale), b.cast(b.unary("reciprocal", root), FLOAT32)
+    normal, root = over_root_mean_square(b, x, over, epsilon)
+    scaled = b.binary("mul", b.cast(normal, scale.fact.dtype), scale)
+    return scaled, b.cast(b.unary("reciprocal", root), FLOAT32)
 
 
 @expansion("SimplifiedLayerNormalization")

@@ -11,10 +11,11 @@ import numpy as np
 from ....builder import Builder
 from ....dtypes import FLOAT32
 from ....errors import Undetermined
+from ....lowering.products import plus
 from ....node import Wire
 from ....ops import AddAxes, Reshape, Slice, Transpose
 from ..op import OnnxOp, onnx_op
-from .onnxruntime_ops import defined_by_wiring, plus, standard
+from .onnxruntime_ops import defined_by_wiring, standard
 
 
 def _real(b: Builder, x: Wire, scale: Wire, zero: Wire | None = None, axis: int = -1) -> Wire:

@@ -11,14 +11,14 @@ from ....dtypes import Array, accumulator
 from ....errors import FactError, Undetermined
 from ....evaluator import compute
 from ....facts import Fact
+from ....lowering.products import linear
+from ....lowering.spans import pick, split_axis, stack
 from ....node import Wire
 from ....op import Context
-from ....ops import AddAxes, Broadcast, Concat, RemoveAxes, Slice, Transpose
+from ....ops import Broadcast, Transpose
 from ....traits import Purpose, Trait, Traits, Use
 from ..op import OnnxOp, expansion, kernel, onnx_op
-from .linear import multiply
 from .rule_sets import same_dtype
-from .slicing import split_axis
 
 _LONGEST_UNROLLED = 8
 _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
@@ -55,22 +55,8 @@ def _activations(b: Builder, op: OnnxOp) -> Iterator[Activation]:
         yield partial(_activate, b, name, {key: values[key].pop(0) for key in taken if values[key]})
 
 
-def _pick(b: Builder, x: Wire, index: int) -> Wire:
-    return b.add(RemoveAxes((0,)), b.add(Slice(0, index, index + 1), x))
-
-
-def _stack(b: Builder, parts: Sequence[Wire], axis: int) -> Wire:
-    parts = [b.add(AddAxes((axis,)), part) for part in parts]
-    return b.add(Concat(axis), *parts) if len(parts) > 1 else parts[0]
-
-
 def _parts(b: Builder, x: Wire, count: int, axis: int) -> list[Wire]:
     return split_axis(b, x, axis, [x.fact.shape[axis] // count] * count)
-
-
-def _linear(b: Builder, x: Wire, weights: Wire, bias: Wire | None) -> Wire:
-    product = multiply(b, x, weights, flipped=(0, 1))
-    return b.binary("add", product, bias) if bias else product
 
 
 @dataclass(frozen=True)
@@ -87,7 +73,7 @@ class _Cell:
     def step(self, x: Wire, state: State) -> State:
         if self.op.op_type == "GRU":
             return [self._gru(x, *state)]
-        gates = self.b.binary("add", x, _linear(self.b, state[0], self.weights, self.bias))
+        gates = self.b.binary("add", x, linear(self.b, state[0], self.weights, self.bias))
         return [self._gate(0, gates)] if self.op.op_type == "RNN" else self._lstm(gates, state[1])
 
     def _gate(self, activation: int, x: Wire, other: Wire | None = None) -> Wire:
@@ -102,12 +88,12 @@ class _Cell:
         x_update, x_reset, x_new = _parts(b, x, 3, 1)
         biases = _parts(b, self.bias, 3, 0) if self.bias else [None] * 3
         to_update, to_reset, to_new = zip(_parts(b, self.weights, 3, 0), biases, strict=True)
-        update = self._gate(0, x_update, _linear(b, hidden, *to_update))
-        reset = self._gate(0, x_reset, _linear(b, hidden, *to_reset))
+        update = self._gate(0, x_update, linear(b, hidden, *to_update))
+        reset = self._gate(0, x_reset, linear(b, hidden, *to_reset))
         if self.op["linear_before_reset"]:
-            recalled = b.binary("mul", reset, _linear(b, hidden, *to_new))
+            recalled = b.binary("mul", reset, linear(b, hidden, *to_new))
         else:
-            recalled = _linear(b, b.binary("mul", reset, hidden), *to_new)
+            recalled = linear(b, b.binary("mul", reset, hidden), *to_new)
         fresh = b.binary("mul", b.binary("sub", 1, update), self._gate(1, x_new, recalled))
         return b.binary("add", fresh, b.binary("mul", update, hidden), name="hidden")
 
@@ -147,18 +133,18 @@ def _wire(b: Builder, op: OnnxOp, scan: Scan, steps: int, inputs: Sequence[Wire 
     activations = _activations(b, op)
     runs: list[tuple[Wire, State]] = []
     for way in range(2 if op["direction"] == "bidirectional" else 1):
-        biases = _parts(b, _pick(b, bias, way), 2, 0) if bias else [None, None]
+        biases = _parts(b, pick(b, bias, way), 2, 0) if bias else [None, None]
         own = [each for _, each in zip(_ACTIVATIONS[op.op_type], activations, strict=False)]
-        peep = peepholes and _pick(b, peepholes, way)
-        cell = _Cell(b, op, _pick(b, recurrence, way), biases[1], peep, own)
+        peep = peepholes and pick(b, peepholes, way)
+        cell = _Cell(b, op, pick(b, recurrence, way), biases[1], peep, own)
         state = [
-            _pick(b, each, way) if each else b.add(Broadcast(shape), b.const(0, x.fact.dtype))
+            pick(b, each, way) if each else b.add(Broadcast(shape), b.const(0, x.fact.dtype))
             for each in first[: 2 if op.op_type == "LSTM" else 1]
         ]
         times = range(steps)[:: -1 if way or op["direction"] == "reverse" else 1]
-        runs.append(scan(cell, _linear(b, x, _pick(b, weights, way), biases[0]), state, times))
-    y = _stack(b, [outputs for outputs, _ in runs], 1)
-    last = [_stack(b, each, 0) for each in zip(*(state for _, state in runs), strict=True)]
+        runs.append(scan(cell, linear(b, x, pick(b, weights, way), biases[0]), state, times))
+    y = stack(b, [outputs for outputs, _ in runs], 1)
+    last = [stack(b, each, 0) for each in zip(*(state for _, state in runs), strict=True)]
     if op.get("layout"):
         y, last = b.add(Transpose((2, 0, 1, 3)), y), [b.add(swap, each) for each in last]
     return [b.cast(wire, dtype) for wire in (y, *last)][: op.outputs]
@@ -167,9 +153,9 @@ def _wire(b: Builder, op: OnnxOp, scan: Scan, steps: int, inputs: Sequence[Wire 
 def _unrolled(cell: _Cell, x: Wire, state: State, times: Sequence[int]) -> tuple[Wire, State]:
     outputs: dict[int, Wire] = {}
     for time in times:
-        state = cell.step(_pick(cell.b, x, time), state)
+        state = cell.step(pick(cell.b, x, time), state)
         outputs[time] = state[0]
-    return _stack(cell.b, [outputs[time] for time in sorted(times)], 0), state
+    return stack(cell.b, [outputs[time] for time in sorted(times)], 0), state
 
 
 def _customized(op: OnnxOp) -> bool:

@@ -9,16 +9,17 @@ from ....builder import Builder
 from ....dtypes import FLOAT64, INT64, Array, accumulator, is_float
 from ....errors import EvaluationError, Undetermined
 from ....facts import Fact, positive_axis
+from ....lowering.reductions import log_sum_exp, norm, reduced
 from ....node import Wire
 from ....op import Context
-from ....ops import Cumulative, Identity, Iff, Reduce, RemoveAxes, Softmax
+from ....ops import ArgExtreme, Cumulative, RemoveAxes, Softmax
 from ....ops.spans import with_dim
 from ....solver import Solver
 from ....symbolic import unknown_dim
 from ....traits import Trait, Traits, counting
 from ..op import OnnxOp, expansion, kernel
 from .kernel_facts import along_first, like_input
-from .rule_sets import Tensors, same_dtype, same_fact
+from .rule_sets import Tensors, gives_indices, same_dtype, same_fact
 from .shapes import axes_of
 
 
@@ -31,10 +32,6 @@ def _reduce_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> N
 def _over(op: OnnxOp, x: Wire, axes: Wire | None) -> tuple[int, ...]:
     over = axes_of(op, axes, x.fact.rank)
     return over if over or op.get("noop_with_empty_axes") else tuple(range(x.fact.rank))
-
-
-def reduced(b: Builder, kind: str, x: Wire, over: tuple[int, ...]) -> Wire:
-    return b.add(Reduce(kind, over), x, name=kind) if over else b.add(Identity(), x)
 
 
 def _finish(b: Builder, op: OnnxOp, result: Wire, over: tuple[int, ...]) -> Wire:
@@ -51,14 +48,6 @@ def reduce(b: Builder, op: OnnxOp, x: Wire, axes: Wire | None = None) -> Wire:
     return _finish(b, op, reduced(b, op.op_type.removeprefix("Reduce").lower(), x, over), over)
 
 
-def _log_sum_exp(b: Builder, x: Wire, over: tuple[int, ...]) -> Wire:
-    peak = reduced(b, "max", x, over)
-    finite = b.binary("less", b.unary("abs", peak), math.inf)
-    shift = b.add(Iff(), finite, peak, b.const(0, x.fact.dtype), name="shift")
-    total = reduced(b, "sum", b.unary("exp", b.binary("sub", x, shift)), over)
-    return b.binary("add", b.unary("log", total), shift)
-
-
 @expansion(
     *("ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceSumSquare"),
     rules=_reduce_rules,
@@ -71,13 +60,13 @@ def reduce_terms(b: Builder, op: OnnxOp, x: Wire, axes: Wire | None = None) -> W
         raise Undetermined("runtimes widen integers inside it, each in its own way")
     x = b.cast(x, accumulator(dtype))
     if kind == "LogSumExp":
-        result = _log_sum_exp(b, x, over)
+        result = log_sum_exp(b, x, over)
     elif kind == "LogSum":
         result = b.unary("log", reduced(b, "sum", x, over))
+    elif kind == "SumSquare":
+        result = reduced(b, "sum", b.binary("mul", x, x, name="square"), over)
     else:
-        terms = b.unary("abs", x) if kind == "L1" else b.binary("mul", x, x, name="square")
-        result = reduced(b, "sum", terms, over)
-        result = b.unary("sqrt", result) if kind == "L2" else result
+        result = norm(b, x, over, 1 if kind == "L1" else 2)
     return _finish(b, op, b.cast(result, dtype), over)
 
 
@@ -106,23 +95,11 @@ def hardmax(context: Context, op: OnnxOp, x: Array) -> Array:
     return chosen.reshape(x.shape).astype(x.dtype)
 
 
-def _arg_axes(op: OnnxOp, output: Fact, x: Fact) -> AxesMapping:
-    (labels,) = along_first(x, [op["axis"]]).inputs
-    return AxesMapping((labels,), tuple(k for k in labels if k is not None or op["keepdims"]))
-
-
-def _arg_facts(op: OnnxOp, x: Fact) -> Fact:
-    axis = positive_axis(op["axis"], x.rank)
-    return Fact(INT64, (*x.shape[:axis], *[1] * bool(op["keepdims"]), *x.shape[axis + 1 :]))
-
-
-@kernel("ArgMax", "ArgMin", facts=_arg_facts, axes=_arg_axes)
-def arg_extreme(context: Context, op: OnnxOp, x: Array) -> Array:
-    find = np.argmax if op.op_type == "ArgMax" else np.argmin
-    axis, keep = op["axis"], bool(op["keepdims"])
-    if op.get("select_last_index"):
-        return np.asarray(x.shape[axis] - 1 - find(np.flip(x, axis), axis, keepdims=keep), INT64)
-    return np.asarray(find(x, axis, keepdims=keep), INT64)
+@expansion("ArgMax", "ArgMin", rules=gives_indices, traits=Traits(Trait.JUMPS))
+def arg_extreme(b: Builder, op: OnnxOp, x: Wire) -> Wire:
+    kind, axis = op.op_type.removeprefix("Arg").lower(), positive_axis(op["axis"], x.fact.rank)
+    found = b.add(ArgExtreme(kind, axis, bool(op.get("select_last_index"))), x)
+    return _finish(b, op, found, (axis,))
 
 
 @expansion("CumSum", "CumProd", rules=same_fact, reads=(1,))
@@ -136,7 +113,7 @@ def _along_axis(op: OnnxOp, output: Fact, x: Fact) -> AxesMapping:
 
 
 @kernel("LogCumSumExp", facts=like_input, axes=_along_axis, traits=Traits(Trait.NEAR_ONE))
-def running_log_sum_exp(context: Context, op: OnnxOp, x: Array) -> Array:
+def runninglog_sum_exp(context: Context, op: OnnxOp, x: Array) -> Array:
     """ONNX's function for it is a Loop over the axis."""
     return np.logaddexp.accumulate(x.astype(FLOAT64), op["axis"]).astype(x.dtype, copy=False)
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from ....builder import Builder
 from ....errors import FactError, Undetermined
 from ....facts import Fact
+from ....lowering.products import join_heads, split_heads
 from ....node import Wire
 from ....ops import AddAxes, Broadcast, Range, Reshape, Slice
 from ....symbolic import provably_differ
 from ....traits import Purpose, Trait, Traits, Use
 from ..op import OnnxOp, expansion
-from .attention import join_heads, split_heads
 from .onnxruntime_ops import defined_by_wiring, refuse_form, standard
 from .rule_sets import same_fact
 

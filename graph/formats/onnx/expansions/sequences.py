@@ -6,14 +6,14 @@ from ....builder import Builder
 from ....dtypes import INT64
 from ....errors import FactError, Undetermined
 from ....facts import Fact, positive_axis
+from ....lowering.spans import concat, split_axis, stack
 from ....node import Wire
 from ....op import Context
-from ....ops import AddAxes, Concat, Item, Pack, RemoveAxes
+from ....ops import Item, Pack, RemoveAxes
 from ....ops.sequences import items_of
 from ....symbolic import Dim
 from ....traits import moving
 from ..op import OnnxOp, expansion, kernel
-from .slicing import split_axis
 
 _LONGEST = 256
 """A longer sequence is not taken apart into a node per item."""
@@ -104,6 +104,4 @@ def concat_from_sequence(b: Builder, op: OnnxOp, sequence: Wire) -> Wire:
     if not items:
         raise FactError("its sequence is empty")
     axis = positive_axis(op["axis"], items[0].fact.rank + op["new_axis"])
-    if op["new_axis"]:
-        items = [b.add(AddAxes((axis,)), item) for item in items]
-    return b.add(Concat(axis), *items)
+    return (stack if op["new_axis"] else concat)(b, items, axis)

@@ -8,11 +8,12 @@ from ....builder import Builder
 from ....dtypes import FLOAT32, INT64, Array, is_integer
 from ....errors import FactError, TooLarge, Undetermined
 from ....facts import Fact, broadcast_shapes, positive_axis
+from ....lowering.spans import arange
 from ....node import Wire
 from ....op import Context
-from ....ops import AddAxes, Broadcast, Range, RemoveAxes, Reshape, Tile, Transpose
+from ....ops import AddAxes, Broadcast, RemoveAxes, Reshape, Tile, Transpose
 from ....solver import Solver
-from ....symbolic import Dim, Expr, ceil_div, dim_max, if_equal, product, provably_le, unknown_dim
+from ....symbolic import Dim, Expr, if_equal, product, provably_le, unknown_dim
 from ....traits import Purpose, Trait, Traits, Use, moving
 from ..op import OnnxOp, expansion, kernel
 from .rule_sets import (
@@ -149,10 +150,7 @@ def range_(b: Builder, op: OnnxOp, start: Wire, limit: Wire, delta: Wire) -> Wir
     if not is_integer(start.fact.dtype):
         raise Undetermined("it counts in floats")
     (first,), (end,), (step,) = start.fact.dims(), limit.fact.dims(), delta.fact.ints()
-    if step == 0:
-        raise FactError("a step of 0 never arrives")
-    span = end - first if step > 0 else first - end
-    return b.add(Range(first, dim_max(ceil_div(span, abs(step)), 0), step, start.fact.dtype))
+    return arange(b, first, end, step, start.fact.dtype)
 
 
 def _count(start: Array, limit: Array, delta: Array) -> int:

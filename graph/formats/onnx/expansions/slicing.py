@@ -1,56 +1,19 @@
 """Ops that take parts of tensors and put them together."""
 
-from collections.abc import Mapping, Sequence
-from itertools import accumulate, pairwise
+from collections.abc import Sequence
 
 from ....builder import Builder
-from ....dtypes import BOOL
 from ....errors import FactError
 from ....facts import Fact, positive_axis, show_dims
+from ....lowering import spans
 from ....node import Wire
-from ....ops import AddAxes, Concat, Identity, Iff, Pad, Range, Slice, Stride
+from ....ops import Identity
 from ....solver import Solver
-from ....symbolic import (
-    LARGEST_SIZE,
-    Dim,
-    Shape,
-    ceil_div,
-    clamp,
-    dim_max,
-    dim_min,
-    if_equal,
-    provably_differ,
-    provably_le,
-    provably_lt,
-)
+from ....symbolic import LARGEST_SIZE, Dim, ceil_div, dim_min
 from ....traits import Purpose, Traits, Use, moving
 from ..op import OnnxOp, expansion
 from ..unsettled import OPEN_ENDS
 from .rule_sets import Tensors, same_but_for, same_fact, same_rank
-
-
-def _from_start(index: Dim, length: Dim) -> Dim:
-    """A negative index counts from the end."""
-    if isinstance(index, int) and abs(index) >= LARGEST_SIZE:
-        return length if index > 0 else -1
-    if provably_lt(index, 0):
-        return index + length
-    return if_equal(dim_min(index, 0), 0, index, index + length)
-
-
-def slice_axis(b: Builder, x: Wire, axis: int, start: Dim, end: Dim, step: int = 1) -> Wire:
-    """`start:end:step`, with the bounds clamped as ONNX does."""
-    if step == 0:
-        raise FactError("a step of 0 takes nothing")
-    length = x.fact.shape[axis]
-    start, end = _from_start(start, length), _from_start(end, length)
-    if step < 0:
-        start, end = end + 1, dim_max(start, 0) + 1
-    low = clamp(start, 0, length)
-    high = clamp(end, low, length)
-    if step == 1 or (low, high) != (0, length):
-        x = b.add(Slice(axis, low, high), x)
-    return x if step == 1 else b.add(Stride(axis, step), x)
 
 
 @expansion("Slice", rules=same_rank, reads=(1, 2, 3, 4), traits=moving())
@@ -67,7 +30,7 @@ def slice_(b: Builder, op: OnnxOp, x: Wire, *arguments: Wire | None) -> Wire:
     steps = wire.fact.ints() if (wire := given.get("steps")) else [1] * len(starts)
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         end = -LARGEST_SIZE if step < 0 and end in OPEN_ENDS else end
-        x = slice_axis(b, x, positive_axis(axis, x.fact.rank), start, end, step)
+        x = spans.slice_axis(b, x, positive_axis(axis, x.fact.rank), start, end, step)
     return x if starts else b.add(Identity(), x)
 
 
@@ -82,17 +45,7 @@ def _concat_traits(op: OnnxOp, *inputs: Fact) -> Traits:
 
 @expansion("Concat", rules=_concat_rules, traits=_concat_traits)
 def concat(b: Builder, op: OnnxOp, *inputs: Wire) -> Wire:
-    join, most = Concat(positive_axis(op["axis"], inputs[0].fact.rank)), Concat.WIDEST
-    while len(inputs) > most:
-        inputs = tuple(b.add(join, *inputs[k : k + most]) for k in range(0, len(inputs), most))
-    return b.add(join, *inputs)
-
-
-def split_axis(b: Builder, x: Wire, axis: int, sizes: Sequence[Dim]) -> list[Wire]:
-    edges = [0, *accumulate(sizes)]
-    if provably_differ(edges[-1], x.fact.shape[axis]):
-        raise FactError(f"pieces of {show_dims(sizes)} do not make up axis {axis} of {x.fact}")
-    return [b.add(Slice(axis, start, end), x) for start, end in pairwise(edges)]
+    return spans.concat(b, inputs, positive_axis(op["axis"], inputs[0].fact.rank))
 
 
 def _split_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
@@ -110,16 +63,7 @@ def split(b: Builder, op: OnnxOp, x: Wire, given: Wire | None = None) -> list[Wi
         length, count = x.fact.shape[axis], op.outputs
         size = ceil_div(length, count) if op.opset >= 18 else length // count
         sizes = [size] * (count - 1) + [length - size * (count - 1) if op.opset >= 18 else size]
-    return split_axis(b, x, axis, sizes)
-
-
-def _crop(b: Builder, x: Wire, pads: Mapping[int, tuple[Dim, Dim]], shape: Shape) -> Wire:
-    """To `shape` and the pads together, on each axis with a pad that may be negative."""
-    for axis, (before, after) in pads.items():
-        if not provably_le(0, before) or not provably_le(0, after):
-            start = dim_max(-before, 0)
-            x = b.add(Slice(axis, start, start + shape[axis] + before + after), x)
-    return x
+    return spans.split_axis(b, x, axis, sizes)
 
 
 @expansion("Pad", rules=same_rank, reads=(1, 3), traits=moving(Use(2, Purpose.CARRIED)))
@@ -138,26 +82,15 @@ def pad(
     if len(listed) != 2 * len(chosen):
         raise FactError(f"{show_dims(listed)} are not two pads for each of {len(chosen)} axes")
     pads = {axis: (listed[k], listed[len(chosen) + k]) for k, axis in enumerate(chosen)}
-    pairs = (pads.get(axis, (0, 0)) for axis in range(rank))
-    core = Pad(tuple((dim_max(before, 0), dim_max(after, 0)) for before, after in pairs), mode)
+    widths = [pads.get(axis, (0, 0)) for axis in range(rank)]
     if not fill or fill.fact.size == 0:
         fill = b.const("" if dtype.kind == "O" else op.get("value", 0), dtype)
-    if mode == "constant":
-        return _crop(b, b.add(core, x, fill), pads, x.fact.shape)
-    cuts = {axis: (dim_min(before, 0), dim_min(after, 0)) for axis, (before, after) in pads.items()}
-    return b.add(core, _crop(b, x, cuts, x.fact.shape), fill)
+    if mode != "constant":
+        cuts = [(dim_min(before, 0), dim_min(after, 0)) for before, after in widths]
+        x, widths = spans.crop(b, x, cuts, x.fact.shape), spans.outward(widths)
+    return spans.pad(b, x, widths, fill, mode)
 
 
 @expansion("Trilu", rules=same_fact)
 def trilu(b: Builder, op: OnnxOp, x: Wire, diagonal: Wire | None = None) -> Wire:
-    *_, height, width = x.fact.shape
-    rows = b.add(AddAxes((1,)), b.add(Range(0, height), name="rows"))
-    columns = b.add(Range(0, width), name="columns")
-    kind = "greater_or_equal" if op["upper"] else "less_or_equal"
-    if diagonal:
-        kept = b.binary(kind, b.binary("sub", columns, rows), diagonal, name="triangle")
-    else:
-        kept = b.binary(kind, columns, rows, name="triangle")
-    if x.fact.dtype == BOOL:
-        return b.binary("and", kept, x)
-    return b.add(Iff(), kept, x, b.const("" if x.fact.dtype.kind == "O" else 0, x.fact.dtype))
+    return spans.triangle(b, x, bool(op["upper"]), diagonal)

@@ -7,22 +7,29 @@ from ....builder import Builder
 from ....dtypes import INT64, Array
 from ....errors import FactError, Undetermined
 from ....facts import Fact
+from ....lowering.reductions import per_channel
+from ....lowering.spans import Pads
+from ....lowering.windows import (
+    convolve,
+    halves,
+    pad_space,
+    pool,
+    pool_windows,
+    same_pads,
+    with_pads,
+)
 from ....node import Wire
 from ....op import Context
-from ....ops import Broadcast, Conv, ConvTranspose, Pad, Pool, Window
-from ....ops.reduce import extremes
+from ....ops import ConvTranspose, Window
 from ....solver import Solver
-from ....symbolic import Dim, Shape, ceil_div, dim_max, dim_min
+from ....symbolic import Dim, ceil_div, dim_max, dim_min
 from ..op import OnnxOp, expansion, kernel
 from .linear import CONTRACTING
-from .normalizations import per_channel
 from .rule_sets import Tensors, one_dtype, same_rank
 
 _LONGEST_OVERHANG = 32
 _WIDEST_PADS = 1024
 """A Pad node makes all its pads, where a window makes only those that it reads."""
-
-Pads = list[tuple[Dim, Dim]]
 
 
 def _listed(op: OnnxOp, name: str, count: int, default: int, least: int) -> Sequence[int]:
@@ -48,32 +55,10 @@ def _explicit_pads(op: OnnxOp, rank: int) -> Pads:
     return list(zip(pads[:rank], pads[rank:], strict=True))
 
 
-def _halves(op: OnnxOp, total: Dim) -> tuple[Dim, Dim]:
-    lesser = total // 2
-    return (lesser, total - lesser) if op["auto_pad"] == "SAME_UPPER" else (total - lesser, lesser)
-
-
-def _pads(op: OnnxOp, windows: Sequence[Window], lengths: Shape) -> Pads:
-    if not op["auto_pad"].startswith("SAME"):
-        return _explicit_pads(op, len(windows))
-    return [
-        _halves(op, dim_max((ceil_div(n, w.stride) - 1) * w.stride + w.extent - n, 0))
-        for w, n in zip(windows, lengths, strict=True)
-    ]
-
-
-def _with_pads(windows: Sequence[Window], pads: Sequence[Any]) -> tuple[Window, ...]:
-    return tuple(w._replace(before=p[0], after=p[1]) for w, p in zip(windows, pads, strict=True))
-
-
-def _fixed(pads: Pads) -> bool:
-    return all(isinstance(width, int) for pair in pads for width in pair)
-
-
-def _pad(b: Builder, x: Wire, pads: Pads, fill: float) -> Wire:
-    if all(pair == (0, 0) for pair in pads):
-        return x
-    return b.add(Pad(((0, 0), (0, 0), *pads)), x, b.const(fill, x.fact.dtype))
+def _pads(op: OnnxOp, x: Wire, windows: Sequence[Window]) -> Pads:
+    if op["auto_pad"].startswith("SAME"):
+        return same_pads(x, windows, op["auto_pad"] != "SAME_UPPER")
+    return _explicit_pads(op, len(windows))
 
 
 def _check_pads_are_narrow(windows: Sequence[Window], pads: Pads) -> None:
@@ -101,13 +86,10 @@ def _conv_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> Non
 @expansion("Conv", rules=_conv_rules, traits=CONTRACTING)
 def conv(b: Builder, op: OnnxOp, x: Wire, weights: Wire, bias: Wire | None = None) -> Wire:
     windows = _windows(op, x, weights)
-    pads = _pads(op, windows, x.fact.shape[2:])
-    if _fixed(pads):
-        windows = _with_pads(windows, pads)
-    else:
+    pads = _pads(op, x, windows)
+    if not with_pads(windows, pads):
         _check_pads_are_narrow(windows, pads)
-        x = _pad(b, x, pads, 0)
-    return b.add(Conv(tuple(windows), op["group"]), x, weights, *filter(None, [bias]))
+    return convolve(b, x, windows, pads, op["group"], weights, *filter(None, [bias]))
 
 
 @expansion("ConvTranspose", rules=_conv_rules, traits=CONTRACTING)
@@ -129,14 +111,14 @@ def conv_transpose(
             (n - 1) * w.stride + w.extent + more - length
             for w, n, more, length in zip(windows, lengths, extra, wanted, strict=True)
         ]
-        pads = [_halves(op, dim_max(total, 0)) for total in totals]
+        pads = [halves(dim_max(total, 0), op["auto_pad"] != "SAME_UPPER") for total in totals]
         beyond = [(0, dim_max(-total, 0)) for total in totals]
-    if not _fixed(pads):
+    if not (full := with_pads(windows, pads)):
         raise Undetermined("its pads depend on the sizes")
-    core = ConvTranspose(_with_pads(windows, pads), op["group"], tuple(extra) if any(extra) else ())
+    core = ConvTranspose(full, op["group"], tuple(extra) if any(extra) else ())
     if all(pair == (0, 0) for pair in beyond):
         return b.add(core, x, weights, *filter(None, [bias]))
-    result = _pad(b, b.add(core, x, weights), beyond, 0)
+    result = pad_space(b, b.add(core, x, weights), beyond)
     return b.binary("add", result, per_channel(b, bias, x.fact.rank)) if bias else result
 
 
@@ -168,25 +150,17 @@ def _trimmed(op: OnnxOp, window: Window, length: Dim, pads: tuple[Dim, Dim]) -> 
 
 def _pool(b: Builder, op: OnnxOp, x: Wire, kind: str, count_pads: bool = False) -> Wire:
     windows, lengths = _windows(op, x), x.fact.shape[2:]
-    pads = _pads(op, windows, lengths)
+    pads = _pads(op, x, windows)
     windows = [_trimmed(op, *each) for each in zip(windows, lengths, pads, strict=True)]
     past = [_overhang(op, *each) for each in zip(windows, lengths, pads, strict=True)]
     past = [dim_max(more, 0) for more in past]
     if count_pads and any(more != 0 for more in past):  # the pads count, the overhang does not
         _check_pads_are_narrow(windows, pads)
-        x, pads, count_pads = _pad(b, x, pads, 0), [(0, 0)] * len(pads), False
+        x, pads, count_pads = pad_space(b, x, pads), [(0, 0)] * len(pads), False
     pads = [(before, after + more) for (before, after), more in zip(pads, past, strict=True)]
-    if _fixed(pads):
-        inside = _with_pads(windows, pads)
-        if all(max(w.before, w.after) < w.size for w in inside):  # all that onnxruntime takes
-            return b.add(Pool(inside, kind, count_pads), x)
-    _check_pads_are_narrow(windows, pads)
-    pool = Pool(tuple(windows), kind)
-    pooled = b.add(pool, _pad(b, x, pads, extremes(x.fact.dtype)[0] if kind == "max" else 0))
-    if kind == "max" or count_pads:
-        return pooled
-    ones = b.add(Broadcast((1, 1, *x.fact.shape[2:])), b.const(1, x.fact.dtype))
-    return b.binary("div", pooled, b.add(pool, _pad(b, ones, pads, 0), name="share"))
+    if not pool_windows(windows, pads):
+        _check_pads_are_narrow(windows, pads)
+    return pool(b, x, windows, pads, kind, count_pads)
 
 
 @expansion("MaxPool", rules=_pool_rules)

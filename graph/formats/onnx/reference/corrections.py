@@ -25,6 +25,20 @@ def softmax(context: Context, op: SchemaOp, x: Array) -> Any:
     return standard(context, across_rows, flatten(context, op, x))[0].reshape(x.shape)
 
 
+@definition("CumSum", "CumProd")
+def running_total(context: Context, op: SchemaOp, x: Array, axis: Array) -> Any:
+    """Exporters write the axis as a vector of one, which runtimes take."""
+    return standard(context, op, x, axis.reshape(()))
+
+
+@definition("GatherND")
+def gather_nd(context: Context, op: SchemaOp, table: Array, indices: Array) -> Any:
+    """The standard one calls Python for each index."""
+    if op.get("batch_dims") or not indices.size:
+        return standard(context, op, table, indices)
+    return np.asarray(table[tuple(indices[..., k] for k in range(indices.shape[-1]))], table.dtype)
+
+
 @definition("Erf")
 def erf(context: Context, op: SchemaOp, x: Array) -> Array:
     """The standard one calls Python for each element, and rounds to float32."""

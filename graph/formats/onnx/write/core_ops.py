@@ -42,8 +42,8 @@ def cast(out: SizeEmitter, op: ops.Cast, x: Wire) -> Wire:
 
 @_writes(ops.Unary)
 def unary(out: SizeEmitter, op: ops.Unary, x: Wire) -> Wire:
-    if op.kind == "is_nan":
-        return out.compute("IsNaN", x, dtype=BOOL)
+    if op.kind in ("is_nan", "is_inf"):
+        return out.compute("IsNaN" if op.kind == "is_nan" else "IsInf", x, dtype=BOOL)
     return out.compute(op.label, x)
 
 
@@ -227,6 +227,22 @@ def gather(out: SizeEmitter, op: ops.Gather, table: Wire, indices: Wire) -> Wire
     if indices.fact.dtype != np.int32:
         indices = out.cast(indices, INT64)
     return out.emit("Gather", table, indices, axis=op.axis)
+
+
+@_writes(ops.GatherElements)
+def gather_elements(out: SizeEmitter, op: ops.GatherElements, *inputs: Wire) -> Wire:
+    return out.emit("GatherElements", *inputs, axis=op.axis)
+
+
+@_writes(ops.GatherND)
+def gather_nd(out: SizeEmitter, op: ops.GatherND, table: Wire, indices: Wire) -> Wire:
+    return out.emit("GatherND", table, out.cast(indices, INT64), batch_dims=op.batch or None)
+
+
+@_writes(ops.ArgExtreme)
+def arg_extreme(out: SizeEmitter, op: ops.ArgExtreme, x: Wire) -> Wire:
+    last = 1 if op.last else None
+    return out.emit(f"Arg{op.kind.title()}", x, dtype=INT64, axis=op.axis, select_last_index=last)
 
 
 @_writes(ops.Reduce)
