@@ -87,6 +87,10 @@ class ArgExtreme(Op):
         search = Scalar(("arg", self.kind, self.last), self._find, Trait.JUMPS)
         return Apply(search, (fold_along("tuple", 0, inputs[0].shape, (self.axis,)),))
 
+    @property
+    def label(self) -> str:
+        return f"Arg{self.kind.title()}"
+
 
 class Cumulative(Op):
     """The running `sum` or `prod` along an axis. An exclusive one leaves out its own position."""
@@ -117,6 +121,10 @@ class Cumulative(Op):
     def traits(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Traits:
         """Each total is one operation more than the last."""
         return replace(super().traits(inputs, outputs), operations=outputs[0].size)
+
+    @property
+    def label(self) -> str:
+        return f"Cum{self.kind.title()}"
 
 
 class Softmax(Op):

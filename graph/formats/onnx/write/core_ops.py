@@ -242,7 +242,7 @@ def gather_nd(out: SizeEmitter, op: ops.GatherND, table: Wire, indices: Wire) ->
 @_writes(ops.ArgExtreme)
 def arg_extreme(out: SizeEmitter, op: ops.ArgExtreme, x: Wire) -> Wire:
     last = 1 if op.last else None
-    return out.emit(f"Arg{op.kind.title()}", x, dtype=INT64, axis=op.axis, select_last_index=last)
+    return out.emit(op.label, x, dtype=INT64, axis=op.axis, select_last_index=last)
 
 
 @_writes(ops.Reduce)
@@ -253,7 +253,7 @@ def reduce(out: SizeEmitter, op: ops.Reduce, x: Wire) -> Wire:
 @_writes(ops.Cumulative)
 def cumulative(out: SizeEmitter, op: ops.Cumulative, x: Wire) -> Wire:
     flags: dict[str, Any] = {"exclusive": int(op.exclusive), "reverse": int(op.reverse)}
-    return out.emit(f"Cum{op.kind.title()}", x, out.constant(op.axis), **flags)
+    return out.emit(op.label, x, out.constant(op.axis), **flags)
 
 
 @_writes(ops.Softmax)
