@@ -20,7 +20,7 @@ from ...ops import AddAxes, Concat, Const, Reshape
 from ...symbolic import Dim, Expr
 from .casts import saturating_cast
 from .op import Dims, Extent, Extents, Operation
-from .values import Invalid, Value, contents, describe, walk
+from .values import Invalid, NnefValue, contents, describe, walk
 
 GENERICS = {"scalar": FLOAT32, "integer": INT64, "logical": BOOL}
 _DATUM_TYPES = {"bool": BOOL, "tdim": INT64} | {
@@ -32,21 +32,21 @@ _DATUM_TYPES = {"bool": BOOL, "tdim": INT64} | {
 
 
 @dataclass
-class Call:
+class NnefCall:
     """An invocation whose arguments are evaluated, and matched to the parameters' names."""
 
     name: str
-    arguments: dict[str, Value]
+    arguments: dict[str, NnefValue]
     generic: str | None = None
     results: int | None = None  # how many the assignment expects, if the call is all of it
 
-    def __getitem__(self, name: str) -> Value:
+    def __getitem__(self, name: str) -> NnefValue:
         if name not in self.arguments:
             raise Invalid(f"the argument {name!r} is missing")
         return self.arguments[name]
 
 
-def convert(b: Builder, operation: Operation, call: Call, for_tract: bool) -> dict[str, Any]:
+def convert(b: Builder, operation: Operation, call: NnefCall, for_tract: bool) -> dict[str, Any]:
     """Raises Undetermined if an attribute is only known at run time."""
     arguments: dict[str, Any] = {}
     operands: list[str] = []
@@ -73,12 +73,12 @@ def convert(b: Builder, operation: Operation, call: Call, for_tract: bool) -> di
     return arguments | dict(zip(operands, unified, strict=True))
 
 
-def _blank(value: Value) -> bool:
+def _blank(value: NnefValue) -> bool:
     """tract writes `false` or "" for an optional argument that is not there."""
     return value is False or value == ""
 
 
-def _convert(b: Builder, kind: str, value: Value) -> Any:
+def _convert(b: Builder, kind: str, value: NnefValue) -> Any:
     match kind:
         case "Wire" | "Operand":
             return as_tensor(b, value)
@@ -95,7 +95,7 @@ def _convert(b: Builder, kind: str, value: Value) -> Any:
             return _ATTRIBUTES[kind](value)
 
 
-def _static(value: Value) -> Value:
+def _static(value: NnefValue) -> NnefValue:
     if not isinstance(value, Wire):
         return value
     known = contents(value) if value.fact.small else None
@@ -104,7 +104,7 @@ def _static(value: Value) -> Value:
     return known
 
 
-def _single(value: Value) -> Value:
+def _single(value: NnefValue) -> NnefValue:
     """tract lets a tensor of one element stand for that element."""
     known = _static(value)
     while isinstance(value, Wire) and isinstance(known, list) and len(known) == 1:
@@ -112,11 +112,11 @@ def _single(value: Value) -> Value:
     return known
 
 
-def as_items(value: Value) -> Sequence[Value]:
+def as_items(value: NnefValue) -> Sequence[NnefValue]:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def as_dim(value: Value) -> Dim:
+def as_dim(value: NnefValue) -> Dim:
     value = _single(value)
     if isinstance(value, Expr):
         return value
@@ -125,35 +125,35 @@ def as_dim(value: Value) -> Dim:
     raise Invalid(f"{describe(value)} is not an integer")
 
 
-def as_dims(value: Value) -> Dims:
+def as_dims(value: NnefValue) -> Dims:
     return tuple(map(as_dim, as_items(_static(value))))
 
 
-def as_shape(value: Value) -> Dims:
+def as_shape(value: NnefValue) -> Dims:
     """tract splices an array inside a shape into it: `[1, [1, 2], 3]` has four sizes."""
     parts = map(_static, as_items(_static(value)))
     return as_dims([dim for part in parts for dim in (part if isinstance(part, list) else [part])])
 
 
-def as_int(value: Value) -> int:
+def as_int(value: NnefValue) -> int:
     dim = as_dim(value)
     if isinstance(dim, Expr):
         raise Undetermined(f"an attribute depends on the size {dim}")
     return dim
 
 
-def as_float(value: Value) -> float:
+def as_float(value: NnefValue) -> float:
     value = _single(value)
     return value if isinstance(value, float) else float(as_int(value))
 
 
-def as_string(value: Value) -> str:
+def as_string(value: NnefValue) -> str:
     if not isinstance(value, str):
         raise Invalid(f"{describe(value)} is not a string")
     return value
 
 
-def as_datum(value: Value) -> DType:
+def as_datum(value: NnefValue) -> DType:
     name = as_string(value).lower()
     if name not in _DATUM_TYPES:
         raise Undetermined(f"numpy has no {name}")
@@ -166,14 +166,14 @@ def generic_dtype(generic: str | None) -> DType:
     return GENERICS[generic or "scalar"]
 
 
-def _as_padding(value: Value) -> tuple[Dims, ...]:
+def _as_padding(value: NnefValue) -> tuple[Dims, ...]:
     pairs = tuple(map(as_dims, as_items(_static(value))))
     if any(len(pair) != 2 for pair in pairs):
         raise Invalid("each item must be a pair (before, after)")
     return pairs
 
 
-_ATTRIBUTES: dict[str, Callable[[Value], Any]] = {
+_ATTRIBUTES: dict[str, Callable[[NnefValue], Any]] = {
     "int": as_int,
     "float": as_float,
     "bool": lambda value: bool(as_int(value)),
@@ -186,14 +186,14 @@ _ATTRIBUTES: dict[str, Callable[[Value], Any]] = {
 }
 
 
-def _as_extent(b: Builder, value: Value) -> Extent:
+def _as_extent(b: Builder, value: NnefValue) -> Extent:
     wire = as_tensor(b, value)
     if wire.fact.known_dtype == INT64 and wire.fact.small and contents(wire) is not None:
         return as_dim(wire)
     return wire if wire.fact.rank == 0 else b.add(Reshape(()), wire)
 
 
-def _as_extents(b: Builder, value: Value) -> Extents:
+def _as_extents(b: Builder, value: NnefValue) -> Extents:
     try:
         return as_shape(value)
     except Undetermined:
@@ -203,7 +203,7 @@ def _as_extents(b: Builder, value: Value) -> Extents:
     return parts[0] if len(parts) == 1 else b.add(Concat(0), *parts)
 
 
-def as_tensor(b: Builder, value: Value) -> Wire:
+def as_tensor(b: Builder, value: NnefValue) -> Wire:
     """A wire as it is; a number or nested arrays as a new constant."""
     if isinstance(value, Wire):
         return value

@@ -24,7 +24,7 @@ MAX_MEMBERS = 100_000
 MEMBER_SUFFIXES = (".nnef", ".quant", ".dat", ".tar", ".tgz")
 
 
-class _Limit:
+class _ArchiveLimit:
     """How many more bytes archives may expand to. Those inside another one share its limit."""
 
     def __init__(self, stored: int) -> None:
@@ -35,7 +35,7 @@ class Container(ABC):
     """Files are known by their paths from the folder of the graph file, which they cannot leave."""
 
     graph_file = GRAPH_FILE
-    limit: _Limit
+    limit: _ArchiveLimit
 
     @abstractmethod
     def describe(self, name: str) -> str:
@@ -88,7 +88,7 @@ def open_container(path: Path) -> Container:
             # Exporters also call an archive `model.nnef`. Tar and gzip headers have zeros in them.
             if path.suffix.lower() == ".nnef" and b"\0" not in start[:512]:
                 return _Folder(path.parent, path.name)
-            return _unpacked(file, str(path), _Limit(path.stat().st_size))
+            return _unpacked(file, str(path), _ArchiveLimit(path.stat().st_size))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 
@@ -97,7 +97,7 @@ class _Folder(Container):
     def __init__(self, folder: Path, graph_file: str) -> None:
         self.folder = folder
         self.graph_file = graph_file
-        self.limit = _Limit(0)
+        self.limit = _ArchiveLimit(0)
 
     def describe(self, name: str) -> str:
         return str(self.folder / name.lstrip("/"))
@@ -129,7 +129,7 @@ class _Subfolder(Container):
 
 
 class _Archive(Container):
-    def __init__(self, name: str, members: dict[str, bytes], limit: _Limit) -> None:
+    def __init__(self, name: str, members: dict[str, bytes], limit: _ArchiveLimit) -> None:
         self.name, self.members, self.limit = name, members, limit
 
     def describe(self, name: str) -> str:
@@ -139,7 +139,7 @@ class _Archive(Container):
         return self.members.get(name)
 
 
-def _unpacked(file: IO[bytes], name: str, limit: _Limit) -> Container:
+def _unpacked(file: IO[bytes], name: str, limit: _ArchiveLimit) -> Container:
     try:
         members = _read_members(file, name, limit)
     except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile, ValueError) as error:
@@ -152,7 +152,7 @@ def _unpacked(file: IO[bytes], name: str, limit: _Limit) -> Container:
     return _Subfolder(_Archive(name, members, limit), root)
 
 
-def _read_members(file: IO[bytes], name: str, limit: _Limit) -> dict[str, bytes]:
+def _read_members(file: IO[bytes], name: str, limit: _ArchiveLimit) -> dict[str, bytes]:
     # The content decides, not the name: many a .tgz is a plain tar.
     compressed = file.read(2) == b"\x1f\x8b"
     file.seek(0)

@@ -13,7 +13,7 @@ from ...op import Op
 from ...ops import Source
 
 
-class Draft:
+class GraphDraft:
     """A wire is named after the outermost identifier that it is assigned to.
 
     Inside a fragment that is `y/fragment/identifier`; a part of an expression is `y.mul`.

@@ -12,11 +12,11 @@ from ...errors import unknown_name
 from ...node import Wire
 from ...symbolic import Expr
 from . import syntax
-from .arguments import Call, as_float, as_int
-from .syntax import Expression, Place
-from .values import MAX_DEPTH, Invalid, Value, compute, contents, describe, walk
+from .arguments import NnefCall, as_float, as_int
+from .syntax import Syntax, TextPosition
+from .values import MAX_DEPTH, Invalid, NnefValue, compute, contents, describe, walk
 
-Scope: TypeAlias = MutableMapping[str, Value]
+Variables: TypeAlias = MutableMapping[str, NnefValue]
 
 # Each operator's precedence, and the operation that it stands for between tensors.
 _OPERATORS = {
@@ -46,13 +46,13 @@ class Target(Protocol):
 
     def parameters(self, operation: str) -> Iterable[str] | None: ...
 
-    def invoke(self, call: Call) -> Value: ...
+    def invoke(self, call: NnefCall) -> NnefValue: ...
 
-    def tensor(self, value: Value) -> Wire: ...
+    def tensor(self, value: NnefValue) -> Wire: ...
 
     def name(self, wire: Wire, identifier: str) -> None: ...
 
-    def symbol(self, name: str, declare: bool) -> Value | None: ...
+    def symbol(self, name: str, declare: bool) -> NnefValue | None: ...
 
 
 class Budget:
@@ -87,12 +87,14 @@ class Interpreter:
         self.target = target
         self.budget = budget
         self.for_tract = for_tract
-        self.place = Place(1, 1)  # after an error, where it arose
+        self.place = TextPosition(1, 1)  # after an error, where it arose
         self.path: list[str] = []  # the identifiers being assigned and the fragments between them
         self._generic: str | None = None
         self._declaring = False
 
-    def run(self, body: Sequence[syntax.Assignment], scope: Scope, tensors: bool = False) -> None:
+    def run(
+        self, body: Sequence[syntax.Assignment], scope: Variables, tensors: bool = False
+    ) -> None:
         """With `tensors`, as in the graph's own body, every literal that is assigned is a node."""
         for assignment in body:
             self.place = assignment.place
@@ -107,7 +109,7 @@ class Interpreter:
             self.place = assignment.place
             self._assign(target, value, scope, tensors)
 
-    def _assign(self, target: Expression, value: Value, scope: Scope, tensors: bool) -> None:
+    def _assign(self, target: Syntax, value: NnefValue, scope: Variables, tensors: bool) -> None:
         pending = [(target, value)]
         while pending:
             target, value = pending.pop()
@@ -123,7 +125,7 @@ class Interpreter:
                     raise Invalid(f"{len(values)} values are assigned to {len(target.items)} names")
                 pending += reversed(list(zip(target.items, values, strict=True)))
 
-    def evaluate(self, expression: Expression, scope: Scope) -> Value:
+    def evaluate(self, expression: Syntax, scope: Variables) -> NnefValue:
         self.budget.spend()
         match expression:
             case syntax.Literal(value):
@@ -138,7 +140,7 @@ class Interpreter:
                 self.budget.depth -= 1
                 return value
 
-    def look_up(self, identifier: syntax.Identifier, scope: Mapping[str, Value]) -> Value:
+    def look_up(self, identifier: syntax.Identifier, scope: Mapping[str, NnefValue]) -> NnefValue:
         name = identifier.name
         if name in scope:
             return scope[name]
@@ -148,12 +150,12 @@ class Interpreter:
             raise Invalid(unknown_name("identifier", name, islice(reversed([*scope]), 200)))
         return value
 
-    def _paid(self, array: list[Value]) -> list[Value]:
+    def _paid(self, array: list[NnefValue]) -> list[NnefValue]:
         for _ in walk(array):
             self.budget.spend()
         return array
 
-    def _compound(self, expression: Expression, scope: Scope) -> Value:
+    def _compound(self, expression: Syntax, scope: Variables) -> NnefValue:
         match expression:
             case syntax.ArrayOf(items):
                 return self._paid([self.evaluate(item, scope) for item in items])
@@ -168,29 +170,29 @@ class Interpreter:
                 return self.evaluate(then if holds else otherwise, scope)
             case syntax.Comprehension():
                 return self._comprehension(expression, scope)
-            case syntax.Item(sequence, index):
+            case syntax.Subscript(sequence, index):
                 items = _sequence(self.evaluate(sequence, scope))
                 position = as_int(self.evaluate(index, scope))
                 if not -len(items) <= position < len(items):
                     raise Invalid(f"there is no item {position} among {len(items)}")
                 return items[position]
             case _:
-                assert isinstance(expression, syntax.Span)
+                assert isinstance(expression, syntax.SubscriptRange)
                 items = _sequence(self.evaluate(expression.sequence, scope))
                 ends = (expression.start, expression.end)
                 span = slice(*(end and as_int(self.evaluate(end, scope)) for end in ends))
                 return items[span] if isinstance(items, str) else self._paid([*items[span]])
 
-    def _prefixed(self, symbol: str, value: Value) -> Value:
+    def _prefixed(self, symbol: str, value: NnefValue) -> NnefValue:
         if symbol == "+":
             return value
         if isinstance(value, bool) and symbol == "!":
             return not value
         if isinstance(value, int | float | Expr) and symbol == "-":
             return -value
-        return self.target.invoke(Call("neg" if symbol == "-" else "not", {"x": value}))
+        return self.target.invoke(NnefCall("neg" if symbol == "-" else "not", {"x": value}))
 
-    def _chain(self, chain: syntax.Chain, scope: Scope) -> Value:
+    def _chain(self, chain: syntax.Chain, scope: Variables) -> NnefValue:
         """Every operator binds to the left."""
         values = [self.evaluate(chain.first, scope)]
         waiting: list[str] = []
@@ -206,7 +208,7 @@ class Interpreter:
         apply_down_to(0)
         return values[0]
 
-    def _binary(self, symbol: str, left: Value, right: Value) -> Value:
+    def _binary(self, symbol: str, left: NnefValue, right: NnefValue) -> NnefValue:
         if symbol == "in":
             return left in self._paid([*_sequence(right)])
         if isinstance(left, list | str) and (isinstance(left, str) or not self.for_tract):
@@ -219,24 +221,26 @@ class Interpreter:
                 return joined if symbol == "+" else (left == right) == (symbol == "==")
         value = compute(symbol, left, right)
         if value is None:
-            return self.target.invoke(Call(_OPERATORS[symbol][1], {"x": left, "y": right}))
+            return self.target.invoke(NnefCall(_OPERATORS[symbol][1], {"x": left, "y": right}))
         if isinstance(value, str):
             self.budget.spend(len(value))
         return value
 
-    def _comprehension(self, expression: syntax.Comprehension, scope: Scope) -> Value:
+    def _comprehension(self, expression: syntax.Comprehension, scope: Variables) -> NnefValue:
         names = [name for name, _ in expression.loops]
         arrays = [_sequence(self.evaluate(array, scope)) for _, array in expression.loops]
         if len(set(map(len, arrays))) > 1:
             raise Invalid("the arrays of a comprehension differ in length")
-        items: list[Value] = []
+        items: list[NnefValue] = []
         for values in zip(*arrays, strict=True):
-            inner = ChainMap[str, Value](dict(zip(names, values, strict=True)), scope)
+            inner = ChainMap[str, NnefValue](dict(zip(names, values, strict=True)), scope)
             if not expression.condition or as_int(self.evaluate(expression.condition, inner)):
                 items.append(self.evaluate(expression.item, inner))
         return self._paid(items)
 
-    def _invoke(self, call: syntax.Invocation, scope: Scope, results: int | None = None) -> Value:
+    def _invoke(
+        self, call: syntax.Invocation, scope: Variables, results: int | None = None
+    ) -> NnefValue:
         levels = _LEVELS.get(call.name, 1)
         self.budget.descend(levels)
         self.place = call.place
@@ -249,7 +253,7 @@ class Interpreter:
         # tract takes an unknown name in the shape of an input for a new symbol.
         declaring = self._declaring
         self._declaring |= call.name in ("external", "tract_core_external")
-        arguments: dict[str, Value] = {}
+        arguments: dict[str, NnefValue] = {}
         for name, expression in _matched(call, names):
             arguments[name] = self.evaluate(expression, scope)
         self._declaring = declaring
@@ -261,13 +265,13 @@ class Interpreter:
         elif call.name in _BUILT_INS and arguments:
             value = self._built_in(call.name, arguments["x"])
         else:
-            value = self.target.invoke(Call(call.name, arguments, generic, results))
+            value = self.target.invoke(NnefCall(call.name, arguments, generic, results))
         self.budget.depth -= levels
         return value
 
     def call_fragment(
-        self, fragment: syntax.Fragment, scope: Scope, generic: str | None = None
-    ) -> list[Value]:
+        self, fragment: syntax.Fragment, scope: Variables, generic: str | None = None
+    ) -> list[NnefValue]:
         """Inline the fragment. `scope` holds its arguments."""
         self.budget.spend(len(fragment.parameters) + len(fragment.body or ()))
         for parameter in fragment.parameters:
@@ -288,7 +292,7 @@ class Interpreter:
                 raise Invalid(f"{fragment.name} never assigns its result {result.name!r}")
         return [scope[result.name] for result in fragment.results]
 
-    def _built_in(self, name: str, value: Value) -> Value:
+    def _built_in(self, name: str, value: NnefValue) -> NnefValue:
         match name, value:
             case "length_of", _:
                 return len(_sequence(value))
@@ -314,13 +318,13 @@ class Interpreter:
                 raise Invalid(f"{describe(value)} cannot be made a string")
 
 
-def _first_name(target: Expression) -> str:
+def _first_name(target: Syntax) -> str:
     while isinstance(target, syntax.ArrayOf | syntax.TupleOf) and target.items:
         target = target.items[0]
     return target.name if isinstance(target, syntax.Identifier) else "_"
 
 
-def _sequence(value: Value) -> Sequence[Value]:
+def _sequence(value: NnefValue) -> Sequence[NnefValue]:
     """tract lets a tensor of known contents, such as a shape, be used like an array."""
     items = contents(value) if isinstance(value, Wire) and value.fact.small else value
     if not isinstance(items, list | tuple | str):
@@ -328,7 +332,7 @@ def _sequence(value: Value) -> Sequence[Value]:
     return items
 
 
-def _matched(call: syntax.Invocation, names: Iterable[str] | None) -> list[tuple[str, Expression]]:
+def _matched(call: syntax.Invocation, names: Iterable[str] | None) -> list[tuple[str, Syntax]]:
     """Each argument with its name. As in tract, one that the operation lacks is not evaluated."""
     if names is None:
         return [*((str(k), item) for k, item in enumerate(call.positional)), *call.keywords]

@@ -6,15 +6,15 @@ import inspect
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, cast
 
 from ...builder import Builder
 from ...dtypes import DType
-from ...expansion import Expansion, FileOp
+from ...expansion import Expansion, FileOp, Wiring
 from ...node import Wire
 from ...op import content_key, show_setting
 from ...symbolic import Dim
-from ..registering import registers
+from ..registering import F, registers
 
 # A wiring's parameters are the operation's signature. `arguments.py` converts by these names.
 Operand: TypeAlias = Wire  # all the operands of one invocation are brought to one dtype
@@ -28,9 +28,6 @@ Padding: TypeAlias = tuple[tuple[Dim, Dim], ...]
 Datum: TypeAlias = DType  # in the file, one of tract's names such as "f32"
 Generic: TypeAlias = DType  # the `<scalar>` after the operation's name
 WrittenForTract: TypeAlias = bool  # not an argument, but a property of the whole document
-
-Wiring: TypeAlias = Callable[..., Wire | Sequence[Wire]]
-W = TypeVar("W", bound=Wiring)
 
 
 @dataclass(frozen=True)
@@ -70,7 +67,7 @@ class Operation:
 OPERATIONS: dict[str, Operation] = {}
 
 
-def operation(*names: str, results: int | Callable[..., int] = 1) -> Callable[[W], W]:
+def operation(*names: str, results: int | Callable[..., int] = 1) -> Callable[[F], F]:
     """Register `wire(builder, ...)`, whose other parameters are those of the operation.
 
     For an operation that gives an array, `results` tells its length from those parameters.

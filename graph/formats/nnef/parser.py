@@ -11,7 +11,7 @@ from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
 from ...errors import InputError
 from . import syntax
-from .syntax import Expression, Place
+from .syntax import Syntax, TextPosition
 
 _TERMINALS_IN_WORDS = {
     "NAME": "a name",
@@ -33,7 +33,7 @@ def parse_quantization(text: str, file: str) -> frozenset[str]:
     return _parse(text, "quantization", file)
 
 
-def parse_expression(text: str, file: str, place: Place) -> Expression:
+def parse_expression(text: str, file: str, place: TextPosition) -> Syntax:
     """Parse a piece of `file` that starts at `place`."""
     return _parse("\n" * (place.line - 1) + " " * (place.column - 1) + text, "expression", file)
 
@@ -80,8 +80,8 @@ class _Malformed(Exception):
         self.place = _place(token)
 
 
-def _place(token: Token) -> Place:
-    return Place(token.line or 1, token.column or 1)
+def _place(token: Token) -> TextPosition:
+    return TextPosition(token.line or 1, token.column or 1)
 
 
 def _unquoted(text: str) -> str:
@@ -101,7 +101,7 @@ def _number(text: str, token: Token) -> int | float:
     return int(text)
 
 
-def _single_or_tuple(items: list[Expression]) -> Expression:
+def _single_or_tuple(items: list[Syntax]) -> Syntax:
     return items[0] if len(items) == 1 else syntax.TupleOf(items)
 
 
@@ -122,7 +122,7 @@ class _TreeBuilder(Transformer[Token, Any]):
         for token in tokens:
             _, name, argument = [*token[:-1].split(None, 2), "", ""][:3]
             line, column = _place(token)
-            place = Place(line, column + len(token) - 1 - len(argument))
+            place = TextPosition(line, column + len(token) - 1 - len(argument))
             extensions.append(syntax.Extension(name, argument.rstrip(), place))
         return extensions
 
@@ -156,10 +156,10 @@ class _TreeBuilder(Transformer[Token, Any]):
             _single_or_tuple(targets), _single_or_tuple(values), _place(parts[equals])
         )
 
-    def conditional(self, parts: list[Expression]) -> Expression:
+    def conditional(self, parts: list[Syntax]) -> Syntax:
         return syntax.Conditional(*parts)
 
-    def chain(self, parts: list[Any]) -> Expression:
+    def chain(self, parts: list[Any]) -> Syntax:
         links = list(zip(["", *map(str, parts[1::2])], parts[::2], strict=True))
         for at in reversed(range(len(links) - 1)):
             operator, base = links[at]
@@ -168,24 +168,24 @@ class _TreeBuilder(Transformer[Token, Any]):
                 links[at : at + 2] = [(operator, syntax.Prefixed(base.operator, power))]
         return syntax.Chain(links[0][1], links[1:])
 
-    def prefixed(self, parts: list[Any]) -> Expression:
+    def prefixed(self, parts: list[Any]) -> Syntax:
         return syntax.Prefixed(str(parts[0]), parts[1])
 
-    def identifier(self, parts: list[Token]) -> Expression:
+    def identifier(self, parts: list[Token]) -> Syntax:
         if parts[0] in ("true", "false"):
             return syntax.Literal(parts[0] == "true")
         return syntax.Identifier(_name(parts[0]), _place(parts[0]))
 
-    def number(self, parts: list[Token]) -> Expression:
+    def number(self, parts: list[Token]) -> Syntax:
         return syntax.Literal(_number(parts[0], parts[0]))
 
-    def numbers(self, parts: list[Token]) -> Expression:
+    def numbers(self, parts: list[Token]) -> Syntax:
         return syntax.Literal([_number(text, parts[0]) for text in parts[0][1:-1].split(",")])
 
-    def string(self, parts: list[Token]) -> Expression:
+    def string(self, parts: list[Token]) -> Syntax:
         return syntax.Literal(_unquoted(parts[0]))
 
-    def invocation(self, parts: list[Any]) -> Expression:
+    def invocation(self, parts: list[Any]) -> Syntax:
         name, generic, *arguments = parts
         positional = [argument for argument in arguments if type(argument) is not tuple]
         keywords = arguments[len(positional) :]
@@ -194,23 +194,23 @@ class _TreeBuilder(Transformer[Token, Any]):
         generic = generic and generic[1:-1].strip()
         return syntax.Invocation(_name(name), generic, positional, keywords, _place(name))
 
-    def keyword(self, parts: list[Any]) -> tuple[str, Expression]:
+    def keyword(self, parts: list[Any]) -> tuple[str, Syntax]:
         return _name(parts[0]), parts[1]
 
-    def parentheses(self, items: list[Expression]) -> Expression:
+    def parentheses(self, items: list[Syntax]) -> Syntax:
         return _single_or_tuple(items)
 
-    def array(self, items: list[Expression]) -> Expression:
+    def array(self, items: list[Syntax]) -> Syntax:
         return syntax.ArrayOf(items)
 
-    def comprehension(self, parts: list[Any]) -> Expression:
+    def comprehension(self, parts: list[Any]) -> Syntax:
         return syntax.Comprehension(*parts)
 
-    def item(self, parts: list[Expression]) -> Expression:
-        return syntax.Item(*parts)
+    def item(self, parts: list[Syntax]) -> Syntax:
+        return syntax.Subscript(*parts)
 
-    def span(self, parts: list[Any]) -> Expression:
-        return syntax.Span(*parts)
+    def span(self, parts: list[Any]) -> Syntax:
+        return syntax.SubscriptRange(*parts)
 
     def body(self, parts: list[Any]) -> list[Any]:
         return parts

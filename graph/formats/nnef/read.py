@@ -20,7 +20,7 @@ from ...ops import Source
 from ...symbolic import Dim
 from . import scan, syntax
 from .arguments import (
-    Call,
+    NnefCall,
     as_datum,
     as_items,
     as_shape,
@@ -30,14 +30,14 @@ from .arguments import (
     generic_dtype,
 )
 from .container import QUANTIZATION_FILE, Container, open_container
-from .draft import Draft
-from .interpreter import Budget, Interpreter, Scope
+from .draft import GraphDraft
+from .interpreter import Budget, Interpreter, Variables
 from .op import OPERATIONS, NnefOp, Opaque, split_inputs
 from .operations.shapes import checked_shape
 from .parser import parse_document, parse_quantization
 from .symbols import Symbols
 from .tensor_file import read_tensor
-from .values import Invalid, Value
+from .values import Invalid, NnefValue
 
 # How the interpreter, inference and numpy refuse arguments that do not fit.
 _REFUSALS = (Invalid, FactError, Undetermined, ArithmeticError, IndexError, ValueError)
@@ -45,7 +45,7 @@ _REFUSALS = (Invalid, FactError, Undetermined, ArithmeticError, IndexError, Valu
 
 def read_nnef(path: Path, lenient: bool = False) -> Graph:
     """The model in a folder, beside a `.nnef` file, or in a tar or tgz archive. Never lenient."""
-    reader = Reader(open_container(path), Draft(), Budget())
+    reader = Reader(open_container(path), GraphDraft(), Budget())
     with np.errstate(all="ignore"):
         outputs = reader.read()
     return reader.draft.graph(reader.inputs(), outputs, reader.document.name)
@@ -54,7 +54,7 @@ def read_nnef(path: Path, lenient: bool = False) -> Graph:
 class Reader:
     """Makes a node for each invocation that the interpreter meets."""
 
-    def __init__(self, files: Container, draft: Draft, budget: Budget) -> None:
+    def __init__(self, files: Container, draft: GraphDraft, budget: Budget) -> None:
         self.files, self.draft, self.symbols = files, draft, Symbols()
         self.file = files.describe(files.graph_file)
         text = files.text(files.graph_file)
@@ -71,7 +71,7 @@ class Reader:
             text = files.text(QUANTIZATION_FILE)
             self.quantised = parse_quantization(text, files.describe(QUANTIZATION_FILE))
             self._quantization_digest = _digest(text.encode())
-        self._special: dict[str, tuple[Sequence[str], Callable[[Call], Value]]] = {
+        self._special: dict[str, tuple[Sequence[str], Callable[[NnefCall], NnefValue]]] = {
             "external": (["shape"], self._external),
             "tract_core_external": (["datum_type", "shape"], self._external),
             "variable": (["shape", "label"], self._variable),
@@ -80,7 +80,7 @@ class Reader:
         }
 
     def read(self) -> dict[str, Wire]:
-        scope: Scope = {}
+        scope: Variables = {}
         self._outer_depth = len(self.interpreter.path)
         with self._placing_errors():
             self.symbols.declare(self.document.extensions, self.interpreter, self.file)
@@ -116,7 +116,7 @@ class Reader:
             return self._special[operation][0]
         return OPERATIONS[operation].parameters if operation in OPERATIONS else None
 
-    def tensor(self, value: Value) -> Wire:
+    def tensor(self, value: NnefValue) -> Wire:
         with self.draft.within(self.interpreter.path) as b:
             return as_tensor(b, value)
 
@@ -128,7 +128,7 @@ class Reader:
     def symbol(self, name: str, declare: bool) -> Dim | None:
         return self.symbols.find(name, declare)
 
-    def invoke(self, call: Call) -> Value:
+    def invoke(self, call: NnefCall) -> NnefValue:
         self.interpreter.budget.spend(5)
         try:
             with suppress(Undetermined):
@@ -140,7 +140,7 @@ class Reader:
         except _REFUSALS as error:
             raise Invalid(f"{call.name}: {error}") from None
 
-    def _operation(self, call: Call) -> Value:
+    def _operation(self, call: NnefCall) -> NnefValue:
         operation, path = OPERATIONS[call.name], self.interpreter.path
         if self._touches_quantised(call):
             return self._opaque(call)
@@ -155,14 +155,14 @@ class Reader:
             op.wire(Builder(), inputs)  # Undetermined, so opaque, if it has a mode that we lack
         return _packed(outputs, operation.gives_array)
 
-    def _touches_quantised(self, call: Call) -> bool:
+    def _touches_quantised(self, call: NnefCall) -> bool:
         if not self.quantised:
             return False
         inputs = split_inputs(call.arguments)[1]
         assigned = self.quantised.intersection(self._own_path[:1])
         return bool(assigned) or any(wire in self.draft.quantised for wire in inputs)
 
-    def _opaque(self, call: Call) -> Value:
+    def _opaque(self, call: NnefCall) -> NnefValue:
         """Equal nodes are taken to do the same, so digests stand for what its arguments omit."""
         label, (attributes, inputs) = call.name, split_inputs(call.arguments)
         fragments = self.document.fragments
@@ -175,7 +175,7 @@ class Reader:
         with self.draft.within(self.interpreter.path) as b:
             return _packed(b.add_node(Opaque(label, attributes, call.results or 1), inputs).outputs)
 
-    def _external(self, call: Call) -> Wire:
+    def _external(self, call: NnefCall) -> Wire:
         name = "_".join(self._own_path)  # inside a fragment, this is the name that tract gives it
         if name in self.sources or (self.draft.nested and self.supplied is None):
             raise Invalid(f"{name!r} cannot be an input here")
@@ -193,7 +193,7 @@ class Reader:
             raise Invalid("the submodel is given too few inputs")
         return self.sources[name]
 
-    def _variable(self, call: Call) -> Wire:
+    def _variable(self, call: NnefCall) -> Wire:
         file, shape = as_string(call["label"]) + ".dat", as_shape(call["shape"])
         try:
             array = self._stored(file)
@@ -210,12 +210,12 @@ class Reader:
                 raise Invalid(f"its shape is {show_dims(shape)}, but {file} holds {stored}")
             return b.const(array.reshape([dim for dim in shape if isinstance(dim, int)]))
 
-    def _scan(self, call: Call) -> Value:
+    def _scan(self, call: NnefCall) -> NnefValue:
         if self._touches_quantised(call):
             return self._opaque(call)
         return _packed(scan.add_scan(call, self.interpreter, self.draft))
 
-    def _submodel(self, call: Call) -> Value:
+    def _submodel(self, call: NnefCall) -> NnefValue:
         """Inlined, like a fragment."""
         inputs = [self.tensor(item) for item in as_items(call["input"])]
         files = self.files.submodel(as_string(call["label"]))
@@ -233,7 +233,7 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-def _packed(wires: Sequence[Wire], as_array: bool = False) -> Value:
+def _packed(wires: Sequence[Wire], as_array: bool = False) -> NnefValue:
     return [*wires] if as_array else wires[0] if len(wires) == 1 else tuple(wires)
 
 

@@ -13,10 +13,10 @@ from ...node import Wire
 from ...ops import AddAxes, Gather, RemoveAxes, Reshape
 from ...symbolic import product
 from . import syntax
-from .arguments import Call, as_int, as_items, as_string
-from .draft import Draft
-from .interpreter import Interpreter, Scope
-from .values import Invalid, Value
+from .arguments import NnefCall, as_int, as_items, as_string
+from .draft import GraphDraft
+from .interpreter import Interpreter, Variables
+from .values import Invalid, NnefValue
 
 PARAMETERS = ("body", "scan", "full", "state", "output", "skip", "reset_every_turn")
 
@@ -46,7 +46,7 @@ class _State(NamedTuple):
 class _Layout:
     """The arguments of a scan, checked against the fragment that is its body."""
 
-    def __init__(self, call: Call, interpreter: Interpreter) -> None:
+    def __init__(self, call: NnefCall, interpreter: Interpreter) -> None:
         name, tensor = as_string(call["body"]), interpreter.target.tensor
         if name not in interpreter.fragments:
             raise Invalid(unknown_name("fragment", name, interpreter.fragments))
@@ -75,7 +75,7 @@ class _Layout:
         ]
 
 
-def add_scan(call: Call, interpreter: Interpreter, draft: Draft) -> list[Wire]:
+def add_scan(call: NnefCall, interpreter: Interpreter, draft: GraphDraft) -> list[Wire]:
     if as_int(call.arguments.get("skip", 0)):
         raise Undetermined("it skips trips, as the scan of a stream does")
     layout = _Layout(call, interpreter)
@@ -103,10 +103,12 @@ def add_scan(call: Call, interpreter: Interpreter, draft: Draft) -> list[Wire]:
         ]
 
 
-def _body(layout: _Layout, chunked: list[Wire], interpreter: Interpreter, draft: Draft) -> Graph:
+def _body(
+    layout: _Layout, chunked: list[Wire], interpreter: Interpreter, draft: GraphDraft
+) -> Graph:
     b, fragment = draft.builder, layout.fragment
     inputs = [b.source(name, x.fact.reshaped(x.fact.shape)) for name, x, _ in layout.states]
-    scope: Scope = {wire.name: wire for wire in inputs}
+    scope: Variables = {wire.name: wire for wire in inputs}
     for (name, _, axis, chunk), x in zip(layout.scanned, chunked, strict=True):
         part = b.source(name, x.fact.reshaped(x.fact.shape[:axis] + x.fact.shape[axis + 1 :]))
         inputs.append(part)
@@ -129,7 +131,7 @@ def _body(layout: _Layout, chunked: list[Wire], interpreter: Interpreter, draft:
     return draft.graph(inputs, outputs, fragment.name)
 
 
-def _rows(call: Call, name: str, width: int) -> list[Sequence[Value]]:
+def _rows(call: NnefCall, name: str, width: int) -> list[Sequence[NnefValue]]:
     rows = [as_items(row) for row in as_items(call[name])]
     if name == "output":  # early versions of tract wrote no chunk here
         rows = [(*row, 1) if len(row) == width - 1 else row for row in rows]
@@ -138,7 +140,7 @@ def _rows(call: Call, name: str, width: int) -> list[Sequence[Value]]:
     return rows
 
 
-def _member(value: Value, among: Sequence[syntax.Parameter]) -> str:
+def _member(value: NnefValue, among: Sequence[syntax.Parameter]) -> str:
     """tract writes the names of its own nodes here, but makes identifiers of them in the body."""
     name, names = as_string(value), [each.name for each in among]
     escaped = "".join(c if c.isalnum() else "_" for c in name)

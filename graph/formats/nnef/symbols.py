@@ -55,7 +55,7 @@ class Symbols:
         self._meanings |= _bounded(map(symbol, self._meanings), claims)
 
 
-def _nonnegatives(assertion: syntax.Expression, interpreter: Interpreter) -> list[Dim]:
+def _nonnegatives(assertion: syntax.Syntax, interpreter: Interpreter) -> list[Dim]:
     """The dims that the assertion claims to be at least 0."""
     rest = assertion.rest if isinstance(assertion, syntax.Chain) else []
     relations = [k for k, (operator, _) in enumerate(rest) if operator in _RELATIONS]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 
-class Place(NamedTuple):
+class TextPosition(NamedTuple):
     line: int
     column: int
 
@@ -19,72 +19,72 @@ class Literal:
 @dataclass(slots=True)
 class Identifier:
     name: str
-    place: Place
+    place: TextPosition
 
 
 @dataclass(slots=True)
 class ArrayOf:
-    items: list[Expression]
+    items: list[Syntax]
 
 
 @dataclass(slots=True)
 class TupleOf:
-    items: list[Expression]
+    items: list[Syntax]
 
 
 @dataclass(slots=True)
 class Prefixed:
     operator: str
-    operand: Expression
+    operand: Syntax
 
 
 @dataclass(slots=True)
 class Chain:
     """`first op operand op operand…` as it is written, before precedence is applied."""
 
-    first: Expression
-    rest: list[tuple[str, Expression]]
+    first: Syntax
+    rest: list[tuple[str, Syntax]]
 
 
 @dataclass(slots=True)
 class Conditional:
-    then: Expression
-    condition: Expression
-    otherwise: Expression
+    then: Syntax
+    condition: Syntax
+    otherwise: Syntax
 
 
 @dataclass(slots=True)
 class Comprehension:
     """Its loops run in step with each other; they do not nest."""
 
-    loops: list[tuple[str, Expression]]
-    condition: Expression | None
-    item: Expression
+    loops: list[tuple[str, Syntax]]
+    condition: Syntax | None
+    item: Syntax
 
 
 @dataclass(slots=True)
-class Item:
-    sequence: Expression
-    index: Expression
+class Subscript:
+    sequence: Syntax
+    index: Syntax
 
 
 @dataclass(slots=True)
-class Span:
-    sequence: Expression
-    start: Expression | None
-    end: Expression | None
+class SubscriptRange:
+    sequence: Syntax
+    start: Syntax | None
+    end: Syntax | None
 
 
 @dataclass(slots=True)
 class Invocation:
     name: str
     generic: str | None
-    positional: list[Expression]
-    keywords: list[tuple[str, Expression]]
-    place: Place
+    positional: list[Syntax]
+    keywords: list[tuple[str, Syntax]]
+    place: TextPosition
 
 
-Expression: TypeAlias = (
+Syntax: TypeAlias = (
     Literal
     | Identifier
     | ArrayOf
@@ -93,24 +93,24 @@ Expression: TypeAlias = (
     | Chain
     | Conditional
     | Comprehension
-    | Item
-    | Span
+    | Subscript
+    | SubscriptRange
     | Invocation
 )
 
 
 @dataclass(slots=True)
 class Assignment:
-    target: Expression
-    value: Expression
-    place: Place
+    target: Syntax
+    value: Syntax
+    place: TextPosition
 
 
 @dataclass(slots=True)
 class Parameter:
     name: str
     is_tensor: bool
-    default: Expression | None
+    default: Syntax | None
 
 
 @dataclass(slots=True)
@@ -126,7 +126,7 @@ class Fragment:
 class Extension:
     name: str
     argument: str
-    place: Place
+    place: TextPosition
 
 
 @dataclass(slots=True)

@@ -11,7 +11,7 @@ import numpy as np
 from ...node import Wire
 from ...symbolic import Dim, Expr
 
-Value: TypeAlias = "bool | Dim | float | str | Wire | list[Value] | tuple[Value, ...]"
+NnefValue: TypeAlias = "bool | Dim | float | str | Wire | list[NnefValue] | tuple[NnefValue, ...]"
 
 MAX_DEPTH = 150
 _MAX_DIM_LENGTH = 400
@@ -21,7 +21,7 @@ class Invalid(Exception):
     """The document breaks a rule of NNEF. The reader adds the place."""
 
 
-def describe(value: Value) -> str:
+def describe(value: NnefValue) -> str:
     match value:
         case Wire():
             return "a tensor"
@@ -33,7 +33,7 @@ def describe(value: Value) -> str:
             return repr(value)[:40]
 
 
-def walk(value: Value) -> Iterator[Value]:
+def walk(value: NnefValue) -> Iterator[NnefValue]:
     """The value and everything inside it, in the order of the text."""
     stack = [(value, 0)]
     while stack:
@@ -45,7 +45,7 @@ def walk(value: Value) -> Iterator[Value]:
             stack += [(item, depth + 1) for item in reversed(value)]
 
 
-def contents(wire: Wire) -> Value | None:
+def contents(wire: Wire) -> NnefValue | None:
     """The wire's elements as nested arrays, if they are known and hold for every input."""
     known = wire.fact.contents
     if known is None or any(isinstance(dim, Expr) and dim.runtime for dim in known.flat):
@@ -98,7 +98,7 @@ _ON_LOGICALS: _Operators = _COMPARISONS | {"&&": operator.and_, "||": operator.o
 _ON_STRINGS: _Operators = _COMPARISONS | {"+": operator.add}
 
 
-def compute(symbol: str, left: Value, right: Value) -> Value | None:
+def compute(symbol: str, left: NnefValue, right: NnefValue) -> NnefValue | None:
     """`left symbol right` for single values, or None if it is an operation on tensors."""
     kinds = {type(left), type(right)}
     if kinds == {bool} and symbol in _ON_LOGICALS:

@@ -1,22 +1,23 @@
 """Arithmetic, logic and casts."""
 
 import re
+from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
 
 from ....builder import Builder
-from ....dtypes import BOOL, DType, accumulator
+from ....dtypes import BOOL, FLOAT32, DType, accumulator
 from ....errors import Undetermined
 from ....expansion import Rules
+from ....facts import Fact
 from ....lowering.activations import is_inf
 from ....node import Wire
-from ....ops import Binary, Cast, Identity, Iff, Unary
+from ....ops import Binary, Cast, Elementwise, Identity, Iff, Unary
 from ....solver import Solver
 from ....traits import Purpose, Trait, Traits, Use
 from ..op import OnnxOp, expansion
 from ..protos import dtype_of
-from .one_to_one import one_to_one
 from .rule_sets import (
     Tensors,
     all_of,
@@ -41,6 +42,24 @@ def _chooses(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
 def _casts(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
     same_shape(s, op, inputs, outputs)
     s.equals(outputs[0].dtype, inputs[1].dtype if inputs[1:] else dtype_of(op["to"]))
+
+
+def one_to_one(
+    op_type: str, core: Elementwise | Callable[[OnnxOp], Elementwise], rules: Rules
+) -> None:
+    """`core` is the op, or makes it from the node's attributes."""
+
+    def made(op: OnnxOp) -> Elementwise:
+        return core if isinstance(core, Elementwise) else core(op)
+
+    def traits(op: OnnxOp, *inputs: Fact) -> Traits:
+        """Without the shapes, those of one element."""
+        scalars = [Fact(fact.known_dtype or FLOAT32, ()) for fact in inputs]
+        return made(op).traits(scalars, scalars[:1])
+
+    @expansion(op_type, rules=rules, traits=traits)
+    def _(b: Builder, op: OnnxOp, *inputs: Wire) -> Wire:
+        return b.add(made(op), *inputs)
 
 
 def _register(names: str, core: type[Unary | Binary], rules: Rules) -> None:

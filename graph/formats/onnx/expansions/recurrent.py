@@ -116,11 +116,13 @@ class _Cell:
         ]
 
 
-Scan = Callable[[_Cell, Wire, State, Sequence[int]], tuple[Wire, State]]
+CellRunner = Callable[[_Cell, Wire, State, Sequence[int]], tuple[Wire, State]]
 """Runs a cell over the projected input. It gives every time's output, and the last state."""
 
 
-def _wire(b: Builder, op: OnnxOp, scan: Scan, steps: int, inputs: Sequence[Wire | None]) -> State:
+def _wire(
+    b: Builder, op: OnnxOp, scan: CellRunner, steps: int, inputs: Sequence[Wire | None]
+) -> State:
     dtype = next(filter(None, inputs)).fact.dtype
     given = [wire and b.cast(wire, accumulator(dtype)) for wire in inputs]
     x, weights, recurrence, bias, *first, peepholes = given + [None] * (7 - len(given))
