@@ -18,6 +18,7 @@ from ...graph.element import (
     Element,
     Fold,
     Lookup,
+    Number,
     Read,
     Regrouped,
     coordinates,
@@ -81,8 +82,9 @@ def positions_read(
             needed = needed if position in places else exists(needed, position, length)
         return needed.substituted(places)
     found = NEVER
-    for read, where, over in _reads(element, needed, ()):
+    for read, guard, over in _reads(element, ALWAYS, ()):
         if read.slot == slot:
+            where = needed & _without_edges(guard, read, before)
             rows = ALWAYS
             for axis, place in enumerate(read.at):
                 if isinstance(place, Lookup):
@@ -107,11 +109,19 @@ def _reads(
         case Choice(limits, then, otherwise):
             inside = Predicate.of([limits])
             yield from _reads(then, where & inside, over)
-            yield from _reads(otherwise, where & ~inside, over)
+            if otherwise and not isinstance(otherwise, Number):
+                yield from _reads(otherwise, where & ~inside, over)
         case Fold(_, variables, term):
             yield from _reads(term, where, over + variables)
         case _:
             pass
+
+
+def _without_edges(guard: Predicate, read: Read, shape: Shape) -> Predicate:
+    """That a read lies within its input goes without saying, and would slow each elimination."""
+    places = ((at, n) for at, n in zip(read.at, shape, strict=True) if isinstance(at, Expr))
+    edges = {edge for at, length in places for edge in (at, length - 1 - at)}
+    return Predicate.of([atom for atom in clause if atom not in edges] for clause in guard.clauses)
 
 
 @lru_cache(maxsize=1024)
@@ -134,7 +144,8 @@ def _inverted(
             distance = (target - place + times * x) * (1 if times > 0 else -1)
             solved[x] = distance // abs(times)
             if (place, free[x]) != (x, length):
-                where &= equal(distance % abs(times), 0) & between(0, solved[x], free[x])
+                where &= equal(distance % abs(times), 0)
+                where &= between(0, distance, abs(times) * (free[x] - 1) + 1)
         elif place != 0:
             where &= equal(target, place)
     found = where.substituted(solved)

@@ -111,14 +111,16 @@ def _may_fail(node: Node[Op], slot: int) -> bool:
     if isinstance(node.op, FileOp):
         mapping = node.op.axes(node.input_facts, node.output.fact)
         return later_integers or not mapping or set(mapping.inputs[slot]) <= {None}
-    critical = any(node.traits.uses_as(slot, each) for each in (Purpose.INDEX, Purpose.DIVISOR))
-    return later_integers and (critical or Trait.POLE in node.traits)
+    critical = (node.traits.uses_as(slot, each) for each in (Purpose.INDEX, Purpose.DIVISOR))
+    return later_integers and (any(critical) or Trait.POLE in node.traits)
 
 
 def _why_whole(node: Node[Op], slot: int, mask: Masking | None) -> str:
     region = node.output.region
-    indices = [use.slot for use in node.traits.uses if use.purpose is Purpose.INDEX]
-    if slot == 0 and any(node.inputs[each].fact.contents is None for each in indices):
+    unknown = (
+        k for k, x in enumerate(node.input_facts) if x.contents is None and is_integer(x.dtype)
+    )
+    if slot == 0 and any(node.traits.uses_as(k, Purpose.INDEX) for k in unknown):
         return "has indices that could name any row"
     if isinstance(node.op, Iff) and slot and mask is None and region is None:
         return "may take this branch at any position"

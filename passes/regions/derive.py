@@ -55,16 +55,15 @@ _GLANCE = 61  # elements of a constant to look at first
 
 def formula_of(graph: Graph, wire: Wire) -> Formula:
     known: dict[Wire, Formula] = graph.analysis(formula_of)
-    stack = [wire]
+    stack = [] if wire in known else [(wire, _element_to_follow(wire))]
     while stack:
-        if (top := stack.pop()) in known:
-            continue
-        element = _element_to_follow(top)
+        top, element = stack[-1]
         inputs = top.node.inputs if element else ()
-        if missing := [each for each in inputs if each not in known]:
-            stack += [top, *missing]
+        if missing := next((each for each in inputs if each not in known), None):
+            stack.append((missing, _element_to_follow(missing)))
         else:
             known[top] = _derive(top, element, [known[each] for each in inputs])
+            stack.pop()
     return known[wire]
 
 
