@@ -7,8 +7,10 @@ from patchstep.graph import Builder, Fact, Graph, Op, Patch, apply
 from patchstep.graph.element import Read
 from patchstep.graph.ops import Binary, Iff, Pad, Slice
 from patchstep.graph.symbolic import coordinate
+from patchstep.passes import optimize
 from patchstep.passes.regions.derive import formula_of
 from support.regions import F32, Trial, with_regions
+from support.text import model
 
 
 class Flip(Op):
@@ -55,3 +57,25 @@ def test_a_patch_and_its_undoing_refresh_the_formulas_below():
     assert formula_of(graph, lower) != before
     graph.undo(delta)
     assert formula_of(graph, lower) == before
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize(
+    ("constant", "op"),
+    [
+        ("int64[2] {1, 2}", "Tile"),
+        ("int64 {1}", "CumSum"),
+        ("int64 {1}", "CumSum<reverse = 1, exclusive = 1>"),
+        ("int64[3, 3] {0, 4, 4, 1, -2, 1, 2, 2, 0}", "GatherElements<axis = 1>"),
+        ("int64[3, 1] {3, 0, -3}", "GatherND"),
+        ("int64[3, 3, 2] {0, 0, 1, 1, 2, 2, 0, 1, 1, 2, 2, 3, 0, 4, 1, 4, 2, 4}", "GatherND"),
+    ],
+)
+def test_regions_and_slices_are_right_for_ops_that_no_pass_names(constant, op, axis):
+    text = f"""g (float[4, 5] x) => (float[?, ?] y)
+        <int64[1] start = {{1}}, int64[1] end = {{2}}, int64[1] axis = {{{axis}}}> {{
+        c = Constant<value = {constant}>()  m = {op}(x, c)  y = Slice(m, start, end, axis) }}"""
+    graph = with_regions(model(text))
+    trial, x = Trial(graph, {}), graph.wire("x")
+    assert not (trial.positions_that_matter(x) & ~trial.demanded(x)).any()
+    assert optimize(model(text)).verdict == "preserved"
