@@ -155,3 +155,9 @@ def test_a_fault_at_sizes_that_are_settled_is_broken():
         y = OP <kernel_shape=[2], strides=[2], ceil_mode=1, auto_pad="VALID"> (x) }"""
     found = verdicts(text.replace("OP", "MaxPool"), text.replace("OP", "AveragePool"))
     assert [verdict for verdict, _ in found] == ["broken"]
+
+
+def test_a_search_is_not_folded_once_its_input_turns_out_to_hold_nan():
+    weights = f"float[5000] low = {{{', '.join(['-1'] * 5000)}}}"
+    text = f"g (int64 n) => (y) <{weights}> {{ nan = Sqrt(low) at = ArgMax(nan) y = Add(at, n) }}"
+    assert "ArgMax" in [node.op.label for node in optimize(model(text)).graph.nodes]
