@@ -9,7 +9,7 @@ import numpy as np
 from ..dtypes import BOOL, FLOAT64, INT64, Array, DType, accumulator, is_float
 from ..element import Apply, Choice, Element, Read, Scalar, bound, coordinates, fold_along
 from ..facts import Fact
-from ..op import Context, Op, Unsettled, show_setting
+from ..op import Context, Op, show_setting
 from ..symbolic import coordinate
 from ..traits import Trait, Traits
 from .scalars import LOG_SOFTMAX, SOFTMAX
@@ -74,11 +74,6 @@ class ArgExtreme(Op):
 
     def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
         return [Fact(INT64, with_dim(inputs[0].shape, self.axis, 1))]
-
-    def unsettled(self, inputs: Sequence[Fact]) -> Unsettled | None:
-        value = inputs[0].value
-        unordered = value is not None and (value != value).any()
-        return Unsettled("runtimes differ on where NaN comes in the order") if unordered else None
 
     def _find(self, x: Array, axis: int = 0) -> Array:
         find = np.argmax if self.kind == "max" else np.argmin

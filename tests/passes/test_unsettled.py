@@ -157,7 +157,7 @@ def test_a_fault_at_sizes_that_are_settled_is_broken():
     assert [verdict for verdict, _ in found] == ["broken"]
 
 
-def test_a_search_is_not_folded_once_its_input_turns_out_to_hold_nan():
+def test_a_search_stays_as_it_came_once_its_input_turns_out_to_hold_nan():
     weights = f"float[5000] low = {{{', '.join(['-1'] * 5000)}}}"
     text = f"g (int64 n) => (y) <{weights}> {{ nan = Sqrt(low) at = ArgMax(nan) y = Add(at, n) }}"
-    assert "ArgMax" in [node.op.label for node in optimize(model(text)).graph.nodes]
+    assert "at = ArgMax (f32[5000])" in listing(optimize(model(text)).graph)
