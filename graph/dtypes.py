@@ -58,3 +58,22 @@ def same_bits(left: Array, right: Array) -> bool:
         bits = f"u{left.dtype.itemsize}"
         left, right = left.view(bits), right.view(bits)
     return bool(np.array_equal(left, right))
+
+
+_FLOAT_DIGITS = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}
+
+
+def digits(dtype: DType) -> int | None:
+    """The binary digits of an ordinary number type; the narrow ones saturate or lack infinity."""
+    if dtype.kind in "biu":
+        return 1 if dtype == BOOL else np.iinfo(dtype).max.bit_length()
+    return _FLOAT_DIGITS.get(dtype.name)
+
+
+def holds_all(wide: DType, narrow: DType) -> bool:
+    have, need = digits(wide), digits(narrow)
+    if have is None or need is None or have < need:
+        return False
+    if is_float(narrow):
+        return is_float(wide) and wide.itemsize > narrow.itemsize
+    return narrow.kind != "i" or wide.kind not in "bu"

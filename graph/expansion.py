@@ -19,6 +19,7 @@ from .evaluator import run_node, run_nodes, schedule
 from .facts import Fact, Outline
 from .node import Node, Wire
 from .op import Context, Op, guessed_traits
+from .requirements import Requirement
 from .solver import Solver, Tensor
 from .symbolic import typical_value
 from .traits import OF_ALL_PARTS, OF_ANY_PART, Purpose, Trait, Traits, Use, combined, counting
@@ -52,7 +53,7 @@ class Kernel:
 
     `facts(op, *facts)` describes its outputs, and may raise Undetermined. Both give one result,
     or a tuple of which the node takes as many as it has outputs. `axes(op, output, *facts)`
-    gives its axes mapping.
+    gives its axes mapping, and `requires(op, *facts)` what it needs of the sizes.
     """
 
     run: Callable[..., Any]
@@ -60,6 +61,7 @@ class Kernel:
     axes: Callable[..., AxesMapping | None] | None = None
     pure: bool = True
     traits: Declared = _NO_TRAITS
+    requires: Callable[..., list[Requirement]] | None = None
 
 
 class FileOp(Op):
@@ -166,6 +168,12 @@ class FileOp(Op):
         mapping = self.kernel.axes(self, output, *self.arguments(inputs))
         return mapping and opaque(self, mapping, inputs, output)
 
+    def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
+        if not self.unsettled(inputs) and (wired := self.wired(inputs)):
+            return wired.requirements
+        declared = self.kernel and self.kernel.requires
+        return declared(self, *self.arguments(inputs)) if declared else []
+
     def wired(self, inputs: Sequence[Fact]) -> Wired | None:
         """Its expansion, if that can be wired. It is cached, and so does not see weights."""
         return _wired(self, self.expansion, Outline(inputs), False) if self.expansion else None
@@ -269,6 +277,17 @@ class Wired:
             flags &= OF_ALL_PARTS | OF_ANY_PART | Trait.QUANTIZES | Trait.DEQUANTIZES
         terms = max((each.terms for each in inner), key=typical_value, default=1)
         return Traits(flags, tuple(uses), terms, sum(each.operations for each in inner))
+
+    @cached_property
+    def requirements(self) -> list[Requirement]:
+        return [each for node in self.nodes for each in requirements_of(node)]
+
+
+def requirements_of(node: Node[Op]) -> list[Requirement]:
+    """What the node needs of the sizes, as far as that is known."""
+    with suppress(Undetermined, *CONFLICTS):
+        return node.op.requires(node.input_facts, node.output.fact) if node.inputs else []
+    return []
 
 
 @lru_cache(maxsize=8192)

@@ -7,7 +7,9 @@ from .facts import Fact
 from .graph import Graph
 from .node import Node, Wire
 from .op import Op
+from .patch import Patch
 from .region import Region
+from .rewrite import Site
 
 
 class GraphView:
@@ -79,3 +81,25 @@ def rewound(graph: Graph, deltas: Sequence[Delta]) -> tuple[Graph, dict[Wire, Wi
     view = GraphView(graph)
     view.undo(deltas)
     return view.copy()
+
+
+def site_of(view: GraphView, delta: Delta) -> Site:
+    """The delta that comes next, as a patch for a copy of the graph. The view moves past it."""
+    before, twins = view.copy()
+    view.redo([delta])
+    later = view.copy()[1]
+    copies = {later[wire]: twin for wire, twin in twins.items() if wire in later}
+    patch = Patch()
+    patch.nodes = [later[node.output].node.twin(copies) for node in delta.added]
+
+    def copy(wire: Wire) -> Wire:
+        return twins.get(wire) or copies[later[wire]]
+
+    patch.shunts = {twins[old]: copy(new) for old, new in delta.shunts.items() if new in later}
+    patch.inputs = delta.inputs and list(map(copy, delta.inputs.after))
+    patch.outputs = delta.outputs and {name: copy(w) for name, w in delta.outputs.after.items()}
+    patch.regions = {
+        copy(wire): region for wire, (_, region) in delta.regions.items() if wire in later
+    }
+    patch.forced = True
+    return Site(before, patch)

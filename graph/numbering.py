@@ -52,6 +52,10 @@ class Numbering:
                 self._add(node)
         return self._numbers[wire]
 
+    def alias(self, wire: Wire, other: Wire) -> None:
+        """Take the wire to hold what the other one does."""
+        self._numbers[wire] = self[other]
+
     def leader(self, wire: Wire) -> Wire:
         return self.leaders[self[wire]]
 

@@ -14,6 +14,7 @@ from .dtypes import Array, is_float, same_bits
 from .element import Element, axes_of, traits_of
 from .errors import EvaluationError, Unsupported
 from .facts import Fact
+from .requirements import Requirement
 from .symbolic import Dim, Expr, Symbol, value_of
 from .traits import Trait, Traits
 
@@ -79,6 +80,10 @@ class Op:
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element | None:
         """What one element of its only output is, if that can be said."""
         return None
+
+    def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
+        """What must hold of symbolic sizes for it to run."""
+        return []
 
     def axes(self, inputs: Sequence[Fact], output: Fact) -> AxesMapping | None:
         element = self.element(inputs, output)

@@ -41,6 +41,7 @@ class Patch(Builder):
         self.inputs: Sequence[Wire] | None = None  # a new interface, for a replayed difference
         self.outputs: Mapping[str, Wire] | None = None
         self.forced = False  # commit even if dtypes or shapes change, for the checker to judge
+        self.lowers = False  # it is a file op's expansion, which only a run can check
         self.explanation = ""
         self.detail: object = None  # plain data for the picture of this mechanism
         self.inner: InnerPatch | None = None
@@ -101,7 +102,7 @@ class Patch(Builder):
         copy.regions = {twin(wire): region for wire, region in self.regions.items()}
         copy.inputs = self.inputs and [twin(wire) for wire in self.inputs]
         copy.outputs = self.outputs and {name: twin(w) for name, w in self.outputs.items()}
-        copy.forced, copy.inner = self.forced, self.inner
+        copy.forced, copy.lowers, copy.inner = self.forced, self.lowers, self.inner
         return copy
 
     @property

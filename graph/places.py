@@ -3,7 +3,19 @@
 from functools import lru_cache
 from itertools import pairwise
 
-from .symbolic import NEVER, Dim, Shape, Symbol, coordinate, dim_min, equal, product, within
+from .symbolic import (
+    NEVER,
+    Dim,
+    Shape,
+    Symbol,
+    coordinate,
+    dim_min,
+    equal,
+    product,
+    substitute,
+    symbol,
+    within,
+)
 
 Places = dict[Symbol, Dim]
 
@@ -34,17 +46,30 @@ def may_stretch(length: Dim, to: Dim) -> bool:
 
 
 @lru_cache(maxsize=1024)
+def regroupings(shape: Shape, to: Shape) -> list[tuple[list[int], list[int]]]:
+    """The runs of axes that a reshape turns into each other, without those of length 1.
+
+    It is asked only about an element that exists, so each length is at least 1. That sees through
+    a Reshape in which a 0 would copy another length.
+    """
+    lengths = (dim for dim in (*shape, *to) if isinstance(dim, Symbol) and not dim.runtime)
+    filled: Places = {dim: symbol(dim.name, 1) for dim in lengths}
+    shape, to = (tuple(substitute(dim, filled) for dim in each) for each in (shape, to))
+    old, new = ([axis for axis, length in enumerate(s) if length != 1] for s in (shape, to))
+    ends = {product(to[axis] for axis in new[:count]): count for count in range(1, len(new))}
+    sizes = ((count, product(shape[axis] for axis in old[:count])) for count in range(1, len(old)))
+    inner = [(count, ends[size]) for count, size in sizes if size != 0 and size in ends]
+    cuts = pairwise([(0, 0), *inner, (len(old), len(new))])
+    return [(old[a:c], new[b:d]) for (a, b), (c, d) in cuts if old]
+
+
+@lru_cache(maxsize=1024)
 def regrouped(shape: Shape, to: Shape) -> Places:
     """Where each element of the reshaped tensor was. Axes with symbolic strides are left out."""
     places: Places = {coordinate(axis): 0 for axis, length in enumerate(shape) if length == 1}
     if 0 in shape or 0 in to:
         return places
-    old, new = ([axis for axis, length in enumerate(s) if length != 1] for s in (shape, to))
-    ends = {product(to[axis] for axis in new[:count]): count for count in range(len(new) + 1)}
-    sizes = (product(shape[axis] for axis in old[:count]) for count in range(len(old) + 1))
-    cuts = [(count, ends[size]) for count, size in enumerate(sizes) if size in ends]
-    for (old_start, new_start), (old_end, new_end) in pairwise(cuts):
-        olds, news = old[old_start:old_end], new[new_start:new_end]
+    for olds, news in regroupings(shape, to):
         inner = [shape[axis] for axis in olds[1:]] + [to[axis] for axis in news[1:]]
         if not all(isinstance(length, int) for length in inner):
             continue

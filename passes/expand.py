@@ -65,6 +65,7 @@ def _lowered(
     for fact, wire in zip(inferred, wired, strict=True):
         if fact.contradicts(wire.fact):
             raise FactError(f"the rules of {node.op.label} give {fact}, its wiring {wire.fact}")
+    patch.lowers = True
     if len(patch.nodes) == 1:
         patch.nodes[0].name = node.name
     return patch.shunt_node(node, wired).because(

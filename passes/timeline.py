@@ -47,7 +47,7 @@ class Timeline:
         verdicts = {step.verdict for step in self.steps}
         if Verdict.BROKEN in verdicts:
             return "broken"
-        return "unchecked" if Verdict.UNCHECKED in verdicts or not self.checker else "preserved"
+        return "preserved" if self.checker and all(x.preserves for x in verdicts) else "unchecked"
 
     @property
     def first_broken(self) -> Step | None:
@@ -60,12 +60,12 @@ class Timeline:
         return self._record(origin, patch.explanation, judgement, [delta], patch.detail)
 
     def attempt(self, origin: Origin, patch: Patch) -> Step | None:
-        """Commit the patch unless it is broken, for a caller that has another one to try."""
+        """Commit the patch unless it is broken or doubtful, for a caller with another to try."""
         if not self.checker:
             return self.commit(origin, patch)
         self._make_room()
-        delta, judgement = self.checker.apply(patch, unless_broken=True)
-        if judgement.verdict == Verdict.BROKEN:
+        delta, judgement = self.checker.apply(patch, unless_faulty=True)
+        if delta is None:
             return None
         return self._record(origin, patch.explanation, judgement, [delta], patch.detail)
 
@@ -148,7 +148,9 @@ class Timeline:
 
     def _apply(self, patch: Patch) -> tuple[Delta, Judgement]:
         if self.checker:
-            return self.checker.apply(patch)
+            delta, judgement = self.checker.apply(patch)
+            assert delta
+            return delta, judgement
         return apply(self.graph, patch), NOT_CHECKED
 
     def _record(

@@ -36,9 +36,7 @@ def write_model(
     `join` they become the timeline's next steps. Raises InputError if the graph cannot be written.
     """
     start = timeline.position if at is None else at
-    sound = all(
-        step.verdict.severity < Verdict.UNCHECKED.severity for step in timeline.steps[:start]
-    )
+    sound = all(step.verdict.preserves for step in timeline.steps[:start])
     # Any other step may have changed the outputs, which would be no fault of the file.
     original = timeline.original if sound else timeline.graph_at(start)[0]
     if join:

@@ -23,7 +23,7 @@ def idle_notes(plan: Plan, timeline: Timeline) -> list[str]:
 
 
 def limiting_notes(timeline: Timeline) -> list[str]:
-    notes = [*timeline.notes, *(timeline.checker.notes if timeline.checker else ())]
+    notes = timeline.notes
     if timeline.halted:
         taken = count(timeline.stop_after or 0, "step")
         return [f"--stop-after cut the run after {taken}; the rest was not checked", *notes]

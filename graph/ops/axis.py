@@ -10,6 +10,7 @@ from ..element import Element, Read, Regrouped, broadcast_read, coordinates
 from ..errors import FactError
 from ..facts import Fact, broadcast_shapes, show_dims
 from ..op import Context, Op, Rearrangement, show_setting
+from ..requirements import Requirement, ascending, equal_dims, stretching
 from ..symbolic import Shape, coordinate, product, provably_differ
 
 
@@ -46,6 +47,9 @@ class RemoveAxes(Rearrangement):
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         return [inputs[0].squeeze(self.at)]
+
+    def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
+        return equal_dims((inputs[0].shape[axis] for axis in self.at), [1] * len(self.at))
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         kept = iter(coordinates(output.rank))
@@ -85,6 +89,12 @@ class Reshape(Rearrangement):
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         return [inputs[0].reshape(context.shape(self.shape))]
 
+    def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
+        return [
+            *equal_dims([inputs[0].size], [output.size]),
+            *(x for n in self.shape for x in ascending(0, n)),
+        ]
+
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         return Regrouped()
 
@@ -109,6 +119,9 @@ class Broadcast(Rearrangement):
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         return [np.broadcast_to(inputs[0], context.shape(self.shape))]
+
+    def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
+        return stretching(inputs[0].shape, self.shape)
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         return broadcast_read(0, inputs[0].shape, self.shape)

@@ -14,6 +14,7 @@ from ..element import Apply, Choice, Element, Fold, Number, Read, bound
 from ..errors import FactError
 from ..facts import Fact, common_dtype
 from ..op import Context, Op
+from ..requirements import Requirement, ascending, equal_dims
 from ..symbolic import Dim, Symbol, coordinate, dim_max, product, provably_differ, provably_lt
 from ..traits import Trait, Traits
 from .scalars import BINARY
@@ -81,6 +82,10 @@ class Conv(Convolution):
             np.matmul(weights, columns, target.reshape(len(samples), *weights.shape[:2], count))
         return [_biased(result, bias).astype(inputs[0].dtype, copy=False)]
 
+    def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
+        channels = equal_dims(inputs[0].shape[1:2], [inputs[1].shape[1] * self.groups])
+        return [*channels, *(each for length in output.shape[2:] for each in ascending(1, length))]
+
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         share = inputs[1].shape[1]
         x = self.window_read(inputs[0], self._group(output) * share + bound(1), Number(0))
@@ -144,6 +149,10 @@ class ConvTranspose(Convolution):
                 target = result[(slice(samples.start, samples.stop), ..., *targets)]
                 target += columns[(..., *offsets, *sources)]
         return [_biased(result, bias).astype(inputs[0].dtype, copy=False)]
+
+    def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
+        channels = equal_dims(inputs[0].shape[1:2], inputs[1].shape[:1])
+        return [*channels, *(each for length in output.shape[2:] for each in ascending(0, length))]
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         """It sums over all places of the input, but for those that land elsewhere."""

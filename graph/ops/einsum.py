@@ -12,6 +12,7 @@ from ..errors import FactError
 from ..facts import Fact, common_dtype
 from ..op import Context, Op
 from ..places import stretched_position
+from ..requirements import Requirement, stretching
 from ..symbolic import Dim, broadcast_dim
 from .scalars import BINARY
 
@@ -72,6 +73,11 @@ class EinSum(Op):
         result = a @ b
         result = result.reshape(result.shape[:lead] + row_shape + column_shape)
         return result.transpose([(batch + rows + columns).index(c) for c in self.result])
+
+    def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
+        lengths = self._lengths(inputs)
+        shapes = (tuple(lengths[c] for c in letters) for letters in self.operands)
+        return [x for f, to in zip(inputs, shapes, strict=True) for x in stretching(f.shape, to)]
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         lengths = self._lengths(inputs)

@@ -10,6 +10,7 @@ from ..dtypes import BOOL, Array, DType, accumulator, is_float, short_name
 from ..element import Apply, Element, Scalar, broadcast_read
 from ..facts import Fact, broadcast_shapes, common_dtype
 from ..op import Context, Op
+from ..requirements import Requirement, stretching
 from ..symbolic import Dim, bounds, dim_max, dim_min, provably_differ, provably_le, provably_lt
 from .scalars import BINARY, CHOOSE, COMPARISONS, UNARY, conversion
 
@@ -18,6 +19,9 @@ class Elementwise(Op):
     def scalar(self, inputs: Sequence[Fact]) -> Scalar | None:
         """The function at each position, or None for the identity."""
         return None
+
+    def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
+        return [each for fact in inputs for each in stretching(fact.shape, output.shape)]
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         reads = tuple(broadcast_read(k, fact.shape, output.shape) for k, fact in enumerate(inputs))

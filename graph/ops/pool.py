@@ -16,6 +16,7 @@ from ..dtypes import Array, accumulator
 from ..element import Element, Fold, Number
 from ..facts import Fact
 from ..op import Context
+from ..requirements import Requirement, ascending
 from ..symbolic import coordinate
 from .reduce import extremes
 from .windows import Window, Windowed, patches
@@ -51,6 +52,9 @@ class Pool(Windowed):
             fold = _by_elements if window.size <= _SHORT_WINDOW else _by_runs
             x = fold(combine, x, neutral, axis, window, count)
         return x
+
+    def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
+        return [each for length in output.shape[2:] for each in ascending(1, length)]
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         term = self.window_read(inputs[0], coordinate(1), Number(0) if self.count_pads else None)

@@ -13,6 +13,7 @@ from ..element import Choice, Element, Read, coordinates, in_ranges
 from ..errors import EvaluationError, FactError, TooLarge
 from ..facts import Fact, common_dtype, show_dims
 from ..op import Context, Op, Rearrangement
+from ..requirements import Requirement, ascending, equal_dims
 from ..symbolic import (
     Dim,
     Shape,
@@ -65,6 +66,9 @@ class Slice(Rearrangement):
             raise EvaluationError(f"{start}:{end} is not within {inputs[0].shape[self.axis]}")
         return [inputs[0][(slice(None),) * self.axis + (slice(start, end),)]]
 
+    def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
+        return ascending(0, self.start, self.end, inputs[0].shape[self.axis])
+
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         return _moved(0, output, self.axis, coordinate(self.axis) + self.start)
 
@@ -111,6 +115,10 @@ class Concat(Rearrangement):
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         return [np.concatenate(inputs, self.axis)]
+
+    def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
+        aligned = (with_dim(fact.shape, self.axis, output.shape[self.axis]) for fact in inputs)
+        return [each for shape in aligned for each in equal_dims(shape, output.shape)]
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         position = coordinate(self.axis)
@@ -186,6 +194,11 @@ class Pad(Op):
             mode: Any = self.mode
             return [np.pad(x, widths, mode)]
         return [padded(x, widths, fill.reshape(()))]
+
+    def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
+        copied = zip(inputs[0].shape, self.widths, strict=True) if self.mode != "constant" else ()
+        found = [each for pair in self.widths for width in pair for each in ascending(0, width)]
+        return found + [x for n, pair in copied for x in ascending(dim_min(sum(pair), 1), n)]
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         inside: list[Dim] = []

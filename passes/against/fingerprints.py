@@ -18,7 +18,7 @@ import numpy as np
 from ...graph import Wire
 from ...graph.dtypes import Array, is_float
 from ..check.rounding import precision
-from ..check.values import Value, glimpse, is_array
+from ..check.values import Value, is_array, subsample
 
 _LARGEST = 1e150
 _MAX_NEIGHBOURS = 12
@@ -43,7 +43,7 @@ class Fingerprint:
     def __init__(self, array: Array) -> None:
         self.dtype = array.dtype
         self.layout: Hashable = array.dtype, array.shape
-        points = glimpse(array).astype(np.float64)
+        points = subsample(array).astype(np.float64)
         if not np.isfinite(points.sum()):
             points = np.nan_to_num(points, nan=_LARGEST / 3).clip(-_LARGEST, _LARGEST)
         self.points = points

@@ -1,9 +1,10 @@
 """Whether a patch preserves the model's outputs."""
 
-from .bank import ordinary_sample
+from ..prove import Strength
 from .checker import Checker
-from .inspection import before_and_after, values_on
-from .samples import Sample, Sampling
+from .inspection import values_on
+from .pool import ordinary_sample
+from .sampling import Sample, Sampling
 from .verdict import Judgement, Verdict, Witness
 
 __all__ = [
@@ -11,9 +12,9 @@ __all__ = [
     "Judgement",
     "Sample",
     "Sampling",
+    "Strength",
     "Verdict",
     "Witness",
-    "before_and_after",
     "ordinary_sample",
     "values_on",
 ]

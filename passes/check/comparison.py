@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from ...graph import EvaluationError, FileOp, Graph, Node, Op
 from ...graph.errors import TooLarge, Unsupported
 from .examination import real_differences
-from .findings import Difference, Finding
+from .findings import Difference, SampleFinding
+from .propagation import Arrival
+from .reference import by_reference
 from .rounding import relative_error
-from .samples import Sample
-from .spread import Arrival
-from .trace import Shelf, Trace
-from .truth import by_reference
+from .sampling import Sample
+from .trace import Trace, ValueCache
 from .values import Value, identical
 from .verdict import Verdict
 
 
 class _ReferenceTrace(Trace):
     def __init__(self, sample: Sample) -> None:
-        super().__init__(sample, 8 << 30, Shelf(0), None)
+        super().__init__(sample, 8 << 30, ValueCache(0), None)
 
     def _compute(self, node: Node[Op], inputs: Sequence[Value]) -> Sequence[Value]:
         defined = isinstance(node.op, FileOp) and node.op.pure
@@ -25,7 +25,7 @@ class _ReferenceTrace(Trace):
         return results or super()._compute(node, inputs)
 
 
-def compare(before: Graph, after: Graph, sample: Sample) -> Finding:
+def compare(before: Graph, after: Graph, sample: Sample) -> SampleFinding:
     trace = _ReferenceTrace(sample)
     olds = trace.attempt(list(before.outputs.values()))
     news = _ReferenceTrace(sample).attempt([after.outputs[name] for name in before.outputs])
@@ -33,16 +33,16 @@ def compare(before: Graph, after: Graph, sample: Sample) -> Finding:
     for name, _, old, new in arrivals:
         if isinstance(old, EvaluationError) or isinstance(new, Unsupported | TooLarge):
             error = old if isinstance(old, EvaluationError) else new
-            return Finding(trace, Verdict.UNCHECKED, str(error), obstacle=error)
+            return SampleFinding(trace, Verdict.UNCHECKED, str(error), obstacle=error)
         if isinstance(new, EvaluationError):
             start = Difference(name, None, "a value", "an error")
             reason = f"it rejects an input that the original accepts: {new}"
-            return Finding(trace, Verdict.BROKEN, reason, start, (name,))
+            return SampleFinding(trace, Verdict.BROKEN, reason, start, (name,))
     if all(map(identical, olds, news)):
-        return Finding(trace, Verdict.EXACT)
+        return SampleFinding(trace, Verdict.EXACT)
     error = max(map(relative_error, olds, news))
     inside = [node for node in before.nodes if node.is_operation]
     if outputs := real_differences(arrivals, inside, trace):
         start = next(iter(outputs.values()))
-        return Finding(trace, Verdict.BROKEN, str(start), start, tuple(outputs), error=error)
-    return Finding(trace, Verdict.CLOSE, error=error)
+        return SampleFinding(trace, Verdict.BROKEN, str(start), start, tuple(outputs), error=error)
+    return SampleFinding(trace, Verdict.CLOSE, error=error)

@@ -1,28 +1,40 @@
-"""What one sample says about one patch."""
+"""What one sample of the model says about one patch."""
 
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 
-from ...graph import Delta, EvaluationError, Graph, Node, Op
+from ...graph import EvaluationError, Fact, FileOp, Node, Op, Wire
 from ...graph.dtypes import Array
 from ...graph.errors import TooLarge, Unsupported
+from ...graph.evaluator import schedule
+from ...graph.node import unsettled_among
+from ...graph.rewrite import Rewrite, Site
 from ..wording import listed
-from .cut import Cut
-from .findings import Difference, Finding, difference_at, outputs_below
-from .rounding import slight_error
-from .sides import Change, Sides
-from .spread import Arrival, Spread, is_nothing, is_rounding, way_to_brittle
+from .findings import Difference, SampleFinding, difference_at, outputs_below
+from .propagation import (
+    Arrival,
+    DiffPropagation,
+    is_nothing,
+    is_rounding,
+    only_poles,
+    way_to_brittle,
+)
+from .reference import Float64Reference
+from .rounding import plain_excess, relative_error, slight_error
+from .sides import Sides, WireChange
 from .trace import Trace
-from .traits import is_steep
-from .truth import Truth
 from .values import Value, computable, holds_floats, identical, same_layout
 from .verdict import Verdict
 
 HORIZON = 40
 """How many nodes below a patch are searched for one that rounding could flip."""
+
+_COSTLY = 0.02  # estimated seconds for a sample, past which a plain difference needs no float64 run
 
 
 def real_differences(
@@ -33,127 +45,213 @@ def real_differences(
     rounded: Container[Node[Op]] | None = None,
 ) -> dict[str, Difference]:
     """The outputs that differ by more than the rounding of the nodes inside explains."""
-    doubtful = [each for each in arrivals if slight_error(each.old, each.new, 1) is None]
-    comparable = [each.wire for each in doubtful if same_layout(each.old, each.new)]
-    truth = Truth(comparable, inside, trace, lowered, rounded=rounded)
-    found: dict[str, Difference] = {}
-    for name, wire, old, new in doubtful:
-        if not same_layout(old, new):
-            found[name] = difference_at(name, old, new, None)
-        elif excess := truth.excess(wire, old, new):
-            found[name] = difference_at(name, old, new, excess)
+    unclear = [each for each in arrivals if slight_error(each.old, each.new, 1) is None]
+    found = {
+        name: difference_at(name, old, new, excess)
+        for name, _, old, new in unclear
+        for excess in [plain_excess(old, new) if trace.spent > _COSTLY else None]
+        if excess or not same_layout(old, new)
+    }
+    if unclear and not found:
+        wires = [each.wire for each in unclear]
+        reference = Float64Reference(wires, inside, trace.get, trace, lowered, rounded)
+        for name, wire, old, new in unclear:
+            if excess := reference.excess(wire, old, new):
+                found[name] = difference_at(name, old, new, excess)
     return found
 
 
-class Examination:
-    """One committed patch. It must be used inside `as_before(delta)`."""
+def lowered_nodes(site: Site, rewrite: Rewrite) -> frozenset[Node[Op]]:
+    """Where a patch goes from a file's ops to core ops or back, the file's are judged apart."""
+    changed = {node for node in (*site.replaced, *site.delta.added) if node.is_operation}
+    in_format = {node for node in changed if isinstance(node.op, FileOp)}
+    if in_format == changed and any(node.is_operation for node in site.delta.added):
+        return frozenset()
+    return frozenset(
+        node
+        for node in rewrite.nodes
+        if node.op.pure and rewrite.originals[node.output].node in in_format
+    )
 
-    def __init__(self, graph: Graph, delta: Delta, cut: Cut, horizon: float = HORIZON) -> None:
-        self._graph, self._delta, self._cut, self._horizon = graph, delta, cut, horizon
+
+class Examination:
+    """One patch, before it is applied."""
+
+    def __init__(self, site: Site, horizon: float = HORIZON) -> None:
+        self._site, self._rewrite, self._horizon = site, site.rewrite, horizon
+        self.lowered = lowered_nodes(site, site.rewrite)
         self._ways: dict[bool, set[Node[Op]]] = {}
 
-    def on(self, trace: Trace) -> Finding:
+    def on(self, trace: Trace) -> SampleFinding:
+        originals = self._rewrite.originals
         try:
-            sides = Sides(self._cut, trace)
+            taps = {wire: trace.get(originals[wire]) for wire in self._rewrite.taps}
+            sides = Sides(self._rewrite, taps, trace, self.lowered)
             finding = self._judge(sides, trace)
         except EvaluationError as error:
-            return Finding(trace, Verdict.UNCHECKED, str(error), obstacle=error)
+            return SampleFinding(trace, Verdict.UNCHECKED, str(error), obstacle=error)
         finding.error, finding.unreferenced = sides.error, sides.unreferenced
-        finding.new = sides.new
-        return finding
+        finding.values = {originals[wire]: value for wire, value in sides.values.items()}
+        return self._unless_unsettled(finding) if self._site.patch.forced else finding
 
-    def _judge(self, sides: Sides, trace: Trace) -> Finding:
+    def _in_graph(self, changes: Iterable[WireChange]) -> list[WireChange]:
+        originals = self._rewrite.originals
+        return [WireChange(originals[a], originals[b], old, new) for a, b, old, new in changes]
+
+    def _graph_nodes(self, nodes: Iterable[Node[Op]]) -> set[Node[Op]]:
+        return {self._rewrite.originals[node.output].node for node in nodes}
+
+    def _judge(self, sides: Sides, trace: Trace) -> SampleFinding:
         if sides.refusal:
-            start = Difference(self._cut.pairs[0][0].name, None, "a value", "an error")
+            start = Difference(self._rewrite.pairs[0][0].name, None, "a value", "an error")
             return self._refused(trace, sides.refusal, start)
         if difference := sides.difference():
-            return self._followed(sides, trace, difference)
+            return self._followed(self._in_graph(sides.changes), trace, difference)
         if silence := sides.silence:
-            return Finding(trace, Verdict.UNCHECKED, silence=silence)
+            return SampleFinding(trace, Verdict.UNCHECKED, silence=silence)
         if not sides.changes:
-            return Finding(trace, Verdict.EXACT)
-        try:
-            return self._flipped(sides, trace) or Finding(trace, Verdict.CLOSE)
-        except (Unsupported, TooLarge):
-            return Finding(trace, Verdict.CLOSE)
+            return SampleFinding(trace, Verdict.EXACT)
+        with suppress(Unsupported, TooLarge):
+            if flipped := self._flipped(sides, trace):
+                return flipped
+        return SampleFinding(trace, Verdict.CLOSE)
 
-    def _followed(self, sides: Sides, trace: Trace, start: Difference) -> Finding:
+    def _followed(
+        self, changes: Sequence[WireChange], trace: Trace, start: Difference
+    ) -> SampleFinding:
         """An inner wire differs, which is a fault only if an output does."""
-        coarse = all(holds_floats(each.old) and each.old.itemsize < 4 for each in sides.changes)
-        spread = Spread(self._graph, self._delta, trace, is_nothing if coarse else is_rounding)
-        spread.follow(sides.changes)
-        if spread.refusal:
-            return self._refused(trace, spread.refusal, start)
-        outputs = self._harm(spread, trace)
+        coarse = all(holds_floats(each.old) and each.old.itemsize < 4 for each in changes)
+        below = DiffPropagation(self._site, trace, is_nothing if coarse else is_rounding).follow(
+            changes
+        )
+        if below.refusal:
+            return self._refused(trace, below.refusal, start)
+        outputs = self._harm(below.arrivals, below, trace)
         if coarse and not outputs:
-            outputs = self._drowned_harm(spread, trace, sides.changes)
-        if not outputs and spread.obstacle:
-            raise spread.obstacle
+            outputs = self._harm_in_float64(below, trace, changes)
+        if not outputs and below.obstacle:
+            raise below.obstacle
         if not outputs:
-            stale = [wire for node in spread.visited for wire in node.outputs]
-            return Finding(trace, Verdict.MASKED, f"{start}, but no output changes", stale=stale)
+            stale = [wire for node in below.visited for wire in node.outputs]
+            return SampleFinding(
+                trace, Verdict.MASKED, f"{start}, but no output changes", stale=stale
+            )
         reason = str(start) if start.wire in outputs else _reaching(start, outputs)
-        lost = list(filter(_draws, self._delta.removed))
-        if len(lost) > sum(map(_draws, self._delta.added)):
-            reason = f"the random draw of {lost[0]} is lost: {reason}"
-        return Finding(trace, Verdict.BROKEN, reason, start, tuple(outputs))
+        lost = list(filter(_draws, self._site.doomed))
+        if len(lost) > sum(map(_draws, self._site.delta.added)):
+            reason = f"the random draw of {lost[-1]} is lost: {reason}"
+        harm = max(
+            relative_error(old, new) if same_layout(old, new) else 1
+            for *_, old, new in below.arrivals
+        )
+        return SampleFinding(trace, Verdict.BROKEN, reason, start, tuple(outputs), harm=harm or 1)
 
-    def _harm(self, spread: Spread, trace: Trace) -> dict[str, Difference]:
-        inside = (*self._cut.old, *spread.visited)
-        return real_differences(spread.arrivals, inside, trace, self._cut.lowered)
+    def _harm(
+        self,
+        arrivals: Sequence[Arrival],
+        below: DiffPropagation,
+        trace: Trace,
+        all_round: bool = True,
+    ) -> dict[str, Difference]:
+        old, lowered = self._graph_nodes(self._rewrite.old), self._graph_nodes(self.lowered)
+        return real_differences(
+            arrivals, (*old, *below.visited), trace, lowered, None if all_round else old
+        )
 
-    def _drowned_harm(
-        self, spread: Spread, trace: Trace, changes: Sequence[Change]
+    def _harm_in_float64(
+        self, below: DiffPropagation, trace: Trace, changes: Sequence[WireChange]
     ) -> dict[str, Difference]:
         """In float16 the rounding below a patch can drown a fault, so follow it in float64 too."""
-        arrivals = [each for each in spread.arrivals if holds_floats(each.old)]
-        wires = [each.wire for each in arrivals]
-        old = Truth(wires, spread.visited, trace, given={c.before: c.old for c in changes}).values
-        new = Truth(wires, spread.visited, trace, given={c.before: c.new for c in changes}).values
+        arrivals = [each for each in below.arrivals if holds_floats(each.old)]
+
+        def outputs(given: dict[Wire, Value]) -> dict[Wire, Value]:
+            def read(wire: Wire) -> Value:
+                return given[wire] if wire in given else trace.get(wire)
+
+            return Float64Reference(
+                [each.wire for each in arrivals], below.visited, read, trace
+            ).values
+
+        old, new = (
+            outputs({c.before: c.old for c in changes}),
+            outputs({c.before: c.new for c in changes}),
+        )
         calm = [
             Arrival(name, wire, old[wire].astype(native.dtype), new[wire].astype(native.dtype))
             for name, wire, native, _ in (arrivals if old and new else ())
         ]
-        inside = (*self._cut.old, *spread.visited)
-        return real_differences(calm, inside, trace, self._cut.lowered, set(self._cut.old))
+        return self._harm(calm, below, trace, all_round=False)
 
-    def _refused(self, trace: Trace, error: EvaluationError, start: Difference) -> Finding:
-        outputs = outputs_below(self._graph, [new for _, new in self._cut.pairs])
+    def _refused(self, trace: Trace, error: EvaluationError, start: Difference) -> SampleFinding:
+        outputs = outputs_below(self._site.graph, [old for old, _ in self._site.outputs])
         reason = f"the model now rejects an input that it accepted: {error}"
-        return Finding(trace, Verdict.BROKEN, reason, start, outputs)
+        return SampleFinding(trace, Verdict.BROKEN, reason, start, outputs)
 
-    def _flipped(self, sides: Sides, trace: Trace) -> Finding | None:
-        """Rounding that flips an op below is a fault only if the old side owed nothing to luck."""
-        way = self._way(steep=True)
-        if way != self._way(steep=False) and not any(map(_near_a_pole, sides.changes)):
-            way = self._way(steep=False)
-        if not way:
+    def _flipped(self, sides: Sides, trace: Trace) -> SampleFinding | None:
+        """A flip is a fault only if the old value was computed without rounding."""
+        way, changes = self._way(poles=True), self._in_graph(sides.changes)
+        if way != self._way(poles=False) and not any(map(_near_a_pole, changes)):
+            way = self._way(poles=False)
+        jumped = DiffPropagation(self._site, trace, is_nothing, way).follow(changes).jumped
+        if not jumped:
             return None
-        nearby = Spread(self._graph, self._delta, trace, is_nothing, way).follow(sides.changes)
-        if nearby.jumped is None:
-            return None
-        flip = f"rounding flips {nearby.jumped} at a threshold"
-        sure = [_where_sure(each, sides.truth.values.get(each.before)) for each in sides.changes]
-        sure = [each for each in sure if not identical(each.old, each.new)]
-        if self._outputs_hit(sure, trace) and (outputs := self._outputs_hit(sides.changes, trace)):
+        flip = f"rounding flips {jumped} at a threshold"
+        sure = [
+            _where_sure(each, sides.reference.values.get(each.before)) for each in sides.changes
+        ]
+        sure = self._in_graph(each for each in sure if not identical(each.old, each.new))
+        if self._outputs_hit(sure, trace) and (outputs := self._outputs_hit(changes, trace)):
             wire, _, old, new = sure[0]
             start = difference_at(wire.name, old, new, (0, _unlike(old, new)))
             reason = f"{flip}: {_reaching(start, outputs)}"
-            return Finding(trace, Verdict.BROKEN, reason, start, outputs, flip=True)
-        if is_steep(nearby.jumped):
+            return SampleFinding(trace, Verdict.BROKEN, reason, start, outputs, flip=True)
+        if only_poles(jumped):
             return None
-        return Finding(trace, Verdict.CLOSE, f"{flip}, as the old side's could have", flip=True)
+        return SampleFinding(
+            trace, Verdict.CLOSE, f"{flip}, as the old side's could have", flip=True
+        )
 
-    def _way(self, steep: bool) -> set[Node[Op]]:
-        if steep not in self._ways:
-            self._ways[steep] = way_to_brittle(self._delta, self._horizon, steep)
-        return self._ways[steep]
+    def _way(self, poles: bool) -> set[Node[Op]]:
+        if poles not in self._ways:
+            self._ways[poles] = way_to_brittle(self._site, self._horizon, poles)
+        return self._ways[poles]
 
-    def _outputs_hit(self, changes: Sequence[Change], trace: Trace) -> tuple[str, ...]:
-        spread = Spread(self._graph, self._delta, trace, is_nothing).follow(changes)
-        if spread.refusal:
-            return outputs_below(self._graph, [each.after for each in changes])
-        return tuple(self._harm(spread, trace))
+    def _outputs_hit(self, changes: Sequence[WireChange], trace: Trace) -> tuple[str, ...]:
+        below = DiffPropagation(self._site, trace, is_nothing).follow(changes)
+        if below.refusal:
+            return outputs_below(self._site.graph, [each.before for each in changes])
+        return tuple(self._harm(below.arrivals, below, trace))
+
+    @cached_property
+    def _unsettled(self) -> tuple[set[Node[Op]], bool]:
+        """Such nodes on either side, and whether both leave the same questions to the runtime."""
+        rewrite = self._rewrite
+        old = dict(unsettled_among(rewrite.old, [wire for wire, _ in rewrite.pairs]))
+        new = dict(unsettled_among(rewrite.new, [wire for _, wire in rewrite.pairs]))
+        alike = sorted(map(str, old.values())) == sorted(map(str, new.values()))
+        return self._graph_nodes((*old, *new)), alike
+
+    def _unless_unsettled(self, finding: SampleFinding) -> SampleFinding:
+        """Where a node's meaning is not settled, our reading is no measure of another tool's."""
+        inside, alike = self._unsettled
+        nodes = [] if alike else list(inside)
+        if finding.verdict == Verdict.BROKEN:  # a tool may rely on its reading of a shape above
+            taps = [self._rewrite.originals[wire] for wire in self._rewrite.taps]
+            above = unsettled_among(schedule(taps), taps)
+            nodes = [*inside, *(node for node, why in above if why.axes or why.rank)]
+        for node in sorted(nodes, key=lambda node: node.id):
+            if why := node.op.unsettled([_on_sample(wire, finding) for wire in node.inputs]):
+                reason = f"the meaning of {node} is not settled: {why}"
+                return SampleFinding(finding.trace, Verdict.UNCHECKED, reason, unsettled=True)
+        return finding
+
+
+def _on_sample(wire: Wire, finding: SampleFinding) -> Fact:
+    with suppress(EvaluationError):
+        value = finding.values[wire] if wire in finding.values else finding.trace.get(wire)
+        if hasattr(value, "dtype"):
+            return Fact.of(value)
+    return wire.fact
 
 
 def _reaching(start: Difference, outputs: Iterable[str]) -> str:
@@ -168,7 +266,7 @@ def _unlike(old: Array, new: Array) -> Array:
     return np.asarray((old != new) | (np.signbit(old) != np.signbit(new))) & ~np.isnan(old)
 
 
-def _near_a_pole(change: Change) -> bool:
+def _near_a_pole(change: WireChange) -> bool:
     """Whether an element changed wholly, as tiny ones can within rounding, or left a bound of 1."""
     if not holds_floats(change.old) or change.old.size > 1 << 16:
         return False  # among so many, some sum always cancels; the pass boundary looks at these
@@ -177,7 +275,7 @@ def _near_a_pole(change: Change) -> bool:
     return bool((wholly & _unlike(old, new)).any())
 
 
-def _where_sure(change: Change, truth: Value) -> Change:
+def _where_sure(change: WireChange, truth: Value) -> WireChange:
     """Only the part of a change where the old values were exact, or far better than the new."""
     _, _, old, new = change
     if not holds_floats(old) or not holds_floats(truth) or truth.shape != old.shape:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from ...graph import EvaluationError, Graph, Wire
-from ...graph.dtypes import Array
+from ...graph.dtypes import BOOL, Array, is_integer
 from ...graph.errors import Unsupported
+from .sampling import Sample
 from .trace import Trace
-from .values import Value, arrays_in, layout_text
+from .values import Value, arrays_in, is_array, layout_text
 from .verdict import Judgement, Verdict, Witness
+
+_LOOKED_AT = 1 << 16
+_SHOWN = 12  # integers of one input
 
 
 class Difference(NamedTuple):
@@ -34,9 +38,19 @@ def difference_at(
     if excess is None:
         return Difference(name, None, layout_text(old), layout_text(new))
     item, wrong = excess
-    position = tuple(map(int, np.unravel_index(int(np.argmax(wrong)), wrong.shape)))
+    place = _worst_place(arrays_in(old)[item], arrays_in(new)[item], np.flatnonzero(wrong))
+    position = tuple(map(int, np.unravel_index(place, wrong.shape)))
     before, after = (str(arrays_in(value)[item][position]) for value in (old, new))
     return Difference(name, position, before, after)
+
+
+def _worst_place(old: Array, new: Array, places: Array) -> int:
+    """Where the values lie furthest apart, among those of a large tensor that are looked at."""
+    places = places[:: 1 + places.size // _LOOKED_AT]
+    if old.dtype.kind in "OUSc" or not places.size:
+        return int(places[0]) if places.size else 0
+    gaps = np.abs(old.flat[places].astype(np.float64) - new.flat[places].astype(np.float64))
+    return int(places[np.nan_to_num(gaps, nan=np.inf).argmax()])
 
 
 def outputs_below(graph: Graph, wires: Iterable[Wire]) -> tuple[str, ...]:
@@ -50,7 +64,7 @@ def outputs_below(graph: Graph, wires: Iterable[Wire]) -> tuple[str, ...]:
 
 
 @dataclass
-class Finding:
+class SampleFinding:
     trace: Trace
     verdict: Verdict
     reason: str = ""
@@ -62,19 +76,59 @@ class Finding:
     silence: str = ""  # why the sample ran but tells nothing
     unsettled: bool = False  # the sample meets a node whose meaning is not settled
     unreferenced: set[str] = field(default_factory=set[str])
-    new: dict[Wire, Value] = field(default_factory=dict[Wire, Value])  # the new side's values
+    values: dict[Wire, Value] = field(default_factory=dict[Wire, Value])  # of both sides
+    harm: float = 1.0  # the error at the outputs, relative to their scale
     stale: Sequence[Wire] = ()  # wires below the patch whose values it changed
 
-    @property
-    def witness(self) -> Witness | None:
-        if self.start is None:
-            return None
-        sample = self.trace.sample
-        origin = dict(sample.inputs), dict(sample.sizes), sample.seed, sample.description
-        return Witness(*origin, *self.start, self.outputs)
+
+def until_broken(findings: Iterable[SampleFinding]) -> list[SampleFinding]:
+    found: list[SampleFinding] = []
+    for finding in findings:
+        found.append(finding)
+        if finding.verdict == Verdict.BROKEN:
+            break
+    return found
 
 
-def summed_up(findings: Sequence[Finding]) -> Judgement:
+def _witness(finding: SampleFinding, others: Sequence[SampleFinding]) -> Witness | None:
+    if finding.start is None:
+        return None
+    sample = finding.trace.sample
+    passed = [each.trace.sample for each in others if each.verdict.preserves]
+    agreeing = ["your inputs"] * (not sample.given and any(each.given for each in passed))
+    agreeing += ["ordinary inputs"] * (not sample.ordinary and any(x.ordinary for x in passed))
+    origin = dict(sample.inputs), dict(sample.sizes), sample.seed, sample.description
+    told = tuple(_telling_values(sample)), tuple(agreeing), 0 in sample.sizes.values()
+    return Witness(*origin, *finding.start, finding.outputs, *told)
+
+
+def _telling_values(sample: Sample) -> Iterator[str]:
+    """The elements that were chosen, short tensors of integers, and a mask's first padded row."""
+    for name, value in sample.inputs.items():
+        chosen = [at for own, at in sample.chosen if own == name][:2]
+        if not is_array(value) or not value.size:
+            continue
+        chosen = [
+            at
+            for at in chosen
+            if len(at) == value.ndim and np.less(at, value.shape).all() and min(at, default=0) >= 0
+        ]
+        whole = value.dtype == BOOL or is_integer(value.dtype)
+        if not chosen and whole and value.size <= _SHOWN:
+            chosen = [()]
+        elif (
+            not chosen
+            and whole
+            and (value.min(), value.max()) == (0, 1)
+            and value.shape[-1] <= _SHOWN
+        ):
+            chosen = [tuple(map(int, np.argwhere(value == 0)[0][:-1]))]
+        for at in chosen:
+            shown = np.asarray(value[at]).astype(int if whole else float).tolist()
+            yield f"{name}{list(at) if at else ''} = {shown if whole else format(shown, '.7g')}"
+
+
+def summed_up(findings: Sequence[SampleFinding]) -> Judgement:
     telling = [each for each in findings if each.verdict != Verdict.UNCHECKED]
     unsupported = [each for each in findings if isinstance(each.obstacle, Unsupported)]
     unsupported = [each for each in unsupported if all(each.trace.sample.sizes.values())]
@@ -95,12 +149,12 @@ def summed_up(findings: Sequence[Finding]) -> Judgement:
         len(telling),
         tuple(dict(each) for each in sizes if each),
         max(each.error for each in telling),
-        leading.witness,
+        _witness(leading, findings),
         leading.flip,
     )
 
 
-def _why_unchecked(findings: Sequence[Finding]) -> str:
+def _why_unchecked(findings: Sequence[SampleFinding]) -> str:
     if silences := dict.fromkeys(each.silence for each in findings if each.silence):
         return f"the samples cannot tell: the old value is {' or '.join(silences)} on each of them"
     return f"it cannot be evaluated: {findings[0].reason}"

@@ -2,21 +2,24 @@
 
 from collections.abc import Sequence
 
-from ...graph import Delta, Wire
+from ...graph import Wire
 from ...graph.ops import Source
+from ...graph.rewrite import Site
 from ...graph.symbolic import Dim
+from .domain import Domain
 from .findings import Difference
 
 
-def interface_change(delta: Delta) -> tuple[str, Difference] | None:
+def interface_change(site: Site, domain: Domain) -> tuple[str, Difference] | None:
     """What a caller would notice without looking at any value, as a sentence and as data."""
-    if delta.outputs:
-        before, after = map(list, delta.outputs)
-        if found := _renamed("output", before, after):
-            return found
-    if not delta.inputs:
+    graph, patch = site.graph, site.patch
+    if patch.outputs is not None and (
+        found := _renamed("output", [*graph.outputs], [*patch.outputs])
+    ):
+        return found
+    if patch.inputs is None:
         return None
-    old, new = delta.inputs
+    old, new = graph.inputs, patch.inputs
     if found := _renamed("input", [wire.name for wire in old], [wire.name for wire in new]):
         return found
     former: dict[Dim, Dim] = {}
@@ -25,8 +28,9 @@ def interface_change(delta: Delta) -> tuple[str, Difference] | None:
             lost = Difference(was.name, None, "optional", "required")
             return f"the input {was.name!r} lost its default", lost
         dims = zip(was.fact.known_shape or (), now.fact.known_shape or (), strict=False)
-        tied = any(former.setdefault(b, a) != a for a, b in dims)  # two sizes become one
-        if tied or _is_narrower(was, now):
+        # A size that becomes a number, or one with another, takes fewer arrays than before.
+        ties = [(b if isinstance(b, int) else former.setdefault(b, a), a) for a, b in dims]
+        if _is_retyped(was, now) or not all(domain.implies_equal(*pair) for pair in ties):
             change = Difference(was.name, None, str(was.fact), str(now.fact))
             return f"the input {change}", change
     return None
@@ -54,11 +58,7 @@ def _has_default(wire: Wire) -> bool:
     return isinstance(wire.node.op, Source) and wire.node.op.default is not None
 
 
-def _is_narrower(was: Wire, now: Wire) -> bool:
-    """Whether the input no longer takes some array that it took."""
+def _is_retyped(was: Wire, now: Wire) -> bool:
     old, new = was.fact, now.fact
-    if old.known_dtype != new.known_dtype or old.contradicts(new):
-        return True
-    if old.known_shape is None or new.known_shape is None:
-        return new.known_shape is not None
-    return any(isinstance(b, int) and a != b for a, b in zip(old.shape, new.shape, strict=True))
+    ranked = old.known_shape is None and new.known_shape is not None
+    return ranked or old.known_dtype != new.known_dtype or old.contradicts(new)

@@ -9,9 +9,12 @@ import ml_dtypes
 import numpy as np
 
 from ...graph import Node, Op
-from ...graph.dtypes import FLOAT64, Array, DType, is_float
-from .traits import CONTRACTING, kind, sum_length
-from .values import Value, arrays_in, computable, glimpse, same_layout, size_of
+from ...graph.dtypes import FLOAT32, FLOAT64, Array, DType, is_float
+from ...graph.traits import Trait
+from .cost import sum_length
+from .values import Value, arrays_in, computable, holds_floats, same_layout, size_of, subsample
+
+_PLAIN = 1e-3  # of a tensor's scale: some 8,000 units in the last place
 
 
 class Precision(NamedTuple):
@@ -29,8 +32,8 @@ def precision(dtype: DType) -> Precision:
 
 def slack(node: Node[Op], inputs: Sequence[Value], output: Value) -> float:
     """The units in the last place that another order of this node's sums may cost."""
-    terms = sum_length(kind(node), list(map(size_of, inputs)), size_of(output))
-    return math.sqrt(terms) if kind(node) in CONTRACTING else math.log2(2 * terms)  # pairwise
+    terms = sum_length(node.traits, list(map(size_of, inputs)), size_of(output))
+    return math.sqrt(terms) if Trait.CONTRACTS in node.traits else math.log2(2 * terms)  # pairwise
 
 
 def relative_floor(dtype: DType, units: float) -> float:
@@ -41,7 +44,7 @@ def relative_floor(dtype: DType, units: float) -> float:
 
 def magnitudes(array: Array) -> tuple[float, float]:
     """The size of an ordinary element and of a large one. A mask's -1e9 counts as neither."""
-    sizes = np.abs(computable(glimpse(array)))
+    sizes = np.abs(computable(subsample(array)))
     sizes = np.sort(sizes[(sizes > 0) & (sizes < np.inf)])
     if not sizes.size:
         return 0.0, 0.0
@@ -76,16 +79,29 @@ def slight_error(old: Value, new: Value, units: float) -> float | None:
     return worst
 
 
+def plain_excess(old: Value, new: Value) -> tuple[int, Array] | None:
+    """Where two float32 tensors differ by far more than any sound model's rounding."""
+    if not (holds_floats(old) and same_layout(old, new) and old.itemsize >= 4):
+        return None
+    with np.errstate(all="ignore"):
+        gap = np.asarray(new - old)
+        wrong = np.abs(gap, out=gap) > _PLAIN * magnitudes(old)[1]
+    wrong = (wrong | np.isnan(gap)) & np.isfinite(old)
+    return (0, np.asarray(wrong)) if wrong.any() else None
+
+
 def relative_error(old: Value, new: Value) -> float:
     """The largest finite difference, relative to the tensor's scale."""
     worst = 0.0
     for before, after in zip(arrays_in(old), arrays_in(new), strict=False):
         if before.shape == after.shape and before.dtype.kind not in "OUSc":
-            gap = np.abs(after.astype(FLOAT64) - before.astype(FLOAT64))
-            worst = max(worst, _relative(float(gap[np.isfinite(gap)].max(initial=0)), before))
+            dtype = before.dtype if before.dtype == after.dtype == FLOAT32 else FLOAT64
+            gap = np.asarray(after.astype(dtype, copy=False) - before.astype(dtype, copy=False))
+            largest = np.abs(gap, out=gap).max(initial=0, where=np.isfinite(gap))
+            worst = max(worst, _relative(float(largest), before))
     return worst
 
 
 def _relative(gap: float, array: Array) -> float:
-    sizes = np.abs(glimpse(array).astype(FLOAT64))
+    sizes = np.abs(subsample(array).astype(FLOAT64))
     return gap and gap / max(gap, float(sizes[np.isfinite(sizes)].max(initial=0)))

@@ -1,53 +1,54 @@
-"""The sizes to give to symbols, and what a run at those sizes would cost."""
+"""The sizes to give to symbols."""
 
 from __future__ import annotations
 
 import itertools
-import math
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from ...graph import Node, Op, Wire
-from ...graph.symbolic import Dim, Shape, Symbol, is_runtime, value_of
-from .traits import cost, kind
-
-Sizes = dict[str, int]
+from ...graph.symbolic import Symbol
+from .domain import Domain, Sizes
 
 _PRIMES = (3, 7, 5, 11, 2, 13)
 _AUDIO = (2048, 16_000)  # one window of raw samples is already hundreds long
-_UNKNOWN_LENGTH = 8
 _LONGEST = 70_000
 _SINGLED_OUT = 4  # how many symbols are each given an edge size of their own
+_RELATED = 4  # among how many a sum is looked for, if no op tells of one
+_SHORT = 14  # a longer axis is so because the model needs that, as an image's sides are
 
 
 @dataclass(frozen=True)
 class Sizer:
-    """Every plan respects the symbols' bounds and the sizes that the user pinned."""
+    """Every plan is brought into the domain."""
 
     symbols: Sequence[Symbol]
-    pinned: Mapping[str, int]
+    domain: Domain
 
     def fitted(self, lengths: Iterable[int]) -> Sizes:
-        return {
-            each.name: self.pinned.get(each.name, min(max(length, each.low), each.high))
-            for each, length in zip(self.symbols, itertools.cycle(lengths), strict=False)
-        }
+        """These lengths, over and over, for the symbols in turn."""
+        names = (each.name for each in self.symbols)
+        return self.changed(dict(zip(names, itertools.cycle(lengths))), {})
 
     def changed(self, sizes: Sizes, changes: Mapping[str, int]) -> Sizes:
-        return self.fitted([changes.get(name, size) for name, size in sizes.items()] or [0])
+        return self.domain.fit(self._bounded(sizes, changes), changes)
+
+    def _bounded(self, sizes: Sizes, changes: Mapping[str, int]) -> Sizes:
+        wanted = {**sizes, **changes, **self.domain.pinned}
+        symbols = {**self.domain.symbols, **{each.name: each for each in self.symbols}}
+        return {name: min(max(wanted.get(name, 2), x.low), x.high) for name, x in symbols.items()}
 
     def starts(self, lengths: Sequence[int]) -> Iterator[Sizes]:
         """Distinct primes, and then whatever else a model that rejects those may need."""
-        yield from (self.fitted(_PRIMES), self.fitted([3]))
-        rest = len(self.symbols)
+        yield (primes := self.fitted(_PRIMES))
+        for total, *parts in itertools.permutations(self.symbols[:_RELATED], 3):
+            if self.symbols.index(parts[0]) < self.symbols.index(parts[1]):
+                yield self.changed(primes, {total.name: sum(primes[x.name] for x in parts)})
+        yield self.fitted([3])
         for length in (4, 12, 17, 32, 64, 224, *lengths[::-1][:12], 2, 1):
-            if length <= 4096:
-                for first in (2, 1, length):
-                    yield self.fitted([first, *[length] * rest])
-        for length, name in itertools.product(_AUDIO, [each.name for each in self.symbols[::-1]]):
-            yield self.changed(self.fitted([2]), {name: length})
+            for first in (2, 1, length) if length <= 4096 else ():
+                yield self.fitted([first, *[length] * len(self.symbols)])
+        for length, each in itertools.product(_AUDIO, self.symbols[::-1]):
+            yield self.changed(self.fitted([2]), {each.name: length})
 
     def smaller(self, sizes: Sizes) -> Iterator[Sizes]:
         """The first symbol is usually the batch, which is what a costly model can spare."""
@@ -56,75 +57,46 @@ class Sizer:
 
     def second(self, base: Sizes) -> Sizes:
         """Other ordinary sizes, in which the largest symbol is not the same."""
-        if max(base.values(), default=0) < 14:
+        if max(base.values(), default=0) < _SHORT:
             return self.fitted((5, 2, 6, 3, 4))
-        return self.fitted([size + 1 if size >= 14 else size for size in base.values()])
+        return self.changed({name: size + (size >= _SHORT) for name, size in base.items()}, {})
 
-    def edges(self, base: Sizes, lengths: Sequence[int]) -> list[tuple[str, Sizes]]:
-        """Sizes at which rewrites go wrong, each with a description."""
-        names = [name for name in base if name not in self.pinned]
-        singled = names[:_SINGLED_OUT]
-        plans = [("every size 1", self.fitted([1]))]
-        plans += [(f"{name} empty", self.changed(base, {name: 0})) for name in singled]
-        plans += [(f"{name} = 1", self.changed(base, {name: 1})) for name in singled]
-        plans += [("equal sizes", self.fitted([length])) for length in (4, 2, 3)]
-        plans += [("even sizes", self.fitted((8, 6, 12, 16))), ("empty inputs", self.fitted([0]))]
-        marks = [length for length in lengths if 2 < length < _LONGEST]
-        marks = marks if len(marks) <= 6 else [*marks[:3], *marks[-3:]]
-        thin = self.fitted([min(size, 2) if size < 14 else size for size in base.values()] or [0])
-        for length in (*(mark + 1 for mark in marks), 37, *marks, 300):
-            past = f"just past the constant {length - 1}" if length - 1 in marks else f"of {length}"
-            plans += [(f"a size {past}", self.changed(thin, {name: length})) for name in singled]
-        unique: dict[tuple[int, ...], tuple[str, Sizes]] = {}
-        for plan in plans:
-            unique.setdefault(tuple(plan[1].values()), plan)
-        return [plan for plan in unique.values() if plan[1] != base]
+    def edges(self, base: Sizes, lengths: Sequence[int]) -> Iterator[tuple[str, Sizes]]:
+        """Sizes at which rewrites go wrong, each with a description.
 
+        In a decoder with a cache they include an empty past, one new token, and a long past.
+        """
+        singled = [x.name for x in self.symbols if x.name not in self.domain.pinned][:_SINGLED_OUT]
+        seen = [base]
+        for what, sizes, changes in self._edges(base, lengths, singled):
+            stretched = self._bounded(sizes, changes)
+            found = [self.changed(sizes, changes), *[stretched] * self.domain.allows(stretched)]
+            for plan in (plan for plan in found if plan not in seen):
+                seen.append(plan)
+                kept = all(plan[name] == size for name, size in changes.items())
+                yield what if kept else "sizes at the edge of what the model takes", plan
 
-class Estimate:
-    """The cost of running some nodes, from their facts alone."""
+    def beyond(self, base: Sizes, lengths: Sequence[int]) -> Iterator[tuple[str, Sizes]]:
+        """Each symbol just past each of these lengths. What must grow with it then does."""
+        plans = self.edges(base, lengths) if lengths else ()
+        return (plan for plan in plans if any(size - 1 in lengths for size in plan[1].values()))
 
-    def __init__(self, nodes: Iterable[Node[Op]], shorter: Mapping[int, int] | None = None) -> None:
-        self._shorter: Mapping[Any, int] = shorter or {}
-        self._seconds: dict[tuple[int, ...], float] = {}
-        self._calls = Counter(
-            (kind(node), tuple(map(_dims, node.inputs[:2])), _dims(node.output))
-            for node in nodes
-            if node.is_operation
-        )
-        self._shapes = {shape for _, inputs, output in self._calls for shape in (*inputs, output)}
-        self._dims = {dim for shape in self._shapes for dim in shape}
+    def _edges(
+        self, base: Sizes, lengths: Sequence[int], singled: Sequence[str]
+    ) -> Iterator[tuple[str, Sizes, Sizes]]:
+        def every(*sizes: int) -> Sizes:
+            return base | dict(zip((each.name for each in self.symbols), itertools.cycle(sizes)))
 
-    def seconds(self, sizes: Mapping[str, int]) -> float:
-        key = tuple(sizes.values())
-        if key not in self._seconds:
-            counts = self._counts(sizes)
-            self._seconds[key] = sum(
-                times * cost(label, [counts[shape] for shape in inputs], counts[output])
-                for (label, inputs, output), times in self._calls.items()
+        yield "every size 1", every(1), {}
+        yield from ((f"{name} empty", base, {name: 0}) for name in singled)
+        yield from ((f"{name} = 1", base, {name: 1}) for name in singled)
+        yield from (("equal sizes", every(length), {}) for length in (4, 2, 3))
+        yield from (("even sizes", every(8, 6, 12, 16), {}), ("empty inputs", every(0), {}))
+        limits = [length for length in lengths if 2 < length < _LONGEST]
+        limits = limits if len(limits) <= 6 else [*limits[:3], *limits[-3:]]
+        thin = {name: min(size, 2) if size < _SHORT else size for name, size in base.items()}
+        for length in (*(limit + 1 for limit in limits), 37, *limits, 300):
+            past = (
+                f"just past the constant {length - 1}" if length - 1 in limits else f"of {length}"
             )
-        return self._seconds[key]
-
-    def largest(self, sizes: Mapping[str, int]) -> int:
-        """The most elements in any one tensor."""
-        return max(self._counts(sizes).values(), default=0)
-
-    def collapses(self, sizes: Mapping[str, int]) -> bool:
-        """Whether an inner axis shrinks to nothing, as below a few strided convolutions."""
-        return any(length_of(dim, sizes) <= 0 for dim in self._dims if not isinstance(dim, int))
-
-    def _counts(self, sizes: Mapping[str, int]) -> dict[Shape, int]:
-        lengths = {dim: max(0, length_of(self._shorter.get(dim, dim), sizes)) for dim in self._dims}
-        return {shape: math.prod([lengths[dim] for dim in shape]) for shape in self._shapes}
-
-
-def _dims(wire: Wire) -> Shape:
-    shape = wire.fact.known_shape or ()
-    return tuple(_UNKNOWN_LENGTH if is_runtime(dim) else dim for dim in shape)
-
-
-def length_of(dim: Dim, sizes: Mapping[str, int]) -> int:
-    try:
-        return value_of(dim, sizes)
-    except (KeyError, ZeroDivisionError):
-        return _UNKNOWN_LENGTH
+            yield from ((f"a size {past}", thin, {name: length}) for name in singled)

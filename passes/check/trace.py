@@ -12,8 +12,8 @@ from ...graph import Context, Delta, EvaluationError, Node, Op, Wire
 from ...graph.errors import TooLarge, Unsupported
 from ...graph.evaluator import run_node, schedule
 from ...graph.ops import Source
-from .samples import Sample
-from .traits import cost, kind
+from .cost import cost
+from .sampling import Sample
 from .values import Value, arrays_in, identical, is_array, size_of
 
 # Limits for what depends on made-up data.
@@ -23,10 +23,10 @@ FEW_TRIPS = 500
 _UNCOUNTED_BYTES = 1024
 
 
-class Shelf:
+class ValueCache:
     """The byte budget that traces share. The values that were stored longest ago go first."""
 
-    def __init__(self, budget: int = 320 << 20) -> None:
+    def __init__(self, budget: int = 256 << 20) -> None:
         self._room = budget
         self._sizes: OrderedDict[tuple[Trace, Wire], int] = OrderedDict()
 
@@ -56,7 +56,7 @@ class Trace:
         self,
         sample: Sample,
         max_bytes: int = TENSOR_BYTES,
-        shelf: Shelf | None = None,
+        cache: ValueCache | None = None,
         max_trips: int | None = FEW_TRIPS,
     ) -> None:
         self.sample = sample
@@ -64,7 +64,11 @@ class Trace:
         self.values: dict[Wire, Value] = {}
         self.drifted: set[Wire] = set()
         self.spent = 0.0
-        self._shelf = shelf
+        self._cache = cache
+
+    def fresh(self) -> Trace:
+        """The same sample and limits, for the wires of another graph."""
+        return Trace(self.sample, self.context.max_bytes, self._cache, self.context.max_trips)
 
     def get(self, wire: Wire) -> Value:
         """Raises the EvaluationError that kept the wire from being computed."""
@@ -139,8 +143,8 @@ class Trace:
     def forget(self, wires: Iterable[Wire]) -> None:
         for wire in wires:
             self.drifted.discard(wire)
-            if self.values.pop(wire, None) is not None and self._shelf:
-                self._shelf.remove(self, wire)
+            if self.values.pop(wire, None) is not None and self._cache:
+                self._cache.remove(self, wire)
 
     def clear(self) -> None:
         self.forget(list(self.values))
@@ -154,7 +158,7 @@ class Trace:
                 failures = [type(error)(str(error))]  # without the frames, which hold arrays
             else:
                 if node.inputs:
-                    self.spent += cost(kind(node), list(map(size_of, inputs)), size_of(results[0]))
+                    self.spent += cost(node.traits, list(map(size_of, inputs)), size_of(results[0]))
                 return results
         # A rejection says more about the sample than a missing kernel does.
         return [min(failures, key=lambda error: isinstance(error, Unsupported))] * len(node.outputs)
@@ -170,13 +174,13 @@ class Trace:
     def _store(self, wire: Wire, value: Value, inputs: Sequence[Value]) -> None:
         self.values[wire] = value
         node, size = wire.node, _bytes_of(value)
-        if not self._shelf or size <= _UNCOUNTED_BYTES or wire.fact.value is not None:
+        if not self._cache or size <= _UNCOUNTED_BYTES or wire.fact.value is not None:
             return
         if not node.is_operation:
             return
-        free = bool(inputs) and not self._shelf.holds(self, node.inputs[0])
+        free = bool(inputs) and not self._cache.holds(self, node.inputs[0])
         if not (free and node.inputs[0] in self.values and _is_view(value, inputs[0])):
-            self._shelf.add(self, wire, size)  # a view of a weight takes no room
+            self._cache.add(self, wire, size)  # a view of a weight takes no room
 
     def _unsettle_readers(self, wire: Wire) -> None:
         """What was cached below a wire that had to be computed again may have other rounding."""

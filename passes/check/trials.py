@@ -1,157 +1,250 @@
-"""Running a patch alone, on made-up values of what it reads.
+"""Running a rewrite alone, on made-up values of its taps.
 
-A rewrite that holds for any values holds in the model. One that fails a trial may still be right
-where it stands, so a trial never convicts: it says which samples of the whole model to pay for.
+One that holds for any values holds in the model. One that fails a trial may still be right where
+it stands, so a trial cannot mark a step broken. It tells which samples of the model to run.
 """
 
 from __future__ import annotations
 
-import operator
+import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from ...graph import EvaluationError, Wire
+from ...graph import EvaluationError, Fact, Node, Op, Wire
 from ...graph.dtypes import Array, is_float
-from ...graph.symbolic import is_runtime, symbols_of, value_of
-from . import styles
-from .bank import Recipe, alternating
-from .cut import LONG_AXIS, Cut
-from .domains import Landmarks
+from ...graph.op import content_key
+from ...graph.rewrite import Rewrite
+from ...graph.symbolic import Dim, symbols_of, value_of
+from ...graph.traits import Trait
+from ...graph.uses import readers_among
+from ..prove import Counterexample
+from . import distributions
+from .constants import GraphConstants
+from .cost import Estimate
+from .domain import Domain, Sizes, Usage
 from .findings import Difference
-from .samples import Sample, Sampler, Sampling
+from .samples import Recipe, Sampler, alternating
+from .sampling import Sample
 from .sides import Sides
-from .sizes import Estimate, Sizer, Sizes, length_of
+from .sizes import Sizer
 from .trace import Trace
-from .traits import MEASURING, MOVING, kind
 
-_BUDGET = 0.004  # estimated seconds for the trials of one pattern
-_CEILING = 0.05  # for one trial that a pattern gets whatever the budget
+# In estimated seconds.
+_BUDGET = 0.004  # for the trials of one pattern
+_CEILING = 0.05  # for each of the few that a pattern gets whatever the budget
+_AIMED = 1.0  # for one at a size that the solver or one side's own constant points to
+_OWED = 5
 _LEADS = 3
+_LONG_AXIS = 16
 
 
-@dataclass(frozen=True)
-class Lead:
+class Lead(NamedTuple):
     """A trial on which the two sides differ."""
 
     recipe: Recipe
-    taps: dict[Wire, Array]
-    aims: list[tuple[Wire, float]]  # what the inner taps held where the sides differ
+    taps: dict[Wire, Array]  # by the graph's wires
+    difference: str
 
 
 @dataclass
 class Outcome:
-    passed: int = 0
+    passed: list[Sizes] = field(default_factory=list[Sizes])
     exact: bool = True
     leads: list[Lead] = field(default_factory=list[Lead])
 
 
+@dataclass(frozen=True)
 class Trials:
-    """Remembers the patterns that passed, since a model repeats its layers."""
+    """With `sizes_proved`, only values are varied. `lowered` is as for `Sides`."""
 
-    def __init__(self, sampling: Sampling) -> None:
-        self._sampling = sampling
-        self._passed: dict[Hashable, Outcome] = {}
+    rewrite: Rewrite
+    domain: Domain
+    base: Sizes
+    counterexample: Counterexample | None = None
+    sizes_proved: bool = False
+    lowered: frozenset[Node[Op]] = frozenset()
 
-    def of(self, cut: Cut, base: Sizes, *, afresh: bool) -> Outcome:
-        """A pattern leaves out the weights, so it is no evidence where no sample reaches."""
-        pattern = cut.pattern()
-        if pattern in self._passed and not afresh:
-            return self._passed[pattern]
-        outcome = Outcome()
-        if all(wire.fact.known for wire in cut.taps):
-            if shorter := _shorter_axes(cut):
-                outcome = _Bench(cut, self._sampling, shorter).run(base)
-            if outcome.leads or not outcome.passed:
-                outcome = _Bench(cut, self._sampling, {}).run(base)
-        if not outcome.leads:
-            self._passed[pattern] = outcome
-        return outcome
+    def run(self, most: int | None = None) -> Outcome:
+        """Long axes that no weight or setting speaks of are first tried shorter."""
+        if not all(wire.fact.known for wire in self.rewrite.taps):
+            return Outcome()
+        shorter = _shorter_axes(self.rewrite)
+        outcome = self._run(shorter, most)
+        return self._run({}, most) if shorter and (outcome.leads or not outcome.passed) else outcome
 
-
-class _Bench:
-    """The trials of one cut. `shorter` replaces the lengths of some axes."""
-
-    def __init__(self, cut: Cut, sampling: Sampling, shorter: Mapping[int, int]) -> None:
-        self._cut, self._shorter = cut, shorter
-        self._free = [wire for wire in cut.taps if wire.fact.contents is None]
-        self._sampler = Sampler(cut.nodes, self._free, sampling.seed + 1, shorter)
-        self._marks = Landmarks.of(cut.nodes, cut.taps)
-        facts = [wire.fact for wire in cut.taps]
-        dims = [dim for fact in facts for dim in fact.shape]
-        dims += (dim for fact in facts if fact.symbolic is not None for dim in fact.dims())
-        dims += (each for node in cut.nodes for each in node.op.symbols)
-        self._sizer = Sizer(symbols_of(dims), sampling.dims)
-
-    def run(self, base: Sizes) -> Outcome:
-        outcome = Outcome()
-        for serial, recipe in enumerate(self._affordable(self._recipes(base))):
+    def _run(self, shorter: Mapping[int, int], most: int | None) -> Outcome:
+        rewrite, outcome = self.rewrite, Outcome()
+        readers = readers_among(rewrite.nodes)
+        free = (wire for wire in rewrite.taps if wire.fact.contents is None)
+        usages = {w: self.domain.usage(rewrite.originals[w]) or Usage.of(w, readers) for w in free}
+        seed = self.domain.sampling.seed + 1
+        sampler = Sampler(usages, GraphConstants.of(rewrite.nodes), seed, shorter)
+        for serial, recipe in enumerate(islice(self._affordable(sampler, shorter), most)):
             try:
-                taps = self._sampler.draw(recipe.style, recipe.sizes, self._marks, serial)
-                trace = Trace(Sample({}, recipe.sizes, self._sampler.seed(serial), ""))
-                trace.values = {w: _stated(w, recipe.sizes) for w in self._cut.taps} | taps
-                sides = Sides(self._cut, trace)
+                taps = sampler.draw(recipe, serial)
+                trace = Trace(Sample({}, recipe.sizes, sampler.seed(serial), ""))
+                values = {wire: _stated(wire, recipe.sizes) for wire in rewrite.taps} | taps
+                sides = Sides(rewrite, values, trace, self.lowered, within_regions=True)
                 difference = None if sides.refusal else sides.difference()
             except (EvaluationError, ZeroDivisionError):
-                if serial == 0 and self._shorter:
+                if serial == 0 and shorter:
                     break
                 continue
             if difference or sides.refusal:
-                outcome.leads.append(Lead(recipe, taps, _aims(taps, difference)))
-                if serial == 0 or self._shorter or len(outcome.leads) == _LEADS:
+                fed = {rewrite.originals[wire]: value for wire, value in taps.items()}
+                outcome.leads.append(Lead(recipe, fed, _told(difference, sides)))
+                if serial == 0 or shorter or len(outcome.leads) == _LEADS:
                     break
             elif not sides.silence:
-                outcome.passed += 1
+                outcome.passed.append(recipe.sizes)
                 outcome.exact &= not sides.changes
         return outcome
 
-    def _recipes(self, base: Sizes) -> list[Recipe]:
-        sizer, marks = self._sizer, self._marks
-        usual = sizer.changed(sizer.fitted((5, 3, 4)), base)
-        first = sizer.changed(usual, {name: 2 for name, size in usual.items() if size == 1})
-        kinds = [*styles.STYLES, styles.ASSORTED, styles.AT_LANDMARKS, styles.ASSORTED]
-        if all(kind(node) in MOVING or kind(node) in MEASURING for node in self._cut.nodes):
-            kinds = [] if all(is_float(wire.fact.dtype) for wire in self._free) else kinds[:3]
-        elif self._cut.polynomial and all(is_float(wire.fact.dtype) for wire in self._free):
-            kinds = [styles.ZEROS, styles.TINY]
-        if self._sampler.has_scalars and not self._cut.polynomial:
-            kinds = [*styles.each_landmark(marks.values), *kinds]
-        kinds = [*styles.beyond_the_usual(marks.values), *kinds] if self._free else []
-        values = [Recipe(style, usual, marks=marks) for style in kinds]
-        edges = sizer.edges(usual, marks.lengths)[: None if self._cut.sized else 4]
-        sizes = [Recipe(styles.WIDE, plan, what, marks=marks) for what, plan in edges]
-        return [Recipe(styles.WIDE, first, marks=marks), *alternating(values, sizes)]
-
-    def _affordable(self, recipes: Iterable[Recipe]) -> Iterator[Recipe]:
-        cut = self._cut
-        estimate, room = Estimate(cut.nodes, self._shorter), _BUDGET
-        owed = 0 if cut.polynomial and not cut.sized else 5
-        for recipe in recipes:
-            seconds = estimate.seconds(recipe.sizes) + self._sampler.seconds(recipe.sizes)
-            limit = 1 if _shapes_differ(cut, recipe.sizes) else _CEILING if owed else 0
-            if seconds <= max(room, limit):
+    def _affordable(self, sampler: Sampler, shorter: Mapping[int, int]) -> Iterator[Recipe]:
+        estimate, room = Estimate(self.rewrite.nodes, shorter), _BUDGET
+        owed = 0 if _all(self.rewrite, Trait.POLYNOMIAL) and not _is_sized(self.rewrite) else _OWED
+        for recipe, aimed in self._recipes(sampler):
+            seconds = estimate.seconds(recipe.sizes) + sampler.seconds(recipe.sizes)
+            if aimed and seconds <= _AIMED:
+                yield recipe
+            elif seconds <= max(room, _CEILING if owed else 0):
                 room, owed = room - seconds, max(0, owed - 1)
                 yield recipe
+            elif not aimed and room < 0 and not owed:
+                return
+
+    def _recipes(self, sampler: Sampler) -> Iterator[tuple[Recipe, bool]]:
+        """Each with whether something points to it. Those come first."""
+        rewrite, constants = self.rewrite, sampler.constants
+        sizer = Sizer(symbols_of(_dims_of(rewrite)), self.domain)
+        usual = sizer.changed(sizer.fitted((5, 3, 4)), self.base)
+        first = sizer.changed(usual, {name: 2 for name, size in usual.items() if size == 1})
+        if found := self.counterexample:
+            elements = {
+                wire: found.elements.get(rewrite.originals[wire], {}) for wire in rewrite.taps
+            }
+            sizes = sizer.changed(first, found.sizes)
+            yield (
+                Recipe(
+                    distributions.ORDINARY, sizes, "the solver's counterexample", elements=elements
+                ),
+                True,
+            )
+        if any(map(_finds_nan, rewrite.old)) and not any(map(_finds_nan, rewrite.new)):
+            yield Recipe(distributions.NOT_FINITE, first), True
+        yield Recipe(distributions.WIDE, first, constants=constants), False
+        edges: Iterable[tuple[str, Sizes]] = ()
+        if not self.sizes_proved:
+            own = [] if self.lowered else one_sided_lengths(rewrite)
+            for what, sizes in sizer.beyond(usual, own):
+                yield Recipe(distributions.ORDINARY, sizes, what), True
+            edges = sizer.edges(usual, constants.lengths if _is_sized(rewrite) else ())
+        values = (Recipe(each, usual, constants=constants) for each in self._distributions(sampler))
+        sized = (
+            Recipe(distributions.WIDE, sizes, what, constants=constants) for what, sizes in edges
+        )
+        yield from ((recipe, False) for recipe in alternating(values, sized))
+
+    def _distributions(self, sampler: Sampler) -> list[distributions.Distribution]:
+        free = [wire.fact for wire in self.rewrite.taps if wire.fact.contents is None]
+        floats, numbers = all(is_float(fact.dtype) for fact in free), sampler.constants.values
+        found = [
+            *distributions.ALL,
+            distributions.ASSORTED,
+            distributions.AT_CONSTANTS,
+            distributions.ASSORTED,
+        ]
+        if _all(self.rewrite, Trait.MOVES):
+            found = [] if floats else found[:3]
+        elif _all(self.rewrite, Trait.POLYNOMIAL):  # two that agree on random values agree on all
+            found = [distributions.ZEROS, distributions.TINY] if floats else found
+        elif sampler.has_scalars:
+            found = [*distributions.each_constant(numbers), *found]
+        return [*distributions.beyond_the_usual(numbers), *found] if free else []
 
 
-def _aims(taps: Mapping[Wire, Array], difference: Difference | None) -> list[tuple[Wire, float]]:
-    position = difference and difference.position
-    return [
-        (wire, float(value[position]))
-        for wire, value in taps.items()
-        if position is not None and is_float(value.dtype) and wire.node.is_operation
-        if value.ndim == len(position) and all(map(operator.lt, position, value.shape))
-    ]
+def _told(difference: Difference | None, sides: Sides) -> str:
+    return str(difference) if difference else f"the new side fails: {sides.refusal}"
 
 
-def _shorter_axes(cut: Cut) -> dict[int, int]:
-    """Long axes that no weight or setting speaks of can be tried at a fraction of the cost."""
-    wires = (*cut.taps, *(wire for node in cut.nodes for wire in node.outputs))
+def one_sided_lengths(rewrite: Rewrite) -> list[int]:
+    """The integers that only one side mentions, such as the width of a new window."""
+    old, new = (set(GraphConstants.of(side).lengths) for side in (rewrite.old, rewrite.new))
+    return sorted(old ^ new)
+
+
+def pattern(rewrite: Rewrite) -> Hashable:
+    """Equal for patches that make the same rewrite, such as one in each layer of a model."""
+    numbers: dict[Wire, int] = {}
+    lengths: dict[Dim, int] = {}
+    sized, polynomial = _is_sized(rewrite), _all(rewrite, Trait.POLYNOMIAL)
+
+    def length(dim: Dim) -> Hashable:
+        incidental = dim > _LONG_AXIS and not sized if isinstance(dim, int) else dim.runtime
+        return (lengths.setdefault(dim, len(lengths)),) if incidental else dim
+
+    def outline(fact: Fact) -> Hashable:
+        contents = fact.contents
+        if contents is not None and is_float(contents.dtype) and (polynomial or contents.size > 8):
+            peak = float(np.abs(contents.flat[:8]).max(initial=0))
+            contents = "weights" if contents.size > 8 else peak and math.frexp(peak)[1] // 8
+        return (
+            fact.known_dtype,
+            fact.known_shape and tuple(map(length, fact.shape)),
+            content_key(contents),
+        )
+
+    parts: list[Hashable] = []
+    for node in (*(wire.node for wire in rewrite.taps), *rewrite.nodes):
+        given = node.is_literal or node.output in rewrite.taps
+        parts.append(
+            (outline(node.output.fact) if given else node.op, *map(numbers.get, node.inputs))
+        )
+        numbers.update((wire, len(numbers)) for wire in node.outputs)
+    return tuple(parts), tuple((numbers[old], numbers[new]) for old, new in rewrite.pairs)
+
+
+def _all(rewrite: Rewrite, trait: Trait) -> bool:
+    return all(trait in node.traits for node in rewrite.nodes)
+
+
+def _is_sized(rewrite: Rewrite) -> bool:
+    """Whether it computes with sizes or positions, so that their values can matter."""
+
+    def resizes(node: Node[Op]) -> bool:
+        facts = node.output.fact, *node.input_facts[:1]
+        return Trait.MOVES in node.traits and len({f.known_shape and f.size for f in facts}) > 1
+
+    wires = (*rewrite.taps, *(node.output for node in rewrite.nodes))
+    return any(node.op.symbols or resizes(node) for node in rewrite.nodes) or any(
+        wire.fact.contents is not None and not is_float(wire.fact.dtype) for wire in wires
+    )
+
+
+def _finds_nan(node: Node[Op]) -> bool:
+    """Only NaN fails a comparison with itself."""
+    if Trait.FINDS_NAN in node.traits:
+        return True
+    compares = Trait.COMPARES in node.traits and Trait.JUMPS in node.traits
+    return compares and len(node.inputs) == 2 and node.inputs[0] is node.inputs[1]
+
+
+def _dims_of(rewrite: Rewrite) -> Iterator[Dim]:
+    for fact in (wire.fact for wire in rewrite.taps):
+        yield from fact.shape if fact.symbolic is None else fact.dims()
+    yield from (each for node in rewrite.nodes for each in node.op.symbols)
+
+
+def _shorter_axes(rewrite: Rewrite) -> dict[int, int]:
+    wires = (*rewrite.taps, *(wire for node in rewrite.nodes for wire in node.outputs))
     fixed = {dim for wire in wires if wire.fact.value is not None for dim in wire.fact.shape}
-    fixed.update(Landmarks.of(cut.nodes, cut.taps).lengths)
-    dims = (dim for wire in cut.taps for dim in wire.fact.shape if dim not in fixed)
-    long = sorted({dim for dim in dims if isinstance(dim, int) and dim > LONG_AXIS})
+    fixed.update(GraphConstants.of(rewrite.nodes).lengths)
+    dims = (dim for wire in rewrite.taps for dim in wire.fact.shape if dim not in fixed)
+    long = sorted({dim for dim in dims if isinstance(dim, int) and dim > _LONG_AXIS})
     return {length: 9 + 2 * place for place, length in enumerate(long)}
 
 
@@ -159,16 +252,6 @@ def _stated(wire: Wire, sizes: Sizes) -> Array | None:
     """The contents that a wire's fact gives it, or an input's default."""
     fact = wire.fact
     if fact.symbolic is None:
-        return getattr(wire.node.op, "default", None) if fact.value is None else fact.value
+        return wire.node.op.get("default") if fact.value is None else fact.value
     lengths = [value_of(dim, sizes) for dim in fact.dims()]
     return np.array(lengths).astype(fact.dtype).reshape(fact.symbolic.shape)
-
-
-def _shapes_differ(cut: Cut, sizes: Sizes) -> bool:
-    """The facts alone can show that a size is worth a costly trial."""
-    return any(
-        a != b and length_of(a, sizes) != length_of(b, sizes)
-        for old, new in cut.pairs
-        for a, b in zip(old.fact.known_shape or (), new.fact.known_shape or (), strict=False)
-        if not is_runtime(a) and not is_runtime(b)
-    )

@@ -9,7 +9,7 @@ from ...graph.dtypes import Array, accumulator, is_float, same_bits
 
 Value: TypeAlias = Any
 
-_GLIMPSE = 509
+_SUBSAMPLE = 509
 
 
 def is_array(value: Value) -> TypeGuard[Array]:
@@ -63,11 +63,11 @@ def computable(array: Array) -> Array:
     return array.astype(accumulator(array.dtype), copy=False)
 
 
-def glimpse(array: Array) -> Array:
+def subsample(array: Array) -> Array:
     """A few hundred elements from all over the array."""
-    if array.size <= 2 * _GLIMPSE:
+    if array.size <= 2 * _SUBSAMPLE:
         return array.ravel()
-    return array.flat[np.arange(_GLIMPSE) * 2_654_435_761 % array.size]
+    return array.flat[np.arange(_SUBSAMPLE) * 2_654_435_761 % array.size]
 
 
 def tells_nothing(value: Value) -> str:

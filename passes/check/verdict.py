@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ...graph.dtypes import Array
+from ..prove import Strength
 
 
 class Verdict(StrEnum):
@@ -14,16 +15,21 @@ class Verdict(StrEnum):
     CLOSE = "close"
     MASKED = "masked"
     UNCHECKED = "unchecked"
+    DOUBTFUL = "doubtful"
     BROKEN = "broken"
 
     @property
     def severity(self) -> int:
         return list(Verdict).index(self)
 
+    @property
+    def preserves(self) -> bool:
+        return self.severity < Verdict.UNCHECKED.severity
+
 
 @dataclass(frozen=True)
 class Witness:
-    """An input on which a step changes an output, and where the difference starts."""
+    """An input on which a step changes an output, and where the difference is largest."""
 
     inputs: dict[str, Array]
     sizes: dict[str, int]
@@ -34,6 +40,11 @@ class Witness:
     before: str
     after: str
     outputs: tuple[str, ...]
+    values: tuple[str, ...] = ()  # its telling integers, such as `attention_mask[4] = [0, 1]`
+    agreeing: tuple[
+        str, ...
+    ] = ()  # where the fault does not show: "your inputs", "ordinary inputs"
+    edge: bool = False  # it takes an empty tensor
 
 
 @dataclass(frozen=True)
@@ -46,10 +57,13 @@ class Judgement:
     witness: Witness | None = None
     flip: bool = False  # the difference is one of rounding, which an op below made much of
     trials: int = 0  # runs of the patch alone, on made-up values of what it reads
+    proof: Strength | None = None
 
 
 def worst(judgements: Iterable[Judgement]) -> Judgement:
-    """The judgement of a step that has several patches."""
+    """The judgement of a step that has several patches. Its proof is the weakest of theirs."""
     found = list(judgements)
     leading = max(found, key=lambda each: (each.verdict.severity, each.error, each.samples))
-    return replace(leading, error=max(judgement.error for judgement in found))
+    proofs = {each.proof for each in found}
+    proof = next(each for each in (None, Strength.REALS, Strength.BITS) if each in proofs)
+    return replace(leading, error=max(each.error for each in found), proof=proof)

@@ -3,14 +3,12 @@
 import numpy as np
 
 from ...graph import Graph, Node, Patch, Wire
-from ...graph.dtypes import BOOL, DType, is_float, short_name
+from ...graph.dtypes import digits, holds_all, is_float, short_name
 from ...graph.ops import Binary, Cast, Unary
 from ...graph.traits import Trait
 from ..rule import Declined, rule
 from .lookahead import may_be_negative_zero, sign_of_zero_shows
 from .operands import constant_behind, holds_only, just
-
-_FLOAT_DIGITS = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}
 
 
 @rule(on=Binary)
@@ -93,27 +91,11 @@ def fuse_casts(graph: Graph, node: Node[Cast]) -> Patch | Declined:
         return Declined("its input is not a cast")
     (x,) = inner.inputs
     source, middle, target = x.fact.dtype, inner.op.to, node.op.to
-    if not _holds_all(middle, source):
+    if not holds_all(middle, source):
         return Declined(f"{short_name(middle)} does not hold every {short_name(source)}")
     route = " → ".join(map(short_name, (source, middle, target)))
     if target == source:
         return Patch.bypass(node, x).because(f"{route} gives back {x.name} unchanged.")
-    if _digits(target) is None or (is_float(source) != is_float(middle) and target.kind in "iu"):
+    if digits(target) is None or (is_float(source) != is_float(middle) and target.kind in "iu"):
         return Declined(f"{route} treats values out of range otherwise than one cast would")
     return Patch.replace(node, node.op, [x]).because(f"{route} loses nothing at the first cast.")
-
-
-def _digits(dtype: DType) -> int | None:
-    """The binary digits of an ordinary number type; the narrow ones saturate or lack infinity."""
-    if dtype.kind in "biu":
-        return 1 if dtype == BOOL else np.iinfo(dtype).max.bit_length()
-    return _FLOAT_DIGITS.get(dtype.name)
-
-
-def _holds_all(wide: DType, narrow: DType) -> bool:
-    have, need = _digits(wide), _digits(narrow)
-    if have is None or need is None or have < need:
-        return False
-    if is_float(narrow):
-        return is_float(wide) and wide.itemsize > narrow.itemsize
-    return narrow.kind != "i" or wide.kind not in "bu"

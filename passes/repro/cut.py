@@ -1,17 +1,17 @@
 """Cutting a patch out of its model, with as much around it as it takes to see the fault."""
 
-from collections.abc import Callable, Generator, Iterable, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 import networkx as nx
 import numpy as np
 
-from ...graph import Builder, Context, Delta, Graph, Node, Op, Patch, Wire, apply
+from ...graph import Builder, Context, Graph, Node, Op, Patch, Region, Wire, apply
 from ...graph.dtypes import Array, is_float
-from ...graph.evaluator import schedule
+from ...graph.history import site_of
 from ...graph.node import in_order
 from ...graph.ops import Iff, Source
+from ...graph.rewrite import Site
 from ...graph.symbolic import is_runtime
 from ..check import Witness
 from ..step import Step
@@ -24,39 +24,24 @@ Outputs = dict[str, Wire]
 VISIBLE = 1e-5
 """A gap that no single rounding explains."""
 
-_REACH = 8  # nodes to climb, to show where a wire that only the new side reads comes from
-
 
 def cut_out(timeline: Timeline, step: Step, witness: Witness) -> ReproCase:
-    with _guilty_delta(timeline, step, witness) as delta:
-        return _Cut(timeline.graph, delta, witness).case()
-
-
-@contextmanager
-def _guilty_delta(timeline: Timeline, step: Step, witness: Witness) -> Generator[Delta]:
-    """Stand just after the patch that the witness names."""
-    graph, position = timeline.graph, timeline.position
+    """It works on a copy of the graph, as it was before the patch that the witness names."""
     shunted = ([wire.name for wire in each.shunts] for each in step.deltas)
     place = next((k for k, names in enumerate(shunted) if witness.wire in names), 0)
-    delta, applied = step.deltas[place], step.deltas[: place + 1]
-    timeline.seek(step.index - 1)
-    for each in applied:
-        graph.redo(each)
-    try:
-        if delta.regions and not (delta.shunts or delta.outputs or delta.inputs):
-            applied.append(apply(graph, _overwriting(graph, delta, witness)))
-        yield applied[-1]
-    finally:
-        for each in reversed(applied):
-            graph.undo(each)
-        timeline.seek(position)
+    view = timeline.view_at(step.index - 1)
+    view.redo(step.deltas[:place])
+    site = site_of(view, step.deltas[place])
+    if site.patch.regions and not (site.outputs or site.patch.outputs or site.patch.inputs):
+        site = Site(site.graph, _overwriting(site.graph, site.patch.regions, witness))
+    return _Cut(site, witness).case()
 
 
-def _overwriting(graph: Graph, delta: Delta, witness: Witness) -> Patch:
+def _overwriting(graph: Graph, regions: Mapping[Wire, Region | None], witness: Witness) -> Patch:
     """A wrong region changes no node, so act on its claim: overwrite what it says is not needed."""
     values = all_values(graph, witness.inputs, Context(witness.sizes, witness.seed))
     patch = Patch("outside_region")
-    for wire, (_, region) in delta.regions.items():
+    for wire, region in regions.items():
         if region is not None and wire in values:
             value = values[wire]
             mask = patch.const(region.mask(value.shape, witness.sizes))
@@ -66,9 +51,11 @@ def _overwriting(graph: Graph, delta: Delta, witness: Witness) -> Patch:
 
 
 class _Cut:
-    def __init__(self, graph: Graph, delta: Delta, witness: Witness) -> None:
-        self.graph, self.delta, self.witness = graph, delta, witness
-        self.old = self._earlier(self._values)
+    def __init__(self, site: Site, witness: Witness) -> None:
+        self.graph, self.witness, rewrite = site.graph, witness, site.rewrite
+        self.inside = {rewrite.originals[node.output].node for node in rewrite.nodes}
+        self.old = self._values()
+        self.delta = apply(site.graph, site.patch)
         self.new = self._values()
 
     def _values(self) -> Values:
@@ -86,15 +73,9 @@ class _Cut:
         delta = self.delta
         below = self._below()
         old_outputs, new_outputs = self._outputs(below)
-        inside = {*delta.removed, *delta.added, *below, *(wire.node for wire in delta.shunts)}
+        inside = {*self.inside, *delta.removed, *delta.added, *below}
         if delta.outputs:
             inside.update(wire.node for wire in (*old_outputs.values(), *new_outputs.values()))
-        old_edge = self._earlier(lambda: _edge(old_outputs.values(), inside))
-        known = {*old_edge, *(wire for node in inside for wire in node.outputs)}
-        for wire in _edge(new_outputs.values(), inside):
-            climb = schedule([wire], known)
-            if len(climb) <= _REACH and not any(isinstance(node.op, Source) for node in climb):
-                inside.update(climb)
         old_edge = self._earlier(lambda: _edge(old_outputs.values(), inside))
         new_edge = _edge(new_outputs.values(), inside)
         changed = (

@@ -8,6 +8,7 @@ from ...dtypes import Array
 from ...expansion import Declared, Expansion, Kernel, Rules, Wiring
 from ...facts import Fact
 from ...op import Context, Unsettled
+from ...requirements import Requirement
 from ...symbolic import unknown_dim
 from ...traits import Traits
 from ..registering import F, registers
@@ -46,11 +47,14 @@ def kernel(
     axes: Callable[..., AxesMapping | None] | None = None,
     pure: bool = True,
     traits: Declared | None = None,
+    requires: Callable[..., list[Requirement]] | None = None,
     domain: str = "",
 ) -> Callable[[F], F]:
     """Register `run(context, op, *arrays)`. An optional input that is left out is None."""
     keys = [(domain, op_type) for op_type in op_types]
-    return registers(KERNELS, keys, lambda f: Kernel(f, facts, axes, pure, traits or Traits()))
+    return registers(
+        KERNELS, keys, lambda f: Kernel(f, facts, axes, pure, traits or Traits(), requires)
+    )
 
 
 class OnnxOp(SchemaOp):

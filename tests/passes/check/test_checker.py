@@ -10,8 +10,8 @@ from patchstep.graph import Expansion, Patch, Region, load
 from patchstep.graph.formats.onnx.op import EXPANSIONS, onnx_op
 from patchstep.graph.symbolic import at_most, below, coordinate
 from patchstep.passes import Origin, Sampling, Timeline, optimize
-from patchstep.passes.check import before_and_after, values_on
-from patchstep.passes.check.trace import Shelf, Trace
+from patchstep.passes.check import values_on
+from patchstep.passes.check.trace import Trace, ValueCache
 from support.checking import judge, judge_models
 from support.text import model
 
@@ -51,7 +51,7 @@ def test_a_patch_that_is_undone_leaves_no_trace():
     timeline = timeline_of("g (float[N] x) => (float[] y) { a = Sin(x)  y = Neg(a) }")
     node = timeline.graph.wire("a").node
     patch = Patch.replace(node, onnx_op("Cos"), node.inputs)
-    _, judgement = timeline.checker.apply(patch, unless_broken=True)
+    _, judgement = timeline.checker.apply(patch, unless_faulty=True)
     assert judgement.verdict == "broken"
     assert node in timeline.graph
     assert scale(timeline, "a", 1.0).verdict == "exact"
@@ -190,7 +190,7 @@ def test_true_regions_pass():
     steps = [claim(timeline, wire, at_most(COLUMN, ROW)) for wire in "se"]
     timeline.end_pass()
     assert [step.verdict for step in steps] == ["exact", "exact"]
-    assert all(step.judgement.samples > 10 for step in steps)
+    assert all(step.judgement.proof == "bits" for step in steps)
 
 
 @pytest.mark.parametrize("predicate", [below(COLUMN, ROW), below(ROW, 400)], ids=str)
@@ -211,10 +211,9 @@ def test_a_region_on_indices_is_tried_with_valid_ones():
 
 def test_the_inspector_gets_the_values_on_both_sides_of_a_step():
     timeline = timeline_of("g (float[N] x) => (float[] y) { a = Sin(x)  y = Neg(a) }")
-    old = timeline.graph.wire("a")
     step = swap(timeline, "a", "Cos")
     witness = step.judgement.witness
-    before, after = before_and_after(witness, step.deltas[0], old)
+    before, after = (values_on(witness, [timeline.graph_at(k)[0].wire("a")])[0] for k in (0, 1))
     np.testing.assert_array_equal(before, np.sin(witness.inputs["x"]))
     np.testing.assert_array_equal(after, np.cos(witness.inputs["x"]))
     np.testing.assert_array_equal(values_on(witness, [timeline.graph.wire("y")])[0], -after)
@@ -224,17 +223,7 @@ def test_a_trace_keeps_to_its_budget_and_computes_again_what_it_dropped():
     nodes, last = chain(20)
     timeline = timeline_of(f"g (float[1000] x) => (float[] {last}) {{ {nodes} }}")
     sample = timeline.checker.samples[0]
-    trace = Trace(sample, 1 << 20, Shelf(3 * 4000))
+    trace = Trace(sample, 1 << 20, ValueCache(3 * 4000))
     np.testing.assert_array_equal(trace.get(timeline.graph.wire(last)), sample.inputs["x"])
     assert len(trace.values) == 4
     np.testing.assert_array_equal(trace.get(timeline.graph.wire("h2")), -sample.inputs["x"])
-
-
-def test_a_failed_trial_that_no_sample_confirms_becomes_a_note():
-    timeline = timeline_of("g (float[N] x) => (float[] y) { s = Sigmoid(x) a = Abs(s) y = Neg(a) }")
-    node = timeline.graph.wire("a").node
-    patch = Patch.replace(node, onnx_op("Relu"), node.inputs)
-    patch.forced = True
-    timeline.checker.apply(patch)
-    (note,) = timeline.checker.notes
-    assert note.startswith("the change to a is not proved")

@@ -132,7 +132,7 @@ CLOSE = {
 def test_a_correct_rewrite_passes(name):
     judgement = judge(*CLOSE[name])
     assert judgement.verdict in ("exact", "close"), (judgement.reason, judgement.witness)
-    assert judgement.samples > 10
+    assert judgement.samples > 10 or judgement.proof == "bits"
 
 
 def test_a_change_that_a_later_op_hides_is_masked():
@@ -148,9 +148,9 @@ def test_an_inner_wire_of_another_shape_is_judged_by_the_outputs():
     assert judge(ROWS, *case, "y = Add(m, e)").verdict == "broken"
 
 
-def test_the_same_computation_is_not_run():
+def test_the_same_computation_needs_no_solver():
     judgement = judge(ROWS, "t = Tanh(x) y = Neg(t)", "u = Tanh(x) y = Neg(u)")
-    assert (judgement.verdict, judgement.samples) == ("exact", 0)
+    assert (judgement.verdict, judgement.proof, judgement.samples) == ("exact", "bits", 1)
 
 
 def test_bit_equal_values_are_exact_and_say_what_they_rest_on():

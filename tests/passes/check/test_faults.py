@@ -245,10 +245,12 @@ def test_a_new_side_that_outgrows_the_limits_is_unchecked():
     assert "passes a limit" in judgement.reason
 
 
-def test_agreement_on_the_samples_does_not_hide_a_failed_trial():
+def test_sides_that_differ_alone_need_a_proof_from_what_lies_above():
     judgement = judge(ROWS, "y = Abs(s)", "y = Identity(s)", "s = Sigmoid(x)")
-    assert judgement.verdict == "exact"
-    assert "fails a trial" in judgement.reason
+    assert (judgement.verdict, judgement.proof) == ("exact", "reals")
+    judgement = judge(ROWS, "y = Abs(s)", "y = Identity(s)", "a = Abs(x) s = Asinh(a)")
+    assert (judgement.verdict, judgement.proof, judgement.witness) == ("doubtful", None, None)
+    assert "no input of the model was found" in judgement.reason
 
 
 def test_a_mask_is_not_met_with_values_as_large_as_its_own():

@@ -2,7 +2,7 @@
 
 import tracemalloc
 
-from patchstep.passes.check import truth
+from patchstep.passes.check import reference
 from support.checking import judge
 
 SIZE = 1_000_000
@@ -11,7 +11,7 @@ THERE_AND_BACK = "a = Add(x, k) y = Sub(a, k)"
 
 
 def test_judging_rounding_makes_no_whole_copy_in_float64(monkeypatch):
-    excess, peaks = truth.Truth.excess, []
+    excess, peaks = reference.Float64Reference.excess, []
 
     def measured(self, wire, old, new):
         tracemalloc.start()
@@ -21,11 +21,11 @@ def test_judging_rounding_makes_no_whole_copy_in_float64(monkeypatch):
             peaks.append(tracemalloc.get_traced_memory()[1])
             tracemalloc.stop()
 
-    monkeypatch.setattr(truth.Truth, "excess", measured)
+    monkeypatch.setattr(reference.Float64Reference, "excess", measured)
     assert judge(HEAD, THERE_AND_BACK, "y = Identity(x)").verdict == "close"
     assert max(peaks) < 8 * SIZE
 
 
 def test_runs_that_are_too_large_to_keep_still_show_a_fault(monkeypatch):
-    monkeypatch.setattr(truth, "_KEPT_BYTES", 0)
+    monkeypatch.setattr(reference, "_KEPT_BYTES", 0)
     assert judge(HEAD, THERE_AND_BACK, "y = Mul(x, off)").verdict == "broken"

@@ -135,10 +135,8 @@ def test_a_run_that_is_cut_says_so_and_a_whole_one_does_not(tmp_path):
     assert report_of(tmp_path, "fused-slices", "--stop-after", whole)["notes"] == []
 
 
-def test_the_page_names_the_other_side_and_has_the_notes_of_the_checker(
-    tmp_path, model, monkeypatch
-):
-    monkeypatch.setattr("patchstep.passes.check.Checker.notes", ["a change is not proved"])
+def test_the_page_names_the_other_side_and_has_the_notes(tmp_path, model, monkeypatch):
+    monkeypatch.setattr("patchstep.tui.notes.limiting_notes", lambda _: ["the opset rises"])
     page = report_of(tmp_path, model, "--against", model)
-    assert (page["source"], page["notes"]) == ("against m.onnx", ["a change is not proved"])
+    assert (page["source"], page["notes"]) == ("against m.onnx", ["the opset rises"])
     assert report_of(tmp_path, model, "--with", "onnxruntime")["source"] == "with onnxruntime"

@@ -13,6 +13,7 @@ from ....facts import Fact
 from ....lowering.products import split_heads
 from ....lowering.spans import split_axis
 from ....op import Context
+from ....requirements import Relation, Requirement
 from ....symbolic import dim_max, unknown_dim
 from ....traits import Purpose, Trait, Traits, Use
 from ..op import OnnxOp, kernel
@@ -50,7 +51,14 @@ def _traits(op: OnnxOp, query: Fact, *rest: Any) -> Traits:
     return Traits(Trait.CONTRACTS, tuple(uses), cache.shape[3], 2 * result.size * keys)
 
 
-@kernel("GroupQueryAttention", facts=_facts, traits=_traits, domain=DOMAIN)
+def _requires(op: OnnxOp, query: Fact, *others: Fact | None) -> list[Requirement]:
+    """The cache may also be a buffer with room to spare, which it then fills."""
+    past, total = others[2], others[5]
+    filled = query.shape[1] + (past.shape[2] if past else 0)
+    return [Requirement(total.dims()[0], Relation.USUALLY, filled)] if total else []
+
+
+@kernel("GroupQueryAttention", facts=_facts, traits=_traits, requires=_requires, domain=DOMAIN)
 def group_query_attention(context: Context, op: OnnxOp, *inputs: Any) -> tuple[Array, ...]:
     """Each sample's new keys go into its cache after those that it has filled."""
     pasts, options = inputs[3:5], _Options(*inputs[7:12])

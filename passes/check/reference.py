@@ -8,18 +8,18 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 import numpy as np
 
 from ...graph import Context, EvaluationError, FileOp, Node, Op, Wire
 from ...graph.dtypes import Array, is_float, widened
 from ...graph.evaluator import run_node, schedule
-from .cut import Outside
+from ...graph.rewrite import Outside
+from ...graph.traits import Purpose, Trait
 from .rounding import magnitudes, precision, relative_floor, slack
 from .trace import Trace
-from .traits import ACTIVATIONS, MOVING, jumps, kind
-from .values import Value, arrays_in, glimpse, holds_floats, is_array, is_sequence
+from .values import Value, arrays_in, holds_floats, is_array, is_sequence, subsample
 
 _JITTERED_RUNS = 10
 _HOPELESS = 300  # a difference of this many times what jitter does needs no further runs
@@ -54,29 +54,24 @@ def _suspects(
     return found.reshape(old.shape)
 
 
-class Truth:
+class Float64Reference:
     """What the nodes `inside` give for the wanted wires when next to nothing is rounded."""
 
     def __init__(
         self,
         wanted: Sequence[Wire],
         inside: Iterable[Node[Op]],
+        read: Callable[[Wire], Value],
         trace: Trace,
         lowered: Container[Node[Op]] = (),
-        *,
-        given: Mapping[Wire, Value] | None = None,
         rounded: Container[Node[Op]] | None = None,
     ) -> None:
-        """`given` overrides the trace. Only `rounded` nodes are jittered, if they are named."""
+        """`read` gives the wires outside. Only `rounded` nodes are jittered, if they are named."""
         outside = Outside(set(inside))
         self._wanted, self._lowered, self._rounded = wanted, lowered, rounded
         self._nodes = schedule(wanted, outside)
         self._reads = Counter([*wanted, *(wire for node in self._nodes for wire in node.inputs)])
-        self._given = {
-            wire: given[wire] if given and wire in given else trace.get(wire)
-            for wire in self._reads
-            if wire in outside
-        }
+        self._given = {wire: read(wire) for wire in self._reads if wire in outside}
         self._trace = trace
         self._units = 1.0
         self._before_steps: dict[Wire, Value] = {}
@@ -109,7 +104,7 @@ class Truth:
         limits, floor = precision(old.dtype), relative_floor(old.dtype, self._units)
         truth = self._result(None, wire, item, old)
         truth = old if truth is None else truth
-        few_old, few_true = widened(glimpse(old)), widened(glimpse(truth))
+        few_old, few_true = widened(subsample(old)), widened(subsample(truth))
         ordinary = magnitudes(few_true)[0]
         usual = magnitudes(np.where(np.abs(few_true) <= 64 * ordinary, few_old - few_true, 0))[0]
 
@@ -195,9 +190,9 @@ class Truth:
     ) -> list[Value]:
         if not node.is_operation:
             return run_node(node, (), self._trace.context)  # a weight is widened only for its use
-        if jumps(node) and rng is None:
+        if _jumps(node) and rng is None:
             self._before_steps.update(zip(node.inputs, inputs, strict=True))
-        elif jumps(node):
+        elif _jumps(node):
             inputs = list(map(self._at_step, node.inputs, inputs))
         if _undoes_a_cast(node) and holds_floats(inputs[0]):
             inputs[0] = inputs[0].astype(node.inputs[0].fact.dtype)
@@ -206,8 +201,8 @@ class Truth:
         results = [_each(widened, value) for value in results or run_node(node, inputs, context)]
         if rng is None:
             self._units = max(self._units, slack(node, inputs, results[0]))
-        elif kind(node) not in MOVING and not jumps(node) and self._is_rounded(node):
-            least = 1 if kind(node) in ACTIVATIONS else 0
+        elif Trait.MOVES not in node.traits and not _jumps(node) and self._is_rounded(node):
+            least = 1 if Trait.NEAR_ONE in node.traits else 0
             pairs = zip(node.outputs, results, strict=True)
             return [self._jitter(wire, value, rng, least) for wire, value in pairs]
         return results
@@ -240,11 +235,21 @@ def _each(function: Callable[[Array], Array], value: Value) -> Value:
     return function(value) if is_array(value) else value
 
 
+def _jumps(node: Node[Op]) -> bool:
+    return Trait.JUMPS in node.traits and not node.op.bodies
+
+
 def _undoes_a_cast(node: Node[Op]) -> bool:
-    """A cast to a narrow float and straight back is meant to round, so it does in float64 too."""
-    if kind(node) != "cast" or kind(node.inputs[0].node) != "cast":
+    """A cast to a narrow float and back is meant to round, so it does in float64 too.
+
+    Ops that only move elements may lie between the two.
+    """
+    if Trait.CONVERTS not in node.traits or not node.traits.uses_as(0, Purpose.CARRIED):
         return False
     narrow, wide = node.inputs[0].fact.known_dtype, node.output.fact.known_dtype
-    if narrow is None or wide is None:
+    if narrow is None or wide is None or not is_float(narrow) or narrow.itemsize >= wide.itemsize:
         return False
-    return is_float(narrow) and narrow.itemsize < wide.itemsize
+    above = node.inputs[0].node
+    while above.inputs and Trait.MOVES in above.traits:
+        above = above.inputs[0].node
+    return Trait.CONVERTS in above.traits and above.traits.uses_as(0, Purpose.CARRIED)

@@ -1,0 +1,205 @@
+"""Checking a region: whatever is written outside it, no output may change."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...graph import Context, EvaluationError, Fact, Graph, Op, Patch, Region, Wire
+from ...graph.dtypes import BOOL, Array, is_float, is_integer
+from ...graph.element import Choice, Element, Number
+from ...graph.errors import Unsupported
+from ...graph.node import in_order
+from ...graph.ops import Iff
+from ...graph.rewrite import Site
+from ...graph.symbolic import Shape, integers_in
+from ..prove import Assumptions, Strength, prove
+from .distributions import normal
+from .domain import Domain
+from .examination import real_differences
+from .findings import SampleFinding, summed_up, until_broken
+from .pool import SamplePool
+from .propagation import DiffPropagation, is_rounding
+from .samples import Recipe
+from .search import context_of
+from .sides import WireChange
+from .trace import Trace
+from .values import Value, arrays_in, holds_floats, is_array, same_layout, tells_nothing
+from .verdict import Judgement, Verdict, worst
+
+_NOTHING_OUTSIDE = "nothing lies outside the region at the sizes that were tried"
+
+
+class Inside(Op):
+    """True at the positions of a region."""
+
+    region: Region
+    shape: Shape
+
+    def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
+        return [Fact(BOOL, self.shape)]
+
+    def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
+        shape = context.shape(self.shape)
+        return [np.broadcast_to(self.region.mask(shape, context.sizes), shape)]
+
+    def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
+        found: Element = Number(0)
+        for clause in self.region.predicate.clauses:
+            found = Choice(clause, Number(1), found)
+        return found
+
+
+def judge_claims(
+    pool: SamplePool, routine: Sequence[Trace], claims: Mapping[Wire, Region], domain: Domain
+) -> Judgement:
+    graph = pool.graph
+    proofs = [_proof(graph, *claim, domain) for claim in claims.items()]
+    proof = worst(Judgement(Verdict.EXACT, proof=each) for each in proofs).proof
+    findings = until_broken(
+        _overwritten(graph, claims, trace) for trace in routine[: 2 if proof else None]
+    )
+    if not proof and all(each.reason == _NOTHING_OUTSIDE or each.silence for each in findings):
+        larger = pool.accepted(_past(pool, claims.values()), pool.budget / 8)
+        findings += until_broken(_overwritten(graph, claims, trace) for trace in larger)
+    telling = [each for each in findings if each.reason != _NOTHING_OUTSIDE]
+    some = any(each.verdict != Verdict.UNCHECKED for each in telling)
+    judgement = summed_up(telling if some else findings)
+    return replace(judgement, proof=proof) if judgement.verdict.preserves else judgement
+
+
+def _proof(graph: Graph, wire: Wire, region: Region, domain: Domain) -> Strength | None:
+    """With anything at all outside the region, the wire's readers are the same within theirs."""
+    if not wire.fact.known or graph.is_output(wire):
+        return None
+    patch = Patch()
+    patch.forced = True  # for the new input
+    inside, anything = patch.add(Inside(region, wire.fact.shape)), patch.source("", wire.fact)
+    site = Site(graph, patch.shunt(wire, patch.add(Iff(), inside, wire, anything)))
+    readers = sorted(wire.readers, key=in_order)
+    above = [node for node in context_of(site.widened((), readers), False) if node is not wire.node]
+    theirs = {each: each.region for node in readers for each in node.outputs if each.region}
+    if (
+        not region.if_finite
+        and any(each.if_finite for each in theirs.values())
+        and is_float(wire.fact.dtype)
+    ):
+        theirs = {each: own for each, own in theirs.items() if not own.if_finite}
+    return prove(
+        site.widened(above, readers), Assumptions(domain.requirements, {}, theirs, region.if_finite)
+    )
+
+
+def _past(pool: SamplePool, regions: Iterable[Region]) -> Iterator[Recipe]:
+    """Samples that are large enough for something to lie outside the regions."""
+    atoms = (atom for each in regions for clause in each.predicate.clauses for atom in clause)
+    lengths = sorted({length + 1 for atom in atoms for length in integers_in(atom)})
+    for what, sizes in pool.sizer.edges(pool.base.sizes, lengths):
+        if max(sizes.values()) > max(lengths, default=0):
+            yield Recipe(pool.base.distribution, sizes, what)
+
+
+def false_claim(pool: SamplePool, wires: Iterable[Wire]) -> tuple[Wire, SampleFinding] | None:
+    """Each step trusted the regions below it. Here the topmost are followed to the outputs."""
+    graph = pool.graph
+    live = {wire: wire.region for wire in wires if wire.region and wire.node in graph}
+    top = {w: region for w, region in live.items() if not any(x in live for x in w.node.inputs)}
+    for trace in pool.routine[:2] if top else ():
+        if _overwritten(graph, top, trace, end_to_end=True).verdict == Verdict.BROKEN:
+            for wire, region in top.items():
+                finding = _overwritten(graph, {wire: region}, trace, end_to_end=True)
+                if finding.verdict == Verdict.BROKEN:
+                    return wire, finding
+    return None
+
+
+def _overwritten(
+    graph: Graph, regions: Mapping[Wire, Region], trace: Trace, *, end_to_end: bool = False
+) -> SampleFinding:
+    """A change is followed until it lies outside another wire's region, or else to the outputs."""
+    try:
+        for gently in (False, True):
+            if finding := _overwrite(graph, regions, trace, end_to_end, gently):
+                return finding
+    except EvaluationError as error:
+        return SampleFinding(trace, Verdict.UNCHECKED, str(error), obstacle=error)
+    return SampleFinding(
+        trace, Verdict.UNCHECKED, "the model takes no other values outside the region"
+    )
+
+
+def _overwrite(
+    graph: Graph, regions: Mapping[Wire, Region], trace: Trace, end_to_end: bool, gently: bool
+) -> SampleFinding | None:
+    """None if the values were too wild to tell: no valid indices, or an overflow further down."""
+    sizes, rng = trace.sample.sizes, np.random.default_rng(trace.sample.seed)
+
+    def scribbled(wire: Wire, value: Value) -> Value:
+        inside = _mask(regions[wire], value, sizes) if wire in regions else None
+        if inside is None or inside.all():
+            return value
+        if regions[wire].if_finite and holds_floats(value):
+            inside = inside | ~np.isfinite(value)  # the region says nothing of these
+        return np.where(inside, value, _other_values(rng, value, gently))
+
+    def outside_its_region(wire: Wire, old: Value, new: Value, units: float) -> bool:
+        trusted = not end_to_end and wire not in regions and not graph.is_output(wire)
+        if trusted and wire.region is not None and same_layout(old, new):
+            inside = _mask(wire.region, old, sizes)
+            if inside is not None:
+                return is_rounding(wire, old, np.where(inside, new, old), units)
+        return is_rounding(wire, old, new, units)
+
+    olds = {wire: trace.get(wire) for wire in regions}
+    changes = [WireChange(wire, wire, old, scribbled(wire, old)) for wire, old in olds.items()]
+    changes = [change for change in changes if change.old is not change.new]
+    if not changes:
+        if all(map(tells_nothing, olds.values())):
+            return SampleFinding(trace, Verdict.UNCHECKED, silence="empty")
+        return SampleFinding(trace, Verdict.EXACT, _NOTHING_OUTSIDE)
+    propagation = DiffPropagation(Site(graph, Patch()), trace, outside_its_region).follow(changes)
+    wire = changes[0].before
+    claim = f"{wire.name} matters outside {regions[wire]}: with other values there,"
+    if propagation.refusal:
+        return None
+    outputs = real_differences(propagation.arrivals, propagation.visited, trace)
+    if not outputs and propagation.obstacle:
+        raise propagation.obstacle
+    if not outputs:
+        return SampleFinding(trace, Verdict.EXACT)
+    may_overflow = end_to_end or any(region.if_finite for region in regions.values())
+    if may_overflow and not gently and _overflowed([each.new for each in propagation.arrivals]):
+        return None
+    start = next(iter(outputs.values()))
+    return SampleFinding(trace, Verdict.BROKEN, f"{claim} {start}", start, tuple(outputs))
+
+
+def _mask(region: Region, value: Value, sizes: Mapping[str, int]) -> Array | None:
+    if not is_array(value):
+        return None
+    if any(each.name not in sizes for each in region.symbols):
+        raise Unsupported(f"no input gives the sizes in {region}")
+    if any(axis >= value.ndim for axis in region.axes):
+        raise Unsupported(f"{region} names an axis that the wire does not have")
+    return region.mask(value.shape, sizes)
+
+
+def _other_values(rng: np.random.Generator, value: Array, gently: bool) -> Array:
+    if value.dtype == BOOL:
+        return ~value
+    if is_float(value.dtype):
+        scale = 1 if gently else 1e4 if value.dtype.itemsize > 2 else 1e2
+        noise = normal(rng, value.shape)
+        return np.asarray(np.copysign(1 + np.abs(noise) / 4, noise) * scale, value.dtype)
+    if is_integer(value.dtype) and not gently:
+        return np.asarray(value + rng.choice([-101, -37, 53, 97], value.shape)).astype(value.dtype)
+    # Values that the wire holds elsewhere are valid as indices, and so is 0.
+    others = rng.permuted(value)
+    return np.where(others == value, np.zeros_like(value), others)
+
+
+def _overflowed(values: Sequence[Value]) -> bool:
+    arrays = (array for value in values for array in arrays_in(value))
+    return any(holds_floats(array) and not np.isfinite(array).all() for array in arrays)

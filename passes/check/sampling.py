@@ -1,0 +1,35 @@
+"""What the user asks of the samples, and a sample itself."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ...graph.dtypes import Array
+
+StatedSize = int | tuple[int, int] | str
+"""A length, the least and the greatest length, or a formula such as `past + seq`."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """`dims` and `ranges` state the model's domain: nothing outside it counts as a fault."""
+
+    dims: Mapping[str, StatedSize] = field(default_factory=dict[str, StatedSize])
+    inputs: tuple[Mapping[str, Array], ...] = ()
+    seed: int = 0
+    ranges: Mapping[str, tuple[float, float]] = field(
+        default_factory=dict[str, tuple[float, float]]
+    )
+    only_inputs: bool = False  # make up no sample
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """An input that has a default may be missing from `inputs`."""
+
+    inputs: dict[str, Array]
+    sizes: dict[str, int]
+    seed: int  # of the random ops
+    description: str
+    given: bool = False  # by the user
+    ordinary: bool = False  # nothing is special about its sizes or its values
+    chosen: tuple[tuple[str, tuple[int, ...]], ...] = ()  # elements that the solver picked

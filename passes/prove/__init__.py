@@ -1,0 +1,53 @@
+"""Proving that a rewrite preserves its results, for every input and every size."""
+
+from contextlib import suppress
+
+from ...graph import Builder, Undetermined
+from ...graph.dtypes import is_float
+from ...graph.errors import CONFLICTS
+from ...graph.numbering import Numbering
+from ...graph.rewrite import Rewrite
+from .arithmetic import Strength
+from .question import Assumptions, Counterexample, Question
+from .sizes import may_hold, nearest_sizes
+
+_OBSTACLES = (Undetermined, RecursionError, *CONFLICTS)
+_NOTHING = Assumptions()
+
+__all__ = [
+    "Assumptions",
+    "Counterexample",
+    "Strength",
+    "is_same_computation",
+    "may_hold",
+    "nearest_sizes",
+    "prove",
+    "refute",
+]
+
+
+def is_same_computation(rewrite: Rewrite) -> bool:
+    """Whether both sides apply equal ops to the same taps. That needs no facts and no solver."""
+    numbers = Numbering(rewrite.taps)
+    for wire in rewrite.taps:
+        if wire.fact.value is not None:
+            numbers.alias(wire, Builder().const(wire.fact.value))
+    return all(numbers[old] == numbers[new] for old, new in rewrite.pairs)
+
+
+def prove(rewrite: Rewrite, known: Assumptions = _NOTHING) -> Strength | None:
+    """The strongest proof that can be found. None says nothing about whether the sides differ."""
+    wires = (*rewrite.taps, *(wire for node in rewrite.nodes for wire in node.outputs))
+    floats = any(wire.fact.known_dtype is not None and is_float(wire.fact.dtype) for wire in wires)
+    with suppress(*_OBSTACLES):
+        for strength in list(Strength)[known.finite : 1 + floats]:
+            if Question(rewrite, strength, known).cannot_differ():
+                return strength
+    return None
+
+
+def refute(rewrite: Rewrite, known: Assumptions = _NOTHING) -> Counterexample | None:
+    """Sizes and values on which the sides might differ."""
+    with suppress(*_OBSTACLES):
+        return Question(rewrite, Strength.REALS, known, aimed=True).counterexample()
+    return None
