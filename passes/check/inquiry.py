@@ -182,7 +182,7 @@ class Inquiry:
             aimed = aimed_recipes(pool, found if own else None, own)
             self._run(pool.accepted(aimed, pool.budget * _AIMED))
             if rewrite is decisive:
-                self._doubt = next((x for x in own if not pool.rejects(x.recipe.sizes)), None)
+                self._doubt = next(filter(self._counts, own), None)
         recipes = further_recipes(
             pool, self._rewrite, counterexample, [*leads, *self._trials.leads]
         )
@@ -193,6 +193,11 @@ class Inquiry:
         if self._is_broken:
             self._sharpen(recipes)
             precedent.witness = self.findings[-1].trace.sample
+
+    def _counts(self, lead: Lead) -> bool:
+        """Not outside the model's domain, nor where a reference is lax about invalid shapes."""
+        lax = lead.refusal and bool(self._examination.lowered)
+        return not lax and not self._pool.rejects(lead.recipe.sizes)
 
     def _sharpen(self, recipes: Iterator[Recipe]) -> None:
         """The least counterexample often has the least effect, too."""

@@ -96,7 +96,7 @@ def aimed_recipes(
             "the solver's counterexample",
             elements=counterexample.elements,
         )
-    for recipe, taps, _ in leads:
+    for recipe, taps, *_ in leads:
         inputs = {wire.name: value for wire, value in taps.items() if not wire.node.is_operation}
         sizes = pool.sizer.changed(base.sizes, recipe.sizes)
         if inputs:

@@ -48,6 +48,7 @@ class Lead(NamedTuple):
     recipe: Recipe
     taps: dict[Wire, Array]  # by the graph's wires
     difference: str
+    refusal: bool  # the new side rejects what the old one took
 
 
 @dataclass
@@ -96,7 +97,7 @@ class Trials:
                 continue
             if difference or sides.refusal:
                 fed = {rewrite.originals[wire]: value for wire, value in taps.items()}
-                outcome.leads.append(Lead(recipe, fed, _told(difference, sides)))
+                outcome.leads.append(Lead(recipe, fed, _told(difference, sides), not difference))
                 if serial == 0 or shorter or len(outcome.leads) == _LEADS:
                     break
             elif not sides.silence:
@@ -106,7 +107,7 @@ class Trials:
 
     def _affordable(self, sampler: Sampler, shorter: Mapping[int, int]) -> Iterator[Recipe]:
         estimate, room = Estimate(self.rewrite.nodes, shorter), _BUDGET
-        owed = 0 if _all(self.rewrite, Trait.POLYNOMIAL) and not _is_sized(self.rewrite) else _OWED
+        owed = 1 if _all(self.rewrite, Trait.POLYNOMIAL) and not _is_sized(self.rewrite) else _OWED
         for recipe, aimed in self._recipes(sampler):
             seconds = estimate.seconds(recipe.sizes) + sampler.seconds(recipe.sizes)
             if aimed and seconds <= _AIMED:
