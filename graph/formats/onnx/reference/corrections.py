@@ -130,6 +130,14 @@ def gather(context: Context, op: SchemaOp, table: Array, indices: Array) -> Arra
     return table[(*[slice(None)] * axis, indices, ...)]
 
 
+@definition("GatherElements")
+def gather_elements(context: Context, op: SchemaOp, table: Array, indices: Array) -> Array:
+    """The standard one broadcasts a table that is too small for the indices."""
+    where = list(np.indices(indices.shape, sparse=True))
+    where[int(op["axis"])] = indices
+    return table[tuple(where)]
+
+
 @definition("Flatten")
 def flatten(context: Context, op: SchemaOp, x: Array) -> Array:
     """The standard one fails on an empty batch."""
