@@ -119,8 +119,8 @@ class Site:
     def widened(self, above: Iterable[Node[Op]], below: Sequence[Node[Op]]) -> Rewrite:
         """With these nodes on both sides. Those `below` read the old wires on the old side only."""
         copier = _Copier({*self._inside, *above, *below})
-        for old, new in self.delta.shunts.items():
-            if _is_redeclared(old, new):
+        for old, new in zip(self.graph.inputs, self.patch.inputs or (), strict=False):
+            if old is not new and _is_redeclared(old, new):
                 copier.copies[new] = copier.copy(old)
         moved = {old: copier.copy(new) for old, new in self.delta.shunts.items()}
         within = set(below)

@@ -33,6 +33,7 @@ _AIMED = 10  # times the budget, for the few samples that a counterexample or a 
 _MILD = 1 / 8  # of the budget, where the suspicion is slight
 _PLAIN = 1e-2  # a witness with a smaller error at the outputs is worth a few tries for a better one
 _TRIES = 3
+_LONG = 64
 
 
 @dataclass
@@ -74,6 +75,8 @@ class Inquiry:
         cleared = self._proof is Strength.BITS or self._domain.sampling.only_inputs
         if not (cleared or self._is_broken or self._meets_unknown_op):
             self._search()
+        elif self._is_broken:
+            self._simplify()
         return self._judgement()
 
     @property
@@ -207,6 +210,18 @@ class Inquiry:
                 self.findings[-1] = found
             if self.findings[-1].harm >= _PLAIN:
                 return
+
+    def _simplify(self) -> None:
+        """A long sample that shows a fault by luck tells less than the solver's counterexample."""
+        sample, pool = self.findings[-1].trace.sample, self._pool
+        if sample.given or sample.ordinary or max(sample.sizes.values(), default=0) <= _LONG:
+            return
+        aimed = aimed_recipes(pool, self._refute(self._above), ())
+        for found in map(self._examination.on, pool.accepted(aimed, pool.budget)):
+            if found.verdict == Verdict.BROKEN and found.harm >= min(
+                _PLAIN, self.findings[-1].harm
+            ):
+                self.findings[-1] = found
 
     def _judgement(self) -> Judgement:
         findings, trials, proof = self.findings, self._trials, self._proof
