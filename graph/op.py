@@ -128,6 +128,10 @@ class Op:
         """A setting, also one that the format fills in where a file leaves it out."""
         return self.settings().get(name, default)
 
+    def defaults(self) -> dict[str, Any]:
+        """The settings that the format fills in where a file leaves them out."""
+        return {}
+
     def with_stream(self, stream: str) -> Op:
         """A random op that draws from another stream. Any other op is returned as it is."""
         return self

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -11,7 +12,7 @@ from .check import Sampling
 from .pipeline import run_passes
 from .selection import Wanted, check_skips, select
 from .skips import Skips
-from .timeline import Timeline
+from .timeline import Halt, Timeline
 from .write import refusal, write_model
 
 if TYPE_CHECKING:
@@ -24,8 +25,11 @@ def own_graph(model: Model, lenient: bool = False) -> Graph:
     return model.copy() if isinstance(model, Graph) else load(model, lenient=lenient)
 
 
-def new_timeline(model: Model, check: bool = True, sampling: Sampling | None = None) -> Timeline:
-    return Timeline(own_graph(model), (sampling or Sampling()) if check else None)
+def new_timeline(
+    model: Model, check: bool = True, sampling: Sampling | None = None, fail_fast: bool = False
+) -> Timeline:
+    sampling = (sampling or Sampling()) if check else None
+    return Timeline(own_graph(model), sampling, fail_fast=fail_fast)
 
 
 def evaluate(graph: Model, inputs: Mapping[str, Any], seed: int = 0) -> dict[str, Array]:
@@ -40,12 +44,14 @@ def optimize(
     passes: Sequence[Wanted] | None = None,
     skip: Iterable[str | int] = (),
     sampling: Sampling | None = None,
+    fail_fast: bool = False,
 ) -> Timeline:
     """Run passes, and judge each step unless `check` is false.
 
     `passes` are names, passes or rules. `skip` names passes, rules or step numbers to leave out.
+    With `fail_fast`, the first broken step is the last.
     """
-    chosen, timeline = select(passes), new_timeline(graph, check, sampling)
+    chosen, timeline = select(passes), new_timeline(graph, check, sampling, fail_fast)
     timeline.skips = Skips(skip)
     check_skips(timeline.skips.names, chosen)
     run_passes(timeline, chosen)
@@ -53,14 +59,20 @@ def optimize(
 
 
 def compare(
-    before: Model, after: Model, *, sampling: Sampling | None = None, check: bool = True
+    before: Model,
+    after: Model,
+    *,
+    sampling: Sampling | None = None,
+    check: bool = True,
+    fail_fast: bool = False,
 ) -> Timeline:
     """The steps that lead from one model to another, or through a folder of snapshots."""
     from .against import replay
 
-    timeline = new_timeline(before, check, sampling)
+    timeline = new_timeline(before, check, sampling, fail_fast)
     is_path = isinstance(after, str | os.PathLike)
-    replay(timeline, Path(after) if is_path else own_graph(after, lenient=True))
+    with suppress(Halt):
+        replay(timeline, Path(after) if is_path else own_graph(after, lenient=True))
     return timeline
 
 

@@ -27,6 +27,7 @@ class BatchedPass(Pass):
         return super().sweep(timeline)
 
     def _share_step(self, timeline: Timeline, chore: Rule, sentence: str) -> None:
+        timeline.progress.expect(f"{self.name} › {chore.name}", timeline.graph.nodes)
         origin, patches = chore.origin(self.name), _patches(timeline, chore)
         if (first := next(patches, None)) is None:
             return
@@ -39,6 +40,7 @@ class BatchedPass(Pass):
 def _patches(timeline: Timeline, chore: Rule) -> Iterator[Patch]:
     graph = timeline.graph
     for node in graph.nodes:
+        timeline.progress.settle(node)
         if node in graph and chore.matches(node.op):
             try:
                 patch = chore(graph, node)

@@ -34,8 +34,10 @@ class Pass:
         """Visit each node, and what each patch adds. Returns whether anything changed."""
         graph, start = timeline.graph, len(timeline.steps)
         queue = deque(reversed(graph.nodes) if self.backward else graph.nodes)
+        timeline.progress.expect(self.name, queue)
         while queue:
             node = queue.popleft()
+            timeline.progress.settle(node)
             if node in graph and (step := self.visit(timeline, node)):
                 queue.extendleft(step.added if self.backward else reversed(step.added))
         return len(timeline.steps) > start

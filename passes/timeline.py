@@ -7,7 +7,9 @@ from ..graph import Delta, Graph, Patch, Wire, apply
 from ..graph.history import GraphView
 from .check import Checker, Judgement, Sampling, Verdict
 from .check.verdict import worst
+from .faults import faults_among
 from .loops import LoopWatch
+from .progress import Progress
 from .skips import Skips
 from .step import Origin, Step
 
@@ -25,9 +27,14 @@ class Timeline:
     """
 
     def __init__(
-        self, graph: Graph, sampling: Sampling | None, stop_after: int | None = None
+        self,
+        graph: Graph,
+        sampling: Sampling | None,
+        stop_after: int | None = None,
+        *,
+        fail_fast: bool = False,
     ) -> None:
-        """With no `sampling`, nothing is checked."""
+        """With no `sampling`, nothing is checked. `fail_fast` takes no step after a broken one."""
         self.graph = graph
         self.original = graph.copy()
         self.notes: list[str] = []  # what the user should hear once, whatever the verdict
@@ -35,7 +42,9 @@ class Timeline:
         self.position = 0
         self.nodes_before = graph.operation_count
         self.stop_after = stop_after
-        self.halted = False  # there were more steps than `stop_after`
+        self.fail_fast = fail_fast
+        self.halted = False  # `stop_after` or `fail_fast` left steps untaken
+        self.progress = Progress()
         self.sampling = sampling
         self.checker = None if sampling is None else Checker(graph, sampling)
         self.skips = Skips()
@@ -52,6 +61,11 @@ class Timeline:
     @property
     def first_broken(self) -> Step | None:
         return next((step for step in self.steps if step.verdict == Verdict.BROKEN), None)
+
+    @property
+    def faults(self) -> list[list[Step]]:
+        """The broken and doubtful steps, a list for each distinct fault, the gravest first."""
+        return faults_among(self.steps)
 
     def commit(self, origin: Origin, patch: Patch) -> Step:
         """Apply, judge and record a patch. A PatchError leaves everything as it was."""
@@ -139,7 +153,7 @@ class Timeline:
         self.position = position
 
     def _make_room(self) -> None:
-        if len(self.steps) == self.stop_after:
+        if len(self.steps) == self.stop_after or (self.fail_fast and self.first_broken):
             self.end_pass()
             self.halted = True
             raise Halt
@@ -163,6 +177,7 @@ class Timeline:
         failure: str = "",
     ) -> Step:
         self.position += 1
+        self.progress.settle(*(node for delta in deltas for node in delta.removed))
         step = Step(self.position, origin, explanation, judgement, deltas, detail, failure)
         self.steps.append(step)
         for listener in self.listeners:

@@ -9,6 +9,7 @@ from ..graph import EvaluationError, InputError, Node, Op, Wire
 from ..graph.dtypes import Array
 from ..passes import Timeline
 from ..passes.check import Sample, ordinary_sample, values_on
+from ..passes.faults import faults_among
 from ..passes.why_not import why_not
 from ..passes.write import refusal, write_model
 from .overwriting import refuse_overwriting, reproducer_outputs
@@ -48,8 +49,9 @@ class Answers:
                     refuse_overwriting(self._plan, [("saving", Path(path))])
                     if failure := refusal(write_model(self._timeline, path, at=step)):
                         return f"{path} was not written: {failure}"
-                    broken = any(each.verdict == "broken" for each in self._timeline.steps[:step])
-                    return f"Saved {path}" + (", which has a broken step in it." if broken else ".")
+                    faults = faults_among(self._timeline.steps[:step])
+                    flaw = f", which has a {faults[0][0].verdict} step in it" if faults else ""
+                    return f"Saved {path}{flaw}."
                 case SaveReproducer(step, folder):
                     from ..passes.repro import write_reproducer
 

@@ -41,14 +41,6 @@ def commands() -> None:
     """
 
 
-def _sizes(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any:
-    pairs = [text.rpartition("=") for text in texts]
-    for name, _equals, size in pairs:
-        if not name.strip() or not size.strip().isdecimal():
-            raise click.BadParameter(f"{name + _equals + size!r} is not like batch=4")
-    return tuple((name.strip(), int(size)) for name, _equals, size in pairs)
-
-
 def _words(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(word.strip() for text in texts for word in text.split(",") if word.strip())
 
@@ -89,11 +81,23 @@ _PLAN_OPTIONS = (
         help="Step through what this optimizer does.",
     ),
     click.option(
-        "--dim", "dims", multiple=True, callback=_sizes, metavar="NAME=N", help="Pin a size."
+        "--dim",
+        "dims",
+        multiple=True,
+        metavar="NAME=N",
+        help="State a size: N=5, N=1:512 or total=past+seq.",
+    ),
+    click.option(
+        "--range",
+        "ranges",
+        multiple=True,
+        metavar="NAME=LOW:HIGH",
+        help="State the values that an input can have.",
     ),
     click.option(
         "--inputs", type=_PATH, multiple=True, metavar="X.npz", help="Also check on these inputs."
     ),
+    click.option("--only-inputs", is_flag=True, help="Make up no samples beside --inputs."),
     _seed,
     click.option("--no-check", is_flag=True, help="Evaluate nothing; every step is unchecked."),
 )
@@ -130,14 +134,15 @@ def debug(plan: Plan | None) -> int:
 @_planned
 @click.option("--json", "as_json", is_flag=True, help="Print only a JSON report.")
 @click.option("-o", "--output", type=_PATH, metavar="OUT.onnx", help="Write the last graph.")
-@click.option("--repro", type=_PATH, metavar="DIR", help="Cut the first broken step down to files.")
+@click.option("--repro", type=_PATH, metavar="DIR", help="Cut the first finding down to files.")
 @click.option("--report", type=_PATH, metavar="OUT.html", help="Write a page that steps the run.")
 @click.option("--stop-after", type=click.IntRange(0), metavar="N", help="Take only N steps.")
+@click.option("--fail-fast", is_flag=True, help="Stop at the first broken step.")
 def run(plan: Plan, **options: Any) -> int:
     """Check every step, and report.
 
-    Exit status: 0 outputs preserved; 1 a step is broken; 2 bad usage or file; 3 something could not
-    be checked; 4 a fault in Patchstep.
+    Exit status: 0 outputs preserved; 1 a step is broken; 2 bad usage or file; 3 a step is doubtful
+    or could not be checked; 4 a fault in Patchstep.
     """
     from .commands.run import run
 

@@ -24,8 +24,9 @@ from .answers import Answers
 from .commands.status import Status
 from .notes import idle_passes, notes_of
 from .plan import Plan
+from .stated import stated_sizes
 from .trace.arithmetic import Arithmetic
-from .trace.findings import finding_of
+from .trace.findings import finding_of, repeats_in
 from .trace.messages import (
     Answered,
     Failed,
@@ -59,6 +60,8 @@ class Engine:
                 self._open(plan)
                 plan.play(self._timeline)
             timeline = self._timeline
+            for index, repeats in repeats_in(timeline).items():
+                self._send(Revised(index, finding_of(timeline.steps[index - 1], repeats)))
             idle, notes = idle_passes(plan, timeline), notes_of(plan, timeline)
             ending = Finished(timeline.verdict, tuple(idle), tuple(notes))
         except Exception as error:
@@ -71,9 +74,10 @@ class Engine:
         graph, passes = timeline.graph, plan.passes_to_offer()
         self._recorder = Recorder(timeline.view_at(0))
         self._answers = Answers(plan, timeline, self._recorder)
-        self._arithmetic = Arithmetic(graph, dict(plan.dims))
         offered = tuple((each.name, tuple(rule.name for rule in each.rules)) for each in passes)
         symbols = tuple(symbol.name for symbol in graph.symbols)
+        stated = stated_sizes(plan.dims, symbols).items()
+        self._arithmetic = Arithmetic(graph, {name: n for name, n in stated if isinstance(n, int)})
         self._send(Opened(offered, symbols, self._recorder.spelling.legend))
         records = self._recorder.whole_graph()
         while batch := tuple(islice(records, NODES_PER_MESSAGE)):
@@ -90,7 +94,9 @@ class Engine:
         record = self._recorder.step(step, self._timeline.view_at(step.index))
         operations = self._arithmetic.follow(step.deltas)
         printed = self._printed.getvalue()[-MOST_PRINTED:]
-        self._send(record._replace(operations=operations, printed=printed))
+        progress = self._timeline.progress
+        share = f"{progress.done / progress.total:.0%}" if progress.total else ""
+        self._send(record._replace(operations=operations, printed=printed, progress=share))
         while not self.questions.empty():  # only between steps is the graph whole
             self.answer(self.questions.get())
         self._printed.truncate(self._printed.seek(0))

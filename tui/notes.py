@@ -25,8 +25,9 @@ def idle_notes(plan: Plan, timeline: Timeline) -> list[str]:
 def limiting_notes(timeline: Timeline) -> list[str]:
     notes = timeline.notes
     if timeline.halted:
-        taken = count(timeline.stop_after or 0, "step")
-        return [f"--stop-after cut the run after {taken}; the rest was not checked", *notes]
+        option = "--stop-after" if len(timeline.steps) == timeline.stop_after else "--fail-fast"
+        taken = count(len(timeline.steps), "step")
+        return [f"{option} cut the run after {taken}; the rest was not checked", *notes]
     return notes
 
 

@@ -16,7 +16,7 @@ from ..sample_models import SAMPLES, SampleModel
 
 if TYPE_CHECKING:
     from ..graph import Graph
-    from ..passes import Pass, Timeline
+    from ..passes import Pass, Sampling, Timeline
 
 TOOLS = ("onnxscript", "onnxoptimizer", "onnxslim", "onnxsim", "onnxruntime")
 
@@ -31,11 +31,14 @@ class Plan:
     skip: tuple[str, ...] = ()  # names of passes or rules, and step numbers
     against: Path | None = None
     tool: str | None = None
-    dims: tuple[tuple[str, int], ...] = ()
+    dims: tuple[str, ...] = ()  # as typed, since only the model's names tell how to read them
+    ranges: tuple[str, ...] = ()
     inputs: tuple[Path, ...] = ()
+    only_inputs: bool = False
     seed: int = 0
     check: bool = True
     stop_after: int | None = None
+    fail_fast: bool = False
 
     @property
     def sample(self) -> SampleModel | None:
@@ -70,17 +73,30 @@ class Plan:
 
         return tuple(arrays for path in self.inputs for arrays in read_inputs(path, graph))
 
+    def sampling(self, graph: Graph) -> Sampling:
+        from ..passes import Sampling
+        from .stated import stated_ranges, stated_sizes
+
+        dims = stated_sizes(self.dims, {symbol.name for symbol in graph.symbols})
+        ranges = stated_ranges(self.ranges, {wire.name for wire in graph.inputs})
+        return Sampling(dims, self.read_inputs(graph), self.seed, ranges, self.only_inputs)
+
     def open(self) -> Timeline:
         """Load the model into a timeline with no steps yet."""
-        from ..passes import Sampling, Timeline
+        from ..passes import Timeline
+        from ..passes.check.domain import Domain
         from ..passes.selection import check_skips
         from ..passes.skips import Skips
 
         skips = Skips(self.skip)
         check_skips(skips.names, self.passes_to_run())
         graph = self.load()
-        sampling = Sampling(dict(self.dims), self.read_inputs(graph), self.seed)
-        timeline = Timeline(graph, sampling if self.check else None, self.stop_after)
+        sampling = self.sampling(graph)
+        if not self.check and (self.dims or self.ranges or self.only_inputs):
+            Domain(graph, sampling)  # a slip is refused even where nothing would use it
+        timeline = Timeline(
+            graph, sampling if self.check else None, self.stop_after, fail_fast=self.fail_fast
+        )
         timeline.skips = skips
         return timeline
 

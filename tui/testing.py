@@ -27,8 +27,9 @@ def assert_preserves(
     ]
     sequence = [step for each in own for step in alone(each)]
     timeline = optimize(model, passes=sequence or None, sampling=sampling)
-    unchecked = (step for step in timeline.steps if step.verdict == Verdict.UNCHECKED)
-    if step := timeline.first_broken or next(unchecked, None):
+    unchecked = [step for step in timeline.steps if step.verdict == Verdict.UNCHECKED]
+    if uncleared := [steps[0] for steps in timeline.faults] + unchecked:
+        step = uncleared[0]
         drawing = render_fault(timeline, step.index, _WIDTH, _HEIGHT)
         raise AssertionError(f"step {step.index} is {step.verdict}\n\n{drawing}")
     names = {each.name for each in own}

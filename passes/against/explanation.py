@@ -8,8 +8,9 @@ import numpy as np
 from ...graph import FileOp, Graph, Node, Op, Patch, Wire
 from ...graph.dtypes import Array
 from ...graph.node import in_order
-from ...graph.op import content_key, show_setting
+from ...graph.op import show_setting
 from ..wording import listed
+from .settings import changed_settings, differing_settings
 from .structure import is_literal, same_literal, signature
 
 
@@ -31,7 +32,9 @@ def explain(graph: Graph, patch: Patch) -> Explanation:
     if new:
         became = listed([node.op.label for node in new])
         kind = "fuse" if len(new) == 1 < len(old) else "replace"
-        return Explanation(kind, f"{_named(old)} become{'s' * (len(old) == 1)} {became}.")
+        changed = changed_settings(old, new)
+        but = f", with {listed(changed)}" if changed else ""
+        return Explanation(kind, f"{_named(old)} become{'s' * (len(old) == 1)} {became}{but}.")
     if target.fact.value is not None and not target.node.inputs:
         return Explanation("fold", f"{_named(old)} {verb} replaced by {_source(target)}.")
     if not target.node.is_operation or any(target in node.inputs for node in old):
@@ -93,10 +96,8 @@ def _edit(old: Node[Op], new: Node[Op]) -> Explanation:
 
 def _differences(old: Node[Op], new: Node[Op]) -> list[str]:
     found: list[str] = []
-    for name in {**old.op.settings(), **new.op.settings()}:
-        was, now = old.op.get(name), new.op.get(name)
-        if content_key(was) != content_key(now):
-            found.append(f"{name} changes {_from_to(was, now)}")
+    for name, was, now in differing_settings(old.op, new.op):
+        found.append(f"{name} changes {_from_to(was, now)}")
     mine, theirs = old.op, new.op
     if isinstance(mine, FileOp) and isinstance(theirs, FileOp) and mine.version != theirs.version:
         found.append(f"the opset changes from {mine.declared_version} to {theirs.declared_version}")

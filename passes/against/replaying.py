@@ -26,6 +26,7 @@ def replay(timeline: Timeline, after: Graph | Path) -> None:
 
 def replay_graph(stage: TimelineStage, after: Graph) -> dict[Wire, Wire]:
     """Returns the timeline's wire for each wire of `after` that is no constant."""
+    stage.timeline.progress.expect_difference(stage.origin.pass_name, stage.graph, after)
     image = transform(stage, after, lambda: _probe(stage.timeline))
     stage.graph.header = after.header
     for sentence in _misdeclared_outputs(after):

@@ -9,12 +9,15 @@ from __future__ import annotations
 
 import ast
 import operator
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
+
+import ml_dtypes
 
 from ...graph import Graph, InputError, Node, Op, Wire
-from ...graph.dtypes import BOOL, is_float, is_integer
+from ...graph.dtypes import BOOL, DType, is_float, is_integer
 from ...graph.errors import unknown_name
 from ...graph.expansion import requirements_of
 from ...graph.feeds import bind_inputs
@@ -198,6 +201,16 @@ class Domain:
             dtype = dtypes[name]
             if dtype is None or not (dtype == BOOL or is_float(dtype) or is_integer(dtype)):
                 raise InputError(f"the input {name!r} holds no numbers, so it has no range")
-            if not (low <= high if is_float(dtype) else -(-low // 1) <= high) or high - low > 1e300:
-                raise InputError(f"{low:g}:{high:g} is no range for the input {name!r}")
-            self._usages[name].range = low, high
+            least, greatest = _limits(dtype)
+            start, end = max(low, least), min(high, greatest)
+            if not (start <= end if is_float(dtype) else -(-start // 1) <= end):
+                raise InputError(f"{low:g}:{high:g} is no range for the {dtype} input {name!r}")
+            self._usages[name].range = start, end
+
+
+def _limits(dtype: DType) -> tuple[float, float]:
+    """Halved for float64, so that the width of a range is finite."""
+    if is_float(dtype):
+        greatest = min(float(cast("Any", ml_dtypes.finfo(dtype)).max), sys.float_info.max / 2)
+        return -greatest, greatest
+    return (0, 1) if dtype == BOOL else (ml_dtypes.iinfo(dtype).min, ml_dtypes.iinfo(dtype).max)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,7 +22,7 @@ from ...graph.formats.onnx.header import OnnxHeader
 from ..api import new_timeline
 from ..check import Sampling
 from ..step import Origin
-from ..timeline import Timeline
+from ..timeline import Halt, Timeline
 from . import onnx_ir_hooks
 from .playing import play
 from .recording import Event, EventWriter
@@ -64,27 +65,28 @@ def step_through(
     *,
     check: bool = True,
     sampling: Sampling | None = None,
+    fail_fast: bool = False,
 ) -> Timeline:
     """The timeline of what `optimizer` does to a copy of the model.
 
     It is a function from a ModelProto to a ModelProto, an onnx-ir pass, or an onnxscript rewrite
     rule, rule set or list of rules. If it raises, the last step is a failed one.
     """
-    timeline = new_timeline(model, check, sampling)
+    timeline = new_timeline(model, check, sampling, fail_fast)
     proto = onnx.ModelProto()
     proto.CopyFrom(model if isinstance(model, onnx.ModelProto) else whole_model(Path(model)))
     name, function, is_watched = _as_function(optimizer)
     events: list[Event] = []
     failure = ""
-    with _scratch() as scratch:
+    with _scratch() as scratch, suppress(Halt):
         watch = onnx_ir_hooks.watch if is_watched else None
         try:
             record(name, lambda: function(proto), watch, EventWriter(Path(scratch), events.append))
         except Exception:
             failure = traceback.format_exc()
         play(timeline, Path(scratch), events)
-    if failure:
-        timeline.fail(Origin(name, "crash"), f"{name} failed.", failure)
+        if failure:
+            timeline.fail(Origin(name, "crash"), f"{name} failed.", failure)
     return timeline
 
 

@@ -12,13 +12,13 @@ from ..timeline import Timeline
 from .cut import cut_out
 from .shrink import shrink
 
-FILES = ("before.onnx", "after.onnx", "inputs.npz", "repro.py")
+FILES = ("before.onnx", "after.onnx", "inputs.npz", "repro.py", "witness.npz")
 
 
 def write_reproducer(timeline: Timeline, step: Step, folder: Path) -> str:
-    """Write before.onnx, after.onnx, inputs.npz and repro.py, and say what they hold."""
+    """Write the FILES, and say what they hold."""
     if step.judgement.witness is None:
-        raise InputError(f"step {step.index} is not broken, so it has no reproducer")
+        raise InputError(f"step {step.index} has no witness, so it has no reproducer")
     if not step.deltas:
         raise InputError(f"step {step.index} compares whole models, so it has no patch to cut out")
     case = shrink(cut_out(timeline, step, step.judgement.witness))
@@ -30,9 +30,11 @@ def write_reproducer(timeline: Timeline, step: Step, folder: Path) -> str:
     save(before, folder / "before.onnx")
     save(after, folder / "after.onnx")
     write_arrays(folder / "inputs.npz", case.inputs)
+    write_arrays(folder / "witness.npz", step.judgement.witness.inputs)
     with whole_file(folder / "repro.py") as script:
         script.write(files(__name__).joinpath("script.py.txt").read_bytes())
     return (
         f"step {step.index} is cut down to {before.operation_count} → {after.operation_count} "
-        f"nodes in {folder}; repro.py there needs only onnxruntime"
+        f"nodes in {folder}; repro.py there needs only onnxruntime, "
+        "and witness.npz has the inputs of the whole model"
     )

@@ -8,9 +8,11 @@ from contextlib import contextmanager, redirect_stdout, suppress
 from typing import TYPE_CHECKING
 
 from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
 from rich.text import Text
 
-from ..draw.text import Drawing, Line, printable
+from ..draw.text import Drawing, Line, count, printable
 from ..plan import Plan
 
 if TYPE_CHECKING:
@@ -33,15 +35,16 @@ def print_lines(draw: Callable[[int], Sequence[Line]]) -> None:
 
 
 def opened(plan: Plan) -> Timeline:
-    with _progress(f"loading {plan.model}"):
+    with _progress(lambda: f"loading {plan.model}"):
         return plan.open()
 
 
 def play(plan: Plan, timeline: Timeline) -> None:
-    with _progress(f"running {plan.model}") as show:
-        timeline.listeners.append(
-            lambda step: show(f"step {step.index}  {step.origin.pass_name}  {step.origin.rule}")
-        )
+    def text() -> str:
+        doing = str(timeline.progress) or f"running {plan.model}"
+        return f"{doing}  ({count(len(timeline.steps), 'step')} so far)"
+
+    with _progress(text):
         plan.play(timeline)
 
 
@@ -52,16 +55,22 @@ def played(plan: Plan) -> Timeline:
 
 
 @contextmanager
-def _progress(start: str) -> Generator[Callable[[str], None]]:
+def _progress(text: Callable[[], str]) -> Generator[None]:
     """Meanwhile, what a user's rule prints goes to stderr, and not into a report."""
     with redirect_stdout(sys.stderr):
         if not sys.stderr.isatty():
-            yield lambda text: None
+            yield
             return
-        status = Console(stderr=True).status(Text(printable(start)))
-        status.start()
+        spinner = Spinner("dots", style="status.spinner")
+
+        def drawn() -> Spinner:
+            spinner.update(text=Text(printable(text())))
+            return spinner
+
+        live = Live(console=Console(stderr=True), get_renderable=drawn, transient=True)
+        live.start(refresh=True)
         try:
-            yield lambda text: status.update(Text(printable(text)))
+            yield
         finally:
             with suppress(OSError):  # the terminal has hung up
-                status.stop()
+                live.stop()

@@ -86,6 +86,7 @@ def _write_model(timeline: Timeline, path: Path) -> Status:
             f"--stop-after {broken.index - 1} writes the last sound graph"
         )
         return Status.PRESERVED
+    timeline.fail_fast = False  # the writer stops by itself
     steps = write_model(timeline, path, join=timeline.stop_after is None)
     if failure := refusal(steps):
         say(f"{path} was not written: {failure}")
@@ -93,8 +94,9 @@ def _write_model(timeline: Timeline, path: Path) -> Status:
     every = (*timeline.steps, *steps) if timeline.checker else ()
     if broken:
         say(f"{path} includes the broken step {broken.index}")
-    elif any(step.verdict == Verdict.UNCHECKED for step in every):
-        say(f"{path} includes steps that could not be checked")
+    elif left := {step.verdict for step in every if not step.verdict.preserves}:
+        kinds = {Verdict.DOUBTFUL: "are doubtful", Verdict.UNCHECKED: "could not be checked"}
+        say(f"{path} includes steps that {' or '.join(kinds[v] for v in kinds if v in left)}")
         return Status.UNCHECKED
     return Status.PRESERVED
 
@@ -102,7 +104,9 @@ def _write_model(timeline: Timeline, path: Path) -> Status:
 def _write_reproducer(timeline: Timeline, folder: Path) -> None:
     from ...passes.repro import write_reproducer
 
-    if broken := timeline.first_broken:
-        say(write_reproducer(timeline, broken, folder))
+    faulty = (step for steps in timeline.faults for step in steps)
+    if shown := next((step for step in faulty if step.judgement.witness and step.deltas), None):
+        say(write_reproducer(timeline, shown, folder))
     else:
-        say(f"no step is broken, so there is no reproducer to write to {folder}")
+        why = "no broken patch has a witness" if timeline.first_broken else "no step is broken"
+        say(f"{why}, so there is no reproducer to write to {folder}")

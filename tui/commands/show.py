@@ -23,6 +23,6 @@ def show(plan: Plan, step: int | None) -> Status:
     if step is None and (plan.passes or plan.pass_files or plan.skip or plan.replays):
         graph = played(replace(plan, check=False)).graph
     else:
-        graph = plan.load()
+        graph = replace(plan, check=False).open().graph
     print_lines(lambda width: render_graph(graph, width).lines)
     return Status.PRESERVED

@@ -3,14 +3,19 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
-from ...passes import Step, Timeline, Verdict, Witness
-from ..draw.text import Line, Span, count, paragraph, stack, table, wrap
+from ...passes import Sampling, Step, Timeline, Verdict, Witness
+from ...passes.write import WRITE
+from ..draw.tally import ground_of, proofs_text, tally_text
+from ..draw.text import Line, Span, count, fit, length, paragraph, stack, table, wrap
 from ..notes import idle_notes, idle_passes, limiting_notes, notes_of
 from ..plan import Plan
+from ..trace.findings import repeats_in
 
 _LISTED = 5  # findings beyond the first get a line each, up to this many
+_BESIDE_PROOFS = 60  # columns that a pass, a rule and its verdicts usually take
 
 
 def as_data(plan: Plan, timeline: Timeline) -> dict[str, Any]:
@@ -25,6 +30,7 @@ def as_data(plan: Plan, timeline: Timeline) -> dict[str, Any]:
             wire.name: wire.region.sympy_text() for wire in wires if wire.region is not None
         },
         "notes": notes_of(plan, timeline),
+        "findings": _findings_data(timeline),
         "steps": [_step_data(step) for step in timeline.steps],
     }
 
@@ -39,8 +45,13 @@ def interrupted_data(timeline: Timeline | None) -> dict[str, Any]:
         "nodes_after": None,
         "regions": {},
         "notes": limiting_notes(timeline) if timeline else [],
+        "findings": _findings_data(timeline) if timeline else [],
         "steps": [_step_data(step) for step in timeline.steps] if timeline else [],
     }
+
+
+def _findings_data(timeline: Timeline) -> list[list[int]]:
+    return [[step.index for step in steps] for steps in timeline.faults]
 
 
 def _step_data(step: Step) -> dict[str, Any]:
@@ -52,6 +63,7 @@ def _step_data(step: Step) -> dict[str, Any]:
         "removed": step.removed_names,
         "added": step.added_names,
         "verdict": step.verdict,
+        "proof": judgement.proof,
         "explanation": step.explanation,
         "reconstructed": step.origin.reconstructed,
         "reason": judgement.reason,
@@ -65,7 +77,7 @@ def _step_data(step: Step) -> dict[str, Any]:
 
 def _witness_data(witness: Witness) -> dict[str, Any]:
     shown = ("sample", "sizes", "seed", "wire", "position", "before", "after", "outputs")
-    return {name: getattr(witness, name) for name in shown}
+    return {name: getattr(witness, name) for name in (*shown, "values", "agreeing", "edge")}
 
 
 def draw_summary(
@@ -80,12 +92,13 @@ def draw_summary(
     idle = paragraph("\n".join(idle_notes(plan, timeline)), width, "unchecked")
     steps, top = timeline.steps, stack(idle, wrap(title, width))
     notes = paragraph("\n".join(limiting_notes(timeline)), width, "unchecked")
-    ending = stack(notes, wrap(_conclusion(timeline), width))
+    proofs = paragraph(tally_text(_grounds(steps), width) if timeline.checker else "", width)
+    ending = stack(notes, proofs + wrap(_conclusion(timeline), width))
     room = height - len(top) - len(ending) - 2
     findings = _findings(timeline, width, room - 1)
     tally = _by_rule(steps, width)
     if findings and len(tally) + len(findings) > room:
-        tally = wrap(_verdicts(Counter(step.verdict for step in steps)), width)
+        tally = wrap(_verdicts(steps), width)
     return stack(top + tally, findings, ending)
 
 
@@ -94,55 +107,81 @@ def draw_interrupted(timeline: Timeline, width: int) -> list[Line]:
     serious, unchecked = _steps_to_look_at(timeline)
     text = f": the run was interrupted after {count(len(timeline.steps), 'step')}"
     verdict = "unchecked"
-    if first := timeline.first_broken:
+    if timeline.first_broken:
         verdict = "broken"
-        text += f"; step {first.index} ({first.origin.rule}) changes the outputs"
+        text += f"; {_accusation(serious[0])}"
     return stack(
         _by_rule(timeline.steps, width),
-        _listed(serious + unchecked, width),
+        _listed(timeline, serious + unchecked, width),
         paragraph("\n".join(limiting_notes(timeline)), width, "unchecked"),
         wrap([Span(verdict, f"{verdict} strong"), Span(text)], width),
     )
 
 
 def _by_rule(steps: Sequence[Step], width: int) -> list[Line]:
-    tallies: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    passes: dict[str, dict[str, list[Step]]] = defaultdict(lambda: defaultdict(list))
     for step in steps:
-        tallies[step.origin.pass_name][step.origin.rule][step.verdict] += 1
+        passes[step.origin.pass_name][step.origin.rule].append(step)
+    if len(written := passes.get(WRITE.name, {})) > 1:  # it has a rule for each kind of op
+        passes[WRITE.name] = {count(len(written), "rule"): [*chain(*written.values())]}
     rows = [
-        ([Span("" if place else name, "accent")], [Span(rule)], _verdicts(tally))
-        for name, rules in tallies.items()
-        for place, (rule, tally) in enumerate(rules.items())
+        (
+            "" if place else name,
+            rule,
+            _verdicts(own),
+            proofs_text(_grounds(own), width - _BESIDE_PROOFS),
+        )
+        for name, rules in passes.items()
+        for place, (rule, own) in enumerate(rules.items())
     ]
-    return table(rows, width) if rows else []
+    room = max((length(verdicts) for _, _, verdicts, proofs in rows if proofs), default=0)
+    cells = [
+        (
+            [Span(name, "accent")],
+            [Span(rule)],
+            [*fit(verdicts, room), Span(proofs, "muted")] if proofs else verdicts,
+        )
+        for name, rule, verdicts, proofs in rows
+    ]
+    return table(cells, width) if cells else []
 
 
-def _verdicts(tally: Counter[str]) -> Line:
+def _grounds(steps: Sequence[Step]) -> Counter[str]:
+    return Counter(ground_of(step.verdict, step.judgement.proof) for step in steps)
+
+
+def _verdicts(steps: Sequence[Step]) -> Line:
+    tally = Counter(step.verdict for step in steps)
     return [Span(f"{tally[each]:,} {each}  ", each) for each in reversed(Verdict) if tally[each]]
 
 
 def _steps_to_look_at(timeline: Timeline) -> tuple[list[Step], list[Step]]:
-    """The broken and the failed ones; and the others that could not be checked."""
-    serious = [step for step in timeline.steps if step.verdict == Verdict.BROKEN]
-    serious += [step for step in timeline.steps if step.failure]
-    unchecked = [s for s in timeline.steps if s.verdict == Verdict.UNCHECKED and not s.failure]
-    return serious, unchecked if timeline.checker else []
+    """One step for each fault, and the failed ones; then the others that could not be checked."""
+    serious = [steps[0] for steps in timeline.faults]
+    unchecked = [step for step in timeline.steps if step.verdict == Verdict.UNCHECKED]
+    serious += [step for step in unchecked if step.failure]
+    return serious, [step for step in unchecked if not step.failure and timeline.checker]
 
 
-def _listed(steps: Sequence[Step], width: int) -> list[Line]:
-    listed: list[Line] = []
+def _listed(timeline: Timeline, steps: Sequence[Step], width: int) -> list[Line]:
+    listed, repeats = list[Line](), repeats_in(timeline)
     for step in steps[:_LISTED]:
-        start = Span(f"step {step.index} {step.verdict}", step.verdict)
-        listed += wrap([start, Span(f"  {step.origin.rule}: {step.judgement.reason}")], width, 2)
+        start, witness = (
+            Span(f"step {step.index} {step.verdict}", step.verdict),
+            step.judgement.witness,
+        )
+        edge = "only seen with an empty tensor" if witness and witness.edge else ""
+        told = "; ".join(filter(None, [step.judgement.reason, edge, repeats.get(step.index)]))
+        listed += wrap([start, Span(f"  {step.origin.rule}: {told}")], width, 2)
     if len(steps) > _LISTED:
         listed += paragraph(f"and {len(steps) - _LISTED:,} more; --json lists all", width, "muted")
     return listed
 
 
 def _findings(timeline: Timeline, width: int, height: int) -> list[Line]:
-    """The first broken or failed step in full, and a line for each other that needs a look."""
+    """The gravest fault or failed step in full, and a line for each other that needs a look."""
     serious, unchecked = _steps_to_look_at(timeline)
-    listed = _listed(serious[1:] + unchecked, width)
+    listed = _listed(timeline, serious[1:] + unchecked, width)
     if not serious:
         return listed
     from ..render import render_fault
@@ -151,18 +190,40 @@ def _findings(timeline: Timeline, width: int, height: int) -> list[Line]:
     return stack(render_fault(timeline, serious[0].index, width, room).lines, listed)
 
 
+def _accusation(step: Step) -> str:
+    harm = "changes the outputs" if step.judgement.witness else "leaves an invalid model"
+    return f"step {step.index} ({step.origin.rule}) {harm}"
+
+
 def _conclusion(timeline: Timeline) -> Line:
-    steps = timeline.steps
-    if first := timeline.first_broken:
-        broken = sum(step.verdict == Verdict.BROKEN for step in steps)
-        later = f", and {count(broken - 1, 'later step')} too" if broken > 1 else ""
-        text = f"step {first.index} ({first.origin.rule}) changes the outputs{later}"
+    steps, grounds = timeline.steps, _grounds(timeline.steps)
+    if broken := grounds["broken"]:
+        leading = timeline.faults[0][0]
+        others = count(
+            broken - 1, "later step" if leading is timeline.first_broken else "other step"
+        )
+        text = _accusation(leading) + f", and {others} too" * (broken > 1)
     elif failed := sum(bool(step.failure) for step in steps):
         text = f"{count(failed, 'step')} failed"
-    elif not timeline.checker:
+    elif not timeline.sampling:
         text = "checking was switched off"
-    elif unchecked := sum(step.verdict == Verdict.UNCHECKED for step in steps):
-        text = f"nothing is broken, but {count(unchecked, 'step')} could not be checked"
+    elif timeline.verdict == "unchecked":
+        doubtful, unchecked = grounds["doubtful"], grounds["unchecked"]
+        parts = [f"{count(doubtful, 'step')} {'is' if doubtful == 1 else 'are'} doubtful"] * bool(
+            doubtful
+        )
+        parts += [f"{count(unchecked, 'step')} could not be checked"] * bool(unchecked)
+        text = f"nothing is broken, but {' and '.join(parts)}"
     else:
-        text = "no step changes the outputs on any sample" if steps else "nothing was changed"
+        text = _assurance(grounds, timeline.sampling) if steps else "nothing was changed"
     return [Span(timeline.verdict, f"{timeline.verdict} strong"), Span(f": {text}")]
+
+
+def _assurance(grounds: Counter[str], sampling: Sampling) -> str:
+    tried = "on your inputs" if sampling.only_inputs else "on any sample"
+    within = ", within what you stated" if sampling.dims or sampling.ranges else ""
+    if not grounds["sampled"]:
+        return f"every step is proved to keep the outputs{within}"
+    if grounds["sampled"] == grounds.total():
+        return f"no step changes the outputs {tried}{within}"
+    return f"each step is proved, or changes no output {tried}{within}"

@@ -2,7 +2,8 @@
 
 from itertools import groupby
 
-from ..draw.labels import badge, caption, title
+from ..draw.labels import VERDICT_SIGNS, badge, caption, title
+from ..draw.tally import FAULTS, proofs_text
 from ..draw.text import (
     Line,
     Span,
@@ -39,10 +40,14 @@ def header(session: Session, width: int) -> Line:
         state = [Span("✗ stopped", "broken")]
     else:
         working = run.steps[-1].pass_name if run.steps else run.state
-        state = [Span(shorten(f"⋯ {working}", 18), "rewired")]
-    if run.broken:
-        found = Span(f"✗ {len(run.broken)} broken", "broken", ("step", run.broken[0]))
+        share = run.steps[-1].progress if run.steps else ""
+        state = [Span(f"{shorten(f'⋯ {working}', 18)} {share}".rstrip(), "rewired")]
+    if verdict := next((each for each in FAULTS if run.grounds[each]), None):
+        text = f"{VERDICT_SIGNS[verdict]} {run.grounds[verdict]} {verdict}"
+        found = Span(text, verdict, ("step", run.numbers_of(verdict)[0]))
         state = [found] if run.state == "finished" else [found, Span("  "), *state]
+    if run.state == "finished" and (proofs := proofs_text(run.grounds, width // 3 - 1)):
+        state = [Span(f"{proofs}  ", "muted"), *state] if len(proofs) < width // 3 else state
     if session.next_run not in (None, run):
         state = [Span("⋯ running again", "rewired")]
     playing = {0: "", 1: " ▶", -1: " ◀"}[session.playing]
@@ -54,15 +59,16 @@ def header(session: Session, width: int) -> Line:
 
 
 def _scrubber(session: Session, width: int) -> Line:
-    """The run from left to right, with the current step and the broken ones."""
+    """The run from left to right, with the current step and the faulty ones."""
     if width < 8 or not session.cursor.last:
         return []
     scale = (width - 1) / session.cursor.last
     here = round(session.cursor.number * scale)
     track = "track", width
     cells = [Span("━", "accent", track)] * here + [Span("─", "faint", track)] * (width - here)
-    for number in reversed(session.run.broken):
-        cells[round(number * scale)] = Span("✗", "broken", ("step", number))
+    for verdict in reversed(FAULTS):
+        for number in reversed(session.run.numbers_of(verdict)):
+            cells[round(number * scale)] = Span(VERDICT_SIGNS[verdict], verdict, ("step", number))
     cells[here] = Span("●", "accent", track)
     return [cell._replace(text=cell.text * len(list(run))) for cell, run in groupby(cells)]
 

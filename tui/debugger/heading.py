@@ -1,6 +1,7 @@
 """What is said above the view: the step's title, explanation and verdict, and the lesson."""
 
 from ..draw.step import SIDES, draw_verdict, step_title
+from ..draw.tally import FAULTS
 from ..draw.text import Line, Span, count, cut, filled, paragraph
 from .session import Session
 
@@ -19,7 +20,7 @@ def step_heading(session: Session, width: int, height: int) -> tuple[list[Line],
         return filled(lines, height), False
     story = paragraph(step.explanation, width)
     verdict = draw_verdict(step.finding, width)
-    if step.finding.verdict == "broken":  # here the words matter more than a steady drawing
+    if step.finding.verdict in FAULTS:  # here the words matter more than a steady drawing
         height = max(height, min(1 + len(story) + len(verdict), height + 2))
     if abridged := 1 + len(story) + len(verdict) > height:
         story = cut(story, max(height - 1 - min(len(verdict), height // 2 - 1 or 1), 1), width)

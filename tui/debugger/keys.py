@@ -125,9 +125,13 @@ COMMANDS: dict[str, list[Command]] = {
         Command("G,end", "Go to the last step", lambda s: s.go(s.cursor.last)),
         Command(":", "Go to a step by number", "app.prompt('go_to')"),
         Command(
-            "f", "First broken step", lambda s: s.to_broken(0), "broken", lambda s: s.run.broken
+            "f",
+            "First broken step, or else doubtful",
+            lambda s: s.to_broken(0),
+            "fault",
+            lambda s: s.run.faults,
         ),
-        Command("F", "Last broken step", lambda s: s.to_broken(-1)),
+        Command("F", "Last broken step, or else doubtful", lambda s: s.to_broken(-1)),
         Command("a", "Autoplay", lambda s: s.play(1)),
         Command("A", "Autoplay backward", lambda s: s.play(-1)),
     ],

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ..trace.records import StepRecord
 
-SEVERITY = ("exact", "close", "masked", "unchecked", "broken")
+SEVERITY = ("exact", "close", "masked", "unchecked", "doubtful", "broken")
 
 
 @dataclass(eq=False)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -21,7 +21,6 @@ from .picker import model_choices, next_sample
 from .screen import Stepper
 
 MOST_CHOICES = 100
-_ASSIGNMENT = r"([^=]+)= *([0-9]{1,9})(?:[ ,]+|$)"
 
 
 class Prompts:
@@ -135,7 +134,10 @@ class Prompts:
             axes = [word.removeprefix("i") for word in words if "=" not in word]
             if len(set(axes)) != len(axes) or len(axes) > 2 or not all(map(str.isdecimal, axes)):
                 raise ValueError("Give at most two different axes, such as: i2 i3")
-            self.session.options.grid_sizes = _assignments(" ".join(w for w in words if "=" in w))
+            sizes = [word.rpartition("=")[::2] for word in words if "=" in word]
+            if not all(name and size.isdecimal() for name, size in sizes):
+                raise ValueError("Write each size as NAME=N, with a whole number.")
+            self.session.options.grid_sizes = tuple((name, int(size)) for name, size in sizes)
             self.session.options.grid_axes = tuple(map(int, axes))
             self.session.show("picture")
 
@@ -175,14 +177,15 @@ class Prompts:
         symbols = self.session.run.opened.symbols
 
         def accept(text: str) -> None:
-            dims = dict(_assignments(text))
-            seed = dims.pop("seed", self.plan.seed)
-            if unknown := [name for name in dims if name not in symbols]:
-                raise ValueError(f"{unknown[0]} is no size of this model. {about}")
-            self.start(replace(self.plan, dims=tuple(dims.items()), seed=seed))
+            stated = _assignments(text, ("seed", *symbols))
+            seed = stated.pop("seed", str(self.plan.seed))
+            if not seed.isdecimal():
+                raise ValueError("The seed must be a whole number.")
+            dims = tuple(f"{name}={size}" for name, size in stated.items())
+            self.start(replace(self.plan, dims=dims, seed=int(seed)))
 
-        about = f"NAME=N for any of: {', '.join(('seed', *symbols))}"
-        now = [f"{name}={size}" for name, size in (("seed", self.plan.seed), *self.plan.dims)]
+        about = f"NAME=N, NAME=1:512 or NAME=a+b for any of: {', '.join(('seed', *symbols))}"
+        now = [f"seed={self.plan.seed}", *self.plan.dims]
         self._open(Ask("Sizes and seed", about, accept, text=" ".join(now)))
 
     def open_model(self) -> None:
@@ -213,7 +216,7 @@ class Prompts:
         if step is None or not step.finding.witness:
             self.session.notice = "Only a broken step with a witness has a reproducer."
             return
-        about = "A folder for before.onnx, after.onnx, inputs.npz and a script."
+        about = "A folder for two small models, their inputs, a script and the witness."
         self._save(
             "Save a reproducer", about, f"step{number}", lambda path: SaveReproducer(number, path)
         )
@@ -272,8 +275,10 @@ class Prompts:
         self._open(Notes("Keys", lines))
 
 
-def _assignments(text: str) -> tuple[tuple[str, int], ...]:
-    """Names may hold spaces, as in `past + 1=4 N=2`, so each runs up to its equals sign."""
-    if not re.fullmatch(f"(?:{_ASSIGNMENT})*", text):
-        raise ValueError("Write each as NAME=N, with a whole number.")
-    return tuple((name.strip(), int(size)) for name, size in re.findall(_ASSIGNMENT, text))
+def _assignments(text: str, names: Sequence[str]) -> dict[str, str]:
+    """Names and formulas may hold spaces, so each value runs up to the next known `NAME=`."""
+    known = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    stray, *parts = re.split(rf"(?<!\S)({known})\s*=", text)
+    if stray.strip() or any("=" in re.sub(known, "", value) for value in parts[1::2]):
+        raise ValueError(f"Write each as NAME=…, with one of: {', '.join(names)}")
+    return dict(zip(parts[::2], map(str.strip, parts[1::2]), strict=True))

@@ -1,7 +1,9 @@
 """All that the engine has said about one run."""
 
+from collections import Counter
 from typing import Literal
 
+from ..draw.tally import FAULTS, ground_of
 from ..draw.text import count
 from ..trace.history import History
 from ..trace.messages import (
@@ -33,7 +35,8 @@ class Run:
         self.verdict = ""
         self.idle_passes: tuple[str, ...] = ()
         self.note = ""  # what is slow, or how it ended
-        self.broken: list[int] = []
+        self.grounds: Counter[str] = Counter()  # how many steps rest on what
+        self.faults: dict[int, str] = {}  # the verdicts of broken and doubtful steps, by number
         self.numbers: dict[tuple[str, str, str], list[int]] = {}  # of steps, by their identity
         self._asked: Question | None = None
         self._answers: dict[tuple[type, Question], Reply] = {}
@@ -41,6 +44,9 @@ class Run:
     @property
     def steps(self) -> list[StepRecord]:
         return self.history.steps
+
+    def numbers_of(self, verdict: str) -> list[int]:
+        return sorted(number for number, own in self.faults.items() if own == verdict)
 
     def take(self, message: Message) -> None:
         match message:
@@ -55,13 +61,12 @@ class Run:
                 self.outline.extend()
                 self.numbers.setdefault(message.identity, []).append(len(self.steps))
                 self.note = ""
-                if message.finding.verdict == "broken":
-                    self.broken.append(len(self.steps))
+                self._count(len(self.steps), 1)
             case Revised(step, finding):
+                self._count(step, -1)
                 self.steps[step - 1] = self.steps[step - 1]._replace(finding=finding)
                 self.outline.revise(step)
-                now = {step} if finding.verdict == "broken" else set[int]()
-                self.broken = sorted(set(self.broken) - {step} | now)
+                self._count(step, 1)
             case Working(seconds, place):
                 self.note = f"No step for {seconds} s. The engine is {place}"
             case Finished(verdict, idle_passes, notes):
@@ -75,11 +80,18 @@ class Run:
                 if len(self._answers) > _MOST_ANSWERS:
                     del self._answers[next(iter(self._answers))]
 
+    def _count(self, number: int, change: int) -> None:
+        finding = self.steps[number - 1].finding
+        self.grounds[ground_of(finding.verdict, finding.proof)] += change
+        self.faults.pop(number, None)
+        if finding.verdict in FAULTS:
+            self.faults[number] = finding.verdict
+
     def findings_so_far(self) -> str:
         taken = f"after {count(len(self.steps), 'step')}"
-        if not self.broken:
+        if not (broken := self.numbers_of("broken")):
             return f"{taken}, of which none is broken"
-        first = self.broken[0]
+        first = broken[0]
         return f"{taken}; step {first} ({self.steps[first - 1].rule}) changes the outputs"
 
     def reply(self, question: Question) -> Reply:

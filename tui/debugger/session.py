@@ -116,12 +116,15 @@ class Session:
             self.go(groups[0].last if direction > 0 else groups[0].first - 1)
 
     def to_broken(self, which: int) -> None:
-        if self.run.broken:
-            self.go(self.run.broken[which])
+        if broken := self.run.numbers_of("broken"):
+            self.go(broken[which])
             return
         so_far = "" if self.run.state == "finished" else " so far"
         self.notice = f"No step is broken{so_far}."
-        if failed := [n for n, step in enumerate(self.run.steps, 1) if step.finding.traceback]:
+        if doubtful := self.run.numbers_of("doubtful"):
+            self.go(doubtful[which])
+            self.notice += " But this one is doubtful."
+        elif failed := [n for n, step in enumerate(self.run.steps, 1) if step.finding.traceback]:
             self.go(failed[which])
             self.notice += " But at this one a rule failed."
 

@@ -22,6 +22,7 @@ VERDICT_SIGNS = {
     "close": "≈",
     "masked": "◐",
     "unchecked": "?",
+    "doubtful": "!",
     "broken": "✗",
 }
 _LONGEST_VALUE = 24

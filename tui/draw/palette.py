@@ -30,6 +30,7 @@ ROLES = {
     "close": Styles("cyan", "#72c4b4", "#13756a"),
     "masked": Styles("magenta", "#c9a0f0", "#8140c0"),
     "broken": Styles("bold red", "bold #ff7676", "bold #c81e2b"),
+    "doubtful": Styles("bold yellow", "bold #ffa557", "bold #b84d00"),
     "unchecked": Styles("yellow", "#e5c07b", "#946200"),
     "keyword": Styles("magenta", "#c9a0f0", "#8140c0"),
     "literal": Styles("green", "#a5c98b", "#47731f"),

@@ -8,7 +8,8 @@ from .labels import badge
 from .lanes import Folds, Lanes, rows_of
 from .mechanisms import draw_picture
 from .scene import Scene
-from .text import Line, Span, beside, count, fields, heading, paragraph, stack, wrap
+from .tally import UNCLEARED
+from .text import Line, Span, beside, count, fields, heading, indent, paragraph, stack, wrap
 
 SIDES = ("before", "after")
 GUTTER = 3
@@ -21,7 +22,7 @@ def step_title(step: StepRecord) -> Line:
 
 
 def draw_verdict(finding: FindingRecord, width: int) -> list[Line]:
-    role = "plain" if finding.verdict in ("broken", "unchecked") else "muted"
+    role = "plain" if finding.verdict in UNCLEARED else "muted"
     return wrap([badge(finding.verdict), Span(f"  {finding.basis}", role)], width, 2)
 
 
@@ -31,7 +32,7 @@ def draw_witness(finding: FindingRecord, width: int) -> list[Line]:
         blocks.append([heading("Witness", width, "broken"), *fields(finding.witness, width)])
     if finding.traceback:
         blocks.append([heading("Failure", width, "broken"), *paragraph(finding.traceback, width)])
-    return stack(*blocks)
+    return stack(*blocks, paragraph(finding.repeats, width, finding.verdict))
 
 
 def _draw_finding(finding: FindingRecord, width: int) -> list[Line]:
@@ -39,7 +40,10 @@ def _draw_finding(finding: FindingRecord, width: int) -> list[Line]:
     verdict, witness = draw_verdict(finding, width), dict(finding.witness)
     if f"was {witness.get('before')} and is now {witness.get('after')}" not in finding.basis:
         return stack(verdict, draw_witness(finding, width))
-    return verdict + wrap([Span("  witness: ", "muted"), Span(witness.get("input", ""))], width, 2)
+    given = "; ".join(filter(None, map(witness.get, ("input", "with"))))
+    told = wrap([Span("witness: ", "muted"), Span(given)], width - 2, 2)
+    told += paragraph(witness.get("note", ""), width - 2)
+    return verdict + indent(told + paragraph(finding.repeats, width - 2, finding.verdict), 2)
 
 
 def column_width(width: int) -> int:

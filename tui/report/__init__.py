@@ -1,6 +1,7 @@
 """One self-contained HTML page that steps through a run, with the terminal's own drawings."""
 
 import json
+from collections import Counter
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from ...graph.formats.atomic import whole_file
 from ...passes import Timeline
 from ..draw.palette import ROLES, style_of
 from ..draw.step import draw_graph, draw_step
+from ..draw.tally import ground_of, tally_text
 from ..draw.text import heading, joined, printable, stack
 from ..lesson import Lesson, LessonError, Placement, lesson_of
 from ..notes import notes_of
@@ -26,12 +28,15 @@ def write_report(plan: Plan, timeline: Timeline, path: Path) -> None:
     except LessonError as error:
         raise InputError(str(error)) from error
     history = history_of(timeline, 1, len(timeline.steps))
+    grounds = (ground_of(step.verdict, step.judgement.proof) for step in timeline.steps)
     run = {
         "model": printable(plan.path.name),
         "source": printable(_source_of(plan)),
         "notes": [printable(note) for note in notes_of(plan, timeline)],
         "title": lesson.title,
         "verdict": timeline.verdict,
+        "tally": tally_text(Counter(grounds), _WIDTH),
+        "faults": [steps[0].index for steps in timeline.faults],
         "nodes": [timeline.nodes_before, timeline.graph.operation_count],
         "pages": _pages(history, lesson),
     }

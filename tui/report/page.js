@@ -1,7 +1,6 @@
 "use strict";
 const run = JSON.parse(document.getElementById("run").textContent);
 const last = run.pages.length - 1;
-const firstBroken = run.pages.findIndex((page) => page.verdict === "broken");
 const byId = (id) => document.getElementById(id);
 let current = 0;
 
@@ -15,7 +14,7 @@ const links = run.pages.map((page, index) => {
   const link = Object.assign(element("a", ""), { href: `#${index}`, title: page.subject ?? "" });
   link.append(
     element("span", `${String(index).padStart(String(last).length)} `, "muted"),
-    element("span", (page.verdict ?? "").padEnd(index ? 7 : 0) + " ", page.verdict),
+    element("span", (page.verdict ?? "").padEnd(index ? 9 : 0) + " ", page.verdict),
     page.rule,
     element("span", ` ${page.subject?.split("/").slice(-2).join("/") ?? ""}`, "muted"),
   );
@@ -49,8 +48,8 @@ function show(index) {
 
 const back = () => show(current - 1);
 const next = () => show(current + 1);
-const broken = () => firstBroken >= 0 && show(firstBroken);
-const keys = { ArrowLeft: back, p: back, ArrowRight: next, n: next, f: broken, Home: () => show(0), End: () => show(last) };
+const fault = () => run.faults.length && show(run.faults[0]);
+const keys = { ArrowLeft: back, p: back, ArrowRight: next, n: next, f: fault, Home: () => show(0), End: () => show(last) };
 
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.altKey || event.metaKey || !Object.hasOwn(keys, event.key)) return;
@@ -61,8 +60,8 @@ const followAddress = () => show(parseInt(location.hash.slice(1)) || 0);
 addEventListener("hashchange", followAddress);
 byId("back").onclick = back;
 byId("next").onclick = next;
-byId("broken").onclick = broken;
-byId("broken").hidden = firstBroken < 0;
+byId("fault").onclick = fault;
+byId("fault").hidden = !run.faults.length;
 
 document.title = `${run.title || run.model} · Patchstep`;
 byId("model").textContent = run.title || run.model;
@@ -70,4 +69,5 @@ byId("source").textContent = run.source;
 byId("notes").append(...run.notes.map((note) => element("div", note)));
 byId("verdict").append(element("span", run.verdict, run.verdict));
 byId("nodes").textContent = `${run.nodes[0]} → ${run.nodes[1]} nodes`;
+byId("tally").textContent = run.tally;
 followAddress();

@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 
-from ...passes import Step, Witness
+from ...passes import Step, Timeline, Witness
+from ...passes.wording import listed
+from ..draw.tally import STRENGTHS
 from ..draw.text import count
 from .records import Fields, FindingRecord
 
 
-def finding_of(step: Step) -> FindingRecord:
-    judgement = step.judgement
+def finding_of(step: Step, repeats: str = "") -> FindingRecord:
+    judgement, proof = step.judgement, str(step.judgement.proof or "")
     parts = ["" if judgement.reason == step.explanation else judgement.reason.removesuffix(".")]
+    if step.verdict.preserves:
+        parts.insert(0, f"proved {STRENGTHS[proof]}" if proof else "sampled, not proved")
     if (judgement.samples or judgement.trials) and not judgement.witness:
         runs = (judgement.samples, "sample"), (judgement.trials, "local trial")
         parts.append(", ".join(count(number, noun) for number, noun in runs if number))
@@ -19,9 +23,27 @@ def finding_of(step: Step) -> FindingRecord:
     if step.failure and not step.deltas and not parts[0]:
         parts[0] = "the step failed, and changed nothing"
     witness = _witness(judgement.witness) if judgement.witness else ()
-    return FindingRecord(
-        str(judgement.verdict), " · ".join(filter(None, parts)), witness, step.failure
-    )
+    basis = " · ".join(filter(None, parts))
+    return FindingRecord(str(step.verdict), basis, witness, step.failure, proof, repeats)
+
+
+def repeats_in(timeline: Timeline) -> dict[int, str]:
+    """For each step that shares its fault with others, the words that name those."""
+    found: dict[int, str] = {}
+    for first, *others in timeline.faults:
+        if others:
+            numbers = listed([str(step.index) for step in others])
+            found[first.index] = f"the same in {count(len(others), 'more step')}: {numbers}"
+            found |= {step.index: f"the same as in step {first.index}" for step in others}
+    return found
+
+
+def _circumstances(witness: Witness) -> str:
+    """What it takes for the fault to show, in up to two sentences."""
+    empty = listed([name for name, size in witness.sizes.items() if not size])
+    edge = f"This is an edge case: with {empty} = 0, a tensor is empty." * witness.edge
+    agreeing = f"It does not show on {' or on '.join(witness.agreeing)}." * bool(witness.agreeing)
+    return f"{edge} {agreeing}".strip()
 
 
 def sizes_text(samples: Sequence[Mapping[str, int]]) -> str:
@@ -44,9 +66,11 @@ def _witness(witness: Witness) -> Fields:
     position = f"[{', '.join(map(str, witness.position))}]" if witness.position else ""
     rows = [
         ("input", "; ".join(filter(None, (witness.sample, sizes_text([witness.sizes]))))),
+        ("with", "; ".join(witness.values)),
         ("differs at", witness.wire + position),
         ("before", witness.before),
         ("after", witness.after),
         ("reaches", ", ".join(witness.outputs)),
+        ("note", _circumstances(witness)),
     ]
     return tuple(row for row in rows if row[1])

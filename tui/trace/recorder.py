@@ -8,7 +8,7 @@ from ...graph.op import show_setting
 from ...graph.ops import Source
 from ...passes import Step, Timeline
 from ..draw.text import shorten
-from .findings import finding_of
+from .findings import finding_of, repeats_in
 from .history import History
 from .pictures import picture_of
 from .records import Kind, NodeChanges, NodeRecord, StepRecord, WireId, WireRecord
@@ -40,7 +40,7 @@ class Recorder:
         history.load(self.whole_graph())
         return history
 
-    def step(self, step: Step, view: GraphView) -> StepRecord:
+    def step(self, step: Step, view: GraphView, repeats: str = "") -> StepRecord:
         """The view stands just after the step."""
         self._view = view
         view.undo(step.deltas[1:])
@@ -57,7 +57,7 @@ class Recorder:
             (origin.file, origin.line) if origin.file else None,
             tuple(changes),
             picture_of(step, view, self.spelling),
-            finding_of(step),
+            finding_of(step, repeats),
             view.operation_count,
             0,
             origin.reconstructed,
@@ -118,10 +118,10 @@ def history_of(timeline: Timeline, first: int, last: int) -> History:
     """The steps from `first` to `last`, which it numbers from 1."""
     view = timeline.view_at(first - 1)
     recorder = Recorder(view)
-    history = recorder.history()
+    history, repeats = recorder.history(), repeats_in(timeline)
     for step in timeline.steps[first - 1 : last]:
         view.redo(step.deltas)
-        history.append(recorder.step(step, view))
+        history.append(recorder.step(step, view, repeats.get(step.index, "")))
     return history
 
 

@@ -141,6 +141,8 @@ class FindingRecord(NamedTuple):
     basis: str
     witness: Fields = ()
     traceback: str = ""
+    proof: str = ""  # bits or reals
+    repeats: str = ""  # which other steps have the same fault
 
 
 class StepRecord(NamedTuple):
@@ -156,6 +158,7 @@ class StepRecord(NamedTuple):
     operations: int
     reconstructed: bool = False  # cut from the difference of two models, not seen happening
     printed: str = ""  # by the rules, since the step before
+    progress: str = ""  # of its pass, such as 42%
 
     @property
     def identity(self) -> tuple[str, str, str]:

@@ -47,7 +47,10 @@ class SchemaOp(FileOp):
     def get(self, name: str, default: Any = None) -> Any:
         if name in self.attributes:
             return self.attributes[name]
-        return schemas.defaults(self.domain, self.op_type, self.opset).get(name, default)
+        return self.defaults().get(name, default)
+
+    def defaults(self) -> dict[str, Any]:
+        return schemas.defaults(self.domain, self.op_type, self.opset)
 
     @property
     def version(self) -> int:
@@ -79,7 +82,7 @@ class SchemaOp(FileOp):
     @cached_property
     def key(self) -> Hashable:
         """Equal for nodes that mean the same, however their files spell the defaults."""
-        attributes = schemas.defaults(self.domain, self.op_type, self.opset) | self.attributes
+        attributes = self.defaults() | self.attributes
         identity = self.domain, self.op_type, self.version, self.absent_inputs, self.outputs
         return identity, content_key(attributes), self.stream
 

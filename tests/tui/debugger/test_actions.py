@@ -178,9 +178,7 @@ async def test_reruns_keep_the_place():
         await user.answer("M=3")
         assert len(user.link.plans) == 3
         assert "step 3/7" in await user.answer("seed=5 N=3")
-        assert user.link.plans[-1] == Plan(
-            "story.onnx", skip=("expand-op",), dims=(("N", 3),), seed=5
-        )
+        assert user.link.plans[-1] == Plan("story.onnx", skip=("expand-op",), dims=("N=3",), seed=5)
         await user.press("o")
         assert "other.onnx  step 0/7" in await user.answer("other.onnx")
 

@@ -3,6 +3,7 @@
 from ...draw.code import draw_diff, draw_source
 from ...draw.mechanisms import draw_picture
 from ...draw.step import draw_verdict, draw_witness
+from ...draw.tally import ground_of, tally_text
 from ...draw.text import heading, paragraph, stack
 from ...draw.values import draw_comparison
 from ...trace.history import shunts
@@ -16,7 +17,16 @@ _MEANINGS = {
     "close": "The new wires differ from the old ones by rounding only.",
     "masked": "Inner values differ, and evaluating downstream shows that no output does.",
     "broken": "An output differs. The witness is an input that shows it; E saves a reproducer.",
+    "doubtful": "The two sides differ when run alone, but no input of the model was found that "
+    "shows it. --inputs can supply one, and --dim or --range can rule the case out.",
     "unchecked": "The step could not be evaluated, or the samples cannot tell.",
+}
+_PROOFS = {
+    "bits": "It is proved for every input and size: both sides do the same operations on the "
+    "same elements, up to the order inside a sum.",
+    "reals": "It is proved for every input and size, taking arithmetic as exact. Only the samples "
+    "judge rounding, overflow and the sign of zero.",
+    "sampled": "No proof was found, so this holds only for what was run.",
 }
 _TERMS = {
     "sample": "A sample is an input of the whole model.",
@@ -81,12 +91,16 @@ def code_view(session: Session, width: int, height: int) -> Page:
 def check_view(session: Session, width: int, height: int, retell: bool = False) -> Page:
     """`retell` gives in full what the heading has had to cut."""
     step, run = session.cursor.step, session.run
-    ending = [heading("The run", width, "muted"), *paragraph(run.note, width)] if run.note else []
+    told = paragraph("\n".join(filter(None, [tally_text(run.grounds, width), run.note])), width)
+    ending = told and [heading("The run", width, "muted"), *told]
     if step is None:
         return page_of(stack(remark(_NO_STEP, width), ending))
     finding = step.finding
     in_full = [*paragraph(step.explanation, width), *draw_verdict(finding, width)]
     meaning = "" if finding.traceback else _MEANINGS[finding.verdict]
+    if finding.verdict == "broken" and not finding.witness:
+        meaning = "The result is no valid model, whatever the input."
+    proof = _PROOFS.get(ground_of(finding.verdict, finding.proof), "")
     terms = (text for term, text in _TERMS.items() if term in finding.basis)
-    gloss = remark(" ".join([meaning, *terms]).strip(), width)
+    gloss = remark(" ".join(filter(None, [meaning, proof, *terms])), width)
     return page_of(stack(in_full if retell else [], gloss, draw_witness(finding, width), ending))

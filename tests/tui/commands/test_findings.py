@@ -1,0 +1,155 @@
+"""What `run` says of proofs, doubts and faults."""
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from patchstep import Patch, assert_preserves, compare, optimize, rule
+from patchstep.passes.against import replay
+from patchstep.passes.api import new_timeline
+from patchstep.sample_models import SAMPLES
+from support.cli import patchstep, run_pair
+from support.text import model, proto
+
+HEAD = "g (float[N, 4] x) => (float[N, 4] y)"
+DOUBTED = f"{HEAD} {{ a = Abs(x) s = Asinh(a) y = Abs(s) }}"
+
+
+def layers(*slopes):
+    nodes = (
+        f"r{k} = LeakyRelu<alpha = {slope}>(h{k}) h{k + 1} = Sin(r{k})"
+        for k, slope in enumerate(slopes)
+    )
+    return f"{HEAD} {{ h0 = Neg(x) {' '.join(nodes)} y = Neg(h{len(slopes)}) }}"
+
+
+def test_proofs_are_counted_by_strength(tmp_path):
+    before = f"{HEAD} {{ a = Identity(x) b = Sigmoid(a) y = Abs(b) }}"
+    pair = tmp_path, before, f"{HEAD} {{ y = Sigmoid(x) }}"
+    assert [step["proof"] for step in run_pair(*pair, "--json").json["steps"]] == ["bits", "reals"]
+    assert run_pair(*pair).out.splitlines()[-2:] == [
+        "2 steps: 2 proved (1 bit for bit, 1 over the reals)",
+        "preserved: every step is proved to keep the outputs",
+    ]
+
+
+def test_a_lowering_is_only_sampled_and_the_writer_takes_one_row(tmp_path):
+    steps = patchstep("run", "transformer-block", "--json").json["steps"]
+    assert {step["proof"] for step in steps if step["pass"] == "expand"} == {None}
+    out = patchstep("run", "transformer-block", "-o", tmp_path / "out.onnx").out
+    assert "each step is proved, or changes no output on any sample" in out
+    assert "read-back" not in out
+    assert " rules " in next(line for line in out.splitlines() if line.startswith("write"))
+
+
+def test_a_doubtful_step_is_drawn_and_does_not_pass(tmp_path):
+    pair = tmp_path, DOUBTED, DOUBTED.replace("Abs(s)", "Identity(s)")
+    result = run_pair(*pair, "-o", tmp_path / "out.onnx", "--report", tmp_path / "page.html")
+    assert result.status == 3
+    assert "! doubtful  run alone" in result.out
+    assert "− Abs" in result.out
+    assert "unchecked: nothing is broken, but 1 step is doubtful" in result.out
+    assert "includes steps that are doubtful" in result.err
+    assert '"faults":[1]' in (tmp_path / "page.html").read_text()
+    report = run_pair(*pair, "--json").json
+    assert (report["verdict"], report["steps"][0]["verdict"]) == ("unchecked", "doubtful")
+
+
+def test_assert_preserves_fails_on_a_doubt():
+    @rule(on="Abs")
+    def drop(graph, node):
+        return Patch().shunt(node.output, node.inputs[0]) if node.output.name == "y" else None
+
+    with pytest.raises(AssertionError, match="step 1 is doubtful"):
+        assert_preserves(model(DOUBTED), drop)
+
+
+def test_one_fault_in_many_layers_is_one_finding(tmp_path):
+    pair = tmp_path, layers(0.1, 0.1, 0.1, 0.1), layers(0.5, 0.5, 0.9, 0.5)
+    assert run_pair(*pair, "--json").json["findings"] == [[1, 2, 4], [3]]
+    out = run_pair(*pair).out
+    assert "the same in 2 more steps: 2 and 4" in out
+    assert "step 3 broken" in out
+    assert "step 2 broken" not in out
+
+
+def test_fail_fast_stops_at_the_first_broken_step(tmp_path):
+    before, after = layers(0.1, 0.1), layers(0.5, 0.5)
+    result = run_pair(tmp_path, before, after, "--fail-fast", "--json")
+    assert (result.status, len(result.json["steps"])) == (1, 1)
+    assert result.json["notes"] == [
+        "--fail-fast cut the run after 1 step; the rest was not checked"
+    ]
+    assert len(compare(model(before), model(after), fail_fast=True).steps) == 1
+    assert not optimize(SAMPLES["collapse"].path, fail_fast=True).halted
+    assert len(patchstep("run", "bug-softmax-slice", "--fail-fast", "--json").json["steps"]) == 3
+
+
+def test_a_fault_that_needs_an_empty_tensor_comes_last_and_is_not_reproduced(tmp_path):
+    text = """g (float[N, 4] x) => (float[M, 2, 2] z, float[N, 4] y) <int64[2] tail = {2, 2}> {
+        n = Shape<end = 1>(x) s = Concat<axis = 0>(n, tail)
+        t = Transpose(x) z = Reshape<allowzero = 1>(t, s) e = Exp(x) y = Sin(e) }"""
+    after = text.replace("allowzero = 1", "allowzero = 0").replace("Sin", "Cos")
+    report = run_pair(tmp_path, text, after, "--json").json
+    assert [step["witness"]["edge"] for step in report["steps"]] == [True, False]
+    assert report["steps"][0]["witness"]["agreeing"] == ["ordinary inputs"]
+    assert report["findings"] == [[2], [1]]
+    result = run_pair(tmp_path, text, after, "--repro", tmp_path / "bug")
+    assert "step 2 is cut down" in result.err
+    assert "only seen with an empty tensor" in " ".join(result.out.split())
+    assert "broken: step 2 (replace) changes the outputs, and 1 other step too" in result.out
+
+
+def test_the_witness_is_told_in_the_models_terms_and_runs_anywhere(tmp_path):
+    head = "g (int64[N] ids) => (int64[N] y) <int64 odd = {102}, int64 zero = {0}>"
+    before = f"{head} {{ a = Neg(ids) y = Identity(a) }}"
+    after = f"{head} {{ a = Neg(ids) hit = Equal(ids, odd) y = Where(hit, zero, a) }}"
+    result = run_pair(tmp_path, before, after, "--repro", tmp_path / "bug")
+    assert "102" in next(line for line in result.out.splitlines() if "witness: " in line)
+    witness = tmp_path / "bug" / "witness.npz"
+    old, new = (
+        onnxruntime.InferenceSession(tmp_path / name).run(None, dict(np.load(witness)))
+        for name in ("before.onnx", "after.onnx")
+    )
+    assert not np.array_equal(old, new)
+    given = tmp_path, before, after, "--inputs", witness, "--only-inputs"
+    assert run_pair(*given).status == 1
+    refused = run_pair(*given, "--repro", tmp_path / "bug")
+    assert (refused.status, "would overwrite" in refused.err) == (2, True)
+
+
+NORM = "g (float[N, 4] x, float[4] w) => (float[N, 4] y) <float e = {1e-6}, int64[1] k = {1}> "
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "said"),
+    [
+        (
+            "a = Add(x, x) y = LayerNormalization(a, w)",
+            "y = com.microsoft.SkipLayerNormalization(x, x, w)",
+            ", with epsilon 1e-05 → 1e-12 (the default).",
+        ),
+        (
+            "m = ReduceMean(x, k) d = Sub(x, m) q = Mul(d, d) v = ReduceMean(q, k) s = Add(v, e) "
+            "r = Sqrt(s) n = Div(d, r) y = Mul(n, w)",
+            "y = LayerNormalization(x, w)",
+            ", with epsilon 1e-06 → 1e-05 (the default).",
+        ),
+        (
+            "a = Add(x, x) y = LayerNormalization(a, w)",
+            "y = com.microsoft.SkipLayerNormalization<epsilon = 1e-5>(x, x, w)",
+            "become SkipLayerNormalization.",
+        ),
+    ],
+)
+def test_a_fusion_names_the_setting_that_it_changes(before, after, said):
+    models = [proto(f"{NORM}{{ {nodes} }}") for nodes in (before, after)]
+    models[1].opset_import.add(domain="com.microsoft", version=1)
+    assert compare(*models).steps[-1].explanation.endswith(said)
+
+
+def test_progress_counts_the_nodes_that_differ():
+    timeline, seen = new_timeline(model(layers(0.1, 0.1, 0.2))), []
+    timeline.listeners.append(lambda step: seen.append(str(timeline.progress)))
+    replay(timeline, model(layers(0.5, 0.5, 0.2)))
+    assert seen == ["against  1 of 2 changed nodes", "against  2 of 2 changed nodes"]

@@ -1,0 +1,41 @@
+"""How many steps are proved, and how strongly."""
+
+from collections import Counter
+
+from .text import count
+
+FAULTS = ("broken", "doubtful")
+UNCLEARED = (*FAULTS, "unchecked")
+STRENGTHS = {"bits": "bit for bit", "reals": "over the reals"}
+
+
+def ground_of(verdict: str, proof: str | None) -> str:
+    """What clears a step: `bits`, `reals` or `sampled`. If nothing does, its verdict."""
+    return str(verdict if verdict in UNCLEARED else proof or "sampled")
+
+
+def proofs_text(grounds: Counter[str], room: int) -> str:
+    """Such as `198 proved, 14 sampled`, with the strengths as fully as `room` allows."""
+    kinds = {kind: f"{grounds[kind]:,}" for kind in STRENGTHS if grounds[kind]}
+    sampled = [f"{grounds['sampled']:,} sampled"] if grounds["sampled"] else []
+    if not kinds:
+        return "".join(sampled)
+    if len(kinds) == 1:
+        (kind,) = kinds
+        strengths = f" {STRENGTHS[kind]}", f" ({kind})"
+    else:
+        strengths = (
+            f" ({', '.join(f'{number} {STRENGTHS[kind]}' for kind, number in kinds.items())})",
+            f" ({', '.join(f'{kind} {number}' for kind, number in kinds.items())})",
+        )
+    proved = f"{sum(grounds[kind] for kind in kinds):,} proved"
+    texts = [", ".join([proved + how, *sampled]) for how in (*strengths, "")]
+    return next((text for text in texts if len(text) <= room), texts[-1])
+
+
+def tally_text(grounds: Counter[str], width: int) -> str:
+    """Such as `212 steps: 197 proved, 14 sampled, 1 broken`."""
+    start = f"{count(grounds.total(), 'step')}: "
+    others = ", ".join(f"{grounds[each]:,} {each}" for each in UNCLEARED if grounds[each])
+    proofs = proofs_text(grounds, width - len(start) - len(others) - 2)
+    return start + ", ".join(filter(None, [proofs, others])) if grounds.total() else ""
