@@ -112,7 +112,7 @@ def _differences(old: Node[Op], new: Node[Op]) -> list[str]:
     for slot, (was, now) in enumerate(zip(old.inputs, new.inputs, strict=True)):
         if was is now or same_literal(was, now):
             continue
-        if is_literal(was) and is_literal(now):
+        if all(not wire.node.inputs and wire.fact.value is not None for wire in (was, now)):
             change = _from_to(was.fact.value, now.fact.value)
             found.append(f"the constant {was.name} changes {change}")
         else:

@@ -9,7 +9,7 @@ One scalar leaves an Add and one enters. A setting with either value lends its n
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -19,6 +19,7 @@ from ...graph import FileOp, Node, Op, Undetermined
 from ...graph.dtypes import is_float
 from ...graph.errors import CONFLICTS
 from ...graph.op import content_key, show_setting
+from ...graph.ops import Reduce
 
 _MOST_NODES = 64  # in a larger rewrite, two scalars are hardly each other's counterpart
 
@@ -35,19 +36,18 @@ def changed_settings(old: Sequence[Node[Op]], new: Sequence[Node[Op]]) -> list[s
     """Such as `epsilon 1e-05 → 1e-12 (the default)`."""
     if len(old) + len(new) > _MOST_NODES:
         return []
-    after = list(_with_expansions(new))
-    changes = [*_between_like_ops(old, after)]
-    if gained := _scalars(after):
-        before = list(_with_expansions(old))
-        for op, values in _scalars(before).items():
-            was, now = [*(values - gained[op]).elements()], [*(gained[op] - values).elements()]
-            if len(was) == len(now) == 1:
-                name = _name_of(now[0], after) or _name_of(was[0], before) or "the constant"
-                changes.append((name, was[0], now[0]))
-    written = {name for node in new for name in node.op.settings()} | {"the constant"}
+    before, after = list(_with_expansions(old)), list(_with_expansions(new))
+    changes = [*_between_like_ops(before, after)]
+    gained = _scalars(after)
+    for op, values in _scalars(before).items():
+        was, now = [*(values - gained[op]).elements()], [*(gained[op] - values).elements()]
+        if len(was) == len(now) == 1:
+            name = _name_of(now[0], after) or _name_of(was[0], before) or "the constant"
+            changes.append((name, was[0], now[0]))
+    defaulted = {name for n in after if isinstance(n.op, FileOp) for name in _all(n.op)}
+    defaulted.difference_update(*(node.op.settings() for node in new))
     sentences = (
-        f"{name} {show_setting(was)} → {show_setting(now)}"
-        + " (the default)" * (name not in written and any(name in _all(n.op) for n in after))
+        f"{name} {show_setting(was)} → {show_setting(now)}" + " (the default)" * (name in defaulted)
         for name, was, now in changes
         if show_setting(was) != show_setting(now)
     )
@@ -66,15 +66,18 @@ def _with_expansions(nodes: Sequence[Node[Op]]) -> Iterator[Node[Op]]:
 def _between_like_ops(
     old: Sequence[Node[Op]], new: Sequence[Node[Op]]
 ) -> Iterator[tuple[str, Any, Any]]:
-    """For each op of the file that both sides have just once."""
-    for label in dict.fromkeys(node.op.label for node in old):
-        was, now = (
-            [n.op for n in side if n.op.label == label and isinstance(n.op, FileOp)]
-            for side in (old, new)
-        )
+    """Where each side has just one op of a kind on one shape. Of core ops, only reductions."""
+    sides: dict[Hashable, tuple[set[Op], set[Op]]] = defaultdict(lambda: (set(), set()))
+    for side, nodes in enumerate((old, new)):
+        for node in nodes:
+            if node.inputs and isinstance(node.op, FileOp | Reduce):
+                kind = type(node.op), node.op.label, node.inputs[0].fact.known_shape
+                sides[kind][side].add(node.op)
+    for was, now in sides.values():
         if len(was) == len(now) == 1:
-            found = differing_settings(was[0], now[0])
-            yield from (each for each in found if each[1] is not None and each[2] is not None)
+            for name, mine, theirs in differing_settings(op := was.pop(), now.pop()):
+                if mine is not None and theirs is not None:
+                    yield f"{op.label} {name}" if isinstance(op, Reduce) else name, mine, theirs
 
 
 def _scalars(nodes: Sequence[Node[Op]]) -> dict[Op, Counter[float]]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...graph import Builder, Context, EvaluationError, Fact, Graph, Node, Op, Wire
 from ...graph.dtypes import Array, is_float
-from ...graph.errors import FactError, Undetermined
+from ...graph.errors import CONFLICTS, Undetermined
 from ...graph.evaluator import compute, schedule
 from ...graph.expansion import FileOp
 from ...graph.ops import Const, Source
@@ -120,7 +120,7 @@ def _copy_node(builder: Builder, node: Node[Op], op: Op, twins: dict[Wire, Wire]
     inputs = [] if isinstance(op, Const | Source) else [twins[wire] for wire in node.inputs]
     try:
         twin = builder.add_node(op, inputs, node.name)
-    except (FactError, Undetermined):  # a faulty side may not even have consistent shapes
+    except (Undetermined, *CONFLICTS):  # a faulty side may not even have consistent shapes
         facts = [Fact(wire.fact.known_dtype) for wire in node.outputs]
         twin = builder.add_node(op, inputs, node.name, facts)
     for wire, copy in zip(node.outputs, twin.outputs, strict=True):

@@ -68,3 +68,9 @@ def test_a_fault_inside_a_sequence_is_cut_down_too(tmp_path):
     _, inputs, printed = between(tmp_path, text, text.replace("(a, b)", "(b, a)"))
     assert all(len(array) == 1 for array in inputs.values())
     assert "differs" in printed
+
+
+def test_a_crop_that_an_op_refuses_is_passed_over(tmp_path):
+    text = """g (float[1, 1, 4, 4] x) => (float[1, 1, 8, 8] y) <float[4] k = {1, 1, 2, 2}>
+        { y = Resize<mode = "linear">(x, "", k) }"""
+    assert "differs" in between(tmp_path, text, text.replace("linear", "nearest"))[2]

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
+from ..trace.records import STRENGTHS
 from .text import count
 
 FAULTS = ("broken", "doubtful")
 UNCLEARED = (*FAULTS, "unchecked")
-STRENGTHS = {"bits": "bit for bit", "reals": "over the reals"}
 
 
 def ground_of(verdict: str, proof: str | None) -> str:

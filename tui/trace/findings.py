@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from ...passes import Step, Timeline, Witness
 from ...passes.wording import listed
-from ..draw.tally import STRENGTHS
 from ..draw.text import count
-from .records import Fields, FindingRecord
+from .records import STRENGTHS, Fields, FindingRecord
 
 
 def finding_of(step: Step, repeats: str = "") -> FindingRecord:

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 _DEEPEST_SCOPE = 16
 _MODULE_DOT = re.compile(r"\.(?!\d)")  # `layer.0` is one scope
 
+STRENGTHS = {"bits": "bit for bit", "reals": "over the reals"}  # of proofs, in words
+
 WireId = tuple[int, int]  # a node, and which of its outputs
 Kind = Literal["op", "input", "output", "const", "shape"]  # "shape" computes only on sizes
 Fields = tuple[tuple[str, str], ...]

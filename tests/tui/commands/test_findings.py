@@ -140,6 +140,11 @@ NORM = "g (float[N, 4] x, float[4] w) => (float[N, 4] y) <float e = {1e-6}, int6
             "y = com.microsoft.SkipLayerNormalization<epsilon = 1e-5>(x, x, w)",
             "become SkipLayerNormalization.",
         ),
+        (
+            "a = Add(x, x) y = LayerNormalization<axis = 0, epsilon = 1e-12>(a, w)",
+            "y = com.microsoft.SkipLayerNormalization(x, x, w)",
+            ", with axis 0 → -1 (the default) and Reduce over [0,1] → [1].",
+        ),
     ],
 )
 def test_a_fusion_names_the_setting_that_it_changes(before, after, said):

@@ -14,7 +14,7 @@ from ....lowering.products import split_heads
 from ....lowering.spans import split_axis
 from ....op import Context
 from ....requirements import Relation, Requirement
-from ....symbolic import dim_max, unknown_dim
+from ....symbolic import dim_max, dim_min, unknown_dim
 from ....traits import Purpose, Trait, Traits, Use
 from ..op import OnnxOp, kernel
 from .onnxruntime_ops import DOMAIN
@@ -52,10 +52,17 @@ def _traits(op: OnnxOp, query: Fact, *rest: Any) -> Traits:
 
 
 def _requires(op: OnnxOp, query: Fact, *others: Fact | None) -> list[Requirement]:
-    """The cache may also be a buffer with room to spare, which it then fills."""
+    """The cache may also be a buffer with room to spare, which it then fills.
+
+    After a past, onnxruntime takes several samples or several tokens, but not both.
+    """
     past, total = others[2], others[5]
     filled = query.shape[1] + (past.shape[2] if past else 0)
-    return [Requirement(total.dims()[0], Relation.USUALLY, filled)] if total else []
+    if not total:
+        return []
+    keys, (batch, length, _) = total.dims()[0], query.shape
+    several = dim_min(dim_min(batch, length), keys - length + 1)
+    return [Requirement(keys, Relation.USUALLY, filled), Requirement(several, Relation.AT_MOST, 1)]
 
 
 @kernel("GroupQueryAttention", facts=_facts, traits=_traits, requires=_requires, domain=DOMAIN)
