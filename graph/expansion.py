@@ -24,6 +24,7 @@ from .solver import Solver, Tensor
 from .symbolic import typical_value
 from .traits import OF_ALL_PARTS, OF_ANY_PART, Purpose, Trait, Traits, Use, combined, counting
 from .uses import readers_among, uses_below
+from .validity import Defect
 
 Rules = Callable[[Solver, Any, Sequence[Tensor], Sequence[Tensor]], None]
 Wiring = Callable[..., Wire | Sequence[Wire]]
@@ -80,6 +81,10 @@ class FileOp(Op):
     def undefined(self) -> bool:
         """Whether nothing at all says what it computes, not even a reference."""
         return False
+
+    def defect(self, inputs: Sequence[Fact]) -> Defect | None:
+        """The rule of its format that a node with these inputs would break."""
+        return None
 
     @property
     def output_count(self) -> int:

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .delta import Delta
-from .dtypes import DType
 from .names import Names
 from .node import Node, Wire, in_order
 from .op import Op
 from .symbolic import Symbol, symbols_of
+from .validity import ModelFile
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -23,7 +23,9 @@ class Header:
         """The part of the exported program that the node came from, such as `encoder.0`."""
         return ""
 
-    def declared_dtype(self, output_name: str) -> DType | None:
+    @property
+    def file(self) -> ModelFile | None:
+        """What the graph was read from, if its format can tell defects that reading lets pass."""
         return None
 
 

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 Model: TypeAlias = "Graph | ModelProto | str | os.PathLike[str]"
 
 
-def own_graph(model: Model, lenient: bool = False) -> Graph:
-    return model.copy() if isinstance(model, Graph) else load(model, lenient=lenient)
+def own_graph(model: Model) -> Graph:
+    return model.copy() if isinstance(model, Graph) else load(model)
 
 
 def new_timeline(
@@ -70,9 +70,8 @@ def compare(
     from .against import replay
 
     timeline = new_timeline(before, check, sampling, fail_fast)
-    is_path = isinstance(after, str | os.PathLike)
     with suppress(Halt):
-        replay(timeline, Path(after) if is_path else own_graph(after, lenient=True))
+        replay(timeline, Path(after) if isinstance(after, str | os.PathLike) else after)
     return timeline
 
 

@@ -8,6 +8,7 @@ from ..graph import Node, Op, Patch, PatchError
 from .rule import Rule
 from .step import Step
 from .timeline import Timeline
+from .validity import judge_new_ops
 from .watchdog import Hung
 
 RULE_FAILURES = (Exception, SystemExit, Hung)
@@ -67,6 +68,8 @@ class Pass:
         except PatchError as error:
             self._fail(timeline, rule, node, error)
             return None
+        if not rule.built_in:
+            judge_new_ops(timeline, step)
         if self.may_loop and (cycle := timeline.loops.cycle_after(step, node)):
             timeline.skips.names.update(cycle)
             circle = " → ".join([*cycle, cycle[0]])

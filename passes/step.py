@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..graph import Delta, Node, Op
+from ..graph.validity import ModelFile
 from .check import Judgement, Verdict
 
 
@@ -28,6 +29,7 @@ class Step:
     deltas: list[Delta] = field(default_factory=list[Delta])
     detail: object = None  # plain data for the mechanism's picture
     failure: str = ""
+    invalid_file: ModelFile | None = None  # the result, if the step is broken by a defect of it
 
     @property
     def verdict(self) -> Verdict:

@@ -116,6 +116,11 @@ class Timeline:
         """Record a check that changes nothing."""
         return self._record(origin, explanation, judgement, [])
 
+    def revise(self, step: Step, judgement: Judgement) -> None:
+        step.judgement = judgement
+        for listener in self.listeners:
+            listener(step)
+
     def fail(self, origin: Origin, explanation: str, failure: str = "") -> Step:
         """Record that a rule raised, looped or gave an invalid patch, or met a dead end."""
         self._make_room()
@@ -127,9 +132,7 @@ class Timeline:
         """A boundary, where errors that add up over several steps are looked for."""
         for delta, judgement in self.checker.end_pass() if self.checker else ():
             step = next(s for s in reversed(self.steps) if any(d is delta for d in s.deltas))
-            step.judgement = worst([judgement, step.judgement])
-            for listener in self.listeners:
-                listener(step)
+            self.revise(step, worst([judgement, step.judgement]))
 
     def view_at(self, position: int) -> GraphView:
         view = GraphView(self.graph)

@@ -9,10 +9,12 @@ from pathlib import Path
 from ..graph import Graph, InputError, load
 from ..graph.export import Export
 from ..graph.formats import exporter
+from ..graph.validity import ModelFile
 from .check import Judgement, Sampling, Verdict
 from .driver import Pass
 from .step import Origin, Step
 from .timeline import Timeline
+from .validity import new_defects, reason_for
 
 
 class _Write(Pass):
@@ -39,15 +41,16 @@ def write_model(
     sound = all(step.verdict.preserves for step in timeline.steps[:start])
     # Any other step may have changed the outputs, which would be no fault of the file.
     original = timeline.original if sound else timeline.graph_at(start)[0]
+    source = timeline.original.header.file
     if join:
         try:
-            return _write(timeline, original, Path(path))
+            return _write(timeline, original, source, Path(path))
         finally:
             timeline.seek(start)
     sampling = timeline.sampling and (timeline.sampling if sound else Sampling())
     branch = Timeline(timeline.graph_at(start)[0], sampling)
     branch.notes = timeline.notes
-    return _write(branch, original, Path(path))
+    return _write(branch, original, source, Path(path))
 
 
 def refusal(steps: Sequence[Step]) -> str:
@@ -58,11 +61,11 @@ def refusal(steps: Sequence[Step]) -> str:
     return ""
 
 
-def _write(timeline: Timeline, original: Graph, path: Path) -> list[Step]:
+def _write(timeline: Timeline, original: Graph, source: ModelFile | None, path: Path) -> list[Step]:
     start, writer = timeline.position, exporter(path)(timeline.graph)
 
     def read_back(draft: Path) -> None:
-        judgement = _compared(timeline, original, draft)
+        judgement = _compared(timeline, original, source, draft)
         sentence = f"{path.name} is read back and compared with the original."
         timeline.conclude(_origin(read_back), sentence, judgement)
         if judgement.verdict == Verdict.BROKEN:
@@ -88,13 +91,18 @@ def _lower(timeline: Timeline, writer: Export) -> None:
             timeline.commit_together(_origin(rule), patches, sentence)
 
 
-def _compared(timeline: Timeline, original: Graph, draft: Path) -> Judgement:
+def _compared(
+    timeline: Timeline, original: Graph, source: ModelFile | None, draft: Path
+) -> Judgement:
     assert timeline.checker
     try:
         written = load(draft)
     except InputError as error:
         cause = str(error).removeprefix(f"{draft}: ")
         return Judgement(Verdict.BROKEN, f"the file does not load: {cause}")
+    file = written.header.file
+    if defects := new_defects(file.defects if file else (), source):
+        return Judgement(Verdict.BROKEN, reason_for(defects[0]))
     return timeline.checker.compare(original, written)
 
 

@@ -1,46 +1,51 @@
 """Playing a model, or a folder of snapshots, onto a timeline."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ...graph import Context, Graph, InputError, Wire, load
+from ...graph import Context, Graph, InputError, load
 from ...graph.feeds import bind_inputs
 from ...graph.formats import is_model
+from ...graph.validity import InvalidModel
 from ..check import Sampling, ordinary_sample
 from ..step import Origin
 from ..timeline import Timeline
+from ..validity import DefectHistory, Replayed
 from .baseline import Probe
 from .cutting import transform
 from .stage import TimelineStage
 
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
-def replay(timeline: Timeline, after: Graph | Path) -> None:
+
+def replay(timeline: Timeline, after: "Graph | Path | ModelProto") -> None:
     """Add the steps that lead to `after`: a model, or a folder of numbered models."""
-    snapshots = [] if isinstance(after, Graph) else snapshots_in(after)
+    snapshots = snapshots_in(after) if isinstance(after, Path) else []
+    history = DefectHistory(timeline)
     for name, model in [(_name_of(path), path) for path in snapshots] or [("against", after)]:
-        stage = TimelineStage(timeline, Origin(name, "", reconstructed=True))
-        replay_graph(stage, model if isinstance(model, Graph) else load(model, lenient=True))
+        origin = Origin(name, "", reconstructed=True)
+        try:
+            graph = model.copy() if isinstance(model, Graph) else load(model, lenient=True)
+        except InvalidModel as error:
+            history.add(Replayed(origin, error.file))
+            if not history.report():
+                raise
+        else:
+            history.add(replay_graph(TimelineStage(timeline, origin), graph, timeline.position))
+            history.report()
 
 
-def replay_graph(stage: TimelineStage, after: Graph) -> dict[Wire, Wire]:
-    """Returns the timeline's wire for each wire of `after` that is no constant."""
-    stage.timeline.progress.expect_difference(stage.origin.pass_name, stage.graph, after)
-    image = transform(stage, after, lambda: _probe(stage.timeline))
+def replay_graph(stage: TimelineStage, after: Graph, since: int) -> Replayed:
+    """`since` is the position at which the graph was the model before this one."""
+    timeline = stage.timeline
+    timeline.progress.expect_difference(stage.origin.pass_name, stage.graph, after)
+    image = transform(stage, after, lambda: _probe(timeline))
     stage.graph.header = after.header
-    for sentence in _misdeclared_outputs(after):
-        stage.timeline.fail(replace(stage.origin, rule="change-outputs"), sentence)
-    stage.timeline.end_pass()
-    return image
-
-
-def _misdeclared_outputs(graph: Graph) -> Iterator[str]:
-    """The second model is loaded leniently, but a runtime would refuse these."""
-    for name, wire in graph.outputs.items():
-        declared, actual = graph.header.declared_dtype(name), wire.fact.known_dtype
-        if declared is not None and actual is not None and declared != actual:
-            yield f"The output {name} is declared {declared}, but is {actual}."
+    timeline.end_pass()
+    wires = {new.name: wire for new, wire in image.items()}
+    return Replayed(stage.origin, after.header.file, timeline.steps[since:], wires)
 
 
 def _probe(timeline: Timeline) -> Probe:

@@ -5,11 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...graph import Graph, InputError, Patch, PatchError, Wire, apply, load
+from ...graph.validity import InvalidModel
 from ..against.rebuilding import CutPatch, Rebuilder
 from ..against.replaying import replay_graph
 from ..against.stage import TimelineStage
 from ..step import Origin
 from ..timeline import Timeline
+from ..validity import DefectHistory, Replayed
 from .recording import Event
 
 
@@ -19,11 +21,16 @@ def play(timeline: Timeline, folder: Path, events: Iterable[Event]) -> None:
     wires = {wire.name: wire for node in graph.nodes for wire in node.outputs}
     rebuilder: Rebuilder | None = None
     unread: tuple[str, InputError] | None = None
+    history, since = DefectHistory(timeline), timeline.position
     for event in events:
         try:
             model = load(folder / event.file, lenient=True)
         except InputError as error:
             unread = unread if event.replaces else (event.pass_name, error)
+            if isinstance(error, InvalidModel) and not event.replaces:
+                history.add(Replayed(Origin(event.pass_name, "", reconstructed=True), error.file))
+                if event.final and history.report():
+                    return
             continue
         if event.replaces:
             stage = TimelineStage(timeline, Origin(event.pass_name, event.rule))
@@ -36,9 +43,11 @@ def play(timeline: Timeline, folder: Path, events: Iterable[Event]) -> None:
         # A tool's model need not be valid between two passes. Then they cannot be told apart.
         name = f"{unread[0]} … {event.pass_name}" if unread else event.pass_name
         origin = Origin(name, "", reconstructed=True)
-        image = replay_graph(TimelineStage(timeline, origin, event.rules, event.note), model)
-        wires = {new.name: wire for new, wire in image.items()}
-        rebuilder, unread = None, None
+        stage = TimelineStage(timeline, origin, event.rules, event.note)
+        history.add(replayed := replay_graph(stage, model, since))
+        if event.final:
+            history.report()
+        wires, since, rebuilder, unread = dict(replayed.wires), timeline.position, None, None
     if unread:
         name, error = unread
         timeline.fail(Origin(name, "invalid-model"), f"{name} left an invalid model.", str(error))

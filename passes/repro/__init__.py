@@ -19,22 +19,28 @@ def write_reproducer(timeline: Timeline, step: Step, folder: Path) -> str:
     """Write the FILES, and say what they hold."""
     if step.judgement.witness is None:
         raise InputError(f"step {step.index} has no witness, so it has no reproducer")
-    if not step.deltas:
+    if not (step.deltas or step.invalid_file):
         raise InputError(f"step {step.index} compares whole models, so it has no patch to cut out")
-    case = shrink(cut_out(timeline, step, step.judgement.witness))
-    before, after = case.graphs()
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from error
-    save(before, folder / "before.onnx")
-    save(after, folder / "after.onnx")
-    write_arrays(folder / "inputs.npz", case.inputs)
+    if step.invalid_file:  # cutting it out and writing it would mend it
+        save(timeline.original, folder / "before.onnx")
+        step.invalid_file.store(folder / "after.onnx")
+        inputs, outcome = step.judgement.witness.inputs, "leaves an invalid model, which is whole"
+    else:
+        case = shrink(cut_out(timeline, step, step.judgement.witness))
+        before, after = case.graphs()
+        save(before, folder / "before.onnx")
+        save(after, folder / "after.onnx")
+        inputs = case.inputs
+        outcome = f"is cut down to {before.operation_count} → {after.operation_count} nodes"
+    write_arrays(folder / "inputs.npz", inputs)
     write_arrays(folder / "witness.npz", step.judgement.witness.inputs)
     with whole_file(folder / "repro.py") as script:
         script.write(files(__name__).joinpath("script.py.txt").read_bytes())
     return (
-        f"step {step.index} is cut down to {before.operation_count} → {after.operation_count} "
-        f"nodes in {folder}; repro.py there needs only onnxruntime, "
+        f"step {step.index} {outcome} in {folder}; repro.py there needs only onnxruntime, "
         "and witness.npz has the inputs of the whole model"
     )

@@ -143,7 +143,7 @@ def disguised(model, seed=0):
             for attribute in node.attribute:
                 if attribute.type == attribute.GRAPH:
                     disguise(attribute.g)
-        graph.node.sort(key=lambda node: node.name)
 
     disguise(copy.graph)
+    copy.graph.node.sort(key=lambda node: node.name)  # onnxruntime sorts no body
     return copy

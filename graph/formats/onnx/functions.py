@@ -72,7 +72,7 @@ class Function:
         """Dropout counts as random here, since its mode may come from the caller."""
 
         def is_pure(node: onnx.NodeProto) -> bool:
-            if callee := self.callees.get(_called(node)):
+            if callee := self.callees.get(called(node)):
                 return callee.pure
             domain = domain_of(node.domain)
             op = OnnxOp(node.op_type, {}, self.opsets.get(domain, 1), domain)
@@ -206,7 +206,7 @@ def read_functions(model: onnx.ModelProto, tensors: TensorReader) -> dict[Functi
         check_text(proto.domain, proto.name, proto.overload, *proto.input, *proto.output)
         protos[domain_of(proto.domain), proto.name, proto.overload] = proto
     calls = {
-        name: [each for each in map(_called, _all_nodes(proto.node)) if each in protos]
+        name: [each for each in map(called, _all_nodes(proto.node)) if each in protos]
         for name, proto in protos.items()
     }
     try:
@@ -227,11 +227,11 @@ def read_functions(model: onnx.ModelProto, tensors: TensorReader) -> dict[Functi
 
 
 def inlined_size(nodes: Iterable[onnx.NodeProto], functions: Mapping[FunctionId, Function]) -> int:
-    called = (functions.get(_called(node)) for node in _all_nodes(nodes))
-    return sum(function.size if function else 1 for function in called)
+    callees = (functions.get(called(node)) for node in _all_nodes(nodes))
+    return sum(function.size if function else 1 for function in callees)
 
 
-def _called(node: onnx.NodeProto) -> FunctionId:
+def called(node: onnx.NodeProto) -> FunctionId:
     return domain_of(node.domain), node.op_type, node.overload
 
 

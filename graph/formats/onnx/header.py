@@ -9,10 +9,8 @@ from pathlib import Path
 
 import onnx
 
-from ...dtypes import DType
-from ...facts import Fact
 from ...graph import Header
-from .protos import fixed_part
+from ...validity import ModelFile
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,6 +20,7 @@ class OnnxHeader(Header):
     model: onnx.ModelProto
     data_files: Sequence[Path] = ()  # the external data, which must not be overwritten
     modules: Mapping[str, str] = dataclasses.field(default_factory=dict[str, str])  # by node name
+    source: ModelFile | None = None
 
     @cached_property
     def declarations(self) -> dict[tuple[str, bool], onnx.ValueInfoProto]:
@@ -33,17 +32,19 @@ class OnnxHeader(Header):
     def module_of(self, node_name: str) -> str:
         return self.modules.get(node_name, "")
 
-    def declared_dtype(self, output_name: str) -> DType | None:
-        value = self.declarations.get((output_name, False))
-        return fixed_part(value.type, Fact()).known_dtype if value else None
+    @property
+    def file(self) -> ModelFile | None:
+        return self.source
 
     @staticmethod
-    def of_model(source: onnx.ModelProto, data_files: Sequence[Path]) -> OnnxHeader:
+    def of_model(
+        source: onnx.ModelProto, data_files: Sequence[Path], file: ModelFile
+    ) -> OnnxHeader:
         model = onnx.ModelProto()
-        _copy_fields(source, model, ("graph", "functions", "training_info", "configuration"))
+        copy_fields(source, model, ("graph", "functions", "training_info", "configuration"))
         bulk = ("node", "initializer", "sparse_initializer", "value_info")
-        _copy_fields(source.graph, model.graph, (*bulk, "quantization_annotation"))
-        return OnnxHeader(model, data_files, _modules(source.graph))
+        copy_fields(source.graph, model.graph, (*bulk, "quantization_annotation"))
+        return OnnxHeader(model, data_files, _modules(source.graph), file)
 
     @staticmethod
     def of_body(source: onnx.GraphProto, output_names: Iterable[str]) -> OnnxHeader:
@@ -63,7 +64,7 @@ def _modules(graph: onnx.GraphProto) -> dict[str, str]:
     }
 
 
-def _copy_fields(
+def copy_fields(
     source: onnx.ModelProto | onnx.GraphProto,
     target: onnx.ModelProto | onnx.GraphProto,
     skipped: Sequence[str],

@@ -11,7 +11,7 @@ import onnx
 
 from ...builder import Builder
 from ...dtypes import Array
-from ...errors import CONFLICTS, InputError, Undetermined
+from ...errors import CONFLICTS, FactError, InputError, Undetermined
 from ...facts import Fact
 from ...graph import Graph
 from ...names import Names
@@ -20,9 +20,9 @@ from ...op import infer_outputs
 from . import schemas
 from .control import control_class
 from .header import OnnxHeader
-from .op import OnnxOp
+from .op import MalformedOp, OnnxOp
 from .protos import attribute_value, check_text, fixed_part
-from .schema_op import check_form, check_kinds
+from .schema_op import check_form, check_kinds, without_trailing_blanks
 from .tensors import TensorReader
 
 MAX_NESTING = 24
@@ -39,7 +39,8 @@ class Environment:
     arguments: Mapping[str, Any]  # in a function, the attributes of its call
     left_out: frozenset[str] = frozenset()  # in a function, the inputs that its call omits
     stream: str = ""  # in a function, the stream of its call
-    lenient: bool = False
+    lenient: bool = False  # about facts that conflict
+    admits_malformed: bool = False
     depth: int = 0
 
 
@@ -72,13 +73,12 @@ class Scope:
         return self.wires[name]
 
     def read_nodes(self, protos: Sequence[onnx.NodeProto]) -> None:
-        nodes = [_FileNode(proto, self.environment.left_out) for proto in protos]
-        _name_nodes(nodes)
+        nodes = file_nodes(protos, self.environment.left_out)
         wire_names: Names[None] = Names()
         for name in (*self.wires, *(name for node in nodes for name in node.outputs)):
             wire_names.take(name, None)
         prefix = self.builder.prefix and f"{self.builder.prefix}."
-        for node in _sorted(nodes):
+        for node in producers_first(nodes):
             for name, wire in zip(node.outputs, self._read_node(node), strict=False):
                 if name in self.wires:
                     raise InputError(f"{node} produces {name!r}, which is an input or a weight")
@@ -90,7 +90,7 @@ class Scope:
         """What the file adds to the facts that were inferred."""
         return facts
 
-    def _read_node(self, node: _FileNode) -> Sequence[Wire]:
+    def _read_node(self, node: FileNode) -> Sequence[Wire]:
         inputs = [self.wire(name, str(node)) for name in node.reads]
         try:
             op = self._op(node, inputs)
@@ -111,36 +111,34 @@ class Scope:
             facts = self.sharpen(op, node.outputs, facts)
         return self.builder.add_node(op, inputs, node.name, facts).outputs
 
-    def _op(self, node: _FileNode, wires: Sequence[Wire]) -> OnnxOp:
+    def _op(self, node: FileNode, wires: Sequence[Wire]) -> OnnxOp:
         environment, op_type, domain = self.environment, node.op_type, node.domain
         if not domain and domain not in environment.opsets:
             raise InputError("the model does not say which opset it uses")
         opset = environment.opsets.get(domain, 1)
         function = environment.functions.get((domain, op_type, node.proto.overload))
-        form = schemas.signature(domain, op_type, opset)
-        inputs, outputs = node.inputs, node.outputs
-        if form:
-            inputs = _without_trailing_blanks(inputs, form.inputs[0])
-            if not form.variadic_outputs:
-                outputs = _without_trailing_blanks(outputs, form.outputs[0])
-        if not outputs:
-            raise InputError("it has no outputs")
         attributes = self._attributes(node)
         bodies = {k: attributes.pop(k) for k, v in [*attributes.items()] if isinstance(v, Graph)}
-        absent = tuple(position for position, name in enumerate(inputs) if not name)
-        fields = op_type, attributes, opset, domain, absent, len(outputs)
-        stream = environment.stream + next(filter(None, outputs), node.name)
+        fields = node.fields(attributes, opset)
+        if not fields[-1]:
+            raise InputError("it has no outputs")
+        stream = environment.stream + next(filter(None, node.outputs), node.name)
         if bodies:
             kind = control_class(domain, op_type, opset)
             op = kind(*fields, graphs=bodies, captures=len(node.captures))
-        elif function and not form:
+        elif function and not schemas.signature(domain, op_type, opset):
             op = function(OnnxOp(*fields), stream)
         else:
             op = OnnxOp(*fields, stream if _draws(op_type, wires) else "")
-        check_form(op, node.proto, len(inputs))
+        try:
+            check_form(op, node.proto, node.inputs)
+        except FactError:
+            if bodies or not environment.admits_malformed:
+                raise
+            return MalformedOp(*fields)
         return op
 
-    def _attributes(self, node: _FileNode) -> dict[str, Any]:
+    def _attributes(self, node: FileNode) -> dict[str, Any]:
         attributes: dict[str, Any] = {}
         for attribute in node.proto.attribute:
             check_text(attribute.name)
@@ -198,7 +196,7 @@ def read_weights(
     return weights
 
 
-class _FileNode:
+class FileNode:
     """A NodeProto's names, fetched once, with the names that its bodies take from outside."""
 
     def __init__(self, proto: onnx.NodeProto, left_out: frozenset[str]) -> None:
@@ -213,6 +211,18 @@ class _FileNode:
         self.captures = list(dict.fromkeys(free))
         self.reads = [*filter(None, self.inputs), *self.captures]
 
+    def fields(
+        self, attributes: dict[str, Any], opset: int
+    ) -> tuple[str, dict[str, Any], int, str, tuple[int, ...], int]:
+        """Those of its op. Blanks at the end of its inputs and outputs do not count."""
+        inputs, outputs = self.inputs, self.outputs
+        if form := schemas.signature(self.domain, self.op_type, opset):
+            inputs = without_trailing_blanks(inputs, form.inputs[0])
+            if not form.variadic_outputs:
+                outputs = without_trailing_blanks(outputs, form.outputs[0])
+        absent = tuple(position for position, name in enumerate(inputs) if not name)
+        return self.op_type, attributes, opset, self.domain, absent, len(outputs)
+
     def __str__(self) -> str:
         return f"the {self.op_type} node {self.name!r}"
 
@@ -222,7 +232,7 @@ def bodies_of(node: onnx.NodeProto) -> list[onnx.GraphProto]:
 
 
 def _free_names(body: onnx.GraphProto, left_out: frozenset[str]) -> list[str]:
-    nodes = [_FileNode(proto, left_out) for proto in body.node]
+    nodes = [FileNode(proto, left_out) for proto in body.node]
     bound = {each.name for each in (*body.input, *body.initializer)}
     bound.update(tensor.values.name for tensor in body.sparse_initializer)
     bound.update(name for node in nodes for name in node.outputs)
@@ -230,10 +240,13 @@ def _free_names(body: onnx.GraphProto, left_out: frozenset[str]) -> list[str]:
     return [name for name in read if name not in bound]
 
 
-def _name_nodes(nodes: Sequence[_FileNode]) -> None:
+def file_nodes(
+    protos: Iterable[onnx.NodeProto], left_out: frozenset[str] = frozenset()
+) -> list[FileNode]:
     """A name that the file gave goes to its first bearer, before any is made up."""
+    nodes = [FileNode(proto, left_out) for proto in protos]
     names: Names[None] = Names()
-    rest: list[tuple[int, _FileNode]] = []
+    rest: list[tuple[int, FileNode]] = []
     for index, node in enumerate(nodes):
         if node.name and node.name not in names:
             names.take(node.name, None)
@@ -241,9 +254,10 @@ def _name_nodes(nodes: Sequence[_FileNode]) -> None:
             rest.append((index, node))
     for index, node in rest:
         node.name = names.take(node.name or f"{node.op_type}_{index}", None)
+    return nodes
 
 
-def _sorted(nodes: Sequence[_FileNode]) -> list[_FileNode]:
+def producers_first(nodes: Sequence[FileNode]) -> list[FileNode]:
     """Producers first, and otherwise in the file's order."""
     producers: dict[str, int] = {}
     for index, node in enumerate(nodes):
@@ -268,13 +282,6 @@ def _sorted(nodes: Sequence[_FileNode]) -> list[_FileNode]:
         cycle = [repr(nodes[index].name) for index, _ in (*edges, edges[0])]
         shown = cycle if len(cycle) <= 7 else [*cycle[:5], "…", cycle[-1]]
         raise InputError(f"the nodes form a cycle: {' → '.join(shown)}") from None
-
-
-def _without_trailing_blanks(names: list[str], least: int) -> list[str]:
-    count = len(names)
-    while count > least and not names[count - 1]:
-        count -= 1
-    return names[:count]
 
 
 def _draws(op_type: str, inputs: Sequence[Wire]) -> bool:

@@ -11,8 +11,10 @@ from ...op import Context, Unsettled
 from ...requirements import Requirement
 from ...symbolic import unknown_dim
 from ...traits import Traits
+from ...validity import Defect
 from ..registering import F, registers
 from . import reference, schemas, unsettled
+from .node_validity import op_defect
 from .schema_op import SchemaOp
 
 W = TypeVar("W", bound=Wiring)
@@ -95,6 +97,9 @@ class OnnxOp(SchemaOp):
             return self.taken(self.kernel.run(context, self, *self.arguments(inputs)))
         return reference.run(self, inputs, context)
 
+    def defect(self, inputs: Sequence[Fact]) -> Defect | None:
+        return None if self.bodies else op_defect(self, inputs)
+
     def unsettled(self, inputs: Sequence[Fact]) -> Unsettled | None:
         return unsettled.find(self, inputs)
 
@@ -102,6 +107,35 @@ class OnnxOp(SchemaOp):
         facts = super().infer(inputs)
         why = unsettled.find(self, inputs)
         return [_undisputed(fact, why) for fact in facts] if why else facts
+
+
+class MalformedOp(OnnxOp):
+    """A node whose inputs or attributes are not those of its schema, so that it means nothing."""
+
+    @property
+    def signature(self) -> None:
+        return None
+
+    @property
+    def expansion(self) -> None:
+        return None
+
+    @property
+    def kernel(self) -> None:
+        return None
+
+    @property
+    def declared_traits(self) -> Declared:
+        return Traits()
+
+    def reference(self, inputs: Sequence[Array], context: Context) -> None:
+        return None
+
+    def unsettled(self, inputs: Sequence[Fact]) -> None:
+        return None
+
+    def infer(self, inputs: Sequence[Fact]) -> Sequence[Fact]:
+        return [Fact()] * self.outputs
 
 
 def _undisputed(fact: Fact, why: Unsettled) -> Fact:

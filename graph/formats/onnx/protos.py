@@ -35,6 +35,12 @@ def check_text(*names: object) -> None:
         raise InputError(f"the name {damaged[:80]!r} is not UTF-8")
 
 
+def one_line(cause: str) -> str:
+    """A message has names from the file in it, which may be of any length and hold anything."""
+    short = cause if len(cause) <= 360 else f"{cause[:150]} … {cause[-200:]}"
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in short)
+
+
 def attribute_value(attribute: AttributeProto, tensors: TensorReader | None = None) -> Any:
     """A number, string, array or GraphProto, or a tuple of them."""
 

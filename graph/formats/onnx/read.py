@@ -15,13 +15,15 @@ from ...graph import Graph
 from ...names import Names
 from ...node import Wire
 from ...symbolic import Dim, Symbol, is_runtime, symbol, symbols_of, unknown_dim
+from ...validity import InvalidModel
 from .files import parse_file
 from .functions import read_functions
 from .header import OnnxHeader
 from .least_sizes import NeverEmpty, note_least_sizes
+from .model_file import OnnxFile
 from .nodes import Environment, Scope, opsets_of, read_weights
 from .op import OnnxOp
-from .protos import check_text, fact_of, fixed_part
+from .protos import check_text, fact_of, fixed_part, one_line
 from .tensors import TensorReader
 
 
@@ -29,17 +31,22 @@ def read_onnx(source: Path | onnx.ModelProto, lenient: bool = False) -> Graph:
     path = source if isinstance(source, Path) else None
     try:
         model, left_out = parse_file(source) if isinstance(source, Path) else (source, {})
-        return _Reader(model, TensorReader(path), left_out, lenient).read()
+        tensors = TensorReader(path)
+        if not model.HasField("graph"):
+            raise InputError("it holds no graph: it is cut short, or not an ONNX model")
+        weights = read_weights(model.graph, tensors, left_out)
+        file = OnnxFile(model, weights, tensors)
+        try:
+            return _Reader(model, tensors, weights, file, lenient).read()
+        except InputError as error:
+            if lenient and file.defects:
+                raise InvalidModel(str(error), file) from None
+            raise
     except InputError as error:
-        raise InputError((f"{path}: " if path else "") + _one_line(str(error))) from None
+        error.args = ((f"{path}: " if path else "") + one_line(str(error)),)
+        raise error from None
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror}") from None
-
-
-def _one_line(cause: str) -> str:
-    """A message has names from the file in it, which may be of any length and hold anything."""
-    short = cause if len(cause) <= 360 else f"{cause[:150]} … {cause[-200:]}"
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in short)
 
 
 class _Reader:
@@ -47,25 +54,29 @@ class _Reader:
         self,
         model: onnx.ModelProto,
         tensors: TensorReader,
-        left_out: Mapping[int, Array],
+        weights: Mapping[str, Array],
+        file: OnnxFile,
         lenient: bool,
     ) -> None:
         self.proto = proto = model.graph
-        if not model.HasField("graph"):
-            raise InputError("it holds no graph: it is cut short, or not an ONNX model")
         if not proto.output:
             raise InputError("the model has no outputs")
         check_text(proto.name, *(value.name for value in (*proto.input, *proto.output)))
         functions = read_functions(model, tensors)
         self.environment = Environment(
-            opsets_of(model.opset_import), tensors, functions, {}, lenient=lenient
+            opsets_of(model.opset_import),
+            tensors,
+            functions,
+            {},
+            lenient=lenient,
+            admits_malformed=lenient,
         )
-        self.weights = read_weights(proto, tensors, left_out)
+        self.weights = weights
         # Until IR version 4 every weight had to be listed as an input, and was still a constant.
         self.inputs = [
             v for v in proto.input if model.ir_version >= 4 or v.name not in self.weights
         ]
-        self.header = OnnxHeader.of_model(model, tensors.data_files)
+        self.header = OnnxHeader.of_model(model, tensors.data_files, file)
 
     def read(self) -> Graph:
         unnamed: set[Symbol] = set()

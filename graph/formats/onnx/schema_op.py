@@ -127,11 +127,19 @@ def node_proto(op: SchemaOp, inputs: Sequence[str], outputs: Sequence[str]) -> o
     return node
 
 
-def check_form(op: SchemaOp, node: onnx.NodeProto, input_count: int) -> None:
+def without_trailing_blanks(names: list[str], least: int) -> list[str]:
+    count = len(names)
+    while count > least and not names[count - 1]:
+        count -= 1
+    return names[:count]
+
+
+def check_form(op: SchemaOp, node: onnx.NodeProto, inputs: list[str]) -> None:
     """Raises FactError unless the node has the inputs, outputs and attributes of its schema."""
     form = op.signature
     if form is None:
         return
+    input_count = len(without_trailing_blanks(inputs, form.inputs[0]))
     counts = ("inputs", input_count, form.inputs), ("outputs", op.outputs, form.outputs)
     for kind, count, allowed in counts:
         if count not in allowed:

@@ -19,6 +19,9 @@ RAW_DATA: int = TensorProto.RAW_DATA_FIELD_NUMBER
 LARGE = 1024
 """Tensors of fewer bytes than this simply go through protobuf."""
 
+MAX_INLINE_BYTES = 2**31 - 2**20
+"""protobuf cannot hold more than 2 GB, so a larger model gets external data."""
+
 _VARINT, _DELIMITED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
 

@@ -66,4 +66,4 @@ def test_a_third_format_is_one_module_and_one_entry(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="that name means Third, and only ONNX is written"):
         save(graph, path)
     save(graph, tmp_path / "m.onnx")
-    assert load(tmp_path / "m.onnx").header.declared_dtype("y") == np.float32
+    assert load(tmp_path / "m.onnx").outputs["y"].fact.dtype == np.float32

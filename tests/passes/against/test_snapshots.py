@@ -56,7 +56,7 @@ def test_an_output_declared_with_another_dtype_is_not_preserved(tmp_path):
     onnx.save(named(text.replace("(float[N] y)", "(double[N] y)")), tmp_path / "after.onnx")
     timeline = Timeline(load(named(text)), Sampling())
     replay(timeline, tmp_path / "after.onnx")
-    assert timeline.verdict == "unchecked"
+    assert timeline.verdict == "broken"
     assert "declared float64" in timeline.steps[-1].explanation
 
 

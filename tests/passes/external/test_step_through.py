@@ -58,8 +58,8 @@ def test_a_result_that_is_no_valid_model():
         return model
 
     timeline = step_through(named(MODEL), lose_a_node)
-    assert timeline.verdict == "unchecked"
-    assert "reads 'c', which nothing produces" in timeline.steps[-1].failure
+    assert timeline.verdict == "broken"
+    assert "reads 'c', which nothing before it produces" in timeline.steps[-1].judgement.reason
 
 
 def test_each_rewrite_of_onnxscript_is_a_step_with_its_rule():

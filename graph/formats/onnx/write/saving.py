@@ -17,13 +17,10 @@ from ....errors import InputError
 from ...atomic import whole_file
 from ..files import form_of
 from ..tensors import is_plain, tensors_in
-from ..wire_format import GRAPH, INITIALIZER, RAW_DATA, header
+from ..wire_format import GRAPH, INITIALIZER, MAX_INLINE_BYTES, RAW_DATA, header
 from .serializing import ModelDraft, bytes_of
 
 Inspect = Callable[[Path], None] | None
-
-MAX_INLINE_BYTES = 2**31 - 2**20
-"""protobuf cannot hold more than 2 GB, so a larger model gets external data."""
 
 _COMPLEX = TensorProto.COMPLEX64, TensorProto.COMPLEX128
 _PAGE = 4096  # external tensors start on one, so that runtimes can map them
