@@ -91,7 +91,7 @@ INVALID = {
 INVALID_BUT_LOADED = {
     "output length": ("declared-type", text("y = Concat<axis = 0>(x, x)")),
     "output rank": ("declared-type", text("y = Flatten(x)")),
-    "no import of a known domain": ("opset-import", text("y = com.microsoft.Gelu(x)")),
+    "no import of a known domain": ("opset-import", text("y = ai.onnx.ml.Binarizer(x)")),
     "IR too old": ("ir-version", holding("float k = {1}", "y = Add(x, k)", ir=3)),
 }
 
@@ -101,6 +101,7 @@ VALID = {
     "stale rank": holding("float[3, 1] t"),
     "declaration of nothing": holding("int64[3] gone"),
     "onnxruntime's op": text("y = com.microsoft.Gelu(x)", opsets='"" : 17, "com.microsoft" : 1'),
+    "onnxruntime's op with no import": text("y = com.microsoft.Gelu(x)"),
     "early LayerNormalization": text("y = LayerNormalization(x, x)", opsets='"" : 13'),
     "onnxruntime's op in ONNX's domain": text("y = SimplifiedLayerNormalization(x, x)"),
     "input as output": text("", "g (float[2] x) => (float[2] x)"),

@@ -172,10 +172,11 @@ class _Walk:
         self, node: FileNode, place: _Place, types: Types, constants: dict[str, onnx.TensorProto]
     ) -> Types:
         proto, domain = node.proto, node.domain
-        if domain not in place.opsets:
+        # onnxruntime needs no import of its own domains, and its optimizers may add none.
+        if domain not in place.opsets and not domain.startswith("com.microsoft"):
             why = f"is of the domain {domain or 'ai.onnx'!r}, which is not imported"
             raise Violation("opset-import", why, domain)
-        opset = place.opsets[domain]
+        opset = place.opsets.get(domain, 1)
         op = OnnxOp(*node.fields(dict.fromkeys(a.name for a in proto.attribute), opset))
         given = {name: types.get(name, _UNKNOWN) for name in node.inputs if name}
         if not op.signature and (function := self._functions.get(called(proto))):
