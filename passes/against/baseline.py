@@ -18,12 +18,15 @@ from ...graph import Context, EvaluationError, Graph, Node, Op, Wire
 from ...graph.errors import Unsupported
 from ...graph.evaluator import run_node
 from ...graph.numbering import Numbering
+from ..check import Sample
+from ..check.trace import Trace, ValueCache
 from ..check.values import Value
 from .fingerprints import Fingerprint, ValueIndex, fingerprint
 from .structure import is_literal, signature
 
 _MAX_FAN_OUT = 32
 """A wire with more readers than this says nothing about which of them is meant."""
+_KEPT_BYTES = 128 << 20
 
 
 class Probe(NamedTuple):
@@ -31,6 +34,18 @@ class Probe(NamedTuple):
 
     values: Mapping[Wire, Value]
     context: Context
+
+
+class _ProbeTrace(Trace):
+    """A wire that cannot be computed holds None."""
+
+    def __init__(self, baseline: "Baseline") -> None:
+        super().__init__(Sample({}, {}, 0, ""), cache=ValueCache(_KEPT_BYTES))
+        self.values.update(baseline.probe.values)
+        self._run = baseline.run
+
+    def _results(self, node: Node[Op], inputs: Sequence[Value]) -> Sequence[Value]:
+        return self._run(node, inputs)
 
 
 class Baseline:
@@ -79,8 +94,8 @@ class Baseline:
         return self._index.find(wanted)
 
     def value(self, wire: Wire) -> Value:
-        """None if it cannot be computed."""
-        return self._values.get(self.leader[wire])
+        """None if it cannot be computed. Only the latest values are kept."""
+        return self._trace.get(self.leader.get(wire, wire))
 
     def fingerprint(self, wire: Wire) -> Fingerprint | None:
         leader = self.leader[wire]
@@ -104,17 +119,12 @@ class Baseline:
         return self._find_probe()
 
     @cached_property
-    def _values(self) -> dict[Wire, Value]:
-        values = dict(self.probe.values)
-        for node in self.nodes:
-            if node.output not in values and self.leader[node.output] is node.output:
-                inputs = [values[self.leader[wire]] for wire in node.inputs]
-                values.update(zip(node.outputs, self.run(node, inputs), strict=True))
-        return values
+    def _trace(self) -> Trace:
+        return _ProbeTrace(self)
 
     @cached_property
     def _index(self) -> ValueIndex:
-        computed = (wire for wire in self._values if not is_literal(wire))
+        computed = (w for w, leader in self.leader.items() if w is leader and not is_literal(w))
         return ValueIndex((found, wire) for wire in computed if (found := self.fingerprint(wire)))
 
     def _made_up(self, wire: Wire) -> Value:

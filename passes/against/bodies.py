@@ -1,7 +1,7 @@
 """Changing the bodies of an If, Loop or Scan patch by patch, so that inner nodes get blamed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import cast
 
 from ...graph import Graph, Node, Op, Patch, Wire, apply
@@ -33,8 +33,18 @@ class BodyStage:
     name: str
     graph: Graph
     captured: Sequence[Wire]
+    witness: None = None  # one for the model gives no inputs of the body
+    _lifted: dict[Patch, Patch] = field(default_factory=dict[Patch, Patch])  # each is judged once
 
     def commit(self, kind: str, patch: Patch, *, unless_broken: bool = False) -> bool:
+        outer = self._lifted[patch] = self._lifted.get(patch) or self._lift(patch)
+        if stays := self.outside.stage.commit(kind, outer, unless_broken=unless_broken):
+            apply(self.graph, patch)
+            self.host = cast("Node[BodyOp]", outer.nodes[-1])
+            self._lifted.clear()
+        return stays
+
+    def _lift(self, patch: Patch) -> Patch:
         twins: dict[Wire, Wire] = {}
         constants = Patch()
         before = Closure(self.graph.copy(twins), [self._outer(constants, w) for w in self.captured])
@@ -42,10 +52,7 @@ class BodyStage:
         (successor,) = outer.nodes
         outer.nodes[:0] = (node for node in constants.nodes if node.output in successor.inputs)
         outer.spared = {*self.outside.settled, successor}  # the next patch needs it, read or not
-        if stays := self.outside.stage.commit(kind, outer, unless_broken=unless_broken):
-            apply(self.graph, patch)
-            self.host = cast("Node[BodyOp]", successor)
-        return stays
+        return outer
 
     def _outer(self, constants: Patch, wire: Wire) -> Wire:
         """A constant that only the second model has joins the graph when a body first reads it."""

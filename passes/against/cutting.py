@@ -24,8 +24,9 @@ from .baseline import Baseline, Probe
 from .bodies import BodyStage, have_like_bodies
 from .interface import Interfaces
 from .pairing import Pairing
-from .rebuilding import Rebuilder
-from .recovery import track
+from .rebuilding import CutPatch, Rebuilder
+from .recovery import Recovery
+from .shrinking import WitnessRun
 from .stage import Stage
 from .structure import is_source, same_literal, signature
 from .tidying import drop_unused, restore_constants, restore_unused
@@ -33,6 +34,8 @@ from .tracking import Tracker
 
 _MAX_DETOUR = 24
 """How many nodes may lie between a broken patch and the one that makes up for it."""
+_WIDENINGS = 3
+_MENDED = 0.01  # of the error on the witness; what is left may be rounding
 
 
 def transform(stage: Stage, after: Graph, find_probe: Callable[[], Probe]) -> dict[Wire, Wire]:
@@ -50,7 +53,7 @@ class _Cutter:
         self.baseline = Baseline(graph, find_probe)
         self.tracker = Tracker(self.baseline, after, {b: a for a, b in interfaces.inputs.items()})
         with np.errstate(all="ignore"):
-            track(self.tracker)
+            Recovery(self.tracker).run()
             self.pairing = Pairing(self.tracker, interfaces.inputs, interfaces.outputs)
         self.partner = self.pairing.partner
         self.former: dict[Node[Op], list[Wire]] = defaultdict(list)
@@ -59,7 +62,6 @@ class _Cutter:
                 if wire in self.partner and not is_source(wire):
                     self.former[self.partner[wire].node].append(wire)
         self.heirs = {new: self._heir(new, olds) for new, olds in self.former.items()}
-        self.first_inputs = {node: node.inputs for node in self.baseline.nodes}
         self.rebuilder = Rebuilder(stage, self._streams())
 
     def play(self) -> None:
@@ -80,7 +82,7 @@ class _Cutter:
 
         def fitness(wire: Wire) -> tuple[bool, ...]:
             unchanged = wire in self.pairing.unchanged
-            faithful = wire not in self.pairing.differing
+            faithful = not self.tracker.differs(wire, self.partner[wire])
             return unchanged, faithful, unchanged and wire.node.name == new.name
 
         return max(olds, key=fitness).node
@@ -119,12 +121,25 @@ class _Cutter:
         firsts = {self.partner[wire]: wire for wire in reversed(self.former[new])}
         firsts.update((self.partner[w], w) for w in self.former[new] if w.node is old)
         pending = [wire for wire in firsts.values() if self._is_pending(wire)]
-        if not have_like_bodies(old.op, new.op) or not all(w in rebuilder for w in new.inputs):
-            self._replace(pending)
+        if not have_like_bodies(old.op, new.op) or not self._is_ready(new):
+            siblings = (
+                w
+                for w in old.outputs
+                if self._is_pending(w) and self._is_ready(self.partner[w].node)
+            )
+            self._replace([*dict.fromkeys([*pending, *siblings])])
             return
-        # Other arguments may make up for other bodies, as when a Not goes and the branches swap.
-        same_arguments = rebuilder.reads_images(own_inputs(old), own_inputs(new))
-        if same_arguments or not pending or not self._commit(pending, unless_broken=True):
+        # Other arguments, or other nodes below, may make up for other bodies: a Not goes and the
+        # branches swap, or a Transpose leaves a loop.
+        used = [
+            (a, b)
+            for a, b in zip(old.outputs, new.outputs, strict=True)
+            if a.readers or self.graph.is_output(a)
+        ]
+        alone = all(self.partner.get(a) is b for a, b in used)
+        alone &= rebuilder.reads_images(own_inputs(old), own_inputs(new))
+        whole = [*dict.fromkeys([*pending, *filter(self._is_pending, old.outputs)])]
+        if alone or not whole or not rebuilder.submit(self._draft(whole), unless_broken=True):
             self._edit_bodies(cast("Node[BodyOp]", old), cast("Node[BodyOp]", new))
 
     def _leave(self, old: Node[Op]) -> None:
@@ -141,31 +156,56 @@ class _Cutter:
         settled = wire.node in self.rebuilder.settled or is_source(wire)
         return not settled and not same_literal(wire, self.partner[wire])
 
-    def _replace(self, wires: Sequence[Wire]) -> None:
-        """A patch that is broken alone may be half of a rewrite that the probe could not see."""
-        if not wires:
-            return
-        wider = self._next_changes(wires)
-        if not self._commit(wires, unless_broken=bool(wider)):
-            for ends in (wider, self._next_changes(wider)):
-                if ends and self._commit(ends, unless_broken=True):
-                    break
-            if pending := [wire for wire in wires if self._is_pending(wire)]:
-                self._commit(pending)
+    def _is_ready(self, new: Node[Op]) -> bool:
+        return all(wire in self.rebuilder for wire in new.inputs)
 
-    def _commit(self, wires: Sequence[Wire], *, unless_broken: bool = False) -> bool:
+    def _is_changed(self, wire: Wire) -> bool:
+        return self._is_pending(wire) and wire not in self.pairing.unchanged
+
+    def _replace(self, wires: Sequence[Wire]) -> None:
+        """A faulty patch stays only if neither a wider nor a narrower one does better."""
+        if not wires or self.rebuilder.submit(draft := self._draft(wires), unless_broken=True):
+            return
+        witness = self.rebuilder.stage.witness
+        run = witness and WitnessRun(self.graph, witness)
+        if self._widen(draft, run) or (run and self._shrink(draft, run)):
+            self._replace([wire for wire in wires if self._is_pending(wire)])
+        else:
+            self.rebuilder.submit(draft)
+
+    def _draft(self, wires: Sequence[Wire]) -> CutPatch:
         draft = self.rebuilder.draft()
         for wire in wires:
             draft.shunt(wire, self.rebuilder.build(draft, self.partner[wire], wire.node.inputs))
-        return self.rebuilder.submit(draft, unless_broken=unless_broken)
+        return draft
+
+    def _widen(self, draft: CutPatch, run: WitnessRun | None) -> bool:
+        """The patch may be half of a rewrite. If the witness shows otherwise, nothing is judged."""
+        wider = draft
+        for _ in range(_WIDENINGS if run else 1):
+            if not (wires := self._next_changes([*wider.shunts])):
+                break
+            wider = self._draft(wires)
+            mends = not run or run.error(wider.shunts) <= min(1, run.error(draft.shunts)) * _MENDED
+            if mends and self.rebuilder.submit(wider, unless_broken=True):
+                return True
+        return False
+
+    def _shrink(self, draft: CutPatch, run: WitnessRun) -> bool:
+        """Commit one part of a broken draft: a sound one, or else the guilty one."""
+
+        def alike(old: Wire, new: Wire) -> bool:
+            known = old in self.baseline.leader and not self.graph.is_output(old)
+            return known and self.tracker.holds(self.tracker.reading(new), old)
+
+        for old, new, guilty in run.parts(draft, alike):
+            part = self.rebuilder.draft()
+            part.shunt(old, self.rebuilder.build(part, new, old.node.inputs))
+            return self.rebuilder.submit(part, unless_broken=not guilty)
+        return False
 
     def _next_changes(self, wires: Sequence[Wire]) -> list[Wire]:
-        """The first changed wire on each path from these, if every path meets one soon.
-
-        A fault that the probe has seen to last can be undone only by another such.
-        """
-        faults = self.pairing.faults
-        lasting = not faults.isdisjoint(wires)
+        """Where each path from these wires meets another change, if every path does so soon."""
         ends: list[Wire] = []
         seen: set[Node[Op]] = set()
         stack = list(wires)
@@ -175,29 +215,30 @@ class _Cutter:
                 return []
             fresh = [node for node in wire.consumers if node not in seen]
             seen.update(fresh)
-            for below in (output for node in fresh for output in node.outputs):
-                changed = self._is_pending(below) and below not in self.pairing.unchanged
-                (ends if changed and (below in faults or not lasting) else stack).append(below)
+            for node in fresh:
+                others = (w for w in node.inputs if w not in wires and w.node not in seen)
+                joined = any(map(self._is_changed, others))
+                for below in node.outputs:
+                    is_end = self._is_changed(below) or (joined and self._is_pending(below))
+                    (ends if is_end else stack).append(below)
         return ends
 
     def _edit_bodies(self, old: Node[BodyOp], new: Node[BodyOp]) -> None:
         """Cut each body as a model of its own, and then change what is left of the node."""
-        rebuilder, tracker = self.rebuilder, self.tracker
+        rebuilder = self.rebuilder
         has, wanted = old.op.split(old.inputs)[1], new.op.split(new.inputs)[1]
         loose = rebuilder.draft()
         wants = [rebuilder.build(loose, wire, has) for wire in wanted]
         captured = [*dict.fromkeys([*has, *wants])]
         with np.errstate(all="ignore"):
             context = self.baseline.probe.context
-            given = [self.baseline.value(wire) for wire in self.first_inputs[old]]
-            first = first_trip(old, given, context)
-        known = {a: tracker.value(tracker.reading(b)) for a, b in zip(wants, wanted, strict=True)}
-        known.update(zip(has, old.op.split(given)[1], strict=True))
+            first = first_trip(old, [self.baseline.value(wire) for wire in old.inputs], context)
+            known = [self.baseline.value(wire) for wire in captured]
         node = old
         for name, original in old.op.bodies.items():
             closure = Closure(original, has)
             body, count = closure.capturing(captured), len(closure.own_inputs)
-            arguments = [*(first[:count] or [None] * count), *(known[wire] for wire in captured)]
+            arguments = [*(first[:count] or [None] * count), *known]
             probe = Probe(dict(zip(body.inputs, arguments, strict=True)), context)
             target = Closure(new.op.bodies[name], wants).capturing(captured, like=body)
             stage = BodyStage(rebuilder, node, name, body, captured)

@@ -22,6 +22,8 @@ from ..check.values import Value, is_array, subsample
 
 _LARGEST = 1e150
 _MAX_NEIGHBOURS = 12
+_ROUGHLY = 0.02  # what rounding can grow to where large terms cancel
+_GOOD_PART = 1 / 4  # a rewrite that is wrong for one sign still gets about half right
 
 
 @cache
@@ -65,18 +67,33 @@ class Fingerprint:
             return False
         return bool((np.abs(self.points - other.points) <= self.tolerance * self.scale).all())
 
-    def distance(self, other: "Fingerprint", share: float) -> float:
-        """The relative error that this share of the elements stays within. Zeros say nothing."""
-        if self.layout != other.layout:
-            return np.inf
-        telling = (self.points != 0) | (other.points != 0)
-        errors = np.sort((np.abs(self.points - other.points) / self.scale)[telling])
-        return float(errors[int(share * (errors.size - 1))]) if errors.size else 0.0
+    def fits(self, other: "Fingerprint | None") -> bool:
+        return other is not None and self.layout == other.layout
+
+    def overlaps(self, other: "Fingerprint | None", *, roughly: bool = False) -> bool:
+        """Whether a good part of the elements is the same. Zeros say nothing."""
+        if other is None or not self.fits(other):
+            return False
+        tolerance = max(self.tolerance, _ROUGHLY * roughly)
+        close = np.abs(self.points - other.points) <= tolerance * self.scale
+        telling = close[(self.points != 0) | (other.points != 0)]
+        return bool(telling.sum() >= _GOOD_PART * telling.size)
 
 
 def fingerprint(value: Value) -> Fingerprint | None:
     """None for what is no array of real numbers."""
     return Fingerprint(value) if is_array(value) and value.dtype.kind not in "OUSc" else None
+
+
+def error(old: Value, new: Value) -> float:
+    """The largest relative difference beyond rounding, over all elements and not just a few."""
+    found = fingerprint(old)
+    if not found or not found.fits(fingerprint(new)):
+        return np.inf if found or is_array(old) != is_array(new) else 0.0
+    was, now = (array[(old != new) & ((old == old) | (new == new))] for array in (old, new))
+    errors = np.abs(was.astype(np.float64) - now) / (np.abs(was) + _ordinary_size(found.points))
+    worst = float(np.nan_to_num(errors, nan=np.inf).max(initial=0))
+    return worst if worst > found.tolerance else 0.0
 
 
 class ValueIndex:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from ...graph import Graph, Patch
+from ..check import Witness
 from ..step import Origin
 from ..timeline import Timeline
 
@@ -12,6 +13,11 @@ from ..timeline import Timeline
 class Stage(Protocol):
     @property
     def graph(self) -> Graph: ...
+
+    @property
+    def witness(self) -> Witness | None:
+        """Inputs of `graph` that break the patch which was last declined."""
+        ...
 
     def commit(self, kind: str, patch: Patch, *, unless_broken: bool = False) -> bool:
         """Returns whether the patch stays. `kind` says in a word what it does."""
@@ -31,10 +37,16 @@ class TimelineStage:
     def graph(self) -> Graph:
         return self.timeline.graph
 
+    @property
+    def witness(self) -> Witness | None:
+        checker = self.timeline.checker
+        return next(reversed(checker.declined.values()))[0].witness if checker else None
+
     def commit(self, kind: str, patch: Patch, *, unless_broken: bool = False) -> bool:
         made = (wire.name for node in patch.nodes for wire in node.outputs)
         known = dict.fromkeys(self.rules[name] for name in made if name in self.rules)
         origin = replace(self.origin, rule=" + ".join(known) or self.origin.rule or kind)
-        patch.explanation = f"{patch.explanation} {self.note}".rstrip()
+        if not patch.explanation.endswith(self.note):  # a declined patch comes again
+            patch.explanation = f"{patch.explanation} {self.note}"
         commit = self.timeline.attempt if unless_broken else self.timeline.commit
         return commit(origin, patch) is not None

@@ -20,6 +20,10 @@ def signature(node: Node[Op]) -> Hashable:
     return node.op.with_stream("any") if node.op.stream else operation_of(node)
 
 
+def same_op(left: Node[Op], right: Node[Op]) -> bool:
+    return len(left.inputs) == len(right.inputs) and signature(left) == signature(right)
+
+
 def same_literal(left: Wire, right: Wire) -> bool:
     return is_literal(left) and is_literal(right) and signature(left.node) == signature(right.node)
 

@@ -9,19 +9,20 @@ run on the value of a; its fingerprint is that of b, which becomes its proxy. Th
 structure again. Had q been p * 3, it would stay "open", with a value of its own and no proxy.
 """
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import heapq
+import math
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ...graph import Graph, Node, Op, Wire
 from ...graph.evaluator import schedule
+from ...graph.node import in_order
 from ..check.values import Value
 from .baseline import Baseline
 from .fingerprints import Fingerprint, fingerprint
 from .structure import is_literal, is_source, signature
 
 _MAX_ANCHORS = 6
-_SHORT_HORIZON = 16
-"""How far a difference is followed, once following to the outputs has cost a few whole runs."""
 
 
 class Reading(NamedTuple):
@@ -33,6 +34,9 @@ class Reading(NamedTuple):
     anchors: tuple[Wire, ...] = ()  # for an open wire, the proxies of the nearest wires above
 
 
+Readings = dict[Wire, Reading]
+
+
 class Tracker:
     def __init__(self, baseline: Baseline, after: Graph, sources: Mapping[Wire, Wire]) -> None:
         """`sources` gives the first model's input for an input of the second."""
@@ -42,8 +46,7 @@ class Tracker:
         self.assumed: dict[Wire, Reading] = {}  # wires given a proxy that differs, as they were
         self.misread: dict[tuple[Node[Op], int], Wire] = {}  # inputs taken for other wires
         self.streams = _match_streams(baseline.nodes, after.nodes)
-        self._fate: dict[Node[Op], bool] = {}  # whether an open node's difference dies out
-        self._patience = len(after) + 2000
+        self._last_reader = {wire: node for node in after.nodes for wire in node.inputs}
 
     def reading(self, wire: Wire) -> Reading:
         if wire not in self.readings:
@@ -98,50 +101,57 @@ class Tracker:
         mine = theirs and self.fingerprint(reading)
         return bool(theirs and mine and theirs.is_close(mine))
 
-    def is_open(self, node: Node[Op]) -> bool:
-        """Whether it computes something that is used, and that the first model does not have."""
+    def actual(self, wire: Wire) -> Reading:
+        """Its reading before any assumption about it."""
+        return self.assumed.get(wire) or self.reading(wire)
+
+    def differs(self, old: Wire, new: Wire) -> bool:
+        return not self.holds(self.actual(new), old)
+
+    def open_wires(self, node: Node[Op], readings: Readings) -> list[Wire]:
+        """The outputs that are used, and that the first model does not have."""
         if is_literal(node.output) or is_source(node.output):
-            return False
-        return any(self._is_open(wire) for wire in node.outputs)
+            return []
+        used = (wire for wire in node.outputs if wire.readers or self.after.is_output(wire))
+        return [wire for wire in used if not readings[wire].proxy]
 
-    def _is_open(self, wire: Wire) -> bool:
-        used = wire.readers or self.after.is_output(wire)
-        return bool(used) and self.reading(wire).proxy is None
+    def follow(
+        self,
+        node: Node[Op],
+        readings: Readings,
+        budget: float = math.inf,
+        onward: Callable[[Node[Op]], Sequence[Wire]] = lambda node: node.outputs,
+    ) -> Iterator[Node[Op]]:
+        """Read the nodes below this one into `readings`, for at most `budget` inputs in all."""
+        queue: list[tuple[tuple[float, int], Node[Op]]] = []
+        seen: set[Node[Op]] = set()
+        while True:
+            for reader in {each for wire in onward(node) for each in wire.readers} - seen:
+                seen.add(reader)
+                heapq.heappush(queue, (in_order(reader), reader))
+            if not queue or (budget := budget - len(queue[0][1].inputs)) < 0:
+                return
+            node = heapq.heappop(queue)[1]
+            found = self.read(node, self.inputs_of(node, readings))
+            readings.update(zip(node.outputs, found, strict=True))
+            self.release(node, readings)
+            yield node
 
-    def open_readers(self, node: Node[Op]) -> list[Node[Op]]:
-        return [each for wire in node.outputs if self._is_open(wire) for each in wire.consumers]
+    def release(self, node: Node[Op], readings: Readings) -> None:
+        """Keep only the fingerprints of the values that no later node reads."""
+        for wire in node.inputs:
+            if self._last_reader[wire] is node and wire in readings and not is_literal(wire):
+                readings[wire] = readings[wire]._replace(value=None)
 
-    def dies_out(self, start: Node[Op]) -> bool:
-        """Whether every path from an open node comes back to values that the first model has."""
-        path = [(start, iter(self.open_readers(start)))]
-        while path and self._fate.get(start) is None:
-            node, readers = path[-1]
-            reader = next(readers, None)
-            escapes = any(self.after.is_output(w) and self._is_open(w) for w in node.outputs)
-            tired = (
-                self._patience < 0 and reader and len(path) + len(reader.inputs) > _SHORT_HORIZON
-            )
-            if escapes or tired or (reader and self._fate.get(reader) is False):
-                self._fate.update((each, False) for each, _ in path)
-            elif reader is None:
-                self._fate[path.pop()[0]] = True
-            elif reader not in self._fate and self.is_open(reader):
-                path.append((reader, iter(self.open_readers(reader))))
-        return self._fate[start]
-
-    def assume(self, node: Node[Op], readings: Sequence[Reading]) -> None:
+    def assume(self, node: Node[Op], readings: Readings) -> None:
         """Go on from these readings of the node's outputs, and forget what followed the old."""
-        self.readings.update(zip(node.outputs, readings, strict=True))
-        self._fate.pop(node, None)
+        self.readings.update(readings)
         stale = [reader for wire in node.outputs for reader in wire.readers]
         while stale:
             node = stale.pop()
-            if node.output in self.readings:
-                self._patience -= max(1, len(node.inputs) // 2)
-                self._fate.pop(node, None)
-                for wire in node.outputs:
-                    del self.readings[wire]
-                    stale += wire.readers
+            for wire in node.outputs if node.output in self.readings else ():
+                del self.readings[wire]
+                stale += wire.readers
 
 
 def anchors_of(inputs: Sequence[Reading]) -> tuple[Wire, ...]:

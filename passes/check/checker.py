@@ -32,6 +32,8 @@ class Checker:
     def __init__(self, graph: Graph, sampling: Sampling) -> None:
         """Raises InputError if the sizes or the inputs that the user gave do not fit the model."""
         self.graph = graph
+        # The faulty patches since the graph last changed, so that none is judged twice.
+        self.declined: dict[Patch, tuple[Judgement, Sequence[SampleFinding]]] = {}
         self._domain = Domain(graph, sampling)
         self._precedents: dict[Hashable, Precedent] = {}
         self._pool: SamplePool | None = None
@@ -52,9 +54,11 @@ class Checker:
     def apply(self, patch: Patch, *, unless_faulty: bool = False) -> tuple[Delta | None, Judgement]:
         """With `unless_faulty`, a patch that is broken or doubtful is not applied."""
         pool, site = self._open_pool(), Site(self.graph, patch)
-        judgement, findings = self._judge(site, pool)
+        judgement, findings = self.declined.pop(patch, None) or self._judge(site, pool)
         if unless_faulty and judgement.verdict in (Verdict.BROKEN, Verdict.DOUBTFUL):
+            self.declined[patch] = judgement, findings
             return None, judgement
+        self.declined.clear()
         delta = apply(self.graph, patch)
         self._history.append(delta)
         if delta.inputs:
