@@ -28,7 +28,7 @@ from .rebuilding import CutPatch, Rebuilder
 from .recovery import Recovery
 from .shrinking import WitnessRun
 from .stage import Stage
-from .structure import is_source, same_literal, signature
+from .structure import is_source, same_literal, same_op
 from .tidying import drop_unused, restore_constants, restore_unused
 from .tracking import Tracker
 
@@ -115,7 +115,7 @@ class _Cutter:
         old, rebuilder = self.heirs.get(new), self.rebuilder
         if not old or old not in self.graph or old in rebuilder.settled or new.output in rebuilder:
             return
-        if signature(old) == signature(new) and rebuilder.reads_images(old.inputs, new.inputs):
+        if self._is_kept(old, new):
             rebuilder.settle(zip(new.outputs, old.outputs, strict=True))
             return
         firsts = {self.partner[wire]: wire for wire in reversed(self.former[new])}
@@ -156,6 +156,9 @@ class _Cutter:
         settled = wire.node in self.rebuilder.settled or is_source(wire)
         return not settled and not same_literal(wire, self.partner[wire])
 
+    def _is_kept(self, old: Node[Op], new: Node[Op]) -> bool:
+        return same_op(old, new) and self.rebuilder.reads_images(old.inputs, new.inputs)
+
     def _is_ready(self, new: Node[Op]) -> bool:
         return all(wire in self.rebuilder for wire in new.inputs)
 
@@ -167,7 +170,7 @@ class _Cutter:
         if not wires or self.rebuilder.submit(draft := self._draft(wires), unless_broken=True):
             return
         witness = self.rebuilder.stage.witness
-        run = witness and WitnessRun(self.graph, witness)
+        run = witness and WitnessRun(witness)
         if self._widen(draft, run) or (run and self._shrink(draft, run)):
             self._replace([wire for wire in wires if self._is_pending(wire)])
         else:
@@ -195,10 +198,16 @@ class _Cutter:
         """Commit one part of a broken draft: a sound one, or else the guilty one."""
 
         def alike(old: Wire, new: Wire) -> bool:
-            known = old in self.baseline.leader and not self.graph.is_output(old)
-            return known and self.tracker.holds(self.tracker.reading(new), old)
+            if old not in self.baseline.leader or self.graph.is_output(old):
+                return False
+            if self._is_kept(old.node, new.node):
+                return False
+            same_kind = old.node.op.label == new.node.op.label and not old.fact.contradicts(
+                new.fact
+            )
+            return same_kind or self.tracker.holds(self.tracker.reading(new), old)
 
-        for old, new, guilty in run.parts(draft, alike):
+        for old, new, guilty in run.parts(draft, set(self.rebuilder.image.values()), alike):
             part = self.rebuilder.draft()
             part.shunt(old, self.rebuilder.build(part, new, old.node.inputs))
             return self.rebuilder.submit(part, unless_broken=not guilty)

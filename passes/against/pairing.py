@@ -35,7 +35,7 @@ class Pairing:
         self._constant = constant_wires(baseline.nodes)
         self._taken: set[Wire] = set()  # the partners that have found a node like their own
         self._read: dict[Wire, Counter[Wire]] = defaultdict(Counter)  # by its readers' partners
-        self._results: dict[Wire, Wire] = {}  # the result of the rewrite that a wire leads into
+        self._results: dict[Node[Op], Wire] = {}  # of the rewrite that a node is part of
         self._cones: dict[Wire, dict[Wire, None]] = {}
         self._by_proxy: dict[Wire | None, list[Wire]] = defaultdict(list)
         for wire in (wire for node in tracker.after.nodes for wire in node.outputs):
@@ -65,7 +65,7 @@ class Pairing:
             return output
         if held:  # its readers stay
             return max(held, key=lambda wire: (read[wire], wire.name == old.name))
-        result = self._results.get(old)
+        result = self._result_below([old])
         cone = self._cone(result) if result else {}
         twins = self._by_proxy[self._baseline.leader[old]]
         while len(twins) > 1 and twins[-1] in self._taken:
@@ -86,30 +86,34 @@ class Pairing:
             return self._past_insertion(old, found, cone)
         leader = self._baseline.leader[old]
         misread = next((wire for wire in cone if (wire, leader) in self._misread), None)
-        agreed = next((wire for wire in read if read[wire] >= len(old.readers)), None)
+        ends = [self._results[node] for node in old.readers if node in self._results]
+        agreed = next((w for w in read if all(w in self._cone(end) for end in ends)), None)
         if found and agreed and (agreed.node is found.node or same_op(old.node, agreed.node)):
             return agreed  # outputs in the wrong order are the node's fault, not its readers'
         return misread or found or agreed
 
+    def _result_below(self, olds: Sequence[Wire]) -> Wire | None:
+        readers = (node for wire in olds for node in wire.consumers)
+        return next(filter(None, map(self._results.get, readers)), None)
+
     def _past_insertion(self, old: Wire, found: Wire, cone: Mapping[Wire, None]) -> Wire:
-        """A new node that does nothing on the probe is kept out of the rewrite below it."""
-        result = self._results.get(old)
-        if not result or self._is_same(old, result):
-            return found
-        for node in found.readers if len(found.readers) == 1 else ():
-            if node.output in cone and self._is_no_accident(old, node.output):
-                return self._past_insertion(old, node.output, cone)
+        """Nodes that were put below an unchanged one are kept out of the rewrite that follows."""
+        result = self._result_below([old])
+        for wire in cone if result and not self._is_same(old, result) else ():
+            if self._is_same(old, wire) and all(
+                n.output in self._cone(wire) for n in found.readers
+            ):
+                return wire
         return found
 
     def _note_inputs(self, old: Node[Op]) -> None:
         """What each input must be paired with for this node to stay."""
         paired = next((wire for wire in old.outputs if wire in self.partner), None)
+        if result := self.partner[paired] if paired else self._result_below(old.outputs):
+            self._results[old] = result
         if paired is None:
-            result = next(filter(None, map(self._results.get, old.outputs)), None)
-            self._results.update((w, result) for w in old.inputs if result)
             return
         new = self.partner[paired].node
-        self._results.update(dict.fromkeys(old.inputs, self.partner[paired]))
         if new.op.label != old.op.label or len(old.inputs) != len(new.inputs):
             return
         places = dict.fromkeys(zip(old.inputs, new.inputs, strict=True))

@@ -7,9 +7,10 @@ value, or if assuming so lets the nodes below match. This file makes the assumpt
     new: p = Relu(x); q = Sin(p); z = Mul(q, 6)
 
 No old wire has the value of p, q or z, so all seven nodes would be one patch. Assume that p is b:
-nothing below matches. Assume that p is a: q matches b by structure, and z matches y by value. So
-Elu → Relu is a patch of its own. An open value that dies out further down, like the one between two
-Transposes that cancel, needs no assumption.
+two old nodes go into its patch, and nothing below matches. Assume that p is a: one goes in, while q
+matches b by structure and z matches y by value. That gains most, so Elu → Relu is a patch of its
+own. An open value that dies out further down, like the one between two Transposes that cancel,
+needs no assumption.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,13 +24,11 @@ from .tracking import Reading, Readings, Tracker, anchors_of
 
 # These bound the search. None of them weighs one assumption against another.
 _WINDOW = 10  # the nodes below an assumption that are counted
-_MISSES = 4  # open nodes in a row, after which the count ends
+_STARTS = 4  # the first open nodes of a difference, any of which may end the faulty rewrite
 _NEAR = 24  # old wires that are tried for a result, and as many again that have its shape
 _FAR = 256  # old nodes among which the latter are sought: more than a fusion takes in
 _DROPPED = 8  # old wires that are tried for an input
 _HORIZON = 48  # inputs read in following a difference, once that has cost a few whole runs
-
-_OPEN = Reading(None)
 
 
 class _Assumption(NamedTuple):
@@ -43,8 +42,8 @@ class _Assumption(NamedTuple):
 class _Outcome(NamedTuple):
     assumption: _Assumption
     readings: Readings
-    matched: tuple[int, bool]  # the nodes that match thanks to it; whether the node keeps its op
-    complete: bool  # the count did not end among open nodes
+    matched: int  # the nodes and outputs that match thanks to it
+    gain: int  # those, less the old nodes that go into the patch
 
 
 class Recovery:
@@ -59,7 +58,7 @@ class Recovery:
     def run(self) -> None:
         """Read every wire of the second model, producers first."""
         tracker = self.tracker
-        for node in tracker.after.nodes:
+        for node in tracker.nodes:
             own = {wire: tracker.reading(wire) for wire in node.outputs}
             if tracker.open_wires(node, own):
                 if node not in self._lasting and node not in self._dying:
@@ -87,20 +86,21 @@ class Recovery:
             )
             (dying if dies else lasting).add(node)
         if start in dying and len(region) >= _WINDOW:  # a fault that a later op hides?
-            self._ends.update(dict.fromkeys(region[:_MISSES], ends))
+            self._ends.update(dict.fromkeys(region[:_STARTS], ends))
 
     def _recover(self, node: Node[Op], own: Readings) -> None:
         tracker, plain = self.tracker, dict(own)
         window = list(self._window(node, plain))
-        best: _Outcome | None = None
-        for assumption in self._assumptions(node, window):
-            outcome = self._try(node, assumption, plain)
-            if outcome and outcome.matched > (best.matched if best else (0, False)):
-                best = outcome
-                if best.complete:
-                    break
-        if not best or self._ends_lower(node, window, plain, best):
+        best = self._best(node, window, plain)
+        if not best or self._is_half_of_a_rewrite(window, plain, best):
             return
+        unconfirmed = best.matched == 1 and best.assumption.slot is not None
+        for lower in window[:_STARTS] if unconfirmed or best.gain < 0 else ():
+            readings = {wire: tracker.reading(wire) for wire in lower.outputs}
+            if tracker.open_wires(lower, readings):
+                other = self._best(lower, list(self._window(lower, readings)), readings)
+                if other and other.gain >= best.gain:
+                    return  # a faulty rewrite that ends lower
         if node not in self._lasting and not self._keeps_ends(node, best):
             return
         meant, slot, everywhere = best.assumption
@@ -117,8 +117,32 @@ class Recovery:
     def _window(self, node: Node[Op], readings: Readings) -> Iterator[Node[Op]]:
         return islice(self.tracker.follow(node, readings, _HORIZON), _WINDOW)
 
+    def _best(self, node: Node[Op], window: Sequence[Node[Op]], plain: Readings) -> _Outcome | None:
+        best: _Outcome | None = None
+        nodes = [node, *window]
+        most = sum(len(self.tracker.after.output_names(w)) for n in nodes for w in n.outputs)
+        most += sum(not plain[each.output].proxy for each in nodes)
+        for assumption in self._assumptions(node, window):
+            taken = self._taken_in(assumption.meant[0])
+            if not best or most - taken > best.gain:
+                outcome = self._try(node, assumption, plain, taken)
+                if outcome and (not best or outcome.gain > best.gain):
+                    best = outcome
+        return best
+
+    def _taken_in(self, meant: Wire) -> int:
+        """How many old nodes lie between what is matched and this wire."""
+        seen: set[Node[Op]] = set()
+        stack = [meant]
+        while stack and len(seen) < _FAR:
+            wire = self.baseline.leader[stack.pop()]
+            if wire not in self._claimed and wire.fact.value is None and wire.node not in seen:
+                seen.add(wire.node)
+                stack += wire.node.inputs[:_FAR]
+        return len(seen)
+
     def _assumptions(self, node: Node[Op], window: Sequence[Node[Op]]) -> Iterator[_Assumption]:
-        """A wrong input, then a wrong result. The nearest come first, since they take in least."""
+        """A wrong input, a wrong result, or a node too many. Of equal gains, the first wins."""
         tracker, baseline = self.tracker, self.baseline
         inputs = tracker.inputs_of(node, {})
         for slot, (read, *_) in enumerate(inputs if len(inputs) <= _NEAR else ()):
@@ -143,6 +167,9 @@ class Recovery:
                 yield _Assumption(wire.node.outputs)
             elif not any(extra.readers for extra in node.outputs[1:]):
                 yield _Assumption([wire] * len(node.outputs))
+        for wire in anchors_of(inputs) if len(node.outputs) == 1 else ():
+            if own.print and own.print.fits(baseline.fingerprint(wire)):
+                yield _Assumption([wire])  # the node was inserted
 
     def _start(self, node: Node[Op], assumption: _Assumption) -> Readings:
         found = [Reading(wire) for wire in assumption.meant]
@@ -152,36 +179,35 @@ class Recovery:
             found = self.tracker.read(node, inputs)
         return dict(zip(node.outputs, found, strict=True))
 
-    def _try(self, node: Node[Op], assumption: _Assumption, plain: Readings) -> _Outcome | None:
-        """Count what matches under the assumption, and does not in the `plain` readings."""
-        tracker, meant, slot = self.tracker, assumption.meant[0], assumption.slot
+    def _try(
+        self, node: Node[Op], assumption: _Assumption, plain: Readings, taken: int
+    ) -> _Outcome | None:
+        """Count what matches under the assumption, and is open in the `plain` readings."""
+        tracker, (meant, *_), slot = self.tracker, assumption.meant, assumption.slot
         readings = self._start(node, assumption)
         own, theirs = plain[node.output].print, self.baseline.fingerprint(meant)
-        keeps_op = slot is None and self._resembles(node, meant)
+        if slot is None:
+            matched = int(self._resembles(node, meant))
+            if own and theirs and own.dtype != theirs.dtype and not matched:
+                return None
+        else:
+            first = readings[node.output].proxy
+            if first in self._claimed or first is meant:
+                return None
+            matched = int(bool(first))
+            if assumption.everywhere:
+                readings[node.inputs[slot]] = Reading(meant)
         reshaped = slot is None and own and theirs and not own.fits(theirs)
-        first = readings[node.output].proxy
-        if slot is not None and (first in self._claimed or first is meant):
-            return None
-        if reshaped and own and theirs and own.dtype != theirs.dtype and not keeps_op:
-            return None
-        if slot is not None and assumption.everywhere:
-            readings[node.inputs[slot]] = Reading(meant)
-        matched = int(slot is not None and bool(first)) + self._outputs_reached(node, readings)
-        misses, seen = int(not first), [node]
+        matched += self._outputs_reached(node, readings)
         for each in self._window(node, readings):
-            seen.append(each)
             if proxy := readings[each.output].proxy:
                 if reshaped and tracker.holds(Reading(proxy), meant):
                     return None  # the node is on a detour, which this one ends
-                known = proxy in self._claimed or proxy is plain.get(each.output, _OPEN).proxy
+                known = proxy in self._claimed or plain[each.output].proxy
                 matched += proxy.node.rank > meant.node.rank and not known
                 matched += self._outputs_reached(each, readings)
-            if (misses := 0 if proxy else misses + 1) == _MISSES:
-                break
-        outputs = (each for each in seen if tracker.after.is_output(each.output))
-        complete = not misses and all(self._outputs_reached(each, readings) for each in outputs)
-        complete &= 2 * matched > len(seen)
-        return _Outcome(assumption, readings, (matched, keeps_op), complete)
+        taken += bool(reshaped)  # some node below has to make up for the shape
+        return _Outcome(assumption, readings, matched, matched - taken) if matched else None
 
     def _outputs_reached(self, node: Node[Op], readings: Readings) -> int:
         outputs = self.baseline.graph.outputs
@@ -192,7 +218,7 @@ class Recovery:
         )
 
     def _resembles(self, node: Node[Op], old: Wire) -> bool:
-        """The same op in the same place, so that only a weight or an attribute can differ."""
+        """The same op in the same place: a match, but for a weight or an attribute."""
         if node.op.label != old.node.op.label or len(node.inputs) != len(old.node.inputs):
             return False
         readers = [sorted(each.op.label for each in wire.readers) for wire in (node.output, old)]
@@ -202,39 +228,26 @@ class Recovery:
             for mine, theirs in zip(node.inputs, old.node.inputs, strict=True)
         )
 
-    def _ends_lower(
-        self, node: Node[Op], window: Sequence[Node[Op]], plain: Readings, best: _Outcome
+    def _is_half_of_a_rewrite(
+        self, window: Sequence[Node[Op]], plain: Readings, best: _Outcome
     ) -> bool:
-        """Whether the node is only the start of a faulty rewrite.
-
-        Then a node below is partly right without the assumption, or is the better match.
-        """
+        """Whether a node below is partly right without the assumption, and not with it."""
         olds = map(self.baseline.fingerprint, self.baseline.below(best.assumption.meant, _WINDOW))
-        for theirs in filter(None, olds):
-            for wire in (each.output for each in window if each.output in best.readings):
-                assumed = self.tracker.fingerprint(best.readings[wire])
-                if theirs.overlaps(plain[wire].print) and not theirs.overlaps(
-                    assumed, roughly=True
-                ):
-                    return True
-        meant = best.readings[node.output].proxy
-        theirs = meant and self.baseline.fingerprint(meant)
-        if not meant or not theirs or best.complete or best.matched[0] > 1:
-            return False
-        lower = (
-            n
-            for n in window[:_MISSES]
-            if len(n.outputs) == 1 and theirs.fits(plain[n.output].print)
+        return any(
+            theirs.overlaps(plain[node.output].print)
+            and not theirs.overlaps(
+                self.tracker.fingerprint(best.readings[node.output]), roughly=True
+            )
+            for theirs in filter(None, olds)
+            for node in window
         )
-        outcomes = (self._try(each, _Assumption([meant]), plain) for each in lower)
-        return any(outcome and outcome.matched > best.matched for outcome in outcomes)
 
     def _keeps_ends(self, node: Node[Op], outcome: _Outcome) -> bool:
         """Whether the nodes at which the difference died out still match under the assumption."""
         readings, ends = self._start(node, outcome.assumption), set(self._ends[node])
         below = self.tracker.follow(node, readings, onward=lambda n: () if n in ends else n.outputs)
         found = (readings[each.output].proxy for each in below if each in ends)
-        return outcome.matched[0] > 1 and all(found)
+        return outcome.matched > 1 and all(found)
 
 
 def _holds_sequence(wire: Wire, value: Value) -> bool:

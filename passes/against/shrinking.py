@@ -7,14 +7,13 @@ they differ, and with the value of m in the place of k, z equals y again. So m â
 part, and the rest is a patch of its own.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from itertools import islice
 
 import numpy as np
 
-from ...graph import Graph, Wire
-from ...graph.node import in_order
-from ...graph.rewrite import doomed
+from ...graph import Wire
+from ...graph.evaluator import schedule
 from ..check import Sample, Witness
 from ..check.trace import Trace, ValueCache
 from .fingerprints import error
@@ -29,9 +28,8 @@ _TRIES = 8  # each runs the patch's new side once
 class WitnessRun:
     """The graph as it stands, and any draft against it, on one witness."""
 
-    def __init__(self, graph: Graph, witness: Witness) -> None:
+    def __init__(self, witness: Witness) -> None:
         sample = Sample(witness.inputs, witness.sizes, witness.seed, "")
-        self._graph = graph
         self._trace = Trace(sample, _MOST_BYTES, ValueCache(_KEPT_BYTES), None)
 
     @np.errstate(all="ignore")
@@ -41,14 +39,14 @@ class WitnessRun:
         return max(map(error, self._trace.attempt([*pairs]), news))
 
     def parts(
-        self, draft: CutPatch, alike: Callable[[Wire, Wire], bool]
+        self, draft: CutPatch, settled: Container[Wire], alike: Callable[[Wire, Wire], bool]
     ) -> Iterator[tuple[Wire, Wire, bool]]:
         """Old and new wires inside the draft to cut at, and whether the fault lies above them.
 
-        Only those that are `alike` on the probe are tried. Sound parts come first.
+        Only `alike` wires below the `settled` ones are tried. Sound parts come first.
         """
-        nodes = sorted(doomed(self._graph, draft), key=in_order, reverse=True)
-        olds = [w for node in nodes for w in node.outputs if not is_literal(w)]
+        nodes = schedule(draft.shunts, settled)
+        olds = [w for node in reversed(nodes) if node.inputs for w in node.outputs]
         ends = set(draft.shunts.values())
         news = [new for new, made in draft.made.items() if made not in ends and not is_literal(new)]
         pairs = ((old, new) for old in olds for new in news if alike(old, new))

@@ -16,7 +16,6 @@ from typing import NamedTuple
 
 from ...graph import Graph, Node, Op, Wire
 from ...graph.evaluator import schedule
-from ...graph.node import in_order
 from ..check.values import Value
 from .baseline import Baseline
 from .fingerprints import Fingerprint, fingerprint
@@ -46,7 +45,10 @@ class Tracker:
         self.assumed: dict[Wire, Reading] = {}  # wires given a proxy that differs, as they were
         self.misread: dict[tuple[Node[Op], int], Wire] = {}  # inputs taken for other wires
         self.streams = _match_streams(baseline.nodes, after.nodes)
-        self._last_reader = {wire: node for node in after.nodes for wire in node.inputs}
+        # Each node comes just before it is needed, so that neighbours in this order are related.
+        self.nodes = schedule([*after.outputs.values(), *(node.output for node in after.nodes)])
+        self._places = {node: place for place, node in enumerate(self.nodes)}
+        self._last_reader = {wire: node for node in self.nodes for wire in node.inputs}
 
     def reading(self, wire: Wire) -> Reading:
         if wire not in self.readings:
@@ -123,12 +125,12 @@ class Tracker:
         onward: Callable[[Node[Op]], Sequence[Wire]] = lambda node: node.outputs,
     ) -> Iterator[Node[Op]]:
         """Read the nodes below this one into `readings`, for at most `budget` inputs in all."""
-        queue: list[tuple[tuple[float, int], Node[Op]]] = []
+        queue: list[tuple[int, Node[Op]]] = []
         seen: set[Node[Op]] = set()
         while True:
             for reader in {each for wire in onward(node) for each in wire.readers} - seen:
                 seen.add(reader)
-                heapq.heappush(queue, (in_order(reader), reader))
+                heapq.heappush(queue, (self._places[reader], reader))
             if not queue or (budget := budget - len(queue[0][1].inputs)) < 0:
                 return
             node = heapq.heappop(queue)[1]
