@@ -75,10 +75,10 @@ def test_a_dropped_node_with_several_readers_is_one_finding():
     assert blamed(replayed(text(f"a = Relu(x); {rest}"), after)) == [{"a"}]
 
 
-def test_an_inserted_node_is_blamed_on_its_reader():
+def test_an_inserted_node_is_blamed_on_the_node_above():
     before = text("a = Tanh(x); b = Sin(a); y = Exp(b)")
     after = text("a = Tanh(x); r = Relu(a); b = Sin(r); y = Exp(b)")
-    assert blamed(replayed(before, after)) == [{"b"}]
+    assert blamed(replayed(before, after)) == [{"a"}]
 
 
 def test_a_fusion_that_the_probe_takes_for_two_changes():
