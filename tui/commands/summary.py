@@ -15,7 +15,7 @@ from ..plan import Plan
 from ..trace.findings import repeats_in
 
 _LISTED = 5  # findings beyond the first get a line each, up to this many
-_BESIDE_PROOFS = 60  # columns that a pass, a rule and its verdicts usually take
+_BESIDE_PROOFS = 50  # columns that a pass, a rule and its verdicts usually take
 
 
 def as_data(plan: Plan, timeline: Timeline) -> dict[str, Any]:
@@ -129,7 +129,7 @@ def _by_rule(steps: Sequence[Step], width: int) -> list[Line]:
             "" if place else name,
             rule,
             _verdicts(own),
-            proofs_text(_grounds(own), width - _BESIDE_PROOFS),
+            proofs_text(_grounds(own), width - _BESIDE_PROOFS, brief=True),
         )
         for name, rules in passes.items()
         for place, (rule, own) in enumerate(rules.items())

@@ -28,8 +28,12 @@ def draw_verdict(finding: FindingRecord, width: int) -> list[Line]:
 
 def draw_witness(finding: FindingRecord, width: int) -> list[Line]:
     blocks: list[list[Line]] = []
-    if finding.witness:
-        blocks.append([heading("Witness", width, "broken"), *fields(finding.witness, width)])
+    if rows := [  # a value's further lines stand under its first
+        ("" if place else key, line)
+        for key, text in finding.witness
+        for place, line in enumerate(text.splitlines())
+    ]:
+        blocks.append([heading("Witness", width, "broken"), *fields(rows, width)])
     if finding.traceback:
         blocks.append([heading("Failure", width, "broken"), *paragraph(finding.traceback, width)])
     return stack(*blocks, paragraph(finding.repeats, width, finding.verdict))
@@ -40,8 +44,8 @@ def _draw_finding(finding: FindingRecord, width: int) -> list[Line]:
     verdict, witness = draw_verdict(finding, width), dict(finding.witness)
     if f"was {witness.get('before')} and is now {witness.get('after')}" not in finding.basis:
         return stack(verdict, draw_witness(finding, width))
-    given = "; ".join(filter(None, map(witness.get, ("input", "with"))))
-    told = wrap([Span("witness: ", "muted"), Span(given)], width - 2, 2)
+    told = wrap([Span("witness: ", "muted"), Span(witness.get("input", ""))], width - 2, 2)
+    told += indent(paragraph(witness.get("with", ""), width - 4), 2)
     told += paragraph(witness.get("note", ""), width - 2)
     return verdict + indent(told + paragraph(finding.repeats, width - 2, finding.verdict), 2)
 

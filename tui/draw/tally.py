@@ -14,7 +14,7 @@ def ground_of(verdict: str, proof: str | None) -> str:
     return str(verdict if verdict in UNCLEARED else proof or "sampled")
 
 
-def proofs_text(grounds: Counter[str], room: int) -> str:
+def proofs_text(grounds: Counter[str], room: int, brief: bool = False) -> str:
     """Such as `198 proved, 14 sampled`, with the strengths as fully as `room` allows."""
     kinds = {kind: f"{grounds[kind]:,}" for kind in STRENGTHS if grounds[kind]}
     sampled = [f"{grounds['sampled']:,} sampled"] if grounds["sampled"] else []
@@ -22,14 +22,12 @@ def proofs_text(grounds: Counter[str], room: int) -> str:
         return "".join(sampled)
     if len(kinds) == 1:
         (kind,) = kinds
-        strengths = f" {STRENGTHS[kind]}", f" ({kind})"
+        full, short = f" {STRENGTHS[kind]}", f" ({kind})"
     else:
-        strengths = (
-            f" ({', '.join(f'{number} {STRENGTHS[kind]}' for kind, number in kinds.items())})",
-            f" ({', '.join(f'{kind} {number}' for kind, number in kinds.items())})",
-        )
+        full = f" ({', '.join(f'{number} {STRENGTHS[kind]}' for kind, number in kinds.items())})"
+        short = f" ({', '.join(f'{kind} {number}' for kind, number in kinds.items())})"
     proved = f"{sum(grounds[kind] for kind in kinds):,} proved"
-    texts = [", ".join([proved + how, *sampled]) for how in (*strengths, "")]
+    texts = [", ".join([proved + how, *sampled]) for how in (full, short, "")[brief:]]
     return next((text for text in texts if len(text) <= room), texts[-1])
 
 

@@ -8,6 +8,9 @@ from ..draw.text import count
 from .records import STRENGTHS, Fields, FindingRecord
 
 
+_MOST_VALUES = 4  # a decoder may have dozens of inputs; the JSON and witness.npz have all
+
+
 def finding_of(step: Step, repeats: str = "") -> FindingRecord:
     judgement, proof = step.judgement, str(step.judgement.proof or "")
     parts = ["" if judgement.reason == step.explanation else judgement.reason.removesuffix(".")]
@@ -65,7 +68,7 @@ def _witness(witness: Witness) -> Fields:
     position = f"[{', '.join(map(str, witness.position))}]" if witness.position else ""
     rows = [
         ("input", "; ".join(filter(None, (witness.sample, sizes_text([witness.sizes]))))),
-        ("with", "; ".join(witness.values)),
+        ("with", "\n".join(witness.values[:_MOST_VALUES])),
         ("differs at", witness.wire + position),
         ("before", witness.before),
         ("after", witness.after),

@@ -1,5 +1,7 @@
 """What `run` says of proofs, doubts and faults."""
 
+import re
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -105,7 +107,7 @@ def test_the_witness_is_told_in_the_models_terms_and_runs_anywhere(tmp_path):
     before = f"{head} {{ a = Neg(ids) y = Identity(a) }}"
     after = f"{head} {{ a = Neg(ids) hit = Equal(ids, odd) y = Where(hit, zero, a) }}"
     result = run_pair(tmp_path, before, after, "--repro", tmp_path / "bug")
-    assert "102" in next(line for line in result.out.splitlines() if "witness: " in line)
+    assert re.search(r"witness: .*\n +ids.* = .*102", result.out)
     witness = tmp_path / "bug" / "witness.npz"
     old, new = (
         onnxruntime.InferenceSession(tmp_path / name).run(None, dict(np.load(witness)))

@@ -22,10 +22,10 @@ _MEANINGS = {
     "unchecked": "The step could not be evaluated, or the samples cannot tell.",
 }
 _PROOFS = {
-    "bits": "It is proved for every input and size: both sides do the same operations on the "
-    "same elements, up to the order inside a sum.",
-    "reals": "It is proved for every input and size, taking arithmetic as exact. Only the samples "
-    "judge rounding, overflow and the sign of zero.",
+    "bits": "It is proved for every valid input and size: both sides do the same operations on "
+    "the same elements, up to the order inside a sum.",
+    "reals": "It is proved for every valid input and size, taking arithmetic as exact. Only the "
+    "samples judge rounding, overflow and the sign of zero.",
     "sampled": "No proof was found, so this holds only for what was run.",
 }
 _TERMS = {
