@@ -33,7 +33,8 @@ class Progress:
 
 def _unmatched(graph: Graph, after: Graph) -> Iterator[Node[Op]]:
     def look(node: Node[Op]) -> Hashable:
-        constants = (wire.node.op for wire in node.inputs if wire.node.is_literal)
+        # Hashes will do, and spare a comparison of all the weights.
+        constants = (hash(wire.node.op) for wire in node.inputs if wire.node.is_literal)
         return node.op.with_stream("any"), *constants
 
     spare = Counter(look(node) for node in after.nodes if node.inputs)

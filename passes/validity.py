@@ -17,6 +17,8 @@ from .timeline import Timeline
 
 Kind = tuple[str, str]
 
+_INVALID = "invalid"  # what a witness has in the place of the new value
+
 
 def new_defects(defects: Sequence[Defect], *earlier: ModelFile | None) -> list[Defect]:
     """Those of a kind that none of the earlier files has."""
@@ -26,6 +28,12 @@ def new_defects(defects: Sequence[Defect], *earlier: ModelFile | None) -> list[D
 
 def reason_for(defect: Defect) -> str:
     return f"the model is invalid ({defect.rule}): {defect.sentence}"
+
+
+def is_only_invalid(step: Step) -> bool:
+    """Whether it is broken by a result that does not load, and not by a wrong value."""
+    witness = step.judgement.witness
+    return step.verdict == Verdict.BROKEN and (witness is None or witness.after == _INVALID)
 
 
 @dataclass(frozen=True)
@@ -123,7 +131,7 @@ def _witness(timeline: Timeline) -> Witness | None:
         return None
     given = dict(sample.inputs), dict(sample.sizes), sample.seed, sample.description
     outputs = tuple(original.outputs)
-    return Witness(*given, outputs[0], None, "valid", "invalid", outputs)
+    return Witness(*given, outputs[0], None, "valid", _INVALID, outputs)
 
 
 def _judgement(defect: Defect, witness: Witness | None) -> Judgement:

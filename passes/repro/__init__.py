@@ -15,11 +15,16 @@ from .shrink import shrink
 FILES = ("before.onnx", "after.onnx", "inputs.npz", "repro.py", "witness.npz")
 
 
+def can_reproduce(step: Step) -> bool:
+    """A step that compares whole models has no patch to cut out."""
+    return bool(step.judgement.witness and (step.deltas or step.invalid_file))
+
+
 def write_reproducer(timeline: Timeline, step: Step, folder: Path) -> str:
     """Write the FILES, and say what they hold."""
     if step.judgement.witness is None:
         raise InputError(f"step {step.index} has no witness, so it has no reproducer")
-    if not (step.deltas or step.invalid_file):
+    if not can_reproduce(step):
         raise InputError(f"step {step.index} compares whole models, so it has no patch to cut out")
     try:
         folder.mkdir(parents=True, exist_ok=True)

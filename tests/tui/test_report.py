@@ -57,6 +57,7 @@ def test_the_keys_step_through_the_run(tmp_path):
     text, _ = shown_after(page, "f")
     assert "step 3/4" in text
     assert "witness: " in text
+    assert "4 steps: 2 proved bit for bit, 1 sampled, 1 broken" in text
 
 
 @pytest.mark.browser

@@ -102,10 +102,10 @@ def _write_model(timeline: Timeline, path: Path) -> Status:
 
 
 def _write_reproducer(timeline: Timeline, folder: Path) -> None:
-    from ...passes.repro import write_reproducer
+    from ...passes.repro import can_reproduce, write_reproducer
 
     faulty = (step for steps in timeline.faults for step in steps)
-    if shown := next((step for step in faulty if step.judgement.witness and step.deltas), None):
+    if shown := next(filter(can_reproduce, faulty), None):
         say(write_reproducer(timeline, shown, folder))
     else:
         why = "no broken patch has a witness" if timeline.first_broken else "no step is broken"

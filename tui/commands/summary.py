@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 from ...passes import Sampling, Step, Timeline, Verdict, Witness
+from ...passes.validity import is_only_invalid
 from ...passes.write import WRITE
 from ..draw.tally import ground_of, proofs_text, tally_text
 from ..draw.text import Line, Span, count, fit, length, paragraph, stack, table, wrap
@@ -191,7 +192,7 @@ def _findings(timeline: Timeline, width: int, height: int) -> list[Line]:
 
 
 def _accusation(step: Step) -> str:
-    harm = "changes the outputs" if step.judgement.witness else "leaves an invalid model"
+    harm = "leaves an invalid model" if is_only_invalid(step) else "changes the outputs"
     return f"step {step.index} ({step.origin.rule}) {harm}"
 
 

@@ -42,7 +42,8 @@ def draw_witness(finding: FindingRecord, width: int) -> list[Line]:
 def _draw_finding(finding: FindingRecord, width: int) -> list[Line]:
     """Where the verdict's sentence has the witness's numbers, only its input is left to tell."""
     verdict, witness = draw_verdict(finding, width), dict(finding.witness)
-    if f"was {witness.get('before')} and is now {witness.get('after')}" not in finding.basis:
+    change = f"was {witness.get('before')} and is now {witness.get('after')}"
+    if not witness or ("before" in witness and change not in finding.basis):
         return stack(verdict, draw_witness(finding, width))
     told = wrap([Span("witness: ", "muted"), Span(witness.get("input", ""))], width - 2, 2)
     told += indent(paragraph(witness.get("with", ""), width - 4), 2)

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from ...passes import Step, Timeline, Witness
+from ...passes.validity import is_only_invalid
 from ...passes.wording import listed
 from ..draw.text import count
 from .records import STRENGTHS, Fields, FindingRecord
-
 
 _MOST_VALUES = 4  # a decoder may have dozens of inputs; the JSON and witness.npz have all
 
@@ -25,6 +25,8 @@ def finding_of(step: Step, repeats: str = "") -> FindingRecord:
     if step.failure and not step.deltas and not parts[0]:
         parts[0] = "the step failed, and changed nothing"
     witness = _witness(judgement.witness) if judgement.witness else ()
+    if witness and is_only_invalid(step):
+        witness = (("input", "any, since the result does not load"),)
     basis = " · ".join(filter(None, parts))
     return FindingRecord(str(step.verdict), basis, witness, step.failure, proof, repeats)
 

@@ -29,6 +29,16 @@ def test_a_function_works_on_a_copy():
     assert model == named(MODEL)
 
 
+def test_fail_fast_leaves_the_second_fault():
+    def two_faults(model):
+        model.graph.node[4].op_type = "Cos"
+        model.graph.node[6].op_type = "Exp"
+        return model
+
+    assert len(blamed(step_through(named(MODEL), two_faults))) == 2
+    assert blamed(step_through(named(MODEL), two_faults, fail_fast=True)) == [{"e"}]
+
+
 def test_large_weights_reach_the_steps():
     model = named("g (float[N, 600] x) => (float[N, 600] y) { y = Mul(x, w) }")
     weights = np.arange(600, dtype=np.float32)

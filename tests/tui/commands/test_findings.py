@@ -120,6 +120,31 @@ def test_the_witness_is_told_in_the_models_terms_and_runs_anywhere(tmp_path):
     assert (refused.status, "would overwrite" in refused.err) == (2, True)
 
 
+def test_an_invalid_result_is_called_so_and_reproduced_without_a_patch(tmp_path):
+    text = f"{HEAD} {{ [one] a = Neg(x) [two] y = Exp(a) }}"
+    result = run_pair(tmp_path, text, text.replace("two", "one"), "--repro", tmp_path / "bug")
+    assert "witness: any, since the result does not load" in result.out
+    assert result.out.rstrip().endswith("leaves an invalid model")
+    assert (tmp_path / "bug" / "after.onnx").exists()
+
+
+def test_a_witness_keeps_to_the_sizes_that_onnxruntime_takes():
+    text = """g (float[B, S, 16] q, float[B, 1, P, 16] past, int64[B, T] mask)
+        => (float[B, S, 16] y) <int64[1] one = {1}, int64 second = {1}> {
+        kept = ReduceSum<keepdims = 0>(mask, one) last = Sub(kept, one) ends = Cast<to = 6>(last)
+        shape = Shape(mask) length = Gather(shape, second) total = Cast<to = 6>(length)
+        y, k, v = com.microsoft.GroupQueryAttention<num_heads = 1, kv_num_heads = 1, scale = 0.5>(
+            q, q, q, past, past, ends, total) }"""
+    models = [proto(text), proto(text.replace("0.5", "0.25"))]
+    for each in models:
+        each.opset_import.add(domain="com.microsoft", version=1)
+    inputs = compare(*models).first_broken.judgement.witness.inputs
+    old, new = (
+        onnxruntime.InferenceSession(each.SerializeToString()).run(None, inputs) for each in models
+    )
+    assert not np.allclose(old, new)
+
+
 NORM = "g (float[N, 4] x, float[4] w) => (float[N, 4] y) <float e = {1e-6}, int64[1] k = {1}> "
 
 

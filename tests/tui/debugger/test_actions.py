@@ -238,3 +238,16 @@ async def test_the_picker_opens_a_sample_or_leaves():
     async with debugging(None, engine=ScriptedEngine) as user:
         await user.press("escape")
     assert (user.link.plans, user.app.return_code) == ([], 0)
+
+
+@piloted
+async def test_a_doubt_is_the_fault_to_go_to_while_nothing_is_broken():
+    async with story() as user:
+        run = user.app.session.run
+        run.take(messages.Revised(3, FindingRecord("doubtful", "the sides differ")))
+        assert "step 6/7" in await user.press("f")
+        run.take(messages.Revised(6, FindingRecord("exact", "", proof="reals")))
+        screen = await user.press("f", "7")
+        assert "step 3/7" in screen
+        assert "! 1 doubtful" in screen
+        assert "7 steps: 1 proved over the reals, 4 sampled, 1 doubtful, 1 unchecked" in screen

@@ -98,8 +98,8 @@ def check_view(session: Session, width: int, height: int, retell: bool = False) 
     finding = step.finding
     in_full = [*paragraph(step.explanation, width), *draw_verdict(finding, width)]
     meaning = "" if finding.traceback else _MEANINGS[finding.verdict]
-    if finding.verdict == "broken" and not finding.witness:
-        meaning = "The result is no valid model, whatever the input."
+    if finding.verdict == "broken" and "before" not in dict(finding.witness):
+        meaning = "The result is no valid model. " + "E saves a reproducer." * bool(finding.witness)
     proof = _PROOFS.get(ground_of(finding.verdict, finding.proof), "")
     terms = (text for term, text in _TERMS.items() if term in finding.basis)
     gloss = remark(" ".join(filter(None, [meaning, proof, *terms])), width)
