@@ -22,8 +22,9 @@ class Defect(NamedTuple):
 class ModelFile(Protocol):
     """A model as its file has it, with what reading mends or drops."""
 
-    @property
-    def defects(self) -> Sequence[Defect]: ...
+    def defects(self, original: "ModelFile | None" = None) -> Sequence[Defect]:
+        """The `original` tells a call whose function is lost from an op that is merely unknown."""
+        ...
 
     def store(self, path: Path) -> None:
         """Write it whole, with its defects. Raises InputError."""

@@ -20,9 +20,12 @@ Kind = tuple[str, str]
 _INVALID = "invalid"  # what a witness has in the place of the new value
 
 
-def new_defects(defects: Sequence[Defect], *earlier: ModelFile | None) -> list[Defect]:
-    """Those of a kind that none of the earlier files has."""
-    known = {each.kind for file in earlier if file and defects for each in file.defects}
+def new_defects(file: ModelFile | None, original: ModelFile | None) -> list[Defect]:
+    return _unless_in(original, file.defects(original) if file else ())
+
+
+def _unless_in(original: ModelFile | None, defects: Sequence[Defect]) -> list[Defect]:
+    known = {each.kind for each in (original.defects() if original and defects else ())}
     return [each for each in defects if each.kind not in known]
 
 
@@ -59,9 +62,8 @@ class DefectHistory:
         if not self._timeline.checker:
             return
         self._file, earlier, self._open = model.file, self._open, {}
-        defects = model.file.defects if model.file else ()
         damaged = self._timeline.first_broken is not None
-        for defect in new_defects(defects, self._timeline.original.header.file):
+        for defect in new_defects(model.file, self._timeline.original.header.file):
             if defect.kind in earlier:
                 self._open[defect.kind] = earlier[defect.kind]
                 continue
@@ -95,7 +97,7 @@ def judge_new_ops(timeline: Timeline, step: Step) -> None:
         return
     added = (node for delta in _deltas(step) for node in delta.added)
     found = (node.op.defect(node.input_facts) for node in added if isinstance(node.op, FileOp))
-    for defect in new_defects([*filter(None, found)], timeline.original.header.file)[:1]:
+    for defect in _unless_in(timeline.original.header.file, [*filter(None, found)])[:1]:
         _convict(timeline, step, defect, _witness(timeline), None)
 
 

@@ -100,8 +100,7 @@ def _compared(
     except InputError as error:
         cause = str(error).removeprefix(f"{draft}: ")
         return Judgement(Verdict.BROKEN, f"the file does not load: {cause}")
-    file = written.header.file
-    if defects := new_defects(file.defects if file else (), source):
+    if defects := new_defects(written.header.file, source):
         return Judgement(Verdict.BROKEN, reason_for(defects[0]))
     return timeline.checker.compare(original, written)
 

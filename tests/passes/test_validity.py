@@ -110,6 +110,17 @@ def test_a_tool_is_blamed_at_its_pass_unless_it_mends_the_defect(faulty, mended,
     assert timeline.verdict == ("preserved" if mended else "broken")
 
 
+def test_a_lost_function_is_broken_and_a_new_custom_op_is_unchecked():
+    def lose_functions(model):
+        del model.functions[:]
+        return model
+
+    step = step_through(VALID["function"], lose_functions).first_broken
+    assert "calls a function that is gone" in step.judgement.reason
+    custom = text("y = f.F(x)", opsets='"" : 17, "f" : 1')
+    assert compare(text(PLAIN), custom).verdict == "unchecked"
+
+
 def test_step_through_sees_a_cycle():
     assert step_through(text(PLAIN), lambda _: INVALID["cycle"][1]).verdict == "broken"
 

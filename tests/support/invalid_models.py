@@ -32,9 +32,9 @@ def loop(nodes, carried="float[2] v", result="float[2] w"):
     return text(f'y = Loop("", c, x) <body = {body}>')
 
 
-def call(nodes, opset=17):
+def call(nodes, opset=17, inputs="x"):
     function = f'<domain: "f", opset_import: ["" : {opset}]> F <k> (a) => (b) {{ {nodes} }}'
-    return text("y = f.F <k = 0> (x)", opsets='"" : 17, "f" : 1', functions=function)
+    return text(f"y = f.F <k = 0> ({inputs})", opsets='"" : 17, "f" : 1', functions=function)
 
 
 def holding(declared, body="t = Neg(x) y = Neg(t)", **settings):
@@ -83,6 +83,7 @@ INVALID = {
     "carried type": ("shape-conflict", loop("w = Neg(v)", "double[2] v", "double[2] w")),
     "names in a function": ("unique-names", call("[n] t = Neg(a) [n] b = Neg(t)")),
     "function of a newer opset": ("unknown-op", call("b = Mish(a)", opset=18)),
+    "inputs of a call": ("node-form", call("b = Neg(a)", inputs="x, x")),
     "op in a function": ("unknown-op", call("b = Mish(a)")),
     "type in a function": ("type-constraint", call("b = Not(a)")),
     "dangling in a function": ("undefined-wire", call("b = Neg(t)")),

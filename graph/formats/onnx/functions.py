@@ -204,7 +204,7 @@ def read_functions(model: onnx.ModelProto, tensors: TensorReader) -> dict[Functi
     protos: dict[FunctionId, onnx.FunctionProto] = {}
     for proto in model.functions:
         check_text(proto.domain, proto.name, proto.overload, *proto.input, *proto.output)
-        protos[domain_of(proto.domain), proto.name, proto.overload] = proto
+        protos[function_id(proto)] = proto
     calls = {
         name: [each for each in map(called, _all_nodes(proto.node)) if each in protos]
         for name, proto in protos.items()
@@ -229,6 +229,10 @@ def read_functions(model: onnx.ModelProto, tensors: TensorReader) -> dict[Functi
 def inlined_size(nodes: Iterable[onnx.NodeProto], functions: Mapping[FunctionId, Function]) -> int:
     callees = (functions.get(called(node)) for node in _all_nodes(nodes))
     return sum(function.size if function else 1 for function in callees)
+
+
+def function_id(proto: onnx.FunctionProto) -> FunctionId:
+    return domain_of(proto.domain), proto.name, proto.overload
 
 
 def called(node: onnx.NodeProto) -> FunctionId:

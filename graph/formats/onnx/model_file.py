@@ -8,9 +8,10 @@ from onnx import numpy_helper
 
 from ...dtypes import Array
 from ...errors import InputError
-from ...validity import Defect
+from ...validity import Defect, ModelFile
 from ..atomic import whole_file
 from .external_data import take_in
+from .functions import FunctionId, function_id
 from .header import copy_fields
 from .tensors import TensorReader
 from .validity import defects_of
@@ -26,7 +27,7 @@ class OnnxFile:
         self._model = onnx.ModelProto()
         self._weights: dict[int, Array] = {}
         self._tensors = tensors
-        self._defects: list[Defect] | None = None
+        self._defects: dict[frozenset[FunctionId], list[Defect]] = {}
         copy_fields(model, self._model, ("graph",))
         copy_fields(model.graph, self._model.graph, ("initializer",))
         kept = self._model.graph.initializer
@@ -38,11 +39,12 @@ class OnnxFile:
                 stub = kept.add(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims)
                 stub.data_location = tensor.EXTERNAL
 
-    @property
-    def defects(self) -> list[Defect]:
-        if self._defects is None:
-            self._defects = defects_of(self._model)
-        return self._defects
+    def defects(self, original: ModelFile | None = None) -> list[Defect]:
+        functions = original._model.functions if isinstance(original, OnnxFile) else ()
+        former = frozenset(map(function_id, functions))
+        if former not in self._defects:
+            self._defects[former] = defects_of(self._model, former)
+        return self._defects[former]
 
     def store(self, path: Path) -> None:
         if sum(array.nbytes for array in self._weights.values()) > MAX_INLINE_BYTES:

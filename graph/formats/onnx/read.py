@@ -39,7 +39,7 @@ def read_onnx(source: Path | onnx.ModelProto, lenient: bool = False) -> Graph:
         try:
             return _Reader(model, tensors, weights, file, lenient).read()
         except InputError as error:
-            if lenient and file.defects:
+            if lenient and file.defects():
                 raise InvalidModel(str(error), file) from None
             raise
     except InputError as error:

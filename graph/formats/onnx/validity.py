@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import ChainMap
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import onnx
@@ -22,9 +22,9 @@ from ...facts import Fact
 from ...op import infer_outputs
 from ...symbolic import unknown_dim
 from ...validity import Defect
-from .functions import called
+from .functions import FunctionId, called, function_id
 from .node_validity import Violation, checked_schema, output_types
-from .nodes import MAX_NESTING, FileNode, domain_of, file_nodes, opsets_of, producers_first
+from .nodes import MAX_NESTING, FileNode, file_nodes, opsets_of, producers_first
 from .op import OnnxOp
 from .protos import attribute_value, fact_of, one_line, type_of
 
@@ -32,9 +32,9 @@ Types = Mapping[str, TypeProto]
 _UNKNOWN = TypeProto()
 
 
-def defects_of(model: onnx.ModelProto) -> list[Defect]:
-    """A weight that has no data counts by its type alone. Raises InputError for damage."""
-    walk = _Walk(model)
+def defects_of(model: onnx.ModelProto, former: Container[FunctionId] = ()) -> list[Defect]:
+    """`former` are the functions that it once had. Raises InputError for damage."""
+    walk = _Walk(model, former)
     walk.graph(model.graph, _Place(opsets_of(model.opset_import)), {}, {})
     found = *_version_defects(model), *walk.defects
     return [each._replace(sentence=one_line(each.sentence)) for each in found]
@@ -61,9 +61,10 @@ class _Place:
 
 
 class _Walk:
-    def __init__(self, model: onnx.ModelProto) -> None:
+    def __init__(self, model: onnx.ModelProto, former: Container[FunctionId]) -> None:
+        self._former = former
         self.defects: list[Defect] = []
-        self._functions = {(domain_of(f.domain), f.name, f.overload): f for f in model.functions}
+        self._functions = {function_id(each): each for each in model.functions}
         self._calls: dict[Hashable, list[TypeProto]] = {}
 
     def _report(self, place: _Place, wire: str, rule: str, sentence: str, cause: str = "") -> None:
@@ -181,6 +182,8 @@ class _Walk:
         given = {name: types.get(name, _UNKNOWN) for name in node.inputs if name}
         if not op.signature and (function := self._functions.get(called(proto))):
             return dict(zip(node.outputs, self._call(node, function, place, given), strict=False))
+        if op.undefined and called(proto) in self._former:
+            raise Violation("unknown-op", "calls a function that is gone", node.op_type)
         schema = checked_schema(op, proto)
         if node.has_bodies:
             proto = self._with_outlines(node, place, types, constants)
@@ -218,6 +221,10 @@ class _Walk:
         self, node: FileNode, function: onnx.FunctionProto, place: _Place, given: Types
     ) -> list[TypeProto]:
         """A function is walked once for each way in which it is called, in the model's opsets."""
+        if len(node.inputs) > len(function.input) or len(node.outputs) > len(function.output):
+            raise Violation(
+                "node-form", "has more inputs or outputs than its function", node.op_type
+            )
         passed = [given.get(name) for name in node.inputs]
         parts = (*passed, *node.proto.attribute)
         key = called(node.proto), *(each and each.SerializeToString() for each in parts)
