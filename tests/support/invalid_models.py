@@ -48,6 +48,7 @@ INVALID = {
     "no import": ("opset-import", text("y = other.Op(x)")),
     "opset too new": ("opset-import", text("y = Neg(x)", opsets='"" : 99')),
     "input type": ("type-constraint", holding("int32[1] s = {2}", "y = Reshape(x, s)")),
+    "numbers as a condition": ("type-constraint", text("y = Where(x, x, x)")),
     "type variable": ("type-constraint", holding("double k = {2}", "y = Add(x, k)")),
     "output type": ("type-constraint", text("t = Cast<to = 17>(x) y = Cast<to = 1>(t)")),
     "unknown attribute": ("node-form", text("y = Neg<axis = 1>(x)")),

@@ -132,6 +132,8 @@ class Scope:
             op = OnnxOp(*fields, stream if _draws(op_type, wires) else "")
         try:
             check_form(op, node.proto, node.inputs)
+            if environment.admits_malformed and not bodies:
+                check_kinds(op, [wire.fact for wire in wires])
         except FactError:
             if bodies or not environment.admits_malformed:
                 raise
