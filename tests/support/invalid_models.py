@@ -78,6 +78,13 @@ INVALID = {
     "shadow": ("single-assignment", branch("t = Neg(x) p = Neg(t)", above="t = Abs(x)")),
     "order in a body": ("undefined-wire", branch("p = Neg(t) t = Neg(x)")),
     "names in a body": ("unique-names", branch("[n] t = Neg(x) [n] p = Neg(t)")),
+    "stale shape of an outer wire": (
+        "declared-type",
+        text(
+            "t = Abs(x) y = If(c) <then_branch = "
+            f"a () => (float[2] p) <float[3] t> {{ p = Neg(t) }}, else_branch = {NEG}>"
+        ),
+    ),
     "op in a body": ("unknown-op", branch("p = Mish(x)")),
     "dangling in a body": ("undefined-wire", branch("p = Neg(t)")),
     "branches differ": ("shape-conflict", branch("p = Cast<to = 7>(x)", "int64[2] p")),

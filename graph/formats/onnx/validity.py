@@ -90,6 +90,8 @@ class _Walk:
                 if name not in types:
                     why = f"{node} reads {name!r}, which nothing before it produces"
                     self._report(place, _wire(node), "undefined-wire", why)
+                elif name in declared and name not in own:  # a body's word on an outer wire
+                    self._declared(place, name, declared[name], types[name], binding=True)
             inferred: Types = {}
             try:
                 inferred = self._node(node, place, types, constants)
