@@ -196,21 +196,27 @@ class _Cutter:
 
     def _shrink(self, draft: CutPatch, run: WitnessRun) -> bool:
         """Commit one part of a broken draft: a sound one, or else the guilty one."""
+        rebuilder = self.rebuilder
+        models = {image: new for new, image in rebuilder.image.items()}
+        rewritten = not any(same_op(old.node, new.node) for old, new in draft.shunts.items())
 
         def alike(old: Wire, new: Wire) -> bool:
             if old not in self.baseline.leader or self.graph.is_output(old):
                 return False
-            if self._is_kept(old.node, new.node):
+            if old.fact.contradicts(new.fact) or self._is_kept(old.node, new.node):
                 return False
-            same_kind = old.node.op.label == new.node.op.label and not old.fact.contradicts(
-                new.fact
-            )
+            if old in models:  # the nodes down to `new` may have been inserted below it
+                sole = [*models[old].readers] == [new.node] and len(old.node.outputs) == 1
+                return rewritten and sole and old.node.is_operation
+            same_kind = old.node.op.label == new.node.op.label
             return same_kind or self.tracker.holds(self.tracker.reading(new), old)
 
-        for old, new, guilty in run.parts(draft, set(self.rebuilder.image.values()), alike):
-            part = self.rebuilder.draft()
-            part.shunt(old, self.rebuilder.build(part, new, old.node.inputs))
-            return self.rebuilder.submit(part, unless_broken=not guilty)
+        for old, new, guilty in run.parts(draft, models, alike):
+            if old in models:
+                rebuilder.unsettle(models[old])
+            part = rebuilder.draft()
+            part.shunt(old, rebuilder.build(part, new, old.node.inputs))
+            return rebuilder.submit(part, unless_broken=not guilty)
         return False
 
     def _next_changes(self, wires: Sequence[Wire]) -> list[Wire]:

@@ -44,6 +44,10 @@ class Rebuilder:
                 self.image[new] = wire
                 self.settled.add(wire.node)
 
+    def unsettle(self, new: Wire) -> None:
+        """It will be built again. No image may read it yet."""
+        self.settled.remove(self.image.pop(new).node)
+
     def submit(self, draft: CutPatch, kind: str = "", *, unless_broken: bool = False) -> bool:
         """Returns whether the draft stays. With no `kind`, it is explained by what it does."""
         if not kind:

@@ -43,7 +43,11 @@ class _Outcome(NamedTuple):
     assumption: _Assumption
     readings: Readings
     matched: int  # the nodes and outputs that match thanks to it
-    gain: int  # those, less the old nodes that go into the patch
+    taken: int  # the old nodes that go into the patch
+
+    @property
+    def gain(self) -> int:
+        return self.matched - self.taken
 
 
 class Recovery:
@@ -99,8 +103,9 @@ class Recovery:
             readings = {wire: tracker.reading(wire) for wire in lower.outputs}
             if tracker.open_wires(lower, readings):
                 other = self._best(lower, list(self._window(lower, readings)), readings)
-                if other and other.gain >= best.gain:
-                    return  # a faulty rewrite that ends lower
+                # Unless it lies below all that `best` matches, only one of the two can be made.
+                if other and other.gain >= best.gain and other.taken <= best.taken + best.matched:
+                    return
         if node not in self._lasting and not self._keeps_ends(node, best):
             return
         meant, slot, everywhere = best.assumption
@@ -207,7 +212,7 @@ class Recovery:
                 matched += proxy.node.rank > meant.node.rank and not known
                 matched += self._outputs_reached(each, readings)
         taken += bool(reshaped)  # some node below has to make up for the shape
-        return _Outcome(assumption, readings, matched, matched - taken) if matched else None
+        return _Outcome(assumption, readings, matched, taken) if matched else None
 
     def _outputs_reached(self, node: Node[Op], readings: Readings) -> int:
         outputs = self.baseline.graph.outputs

@@ -43,17 +43,19 @@ class WitnessRun:
     ) -> Iterator[tuple[Wire, Wire, bool]]:
         """Old and new wires inside the draft to cut at, and whether the fault lies above them.
 
-        Only `alike` wires below the `settled` ones are tried. Sound parts come first.
+        Only `alike` wires are tried, up to the `settled` ones. Sound parts come first.
         """
         nodes = schedule(draft.shunts, settled)
         olds = [w for node in reversed(nodes) if node.inputs for w in node.outputs]
+        olds += (wire for wire in draft.taps if wire in settled)
         ends = set(draft.shunts.values())
         news = [new for new, made in draft.made.items() if made not in ends and not is_literal(new)]
         pairs = ((old, new) for old in olds for new in news if alike(old, new))
         differing: list[tuple[Wire, Wire]] = []
         for old, new in islice(pairs, _TRIES):
             if not self.error({old: draft.made[new]}):
-                yield old, new, False
+                if old not in settled:
+                    yield old, new, False
             elif old not in draft.shunts:
                 differing.append((old, new))
         for old, new in reversed(differing):
