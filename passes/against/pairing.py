@@ -109,7 +109,8 @@ class Pairing:
     def _note_inputs(self, old: Node[Op]) -> None:
         """What each input must be paired with for this node to stay."""
         paired = next((wire for wire in old.outputs if wire in self.partner), None)
-        if result := self.partner[paired] if paired else self._result_below(old.outputs):
+        result = self.partner[paired] if paired else self._result_below(old.outputs)
+        if result and not is_literal(result):
             self._results[old] = result
         if paired is None:
             return

@@ -32,7 +32,7 @@ _HORIZON = 48  # inputs read in following a difference, once that has cost a few
 
 
 class _Assumption(NamedTuple):
-    """The node's outputs are the old wires `meant`, or it should have read `meant` at `slot`."""
+    """The node's first outputs are the old wires `meant`, or it should have read `meant` at `slot`."""
 
     meant: Sequence[Wire]
     slot: int | None = None
@@ -168,10 +168,8 @@ class Recovery:
             wire = baseline.leader[each]
             if wire in self._claimed or _holds_sequence(wire, baseline.value(wire)) != listed:
                 continue
-            if wire.slot == 0 and len(wire.node.outputs) == len(node.outputs):
-                yield _Assumption(wire.node.outputs)
-            elif not any(extra.readers for extra in node.outputs[1:]):
-                yield _Assumption([wire] * len(node.outputs))
+            alike = wire.slot == 0 and len(wire.node.outputs) == len(node.outputs)
+            yield _Assumption(wire.node.outputs if alike else [wire])
         for wire in anchors_of(inputs) if len(node.outputs) == 1 else ():
             if own.print and own.print.fits(baseline.fingerprint(wire)):
                 yield _Assumption([wire])  # the node was inserted
@@ -182,6 +180,7 @@ class Recovery:
             inputs = self.tracker.inputs_of(node, {})
             inputs[assumption.slot] = found[0]
             found = self.tracker.read(node, inputs)
+        found += map(self.tracker.reading, node.outputs[len(found) :])
         return dict(zip(node.outputs, found, strict=True))
 
     def _try(

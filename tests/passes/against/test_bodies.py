@@ -104,3 +104,20 @@ def test_two_rewrites_in_a_body_that_nothing_reads():
     for model in (before, after):
         model.graph.output[0].name = "h"
     assert replayed(before, after).verdict == "preserved"
+
+
+def test_a_transpose_hoisted_out_of_a_scan_is_one_right_step():
+    def model(inner, outer):
+        return named(f"""
+        g (float[2, 3] z, float[N, 2, 3] x) => (float[] last, float[] y) {{
+            last, rows = Scan<num_scan_inputs = 1,
+                body = b (float[2, 3] s, float[2, 3] row) => (float[2, 3] next, float[] out) {{
+                    next = Add(s, row) a = Tanh(next) out = {inner}(a)
+                }}>(z, x)
+            moved = {outer}(rows)
+            y = Sin(moved)
+        }}""")
+
+    before = model("Transpose", "Identity")
+    timeline = replayed(before, model("Identity", "Transpose<perm = [0, 2, 1]>"))
+    assert timeline.verdict == "preserved"

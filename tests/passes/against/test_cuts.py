@@ -1,5 +1,6 @@
 import pytest
 
+from patchstep.passes.check.inquiry import Inquiry
 from support.random_graphs import random_model
 from support.replays import blamed, named, replayed
 from support.rewrite_pairs import KEPT, RIGHT, WRONG, disguised, pair_of, random_blocks
@@ -359,3 +360,50 @@ def test_a_second_model_that_slices_a_sequence_is_broken():
     body = "a = Identity(x); y = Slice(a, k, k)"
     before = text(body, "int64[1] k = {0}")
     assert replayed(before, before.replace("Identity", "SplitToSequence")).verdict == "broken"
+
+
+def test_halves_taken_in_the_wrong_order_are_blamed_on_the_split_and_not_on_the_fusion_below():
+    inputs = "float[N, 1] x"
+    before = "m = Mul(x, w); u, g = Split<axis=1, num_outputs=2>(m); s = Softmax<axis=0>(g);"
+    before = text(f"{before} a = Log(s); y = Mul(a, u)", "float[2] w = {2, 3}", inputs)
+    after = "g = Mul(x, v); u = Mul(x, w); a = LogSoftmax<axis=0>(g); y = Mul(a, u)"
+    after = text(after, "float[1] v = {2}, float[1] w = {3}", inputs)
+    assert blamed(replayed(before, disguised(named(after)))) == [{"m", "u"}]
+
+
+def test_a_fault_is_not_taken_for_the_same_node_of_a_later_layer():
+    def model(skipped):
+        layers = [f"a{k} = Add(h{k}, x); h{k + 1} = Softmax(a{k})" for k in range(4)]
+        if skipped:
+            layers[1] = "l = LogSoftmax(h1); h2 = Exp(l)"
+        return named(text(f"h0 = Sin(x); {'; '.join(layers)}; y = Tanh(h4)"))
+
+    assert blamed(replayed(model(False), disguised(model(True)))) == [{"a1"}]
+
+
+@pytest.mark.parametrize("bound", [0.5, 1000])  # the probe sees the first, and not the second
+def test_an_insertion_is_cut_from_the_rewrite_below_it(bound):
+    before = text("a = Neg(x); s = Softmax(a); y = Log(s)")
+    after = text("a = Neg(x); m = Min(a, k); y = LogSoftmax(m)", f"float k = {{{bound}}}")
+    assert blamed(replayed(before, disguised(named(after)))) == [{"a"}]
+
+
+def test_a_hidden_insertion_is_cut_from_the_rewrite_above_it():
+    constants = "float two = {2}, float four = {4}, float far = {1000}"
+    before = text("a = Mul(x, two); b = Mul(a, two); y = Neg(b)", constants)
+    after = text("b = Mul(x, four); m = Min(b, far); y = Neg(m)", constants)
+    assert blamed(replayed(before, disguised(named(after)))) == [{"y"}]
+
+
+def test_a_mask_that_is_wrong_only_on_the_witness_is_cut_from_the_rewrite_that_reads_it():
+    constants = "float far = {1000}, float farther = {2000}, float zero = {0}"
+    before = text("m = Less(x, far); n = Not(m); y = Where(n, zero, x)", constants)
+    after = text("m = Greater(farther, x); y = Where(m, x, zero)", constants)
+    assert blamed(replayed(before, disguised(named(after)))) == [{"m"}]
+
+
+def test_a_broken_patch_is_judged_once(monkeypatch):
+    judged, judge = [], Inquiry.judge
+    monkeypatch.setattr(Inquiry, "judge", lambda *given: judged.append(1) or judge(*given))
+    pair = pair_of([(WRONG, "other-op"), (RIGHT, "scales"), (RIGHT, "identity")])
+    assert len(replayed(pair.before, pair.after).steps) == len(judged) == 3
