@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from .dtypes import Array, DType
-from .errors import CONFLICTS, Undetermined
+from .errors import CONFLICTS, FactError, Undetermined
 from .facts import Fact
 from .node import Node, Wire
 from .op import Op, infer_outputs
 from .ops import Binary, Cast, Const, Sizes, Source, Unary
+from .requirements import Requirement, equal_dims
+from .symbolic import Dim, provably_differ
 
 
 class Builder:
@@ -25,6 +27,7 @@ class Builder:
         self.prefix = prefix
         self.wide = wide
         self.nodes: list[Node[Op]] = []
+        self.demanded: list[Requirement] = []  # of the sizes, beyond what the nodes require
 
     def add_node(
         self, op: Op, inputs: Sequence[Wire], name: str = "", facts: Sequence[Fact] | None = None
@@ -52,6 +55,12 @@ class Builder:
     def add(self, op: Op, *inputs: Wire, name: str = "") -> Wire:
         """Add a node and return its first output."""
         return self.add_node(op, inputs, name).output
+
+    def demand_equal(self, left: Dim, right: Dim, refusal: str) -> None:
+        """For a wiring whose nodes would take more than its op does. Raises FactError."""
+        if provably_differ(left, right):
+            raise FactError(refusal)
+        self.demanded += equal_dims([left], [right])
 
     def source(self, name: str, fact: Fact, default: Array | None = None) -> Wire:
         return self.add(Source(fact, default), name=name)

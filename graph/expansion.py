@@ -130,8 +130,9 @@ class FileOp(Op):
     def wire_alone(self, inputs: Sequence[Fact], wide: bool = False) -> Wired:
         """Its expansion outside any graph. Raises Undetermined."""
         given = _placeholders(inputs)
-        outputs = self.wire(Builder(wide=wide), given)
-        return Wired(given, schedule(outputs, set(given)), outputs)
+        builder = Builder(wide=wide)
+        outputs = self.wire(builder, given)
+        return Wired(given, schedule(outputs, set(given)), outputs, builder.demanded)
 
     def solve(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
         """Apply the expansion's rules, which may teach something about either side."""
@@ -264,6 +265,7 @@ class Wired:
     inputs: Sequence[Wire]
     nodes: Sequence[Node[Op]]
     outputs: Sequence[Wire]
+    demanded: Sequence[Requirement] = ()  # by the op, though its nodes would run without
 
     @cached_property
     def traits(self) -> Traits:
@@ -285,7 +287,7 @@ class Wired:
 
     @cached_property
     def requirements(self) -> list[Requirement]:
-        return [each for node in self.nodes for each in requirements_of(node)]
+        return [*self.demanded, *(each for node in self.nodes for each in requirements_of(node))]
 
 
 def requirements_of(node: Node[Op]) -> list[Requirement]:

@@ -45,6 +45,10 @@ def ascending(*dims: Dim) -> list[Requirement]:
     return [Requirement(a, Relation.AT_MOST, b) for a, b in pairs if not provably_le(a, b)]
 
 
+def not_negative(dims: Iterable[Dim]) -> list[Requirement]:
+    return [each for dim in dims for each in ascending(0, dim)]
+
+
 def stretching(shape: Shape, to: Shape) -> list[Requirement]:
     pairs = zip(reversed(shape), reversed(to), strict=False)
     return [Requirement(a, Relation.STRETCHES, b) for a, b in pairs if a not in (1, b)]

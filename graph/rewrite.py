@@ -10,11 +10,13 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 from .builder import Builder
 from .commit import preview
+from .errors import CONFLICTS, Undetermined
 from .evaluator import schedule
 from .facts import Fact
 from .graph import Graph
@@ -135,7 +137,7 @@ class Site:
         ]
         for node in below:
             reads = {wire: moved.get(wire) or copier.copy(wire) for wire in node.inputs}
-            node.twin(reads)
+            _infer_again(node.twin(reads), node)
             copier.originals.update((reads[wire], wire) for wire in node.outputs)
             for wire in node.outputs:
                 moved.setdefault(wire, reads[wire])
@@ -173,6 +175,17 @@ class _Copier:
             tap.fact, self.originals[tap] = wire.fact, wire
             self.taps.add(tap)
         return self.copies[wire]
+
+
+def _infer_again(twin: Node[Op], node: Node[Op]) -> None:
+    """A node's facts hold for its twin only if that reads wires with the same facts."""
+    if all(map(Fact.same_as, twin.input_facts, node.input_facts)):
+        return
+    facts: Sequence[Fact] = [Fact()] * len(node.outputs)
+    with suppress(Undetermined, *CONFLICTS):
+        facts = [wire.fact for wire in Builder().add_node(twin.op, twin.inputs, twin.name).outputs]
+    for wire, fact in zip(twin.outputs, facts, strict=True):
+        wire.fact = fact
 
 
 def _is_redeclared(old: Wire, new: Wire) -> bool:

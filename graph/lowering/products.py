@@ -27,8 +27,8 @@ def _product_of(left_rank: int, right_rank: int, flipped: tuple[int, int] = (0, 
 def multiply(b: Builder, left: Wire, right: Wire, flipped: tuple[int, int] = (0, 0)) -> Wire:
     op = _product_of(left.fact.rank, right.fact.rank, flipped)
     pairs = zip((left, right), op.operands, strict=True)
-    if provably_differ(*(wire.fact.shape[letters.index("k")] for wire, letters in pairs)):
-        raise FactError(f"{left.fact} and {right.fact} cannot be multiplied")
+    columns, rows = (wire.fact.shape[letters.index("k")] for wire, letters in pairs)
+    b.demand_equal(columns, rows, f"{left.fact} and {right.fact} cannot be multiplied")
     return b.add(op, left, right)
 
 

@@ -18,7 +18,6 @@ from ..symbolic import (
     dim_max,
     dim_min,
     if_equal,
-    provably_differ,
     provably_le,
     provably_lt,
 )
@@ -62,8 +61,8 @@ def pick(b: Builder, x: Wire, index: int, axis: int = 0) -> Wire:
 
 def split_axis(b: Builder, x: Wire, axis: int, sizes: Sequence[Dim]) -> list[Wire]:
     edges = [0, *accumulate(sizes)]
-    if provably_differ(edges[-1], x.fact.shape[axis]):
-        raise FactError(f"pieces of {show_dims(sizes)} do not make up axis {axis} of {x.fact}")
+    refusal = f"pieces of {show_dims(sizes)} do not make up axis {axis} of {x.fact}"
+    b.demand_equal(edges[-1], x.fact.shape[axis], refusal)
     return [b.add(Slice(axis, start, end), x) for start, end in pairwise(edges)]
 
 

@@ -10,7 +10,7 @@ from ..element import Element, Read, Regrouped, broadcast_read, coordinates
 from ..errors import FactError
 from ..facts import Fact, broadcast_shapes, show_dims
 from ..op import Context, Op, Rearrangement, show_setting
-from ..requirements import Requirement, ascending, equal_dims, stretching
+from ..requirements import Requirement, equal_dims, not_negative, stretching
 from ..symbolic import Shape, coordinate, product, provably_differ
 
 
@@ -90,10 +90,7 @@ class Reshape(Rearrangement):
         return [inputs[0].reshape(context.shape(self.shape))]
 
     def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
-        return [
-            *equal_dims([inputs[0].size], [output.size]),
-            *(x for n in self.shape for x in ascending(0, n)),
-        ]
+        return [*equal_dims([inputs[0].size], [output.size]), *not_negative(self.shape)]
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         return Regrouped()
@@ -121,7 +118,7 @@ class Broadcast(Rearrangement):
         return [np.broadcast_to(inputs[0], context.shape(self.shape))]
 
     def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
-        return stretching(inputs[0].shape, self.shape)
+        return [*stretching(inputs[0].shape, self.shape), *not_negative(self.shape)]
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         return broadcast_read(0, inputs[0].shape, self.shape)

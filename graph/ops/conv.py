@@ -14,7 +14,7 @@ from ..element import Apply, Choice, Element, Fold, Number, Read, bound
 from ..errors import FactError
 from ..facts import Fact, common_dtype
 from ..op import Context, Op
-from ..requirements import Requirement, ascending, equal_dims
+from ..requirements import Requirement, ascending, equal_dims, not_negative
 from ..symbolic import Dim, Symbol, coordinate, dim_max, product, provably_differ, provably_lt
 from ..traits import Trait, Traits
 from .scalars import BINARY
@@ -43,6 +43,13 @@ class Convolution(Windowed):
             raise FactError(f"the weights {weights} do not fit {x} in {self.groups} groups")
         if bias and (bias[0].rank != 1 or provably_differ(bias[0].shape[0], writes)):
             raise FactError(f"the bias {bias[0]} does not fit {writes} channels")
+
+    def _weights_fit(self, inputs: Sequence[Fact], reads: Dim, writes: Dim) -> list[Requirement]:
+        x, weights, *bias = inputs
+        given = [x.shape[1], weights.shape[0] % self.groups, *self.spatial(weights)]
+        needed = [reads, 0, *(window.size for window in self.windows)]
+        biases = equal_dims(bias[0].shape, [writes]) if bias else []
+        return [*equal_dims(given, needed), *biases]
 
     def _sum(self, over: Sequence[tuple[Symbol, Dim]], term: Element, biased: bool) -> Element:
         total = Fold("sum", (*over, *self.taps), term)
@@ -83,8 +90,8 @@ class Conv(Convolution):
         return [_biased(result, bias).astype(inputs[0].dtype, copy=False)]
 
     def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
-        channels = equal_dims(inputs[0].shape[1:2], [inputs[1].shape[1] * self.groups])
-        return [*channels, *(each for length in output.shape[2:] for each in ascending(1, length))]
+        fit = self._weights_fit(inputs, inputs[1].shape[1] * self.groups, output.shape[1])
+        return [*fit, *(each for length in output.shape[2:] for each in ascending(1, length))]
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         share = inputs[1].shape[1]
@@ -151,8 +158,8 @@ class ConvTranspose(Convolution):
         return [_biased(result, bias).astype(inputs[0].dtype, copy=False)]
 
     def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
-        channels = equal_dims(inputs[0].shape[1:2], inputs[1].shape[:1])
-        return [*channels, *(each for length in output.shape[2:] for each in ascending(0, length))]
+        fit = self._weights_fit(inputs, inputs[1].shape[0], output.shape[1])
+        return [*fit, *not_negative(output.shape[2:])]
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         """It sums over all places of the input, but for those that land elsewhere."""

@@ -10,6 +10,7 @@ from ..element import Element, Lookup, Read, coordinates
 from ..errors import EvaluationError, FactError, Undetermined
 from ..facts import Fact
 from ..op import Context, Op
+from ..requirements import Requirement, ascending, equal_dims
 
 
 class Gather(Op):
@@ -60,6 +61,10 @@ class GatherElements(Op):
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         return [inputs[0][element_index(inputs[0], inputs[1], self.axis)]]
 
+    def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
+        axes = enumerate(zip(inputs[1].shape, inputs[0].shape, strict=True))
+        return [each for axis, pair in axes if axis != self.axis for each in ascending(*pair)]
+
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         at = coordinates(output.rank)
         return Read(0, (*at[: self.axis], Lookup(Read(1, at)), *at[self.axis + 1 :]))
@@ -85,6 +90,9 @@ class GatherND(Op):
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         return [inputs[0][row_index(inputs[1], self.batch)]]
+
+    def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
+        return equal_dims(*(fact.shape[: self.batch] for fact in inputs))
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         at, lead = coordinates(output.rank), inputs[1].rank - 1

@@ -10,6 +10,7 @@ from ..dtypes import BOOL, FLOAT64, INT64, Array, DType, accumulator, is_float
 from ..element import Apply, Choice, Element, Read, Scalar, bound, coordinates, fold_along
 from ..facts import Fact
 from ..op import Context, Op, show_setting
+from ..requirements import Requirement, ascending
 from ..symbolic import coordinate
 from ..traits import Trait, Traits
 from .scalars import LOG_SOFTMAX, SOFTMAX
@@ -82,6 +83,9 @@ class ArgExtreme(Op):
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         return [np.expand_dims(self._find(inputs[0], self.axis), self.axis)]
+
+    def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
+        return ascending(1, inputs[0].shape[self.axis])
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         search = Scalar(("arg", self.kind, self.last), self._find, Trait.JUMPS)

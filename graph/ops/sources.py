@@ -10,6 +10,7 @@ from ..element import Element, Number, in_ranges
 from ..errors import EvaluationError
 from ..facts import SMALL, Fact, show_dims
 from ..op import Context, Op, show_setting
+from ..requirements import Requirement, not_negative
 from ..symbolic import Dim, Shape, coordinate, product
 
 
@@ -93,6 +94,9 @@ class Range(Op):
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         start, count, step = context.shape((self.start, self.count, self.step))
         return [(start + step * np.arange(count)).astype(self.dtype, copy=False)]
+
+    def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
+        return not_negative([self.count])
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         return Number(self.start + self.step * coordinate(0))

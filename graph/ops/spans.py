@@ -13,7 +13,7 @@ from ..element import Choice, Element, Read, coordinates, in_ranges
 from ..errors import EvaluationError, FactError, TooLarge
 from ..facts import Fact, common_dtype, show_dims
 from ..op import Context, Op, Rearrangement
-from ..requirements import Requirement, ascending, equal_dims
+from ..requirements import Requirement, ascending, equal_dims, not_negative
 from ..symbolic import (
     Dim,
     Shape,
@@ -155,6 +155,9 @@ class Tile(Rearrangement):
             raise TooLarge(f"it would repeat its input {list(repeats)} times")
         return [np.tile(inputs[0], repeats)]
 
+    def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
+        return not_negative(self.repeats)
+
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         axes = zip(coordinates(output.rank), inputs[0].shape, self.repeats, strict=True)
         return Read(0, tuple(i if n == 1 else i % dim_max(length, 1) for i, length, n in axes))
@@ -197,7 +200,7 @@ class Pad(Op):
 
     def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
         copied = zip(inputs[0].shape, self.widths, strict=True) if self.mode != "constant" else ()
-        found = [each for pair in self.widths for width in pair for each in ascending(0, width)]
+        found = not_negative(width for pair in self.widths for width in pair)
         return found + [x for n, pair in copied for x in ascending(dim_min(sum(pair), 1), n)]
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:

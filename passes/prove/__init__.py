@@ -7,9 +7,10 @@ from ...graph.dtypes import is_float
 from ...graph.errors import CONFLICTS
 from ...graph.numbering import Numbering
 from ...graph.rewrite import Rewrite
-from .arithmetic import Strength
-from .question import Assumptions, Counterexample, Question
+from .counterexample import Counterexample, find_counterexample
+from .question import Assumptions, Question
 from .sizes import may_hold, nearest_sizes
+from .values import Strength
 
 _OBSTACLES = (Undetermined, RecursionError, *CONFLICTS)
 _NOTHING = Assumptions()
@@ -39,8 +40,11 @@ def prove(rewrite: Rewrite, known: Assumptions = _NOTHING) -> Strength | None:
     """The strongest proof that can be found. None says nothing about whether the sides differ."""
     wires = (*rewrite.taps, *(wire for node in rewrite.nodes for wire in node.outputs))
     floats = any(wire.fact.known_dtype is not None and is_float(wire.fact.dtype) for wire in wires)
+    strengths = list(Strength) if floats else [Strength.BITS]
+    if known.finite:  # only real numbers can be said to be ordinary
+        strengths = [Strength.REALS]
     with suppress(*_OBSTACLES):
-        for strength in list(Strength)[known.finite : 1 + floats]:
+        for strength in strengths:
             if Question(rewrite, strength, known).cannot_differ():
                 return strength
     return None
@@ -49,5 +53,5 @@ def prove(rewrite: Rewrite, known: Assumptions = _NOTHING) -> Strength | None:
 def refute(rewrite: Rewrite, known: Assumptions = _NOTHING) -> Counterexample | None:
     """Sizes and values on which the sides might differ."""
     with suppress(*_OBSTACLES):
-        return Question(rewrite, Strength.REALS, known, aimed=True).counterexample()
+        return find_counterexample(rewrite, known)
     return None

@@ -1,14 +1,17 @@
 """Dims, and what ops require of them, as terms."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache, reduce
 
 from ...graph.requirements import Relation, Requirement
-from ...graph.symbolic import Dim, Expr, Predicate, Role, Symbol, parts_of
+from ...graph.symbolic import Dim, Expr, Predicate, Role, Shape, Symbol, parts_of
 from .solver import Solution, impossible
 from .terms import INT, Term, Terms
 
 Position = Mapping[Symbol, Term]
+
+_LIKELY_SIZES = (1, 12)  # if all sizes may be one of these, the solver need not be asked
 
 _parts_of = lru_cache(maxsize=8192)(parts_of)
 
@@ -51,6 +54,9 @@ class SizeTerms(Terms):
             return self.div(top, bottom)
         negated = self.make("div", INT, (self.sub(zero, top), self.sub(zero, bottom)))
         return self.choose(self.below(zero, bottom), self.div(top, bottom), negated)
+
+    def inside(self, at: Sequence[Term], shape: Shape) -> Term:
+        return self.all(map(self.within, at, map(self.dim, shape)))
 
     def requirement(self, requirement: Requirement) -> Term:
         left, right = self.dim(requirement.left), self.dim(requirement.right)
@@ -123,5 +129,15 @@ def nearest_sizes(
 
 def may_hold(requirements: Iterable[Requirement]) -> bool:
     """False only if no sizes provably meet them all."""
+    return _may_hold(tuple(requirements))
+
+
+@lru_cache(maxsize=1024)
+def _may_hold(requirements: tuple[Requirement, ...]) -> bool:
+    for size in _LIKELY_SIZES:
+        sizes = {each.name: max(size, each.low) for x in requirements for each in x.symbols}
+        with suppress(ZeroDivisionError):
+            if all(each.holds(sizes) for each in requirements):
+                return True
     terms = SizeTerms()
     return not impossible([*map(terms.requirement, requirements), *terms.bounds()])

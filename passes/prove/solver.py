@@ -17,6 +17,8 @@ RESOURCES = 400_000
 
 _LAST_RESORT = 10_000  # milliseconds, since arithmetic on huge fractions counts as a single step
 
+_PATIENCE = 3  # questions about one solution that may use up their resources
+
 Value = bool | int | Fraction
 
 
@@ -102,8 +104,12 @@ _CHECK = "(check-sat-using (then simplify smt))"
 
 
 def _run(text: str) -> str:
+    """What z3 prints. A question that it refuses, as for mixed sorts, stays open."""
     z3 = _z3()
-    return z3.Z3_eval_smtlib2_string(z3.main_ctx().ref(), text).strip()
+    try:
+        return z3.Z3_eval_smtlib2_string(z3.main_ctx().ref(), text).strip()
+    except z3.Z3Exception:
+        return "unknown"
 
 
 class Solution:
@@ -112,7 +118,7 @@ class Solution:
     def __init__(self, constraints: Sequence[Term], wanted: Sequence[Term]) -> None:
         self._script, self._wanted = _Script(), list(wanted)
         self._text = self._script.definitions(wanted)
-        self._patience = 3  # questions that may use up their resources
+        self._patience = _PATIENCE
         self.values: dict[Term, Value] = {}
         self.exists = self.prefer(*constraints)
 

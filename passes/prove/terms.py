@@ -32,7 +32,7 @@ Monomial: TypeAlias = tuple[Term, ...]
 Polynomial: TypeAlias = dict[Monomial, int | Fraction]
 
 
-def _place(atom: Term) -> tuple[str, int]:
+def order_of(atom: Term) -> tuple[str, int]:
     """By function before age, so that both sides of a rewrite order their factors alike."""
     return atom.data if atom.head == "call" else atom.head, atom.id
 
@@ -59,6 +59,10 @@ class Terms:
         """An uninterpreted function. Names go by first use, so that layers ask the same text."""
         key = function, sort, tuple(arg.sort for arg in args)
         return self.make("call", sort, args, self._names.setdefault(key, f"f{len(self._names)}"))
+
+    def unknown_place(self) -> Term:
+        """An integer that no term has named yet."""
+        return self.call(("place", len(self._names)), INT)
 
     def number(self, value: int | Fraction, sort: str = INT) -> Term:
         return self.make("number", sort, (), value)
@@ -96,7 +100,7 @@ class Terms:
         for first, x in a.items():
             for second, y in b.items():
                 atoms = (*first, *(z for z in second if z.head != "indicator" or z not in first))
-                monomial = tuple(sorted(atoms, key=_place))
+                monomial = tuple(sorted(atoms, key=order_of))
                 total[monomial] = total.get(monomial, 0) + x * y
         return self.of_polynomial(total, left.sort)
 
@@ -169,13 +173,21 @@ class Terms:
 
     def choose(self, condition: Term, then: Term, otherwise: Term) -> Term:
         """Among reals, a choice of a number is a product with 0 or 1, which sums can factor."""
+        choice = self.select(condition, then, otherwise)
+        if choice in (then, otherwise) or choice.sort != REAL:
+            return choice
+        condition, then, otherwise = choice.args
+        if "number" not in (then.head, otherwise.head):
+            return choice
+        indicator = self.make("indicator", REAL, (condition,))
+        return self.add(otherwise, self.mul(indicator, self.sub(then, otherwise)))
+
+    def select(self, condition: Term, then: Term, otherwise: Term) -> Term:
+        """A choice as one factor, which a product does not multiply out."""
         if condition.head == "number" or then is otherwise:
             return then if condition is self.true else otherwise
         if condition.head == "not":
             condition, then, otherwise = condition.args[0], otherwise, then
-        if then.sort == REAL and "number" in (then.head, otherwise.head):
-            indicator = self.make("indicator", REAL, (condition,))
-            return self.add(otherwise, self.mul(indicator, self.sub(then, otherwise)))
         return self.make("ite", then.sort, (condition, then, otherwise))
 
     def least(self, left: Term, right: Term) -> Term:
@@ -186,7 +198,7 @@ class Terms:
         left, right = sorted((left, right), key=lambda term: term.id)
         return self.choose(self.at_most(left, right), right, left)
 
-    def fold(self, kind: str, variables: Sequence[Term], present: Term, term: Term) -> Term:
+    def fold(self, kind: Hashable, variables: Sequence[Term], present: Term, term: Term) -> Term:
         """Over all values of the variables for which `present` holds."""
         made = self.make("fold", term.sort, (present, term), (kind, tuple(variables)))
         made.free -= set(variables)

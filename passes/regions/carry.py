@@ -25,6 +25,7 @@ from ...graph.element import (
     parts,
 )
 from ...graph.ops import Broadcast, Elementwise
+from ...graph.patterns import among
 from ...graph.places import Places, may_stretch, regrouped
 from ...graph.symbolic import (
     ALWAYS,
@@ -46,7 +47,6 @@ from ...graph.symbolic import (
 from ...graph.symbolic.linear import linear
 from .derive import formula_of, picked
 from .formula import Formula
-from .patterns import among
 
 _INPUT = 64  # no tensor has this many axes, so coordinates from here on are free for the input's
 _MOST_TAPS = 5  # of a dilated window, to list one by one

@@ -27,6 +27,7 @@ from ...graph.element import (
     parts,
 )
 from ...graph.ops.scalars import CHOOSE
+from ...graph.patterns import fit_staircase, varying_axes, where_true
 from ...graph.places import Places, regrouped
 from ...graph.symbolic import (
     ALWAYS,
@@ -43,7 +44,6 @@ from ...graph.symbolic import (
 )
 from .arithmetic import evaluate, representable
 from .formula import SWAMPING, UNKNOWN, Case, Formula, Ratio, Vague, number
-from .patterns import fit_staircase, varying_axes, where_true
 
 WIDEST = 128
 """A node with more inputs is not looked through, since each of them costs a look at all."""

@@ -15,7 +15,8 @@ from ....dtypes import FLOAT32, FLOAT64, Array, DType, accumulator, is_float
 from ....errors import EvaluationError, TooLarge, Undetermined
 from ....facts import Fact, positive_axis
 from ....op import Context
-from ....symbolic import Dim, unknown_dim
+from ....requirements import Requirement, ascending
+from ....symbolic import Dim, dim_min, is_runtime, unknown_dim
 from ....traits import Traits, counting, moving
 from ..op import OnnxOp, kernel
 from .kernel_facts import along_first
@@ -168,7 +169,17 @@ def _traits(op: OnnxOp, *_: Fact | None) -> Traits:
     return moving(*counting(3).uses) if op["mode"] == "nearest" else counting(3)
 
 
-@kernel("Resize", "Upsample", facts=_facts, axes=_mapping, traits=_traits)
+def _requires(op: OnnxOp, x: Fact, *others: Fact | None) -> list[Requirement]:
+    """An empty axis cannot be stretched."""
+    shape = _facts(op, x, *others).shape
+    if any(map(is_runtime, shape)):
+        return []
+    any_element = reduce(dim_min, shape, 1)
+    resized = (old for old, new in zip(x.shape, shape, strict=True) if old != new)
+    return [each for old in resized for each in ascending(any_element, old)]
+
+
+@kernel("Resize", "Upsample", facts=_facts, axes=_mapping, traits=_traits, requires=_requires)
 def resize(context: Context, op: OnnxOp, x: Array, *others: Array | None) -> Array:
     """Before opset 11 the coordinates are asymmetric, and there is no choice of rounding."""
     region, scales, sizes = _arguments(op, others)

@@ -12,6 +12,7 @@ from ....lowering.spans import arange
 from ....node import Wire
 from ....op import Context
 from ....ops import AddAxes, Broadcast, RemoveAxes, Reshape, Tile, Transpose
+from ....requirements import ascending
 from ....solver import Solver
 from ....symbolic import Dim, Expr, if_equal, product, provably_le, unknown_dim
 from ....traits import Purpose, Trait, Traits, Use, moving
@@ -120,6 +121,7 @@ def reshape(b: Builder, op: OnnxOp, x: Wire, target: Wire) -> Wire:
         rest = product(dim for dim in dims if dim != -1)
         if rest == 0 or dims.count(-1) > 1:
             raise FactError("the size that -1 stands for is ambiguous")
+        b.demanded += ascending(1, rest)
         dims[dims.index(-1)] = x.fact.size // rest
     return b.add(Reshape(tuple(dims)), x)
 

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...graph.dtypes import Array
-from ...graph.symbolic import (
+from .dtypes import Array
+from .symbolic import (
     ALWAYS,
     LONGEST,
     NEVER,
