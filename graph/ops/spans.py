@@ -201,6 +201,7 @@ class Pad(Op):
     def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
         copied = zip(inputs[0].shape, self.widths, strict=True) if self.mode != "constant" else ()
         found = not_negative(width for pair in self.widths for width in pair)
+        found += equal_dims([inputs[1].size], [1]) if self.mode == "constant" else []
         return found + [x for n, pair in copied for x in ascending(dim_min(sum(pair), 1), n)]
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:

@@ -20,7 +20,11 @@ from .values import Strength, Typed, ValueTerms
 _SWAMPING = 10**30  # a mask's fill, in which an ordinary number is lost to rounding
 ORDINARY = 10**20  # no ordinary number is larger
 _AT_MOST_ONE = ("softmax", "sigmoid", "tanh", "erf", "sin", "cos")
-_LOGICAL = ("and", "or", "xor", "not", "where")  # their first operand is a boolean
+_OPERAND_SORTS = {  # for the first operand of the functions that do not take every number
+    **dict.fromkeys(("and", "or", "xor", "not", "where"), BOOL),
+    **dict.fromkeys(("bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not"), INT),
+    **dict.fromkeys(("shift_left", "shift_right"), INT),
+}
 
 
 class ScalarTerms(ValueTerms):
@@ -36,8 +40,8 @@ class ScalarTerms(ValueTerms):
         name, terms = function.name, [each.term for each in operands]
         if not isinstance(name, str):
             return self.unknown((name, tuple(each.dtype for each in operands)), dtype, *terms)
-        if name in _LOGICAL and terms[0].sort != BOOL:
-            raise Undetermined(f"{name} is given no boolean")
+        if _OPERAND_SORTS.get(name, terms[0].sort) != terms[0].sort:
+            raise Undetermined(f"{name} does not take {operands[0].dtype}")
         if name == "where":
             return self.choose(*terms)
         if function.mirror:

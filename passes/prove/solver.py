@@ -12,8 +12,9 @@ from typing import Any
 
 from .terms import BOOL, INT, OPAQUE, REAL, Monomial, Term, reachable
 
-RESOURCES = 400_000
-"""z3's own count of steps for one question, about 0.1 s. A clock would make verdicts vary."""
+# Limits in z3's own count of steps, since a clock would make verdicts vary.
+_FOR_A_PROOF = 100_000  # one that is found at all is found early
+_FOR_A_SOLUTION = 400_000  # about 0.1 s
 
 _LAST_RESORT = 10_000  # milliseconds, since arithmetic on huge fractions counts as a single step
 
@@ -92,15 +93,16 @@ def impossible(terms: Sequence[Term]) -> bool:
 
 @lru_cache(maxsize=4096)
 def _unsatisfiable(text: str) -> bool:
-    return _run(f"(reset){_PREAMBLE}{text}{_CHECK}") == "unsat"
+    return _check(text, _FOR_A_PROOF) == "unsat"
 
 
-_PREAMBLE = (
-    f"(set-option :rlimit {RESOURCES})(set-option :smt.arith.nl.nra false)"
-    f"(set-option :timeout {_LAST_RESORT})"
-    f"(declare-sort {OPAQUE} 0)(declare-fun times (Real Real) Real)"
-)
-_CHECK = "(check-sat-using (then simplify smt))"
+def _check(text: str, resources: int) -> str:
+    return _run(
+        f"(reset)(set-option :rlimit {resources})(set-option :timeout {_LAST_RESORT})"
+        "(set-option :smt.arith.nl.nra false)"
+        f"(declare-sort {OPAQUE} 0)(declare-fun times (Real Real) Real)"
+        f"{text}(check-sat-using (then simplify smt))"
+    )
 
 
 def _run(text: str) -> str:
@@ -134,7 +136,7 @@ class Solution:
         """Add the terms, unless no solution is then found."""
         self._text += self._script.definitions(terms)
         assertions = self._script.assertions(terms)
-        answer = self._patience and _run(f"(reset){_PREAMBLE}{self._text}{assertions}{_CHECK}")
+        answer = self._patience and _check(self._text + assertions, _FOR_A_SOLUTION)
         if answer != "sat":
             self._patience -= answer == "unknown"
             return False

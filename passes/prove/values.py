@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import ml_dtypes
 
-from ...graph import dtypes
+from ...graph import Undetermined, dtypes
 from ...graph.dtypes import DType, is_float, is_integer
 from ...graph.symbolic import LARGEST_SIZE, Dim, Expr
 from .sizes import SizeTerms
@@ -99,9 +99,11 @@ class ValueTerms(SizeTerms):
         return self.make("to_real", REAL, (whole,))
 
     def inverse(self, x: Term) -> Term:
-        if x.head == "number" and x.data:
-            return self.number(1 / Fraction(x.data), REAL)
-        return self.call("inverse", REAL, x)
+        if x.head != "number":
+            return self.call("inverse", REAL, x)
+        if not x.data:
+            raise Undetermined("it divides by a zero, whose sign reals do not have")
+        return self.number(1 / Fraction(x.data), REAL)
 
     def between(self, term: Term, span: Span) -> list[Term]:
         """Says nothing of a term that is no number."""

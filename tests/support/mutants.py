@@ -7,10 +7,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from patchstep.graph import Builder, Context, EvaluationError, Undetermined, apply, load
+from patchstep.graph import Builder, Context, EvaluationError, FileOp, Undetermined, apply, load
 from patchstep.graph.dtypes import is_float
 from patchstep.graph.errors import CONFLICTS
 from patchstep.graph.evaluator import compute, schedule
+from patchstep.graph.ops import ArgExtreme, Binary, Cumulative, Pad, Pool, Reduce, Unary
 from patchstep.graph.ops.scalars import BINARY, UNARY
 from patchstep.graph.rewrite import Site
 from patchstep.graph.symbolic import Expr, dim_min, symbols_of, value_of
@@ -18,15 +19,19 @@ from patchstep.passes import optimize
 from patchstep.passes.check import Checker, Judgement, Verdict
 
 from .checking import replacing_all
+from .op_cases import CASES, case_model
 from .random_graphs import random_model
 from .rewrite_pairs import RIGHT, pair_of
 
-_WORDS = (
-    ("sum", "mean", "prod", "min", "max"),
-    ("constant", "edge", "reflect", "wrap", "symmetric"),
-    tuple(BINARY),
-    tuple(UNARY),
-)
+_WORDS = {
+    ("sum", "mean", "prod", "min", "max"): Reduce,
+    ("sum", "prod"): Cumulative,
+    ("min", "max"): ArgExtreme,
+    ("mean", "max"): Pool,
+    ("constant", "edge", "reflect", "wrap", "symmetric"): Pad,
+    tuple(BINARY): Binary,
+    tuple(UNARY): Unary,
+}
 _SPECIAL = (0.0, -0.0, 1.0, np.inf, -np.inf, np.nan)
 _SIZES = (0, 1, 2, 3, 7)
 
@@ -49,18 +54,30 @@ def rewrites_by_passes(seed, monkeypatch):
 def rewrites_of_pairs():
     for name in RIGHT:
         pair = pair_of([(RIGHT, name)])
-        before, after = (optimize(load(x), False, passes=["expand"]).graph for x in pair[:2])
+        before, after = map(_expanded, pair[:2])
         yield Site(before, replacing_all(before, after)).rewrite
 
 
-def _changed(value, rng):
+def rewrites_of_cases():
+    """Each op's expansion, against itself."""
+    for case in CASES:
+        before, after = (_expanded(case_model(case)) for _ in range(2))
+        if all(wire.fact.known for node in before.nodes for wire in node.outputs):
+            yield Site(before, replacing_all(before, after)).rewrite
+
+
+def _expanded(proto):
+    return optimize(load(proto), False, passes=["expand"]).graph
+
+
+def _changed(op, value, rng):
     match value:
         case bool():
             return not value
         case int() | Expr():
             return rng.choice([value + 1, value - 1, value * 2, 0, dim_min(value, 4)])
         case str():
-            family = [words for words in _WORDS if value in words]
+            family = [words for words in _WORDS if value in words and isinstance(op, _WORDS[words])]
             return (
                 rng.choice(rng.choice(family)) if family else "".join(rng.sample(value, len(value)))
             )
@@ -69,7 +86,7 @@ def _changed(value, rng):
             if rng.random() < 0.3:
                 rng.shuffle(items)
             else:
-                items[k] = _changed(items[k], rng)
+                items[k] = _changed(op, items[k], rng)
             return getattr(type(value), "_make", tuple)(items)
         case np.ndarray() if value.size:
             changed, k = value.copy(), rng.randrange(value.size)
@@ -80,10 +97,12 @@ def _changed(value, rng):
 
 def _mutated(node, inputs, others, rng):
     """Another op or other inputs for a node."""
-    op, settings = node.op, node.op.settings()
+    op, settings = node.op, {} if isinstance(node.op, FileOp) else node.op.settings()
+    if not settings and not inputs:
+        return op, inputs
     if settings and (not inputs or rng.random() < 0.75):
         name = rng.choice(list(settings))
-        return dataclasses.replace(op, **{name: _changed(settings[name], rng)}), inputs
+        return dataclasses.replace(op, **{name: _changed(op, settings[name], rng)}), inputs
     if len(inputs) > 1 and rng.random() < 0.6:
         return op, rng.sample(inputs, len(inputs))
     k = rng.randrange(len(inputs))
@@ -101,7 +120,9 @@ def mutant(rewrite, seed):
             op, inputs = node.op, [twins[wire] for wire in node.inputs]
             if node is target:
                 op, inputs = _mutated(node, inputs, list(twins.values()), rng)
-            twins.update(zip(node.outputs, builder.add_node(op, inputs).outputs, strict=True))
+            twin = builder.add_node(op, inputs)
+            op.traits(twin.input_facts, [wire.fact for wire in twin.outputs])  # refuses nonsense
+            twins.update(zip(node.outputs, twin.outputs, strict=True))
         pairs = tuple((pair[0], twins[pair[side]]) for pair in rewrite.pairs)
         intact = (x for x in rewrite.derivations if x in twins and x.node is not target)
         return dataclasses.replace(
@@ -119,7 +140,7 @@ def _tap_value(fact, sizes, rng, special):
         return np.array(dims, fact.dtype).reshape(fact.shape)
     shape = [value_of(dim, sizes) for dim in fact.shape]
     if not is_float(fact.dtype):
-        return rng.integers(0, 2, shape).astype(fact.dtype)
+        return rng.integers(-3 * special, 3, shape).astype(fact.dtype)
     values = rng.choice(_SPECIAL, shape) if special else rng.uniform(-2, 2, shape)
     return np.asarray(values, fact.dtype)
 

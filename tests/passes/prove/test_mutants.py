@@ -3,7 +3,13 @@
 from collections import Counter
 
 from patchstep.passes.prove import Strength, is_same_computation, prove
-from support.mutants import difference, mutant, rewrites_by_passes, rewrites_of_pairs
+from support.mutants import (
+    difference,
+    mutant,
+    rewrites_by_passes,
+    rewrites_of_cases,
+    rewrites_of_pairs,
+)
 
 ALLOWED = {"plain": [None], "special": [None, Strength.REALS], None: [None, *Strength]}
 
@@ -27,6 +33,10 @@ def test_mutants_of_what_the_passes_do(monkeypatch):
     rewrites = [each for seed in range(10) for each in rewrites_by_passes(seed, monkeypatch)]
     outcomes = judged_mutants(rewrites, 4)
     assert outcomes["plain", None] > 20 and outcomes[None, Strength.BITS] > 5
+
+
+def test_mutants_of_each_op():
+    assert judged_mutants(rewrites_of_cases(), 1)["plain", None] > 15
 
 
 def test_mutants_of_fusions():

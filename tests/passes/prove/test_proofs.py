@@ -19,6 +19,7 @@ CONSTANTS = """
     int64[1] zero = {0}, int64[1] one = {1}, int64[1] two = {2}, int64[1] k128 = {128},
     int64 i0 = {0}, int64 i1 = {1}, int64 i8 = {8}, int64 i64 = {64}, int64 i102 = {102},
     int64 huge = {2305843009213693952}, int64[1, 2] row = {0, 50}, bool yes = {1},
+    int64[1] rest = {-1},
     float f0 = {0.0}, float minus0 = {-0.0}, float f1 = {1.0}, float f2 = {2.0}, float f4 = {4.0}
 """
 X, SAME = "float[N, M] x", "y = Identity(x)"
@@ -123,6 +124,12 @@ FALSE = {
         "y = Det(x)",
         "s = Slice(x, zero, two, one) t = Slice(s, zero, two, two) y = Det(t)",
     ),
+    "ambiguous size": (
+        X,
+        SAME,
+        "n = Shape<end=1>(x) s = Concat<axis=0>(n, rest) y = Reshape(x, s)",
+    ),
+    "pole at a zero of either sign": (X, "y = Div(x, f0)", "y = Div(x, minus0)"),
     "another function": (X, "t = Neg(x) y = Max(x, t)", "t = Neg(x) y = Min(x, t)"),
 }
 
