@@ -22,7 +22,7 @@ from ...graph.requirements import Requirement, equal_dims
 from ...graph.symbolic import Dim, Symbol, symbols_of
 from .arithmetic import ScalarTerms
 from .constants import Constants
-from .reading import Reader, Reading
+from .reading import ElementReader, Reader
 from .terms import Term
 
 _MOST_TERMS = 20_000  # past this the question would cost more than samples do
@@ -130,7 +130,7 @@ class Encoder:
     def _tensor(
         self, element: Element, inputs: Sequence[Encoded], facts: Sequence[Fact], output: Fact
     ) -> Encoded:
-        reading = Reading(self.terms, element, [each.read for each in inputs], facts, output)
+        reading = ElementReader(self.terms, element, [each.read for each in inputs], facts, output)
 
         @cache
         def read(at: tuple[Term, ...]) -> Term:

@@ -32,7 +32,7 @@ Reader: TypeAlias = Callable[[Sequence[Term]], Term]
 _Position: TypeAlias = Mapping[Symbol, Term]
 
 
-class Reading:
+class ElementReader:
     """Like the kernels, it sums narrow floats in a wider type, and rounds once at the end."""
 
     def __init__(
