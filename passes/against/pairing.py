@@ -18,7 +18,7 @@ from .structure import constant_wires, is_literal, is_source, same_literal, same
 from .tracking import Tracker
 
 _CONE = 32  # how many wires above a rewrite's result are searched for its inputs
-_MAX_TWINS = 8
+_MAX_TWINS = 8  # and as many readers
 
 
 class Pairing:
@@ -65,15 +65,15 @@ class Pairing:
             return output
         if held:  # its readers stay
             return max(held, key=lambda wire: (read[wire], wire.name == old.name))
-        result = self._result_below([old])
-        cone = self._cone(result) if result else {}
+        ends = [self._results[node] for node in old.consumers if node in self._results]
+        cone = {wire: None for end in ends[:_MAX_TWINS] for wire in self._cone(end)}
         twins = self._by_proxy[self._baseline.leader[old]]
         while len(twins) > 1 and twins[-1] in self._taken:
             twins.pop()
         holders = [
             wire
             for wire in (*cone, *twins[: -_MAX_TWINS - 1 : -1])
-            if self._is_no_accident(old, wire) and not (wire is result and _takes_in(wire, old))
+            if self._is_no_accident(old, wire) and not (wire in ends and _takes_in(wire, old))
         ]
 
         def fitness(wire: Wire) -> tuple[bool, ...]:
@@ -83,23 +83,17 @@ class Pairing:
 
         found = max(holders, key=fitness, default=None)
         if found and same_op(old.node, found.node):  # its own node stays
-            return self._past_insertion(old, found, cone)
+            return self._past_insertion(old, found, ends[0]) if ends else found
         leader = self._baseline.leader[old]
         misread = next((wire for wire in cone if (wire, leader) in self._misread), None)
-        ends = [self._results[node] for node in old.readers if node in self._results]
         agreed = next((w for w in read if all(w in self._cone(end) for end in ends)), None)
         if found and agreed and (agreed.node is found.node or same_op(old.node, agreed.node)):
             return agreed  # outputs in the wrong order are the node's fault, not its readers'
         return misread or found or agreed
 
-    def _result_below(self, olds: Sequence[Wire]) -> Wire | None:
-        readers = (node for wire in olds for node in wire.consumers)
-        return next(filter(None, map(self._results.get, readers)), None)
-
-    def _past_insertion(self, old: Wire, found: Wire, cone: Mapping[Wire, None]) -> Wire:
+    def _past_insertion(self, old: Wire, found: Wire, result: Wire) -> Wire:
         """Nodes that were put below an unchanged one are kept out of the rewrite that follows."""
-        result = self._result_below([old])
-        for wire in cone if result and not self._is_same(old, result) else ():
+        for wire in () if self._is_same(old, result) else self._cone(result):
             if self._is_same(old, wire) and all(
                 n.output in self._cone(wire) for n in found.readers
             ):
@@ -109,8 +103,9 @@ class Pairing:
     def _note_inputs(self, old: Node[Op]) -> None:
         """What each input must be paired with for this node to stay."""
         paired = next((wire for wire in old.outputs if wire in self.partner), None)
-        result = self.partner[paired] if paired else self._result_below(old.outputs)
-        if result and not is_literal(result):
+        below = (self._results.get(node) for wire in old.outputs for node in wire.consumers)
+        result = self.partner[paired] if paired else next(filter(None, below), None)
+        if result and result.fact.value is None:
             self._results[old] = result
         if paired is None:
             return

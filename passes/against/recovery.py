@@ -32,7 +32,7 @@ _HORIZON = 48  # inputs read in following a difference, once that has cost a few
 
 
 class _Assumption(NamedTuple):
-    """The node's first outputs are the old wires `meant`, or it should have read `meant` at `slot`."""
+    """The node's first outputs are `meant`, or it should have read `meant` at `slot`."""
 
     meant: Sequence[Wire]
     slot: int | None = None
