@@ -263,3 +263,17 @@ def test_a_question_that_the_solver_refuses_stays_open():
     terms = Terms()
     assert not impossible([terms.make("no-such-function", BOOL, [terms.call("x", INT)])])
     assert impossible([terms.false])
+
+
+def test_two_calls_of_a_function_do_not_share_a_size_that_depends_on_the_data():
+    graph = model(
+        """g (float[N] a, float[N] b) => (y) <int64 none = {0}> {
+            p = own.Marks(a) q = own.Marks(b) s = ReduceSum(q) t = Mul(s, none) y = Mul(p, t)
+        }
+        <domain: "own", opset_import: ["" : 21]>
+        Marks (x) => (y) { y = NonZero(x) }""",
+        opset='21, "own" : 1',
+    )
+    patch, (p, q) = Patch(), map(graph.wire, "pq")
+    site = Site(graph, patch.shunt(graph.outputs["y"], patch.binary("mul", q, 0)))
+    assert prove(site.widened([p.node, q.node], ())) is None
