@@ -102,6 +102,8 @@ def _describe_input(old: Wire, new: Wire) -> str:
         return f"the input {old.name} is renamed {new.name}"
     if str(old.fact) != str(new.fact):
         return f"the input {old.name} changes from {old.fact} to {new.fact}"
+    if _outline(old) == _outline(new):
+        return f"the input {old.name} now shares a size with another input"
     return f"the default of the input {old.name} changes"
 
 

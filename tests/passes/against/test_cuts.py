@@ -1,5 +1,8 @@
 import pytest
 
+from patchstep.graph import load
+from patchstep.passes import Timeline
+from patchstep.passes.against import replay
 from patchstep.passes.check.inquiry import Inquiry
 from support.random_graphs import random_model
 from support.replays import blamed, named, replayed
@@ -407,3 +410,10 @@ def test_a_broken_patch_is_judged_once(monkeypatch):
     monkeypatch.setattr(Inquiry, "judge", lambda *given: judged.append(1) or judge(*given))
     pair = pair_of([(WRONG, "other-op"), (RIGHT, "scales"), (RIGHT, "identity")])
     assert len(replayed(pair.before, pair.after).steps) == len(judged) == 3
+
+
+def test_a_size_that_takes_the_name_of_a_later_one_is_explained():
+    before = text("y = Concat<axis=0>(x, u)", inputs="float[N] x, float[M] u")
+    timeline = Timeline(load(named(before)), None)
+    replay(timeline, load(named(before.replace("[N]", "[M]"))))
+    assert timeline.steps[0].explanation == "The input u now shares a size with another input."
