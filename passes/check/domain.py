@@ -80,6 +80,7 @@ class Domain:
         own = (each for node in nodes if self.symbols for each in requirements_of(node))
         sized = (each for each in own if each.symbols and not any(x.runtime for x in each.symbols))
         self.requirements = tuple(dict.fromkeys([*self.stated, *sized]))
+        self.sums: dict[str, Requirement] = {}  # that no op tells of, but that runs have shown
         readers = readers_among(nodes)
         self._usages = {wire.name: Usage.of(wire, readers) for wire in graph.inputs}
         self._check_ranges(graph)
@@ -140,12 +141,12 @@ class Domain:
         """With `usual`, axes that broadcast must be equal."""
         requirements = map(Requirement.as_usual, self.requirements) if usual else self.requirements
         try:
-            return all(each.holds(sizes) for each in requirements)
+            return all(each.holds(sizes) for each in (*requirements, *self.sums.values()))
         except (KeyError, ZeroDivisionError):
             return False
 
     def fit(self, sizes: Sizes, keep: Iterable[str] = ()) -> Sizes:
-        """The nearest sizes within the domain. Those named in `keep` are the last to give way."""
+        """The nearest sizes within the domain. The largest in `keep` is the last to give way."""
         if self.allows(sizes, usual=True):
             return sizes
         wishes = tuple(
@@ -153,6 +154,8 @@ class Domain:
             for each in map(Requirement.as_usual, self.requirements)
             if each not in self.requirements
         )
+        wishes += tuple(self.sums.values())
+        keep = sorted(keep, key=lambda name: -sizes.get(name, 0))
         order = (name for name in dict.fromkeys([*keep, *sizes]) if name in self.symbols)
         wanted = tuple((self.symbols[name], sizes[name]) for name in order if name in sizes)
         return sizes | (nearest_sizes(self.requirements, wishes, wanted) or {})

@@ -33,6 +33,7 @@ A model whose first sample costs over an eighth of it gets eight such samples in
 _ROUTINE = BUDGET / 80  # for the samples that every patch is run on
 _COSTLY = BUDGET / 20  # a model gets at least two of those, unless one costs more than this
 _FIRST = BUDGET * 5  # to find a sample that the model accepts at all
+_REPAIRS = 3  # that may fail
 _MOST_BYTES = 2 << 30
 _GIVEN_BYTES = 8 << 30
 
@@ -43,7 +44,7 @@ class SamplePool:
     def __init__(self, graph: Graph, domain: Domain, *, lean: bool = False) -> None:
         """A lean pool has one ordinary sample and no other."""
         nodes, sampling = graph.nodes, domain.sampling
-        self.graph = graph
+        self.graph, self._domain = graph, domain
         self.sizer = Sizer(graph.symbols, domain)
         self.routine: list[Trace] = []
         self.baselines: dict[Trace, list[Value]] = {}  # the outputs on each routine sample
@@ -58,6 +59,7 @@ class SamplePool:
         self._opened: dict[Hashable, Trace | None] = {}
         self._serials = itertools.count()
         self._patient = True  # with loops, until one sample has run or has proved endless
+        self._repairs = _REPAIRS
         self._unit = 0.0  # what the first sample cost
         self._surprise = 1.0  # how many times more that was than its facts promised
         given = list(_fitting(graph, sampling))
@@ -89,7 +91,7 @@ class SamplePool:
             if recipe.key in seen or seconds > budget:
                 continue
             seen.add(recipe.key)
-            trace = self._open(recipe)
+            trace = self._open(recipe) or self._repaired(recipe)
             if trace not in self.baselines:
                 budget -= seconds
                 yield from filter(None, [trace])
@@ -118,6 +120,21 @@ class SamplePool:
         if recipe.key not in self._opened:
             self._opened[recipe.key] = self._trace_of(recipe, allowance)
         return self._opened[recipe.key]
+
+    def _repaired(self, recipe: Recipe) -> Trace | None:
+        """A longer sample may have been rejected only because another size must grow with it.
+
+        A mask that is read by position, for one, has no shape that ties it to the keys.
+        """
+        longer = any(size > 2 * self.base.sizes.get(x, size) for x, size in recipe.sizes.items())
+        if not (longer and self._repairs and recipe.sizes in self.rejected_sizes):
+            return None
+        for total, relation, sizes in self.sizer.sums(recipe.sizes):
+            if trace := self._open(replace(recipe, sizes=sizes)):
+                self._domain.sums[total] = relation
+                return trace
+        self._repairs -= 1
+        return None
 
     def _trace_of(
         self, recipe: Recipe, allowance: float | None, given: bool = False
@@ -216,6 +233,9 @@ class SamplePool:
         return iter(sorted(starts, key=collapses)) if collapses(first) else starts
 
     def _keep_base(self, recipe: Recipe, trace: Trace) -> Recipe:
+        for total, relation, sizes in self.sizer.sums(next(self.sizer.starts(()))):
+            if relation.holds(recipe.sizes) and sizes[total] == recipe.sizes[total]:
+                self._domain.sums.setdefault(total, relation)
         self._unit = trace.spent
         self._surprise = max(1.0, trace.spent / (self.seconds(recipe) or 1))
         self._keep(trace)

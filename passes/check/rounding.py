@@ -14,6 +14,7 @@ from ...graph.traits import Trait
 from .cost import sum_length
 from .values import Value, arrays_in, computable, holds_floats, same_layout, size_of, subsample
 
+_FILL = -1e4  # a tensor's least value may be a mask's fill from here on
 _PLAIN = 1e-3  # of a tensor's scale: some 8,000 units in the last place
 
 
@@ -44,8 +45,11 @@ def relative_floor(dtype: DType, units: float) -> float:
 
 def magnitudes(array: Array) -> tuple[float, float]:
     """The size of an ordinary element and of a large one. A mask's -1e9 counts as neither."""
-    sizes = np.abs(computable(subsample(array)))
-    sizes = np.sort(sizes[(sizes > 0) & (sizes < np.inf)])
+    values = computable(subsample(array))
+    values = values[np.isfinite(values) & (values != 0)]
+    if (least := values.min(initial=0)) <= _FILL:
+        values = values[values > 0.99 * least]
+    sizes = np.sort(np.abs(values))
     if not sizes.size:
         return 0.0, 0.0
     ordinary = min(1.5 * float(sizes[sizes.size // 2]), 8 * float(sizes[sizes.size // 10]))
@@ -71,7 +75,7 @@ def slight_error(old: Value, new: Value, units: float) -> float | None:
         if not largest <= floor * ordinary:
             doubtful = ~(gap <= floor * ordinary)
             a, b, gap = before[doubtful], after[doubtful], gap[doubtful]
-            near = (gap <= floor * (np.abs(a) + ordinary)) & (gap < np.inf)
+            near = (gap <= floor * np.abs(a) + floor * ordinary) & (gap < np.inf)
             if not (near | (a == b) | (np.isnan(a) & np.isnan(b))).all():
                 return None
             largest = float(gap[near].max(initial=0))

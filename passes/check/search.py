@@ -25,7 +25,7 @@ from .pool import SamplePool
 from .samples import Recipe
 from .sampling import Sample
 from .trace import Trace
-from .trials import Lead, one_sided_lengths
+from .trials import Lead, dims_of, one_sided_lengths
 from .values import holds_floats
 
 _MOST_ABOVE = 200  # nodes of index, mask and size arithmetic
@@ -121,7 +121,7 @@ def further_recipes(
     lengths = one_sided_lengths(rewrite)
     if any(is_integer(tap.dtype) for lead in leads for tap in lead.taps.values()):
         lengths.append(_PAST_FLOAT16 - 1)  # the integers may be positions or counts
-    for what, sizes in sizer.beyond(base.sizes, lengths):
+    for what, sizes in sizer.beyond(base.sizes, lengths, dims_of(rewrite)):
         yield Recipe(base.distribution, sizes, what)
     yield from pool.reserve()
     sized = [lead.recipe for lead in leads if lead.recipe.about]

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import itertools
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ...graph.symbolic import Symbol
+from ...graph.requirements import Relation, Requirement
+from ...graph.symbolic import Dim, Symbol, symbols_of
+from .cost import length_of
 from .domain import Domain, Sizes
 
 _PRIMES = (3, 7, 5, 11, 2, 13)
 _AUDIO = (2048, 16_000)  # one window of raw samples is already hundreds long
 _LONGEST = 70_000
 _SINGLED_OUT = 4  # how many symbols are each given an edge size of their own
-_RELATED = 4  # among how many a sum is looked for, if no op tells of one
+_RELATED = 5  # among how many a sum is looked for, if no op tells of one
 _SHORT = 14  # a longer axis is so because the model needs that, as an image's sides are
 
 
@@ -40,15 +43,22 @@ class Sizer:
     def starts(self, lengths: Sequence[int]) -> Iterator[Sizes]:
         """Distinct primes, and then whatever else a model that rejects those may need."""
         yield (primes := self.fitted(_PRIMES))
-        for total, *parts in itertools.permutations(self.symbols[:_RELATED], 3):
-            if self.symbols.index(parts[0]) < self.symbols.index(parts[1]):
-                yield self.changed(primes, {total.name: sum(primes[x.name] for x in parts)})
+        yield from (sizes for _, _, sizes in self.sums(primes))
         yield self.fitted([3])
         for length in (4, 12, 17, 32, 64, 224, *lengths[::-1][:12], 2, 1):
             for first in (2, 1, length) if length <= 4096 else ():
                 yield self.fitted([first, *[length] * len(self.symbols)])
         for length, each in itertools.product(_AUDIO, self.symbols[::-1]):
             yield self.changed(self.fitted([2]), {each.name: length})
+
+    def sums(self, sizes: Sizes) -> Iterator[tuple[str, Requirement, Sizes]]:
+        """Each way for one size to grow to the sum of two others, those with the batch last."""
+        for trio in itertools.combinations(self.symbols[:_RELATED][::-1], 3):
+            for total in trio:
+                left, right = (each for each in trio if each is not total)
+                grown = self._bounded(sizes, {total.name: sizes[left.name] + sizes[right.name]})
+                if grown[total.name] > sizes[total.name]:
+                    yield total.name, Requirement(total, Relation.EQUAL, left + right), grown
 
     def smaller(self, sizes: Sizes) -> Iterator[Sizes]:
         """The first symbol is usually the batch, which is what a costly model can spare."""
@@ -76,10 +86,25 @@ class Sizer:
                 kept = all(plan[name] == size for name, size in changes.items())
                 yield what if kept else "sizes at the edge of what the model takes", plan
 
-    def beyond(self, base: Sizes, lengths: Sequence[int]) -> Iterator[tuple[str, Sizes]]:
-        """Each symbol just past each of these lengths. What must grow with it then does."""
-        plans = self.edges(base, lengths) if lengths else ()
-        return (plan for plan in plans if any(size - 1 in lengths for size in plan[1].values()))
+    def beyond(
+        self, base: Sizes, lengths: Sequence[int], dims: Iterable[Dim]
+    ) -> Iterator[tuple[str, Sizes]]:
+        """Sizes that take each of the dims just past each of the lengths.
+
+        For `width // 8` and 40, that is a width of 328. What must grow with it then does.
+        """
+        thin, seen = _thin(base), [base]
+        free = {each.name for each in self.symbols} - self.domain.pinned.keys()
+        ways = [(dim, x.name) for dim in dict.fromkeys(dims) for x in symbols_of([dim])]
+        for length, (dim, name) in itertools.product(_limits(lengths), ways):
+
+            def reach(size: int, dim: Dim = dim, name: str = name) -> int:
+                return length_of(dim, thin | {name: size})
+
+            size = bisect_right(range(_LONGEST), length, key=reach) if name in free else 0
+            if 1 < size < _LONGEST and (plan := self.changed(thin, {name: size})) not in seen:
+                seen.append(plan)
+                yield f"a size just past the constant {length}", plan
 
     def _edges(
         self, base: Sizes, lengths: Sequence[int], singled: Sequence[str]
@@ -92,11 +117,18 @@ class Sizer:
         yield from ((f"{name} = 1", base, {name: 1}) for name in singled)
         yield from (("equal sizes", every(length), {}) for length in (4, 2, 3))
         yield from (("even sizes", every(8, 6, 12, 16), {}), ("empty inputs", every(0), {}))
-        limits = [length for length in lengths if 2 < length < _LONGEST]
-        limits = limits if len(limits) <= 6 else [*limits[:3], *limits[-3:]]
-        thin = {name: min(size, 2) if size < _SHORT else size for name, size in base.items()}
+        limits, thin = _limits(lengths), _thin(base)
         for length in (*(limit + 1 for limit in limits), 37, *limits, 300):
             past = (
                 f"just past the constant {length - 1}" if length - 1 in limits else f"of {length}"
             )
             yield from ((f"a size {past}", thin, {name: length}) for name in singled)
+
+
+def _limits(lengths: Sequence[int]) -> list[int]:
+    limits = [length for length in lengths if 2 < length < _LONGEST]
+    return limits if len(limits) <= 6 else [*limits[:3], *limits[-3:]]
+
+
+def _thin(sizes: Sizes) -> Sizes:
+    return {name: min(size, 2) if size < _SHORT else size for name, size in sizes.items()}

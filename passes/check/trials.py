@@ -18,7 +18,7 @@ from ...graph import EvaluationError, Fact, Node, Op, Wire
 from ...graph.dtypes import Array, is_float
 from ...graph.op import content_key
 from ...graph.rewrite import Rewrite
-from ...graph.symbolic import Dim, symbols_of, value_of
+from ...graph.symbolic import Dim, is_runtime, symbols_of, value_of
 from ...graph.traits import Trait
 from ...graph.uses import readers_among
 from ..prove import Counterexample
@@ -36,7 +36,7 @@ from .trace import Trace
 # In estimated seconds.
 _BUDGET = 0.004  # for the trials of one pattern
 _CEILING = 0.05  # for each of the few that a pattern gets whatever the budget
-_AIMED = 1.0  # for one at a size that the solver or one side's own constant points to
+_AIMED = 1.0  # for those at sizes that the solver or one side's own constants point to
 _OWED = 5
 _LEADS = 3
 _LONG_AXIS = 16
@@ -107,10 +107,12 @@ class Trials:
 
     def _affordable(self, sampler: Sampler, shorter: Mapping[int, int]) -> Iterator[Recipe]:
         estimate, room = Estimate(self.rewrite.nodes, shorter), _BUDGET
+        aimed_room = _AIMED
         owed = 1 if _all(self.rewrite, Trait.POLYNOMIAL) and not _is_sized(self.rewrite) else _OWED
         for recipe, aimed in self._recipes(sampler):
             seconds = estimate.seconds(recipe.sizes) + sampler.seconds(recipe.sizes)
-            if aimed and seconds <= _AIMED:
+            if aimed and seconds <= aimed_room:
+                aimed_room -= seconds
                 yield recipe
             elif seconds <= max(room, _CEILING if owed else 0):
                 room, owed = room - seconds, max(0, owed - 1)
@@ -121,7 +123,7 @@ class Trials:
     def _recipes(self, sampler: Sampler) -> Iterator[tuple[Recipe, bool]]:
         """Each with whether something points to it. Those come first."""
         rewrite, constants = self.rewrite, sampler.constants
-        sizer = Sizer(symbols_of(_dims_of(rewrite)), self.domain)
+        sizer = Sizer(symbols_of(dims_of(rewrite)), self.domain)
         usual = sizer.changed(sizer.fitted((5, 3, 4)), self.base)
         first = sizer.changed(usual, {name: 2 for name, size in usual.items() if size == 1})
         if found := self.counterexample:
@@ -141,7 +143,7 @@ class Trials:
         edges: Iterable[tuple[str, Sizes]] = ()
         if not self.sizes_proved:
             own = [] if self.lowered else one_sided_lengths(rewrite)
-            for what, sizes in sizer.beyond(usual, own):
+            for what, sizes in sizer.beyond(usual, own, dims_of(rewrite)):
                 yield Recipe(distributions.ORDINARY, sizes, what), True
             edges = sizer.edges(usual, constants.lengths if _is_sized(rewrite) else ())
         values = (Recipe(each, usual, constants=constants) for each in self._distributions(sampler))
@@ -234,9 +236,13 @@ def _finds_nan(node: Node[Op]) -> bool:
     return compares and len(node.inputs) == 2 and node.inputs[0] is node.inputs[1]
 
 
-def _dims_of(rewrite: Rewrite) -> Iterator[Dim]:
+def dims_of(rewrite: Rewrite) -> Iterator[Dim]:
+    """The sizes that it reads, and those that it computes from them."""
     for fact in (wire.fact for wire in rewrite.taps):
-        yield from fact.shape if fact.symbolic is None else fact.dims()
+        yield from (fact.known_shape or ()) if fact.symbolic is None else fact.dims()
+    for fact in (node.output.fact for node in rewrite.nodes):
+        dims = (fact.known_shape or ()) if fact.symbolic is None else fact.dims()
+        yield from (dim for dim in dims if not is_runtime(dim))
     yield from (each for node in rewrite.nodes for each in node.op.symbols)
 
 
