@@ -39,7 +39,7 @@ _COSTLY = 0.02  # estimated seconds for a sample, past which a plain difference 
 
 def real_differences(
     arrivals: Sequence[Arrival],
-    inside: Iterable[Node[Op]],
+    inside: Sequence[Node[Op]],
     trace: Trace,
     lowered: Container[Node[Op]] = (),
     rounded: Container[Node[Op]] | None = None,
@@ -52,12 +52,15 @@ def real_differences(
         for excess in [plain_excess(old, new) if trace.spent > _COSTLY else None]
         if excess or not same_layout(old, new)
     }
-    if unclear and not found:
-        wires = [each.wire for each in unclear]
-        reference = Float64Reference(wires, inside, trace.get, trace, lowered, rounded)
-        for name, wire, old, new in unclear:
-            if excess := reference.excess(wire, old, new):
-                found[name] = difference_at(name, old, new, excess)
+    # In a costly model, the nearest output may spare a run of all the rest.
+    nearest = [unclear[:1]] * (trace.spent > _COSTLY and len(unclear) > 1)
+    for group in (*nearest, unclear):
+        if group and not found:
+            wires = [each.wire for each in group]
+            reference = Float64Reference(wires, inside, trace.get, trace, lowered, rounded)
+            for name, wire, old, new in group:
+                if excess := reference.excess(wire, old, new):
+                    found[name] = difference_at(name, old, new, excess)
     return found
 
 

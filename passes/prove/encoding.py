@@ -25,8 +25,6 @@ from .constants import Constants
 from .reading import ElementReader, Reader
 from .terms import Term
 
-_MOST_TERMS = 20_000  # past this the question would cost more than samples do
-
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
@@ -134,8 +132,6 @@ class Encoder:
 
         @cache
         def read(at: tuple[Term, ...]) -> Term:
-            if len(self.terms) > _MOST_TERMS:
-                raise Undetermined("it is too large to prove")
             return reading.at(at)
 
         return Encoded(output, lambda at: read(tuple(at)))

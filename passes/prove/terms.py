@@ -11,8 +11,11 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, TypeAlias
 
+from ...graph import Undetermined
+
 BOOL, INT, REAL, OPAQUE = "Bool", "Int", "Real", "Opaque"
 
+_MOST_WORK = 150_000  # terms and arguments handled: sums within sums multiply them
 _MOST_MONOMIALS = 48  # past this a product is not multiplied out, since that can double each time
 
 
@@ -42,14 +45,15 @@ class Terms:
 
     def __init__(self) -> None:
         self._known: dict[Hashable, Term] = {}
+        self._room = _MOST_WORK
         self._names: dict[Hashable, str] = {}
         self.lengths: dict[Term, Term] = {}  # of the axis, for a variable that is a position on one
         self.true, self.false = (self.make("number", BOOL, (), each) for each in (True, False))
 
-    def __len__(self) -> int:
-        return len(self._known)
-
     def make(self, head: str, sort: str, args: Sequence[Term], data: Hashable = None) -> Term:
+        self._room -= 1 + len(args)
+        if self._room < 0:
+            raise Undetermined("the question is too large")
         key = head, sort, tuple(args), data
         if key not in self._known:
             self._known[key] = Term(len(self._known), *key)

@@ -38,3 +38,44 @@ def test_a_fault_that_takes_an_empty_tensor_says_so():
     above = "n = Shape<end = 1>(x)"
     judgement = judge(head, "y = Identity(n)", "y = Max(n, one)", above)
     assert judgement.verdict == "broken" and judgement.witness.edge
+
+
+@pytest.mark.parametrize("fill", ["-3.4028235e38", "-1e9"])
+@pytest.mark.parametrize("new", ["Where(all, open, fill)", "Where(mask, one, fill)"])
+def test_a_change_beside_a_mask_fill_is_not_taken_for_rounding(fill, new):
+    head = f"""(bool[N,4] mask, float[N,4] x) => (float[] y)
+        <float open = {{0}}, float one = {{1}}, float fill = {{{fill}}}>"""
+    above, below = "no = Not(mask) all = Or(mask, no)", "s = Add(x, bias) y = Sigmoid(s)"
+    judgement = judge(head, "bias = Where(mask, open, fill)", f"bias = {new}", above, below)
+    assert judgement.verdict == "broken"
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        "float[seq] x, float[total] mask, float[past] cache",
+        "float[seq] x, float[B] other, float[past] cache, float[total] mask",  # fits by luck
+    ],
+)
+def test_a_mask_that_is_read_by_position_grows_with_the_keys(inputs):
+    head = (
+        f"({inputs}) => (float[] y) <int64 zero = {{0}}, int64 one = {{1}}, int64 ring = {{200}}>"
+    )
+    above = """keys = Concat<axis = 0>(cache, x)  n = Size(keys)  at = Range(zero, n, one)
+        weight = Gather(mask, at)"""
+    new = "slot = Mod(at, ring) kept = Gather(keys, slot)"
+    judgement = judge(head, "kept = Identity(keys)", new, above, "y = Mul(kept, weight)")
+    assert judgement.verdict == "broken"
+    sizes = judgement.witness.sizes
+    assert sizes["total"] >= sizes["past"] + sizes["seq"] > 200
+
+
+def test_a_length_is_reached_on_an_axis_that_is_a_fraction_of_a_size():
+    head = "(float[1,1,W] x) => (float[] y) <int64 tile = {400}>"
+    above = "h = MaxPool<kernel_shape = [8], strides = [8]>(x) n = Size(h)"
+    branches = "then_branch = a () => (p) { p = Neg(h) }, else_branch = b () => (q) { q = Abs(h) }"
+    judgement = judge(
+        head, "y = Abs(h)", f"wide = Greater(n, tile) y = If<{branches}>(wide)", above
+    )
+    assert judgement.verdict == "broken"
+    assert judgement.witness.sizes["W"] >= 8 * 401
