@@ -73,7 +73,7 @@ def test_a_mask_that_is_read_by_position_grows_with_the_keys(inputs):
 def test_a_length_is_reached_on_an_axis_that_is_a_fraction_of_a_size():
     head = "(float[1,1,W] x) => (float[] y) <int64 tile = {400}>"
     above = "h = MaxPool<kernel_shape = [8], strides = [8]>(x) n = Size(h)"
-    branches = "then_branch = a () => (p) { p = Neg(h) }, else_branch = b () => (q) { q = Abs(h) }"
+    branches = "then_branch = a () => (p) { p=Neg(h) }, else_branch = b () => (q) { q=Abs(h) }"
     judgement = judge(
         head, "y = Abs(h)", f"wide = Greater(n, tile) y = If<{branches}>(wide)", above
     )
