@@ -83,9 +83,12 @@ class Examination:
     def __init__(self, site: Site, horizon: float = HORIZON) -> None:
         self._site, self._rewrite, self._horizon = site, site.rewrite, horizon
         self.lowered = lowered_nodes(site, site.rewrite)
+        self._least_harm = 0.0
         self._ways: dict[bool, set[Node[Op]]] = {}
 
-    def on(self, trace: Trace) -> SampleFinding:
+    def on(self, trace: Trace, least_harm: float = 0) -> SampleFinding:
+        """A smaller error at the outputs than `least_harm` is not looked into."""
+        self._least_harm = least_harm
         originals = self._rewrite.originals
         try:
             taps = {wire: trace.get(originals[wire]) for wire in self._rewrite.taps}
@@ -129,6 +132,10 @@ class Examination:
         )
         if below.refusal:
             return self._refused(trace, below.refusal, start)
+        errors = (relative_error(a, b) if same_layout(a, b) else 1 for *_, a, b in below.arrivals)
+        harm = max(errors, default=0)
+        if harm < self._least_harm:
+            return SampleFinding(trace, Verdict.UNCHECKED, "it has little effect")
         outputs = self._harm(below.arrivals, below, trace)
         if coarse and not outputs:
             outputs = self._harm_in_float64(below, trace, changes)
@@ -143,10 +150,6 @@ class Examination:
         lost = list(filter(_draws, self._site.doomed))
         if len(lost) > sum(map(_draws, self._site.delta.added)):
             reason = f"the random draw of {lost[-1]} is lost: {reason}"
-        harm = max(
-            relative_error(old, new) if same_layout(old, new) else 1
-            for *_, old, new in below.arrivals
-        )
         return SampleFinding(trace, Verdict.BROKEN, reason, start, tuple(outputs), harm=harm or 1)
 
     def _harm(

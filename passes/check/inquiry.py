@@ -24,7 +24,14 @@ from .findings import SampleFinding, summed_up, until_broken
 from .pool import SamplePool
 from .samples import Recipe
 from .sampling import Sample
-from .search import NODES_BELOW, aimed_recipes, context_of, further_recipes, interpolated
+from .search import (
+    NODES_BELOW,
+    aimed_recipes,
+    context_of,
+    further_recipes,
+    interpolated,
+    thinner_first,
+)
 from .trace import Trace
 from .trials import Lead, Outcome, Trials, pattern
 from .verdict import Judgement, Verdict
@@ -173,8 +180,9 @@ class Inquiry:
                 return
         if precedent.witness:
             self._run(filter(None, [pool.admit(precedent.witness)]))
-        # Where no sample made the sides differ, only a proof can tell that it stays so.
-        decisive = around if Verdict.MASKED in self._verdicts else self._above
+        # Where no sample made the sides differ, only a proof can tell that it stays so. Where one
+        # did and the nodes below hid it, the question is whether they always do.
+        masked = Verdict.MASKED in self._verdicts
         leads, alone = list[Lead](), counterexample
         for rewrite in (self._above, around):
             if self._is_broken:
@@ -183,9 +191,10 @@ class Inquiry:
             own = self._try(rewrite, found).leads
             counterexample, leads = found or counterexample, [*own, *leads]
             aimed = aimed_recipes(pool, found if own else None, own)
-            self._run(pool.accepted(aimed, pool.budget * _AIMED))
-            if rewrite is decisive:
-                self._doubt = next(filter(self._counts, own), None)
+            self._run(pool.accepted(thinner_first(pool, aimed), pool.budget * _AIMED))
+            if rewrite is (around if masked else self._above):
+                open_leads = own if masked else [*own, *self._trials.leads]
+                self._doubt = next(filter(self._counts, open_leads), None)
         recipes = further_recipes(
             pool, self._rewrite, counterexample, [*leads, *self._trials.leads]
         )
@@ -204,12 +213,11 @@ class Inquiry:
 
     def _sharpen(self, recipes: Iterator[Recipe]) -> None:
         """The least counterexample often has the least effect, too."""
-        for trace in islice(self._pool.accepted(recipes, self._pool.budget / 2), _TRIES):
-            found = self._examination.on(trace) if self.findings[-1].harm < _PLAIN else None
-            if found and found.verdict == Verdict.BROKEN and found.harm > self.findings[-1].harm:
+        traces = islice(self._pool.accepted(recipes, self._pool.budget / 2), _TRIES)
+        while (harm := self.findings[-1].harm) < _PLAIN and (trace := next(traces, None)):
+            found = self._examination.on(trace, max(harm, _PLAIN / 10))
+            if found.verdict == Verdict.BROKEN and found.harm > harm:
                 self.findings[-1] = found
-            if self.findings[-1].harm >= _PLAIN:
-                return
 
     def _simplify(self) -> None:
         """A long sample that shows a fault by luck tells less than the solver's counterexample."""

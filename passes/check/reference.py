@@ -23,6 +23,7 @@ from .values import Value, arrays_in, holds_floats, is_array, is_sequence, subsa
 
 _JITTERED_RUNS = 10
 _HOPELESS = 300  # a difference of this many times what jitter does needs no further runs
+_MANY = 512
 _PIECE = 1 << 16  # elements compared at once: whole temporaries in float64 would dwarf the tensor
 _KEPT_BYTES = 64 << 20  # of one jittered run, so that all of them stay well under a gigabyte
 
@@ -113,7 +114,8 @@ class Float64Reference:
             return floor * (np.abs(truth) + ordinary) + 3 * own + 4 * usual + limits.tiny
 
         suspects = _suspects(old, new, truth, tolerance)  # the rest looks at these alone
-        whole, (old, new, truth) = old, (widened(each[suspects]) for each in (old, new, truth))
+        whole, true = old, truth
+        old, new, truth = (widened(each[suspects]) for each in (old, new, truth))
         size, error, allowed = np.abs(truth), np.abs(new - truth), tolerance(old, truth)
         wrong = np.isfinite(old) & np.isfinite(truth) & ~(error <= allowed)
         wrong &= ~(np.isinf(new) & (np.sign(new) * truth > limits.largest / 2))
@@ -124,6 +126,11 @@ class Float64Reference:
             if not wrong.any() or (run > enough and 2 * hopeless.sum() > wrong.sum()):
                 break
             if (shaken := self._result(run, wire, item, whole)) is not None:
+                worst = np.abs(shaken - true).max(initial=0, where=np.isfinite(true))
+                clear = wrong & (error > allowed + 4 * worst)
+                if whole.size >= _MANY and not self._before_steps and clear.any():
+                    wrong = clear  # among so many elements, one run shows what jitter can do
+                    break
                 shaken = shaken[suspects]
                 noise = np.fmax(noise, np.abs(shaken - truth))
                 no_digits = np.isinf(new) & (8 * noise > size) & (size > 0)

@@ -9,7 +9,7 @@ That sample is run first, then those that failed trials point to, and then the r
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -21,7 +21,7 @@ from ...graph.rewrite import Rewrite
 from ...graph.traits import Trait
 from ..prove import Counterexample
 from . import distributions
-from .pool import SamplePool
+from .pool import BUDGET, SamplePool
 from .samples import Recipe
 from .sampling import Sample
 from .trace import Trace
@@ -103,6 +103,15 @@ def aimed_recipes(
             yield replace(recipe, sizes=sizes, elements={}, inputs=inputs)
         elif recipe.about:
             yield Recipe(base.distribution, sizes, recipe.about)
+
+
+def thinner_first(pool: SamplePool, recipes: Iterable[Recipe]) -> Iterator[Recipe]:
+    """A costly sample is first tried with a batch of one, where most faults show as well."""
+    for recipe in recipes:
+        if (seconds := pool.seconds(recipe)) > BUDGET / 8 and not recipe.inputs:
+            thin = (replace(recipe, sizes=sizes) for sizes in pool.sizer.smaller(recipe.sizes))
+            yield from [each for each in thin if pool.seconds(each) < 0.7 * seconds][-1:]
+        yield recipe
 
 
 def further_recipes(

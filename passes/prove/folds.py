@@ -69,12 +69,13 @@ class FoldMatcher:
 
     def match(self, old: Sequence[Term], new: Sequence[Term]) -> None:
         olds, news = ([x for x in reachable(side) if x.head == "fold"] for side in (old, new))
-        for a, b in itertools.product(olds, news):
+        lost, gained = [x for x in olds if x not in news], [x for x in news if x not in olds]
+        # A fold of both sides is a partner only where the other side has none of its own.
+        for a, b in itertools.product(lost or olds, gained or news) if lost or gained else ():
             (kind, mine), (other, theirs) = a.data, b.data
             alike = (kind, len(mine), a.sort) == (other, len(theirs), b.sort)
-            shared = a in news or b in olds
             room = len(self._matched) < _MOST_PAIRS
-            if alike and room and not shared and (a, b) not in self._matched:
+            if alike and room and a is not b and (a, b) not in self._matched:
                 self._matched.add((a, b))
                 self.axioms.append(self._terms.implies(self._agree(a, b), self._terms.equal(a, b)))
 
