@@ -6,12 +6,14 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from ...graph import FileOp, Graph, Node, Op, Patch, Wire
-from ...graph.dtypes import Array
+from ...graph.dtypes import Array, is_float
 from ...graph.node import in_order
 from ...graph.op import show_setting
 from ..wording import listed
 from .settings import changed_settings, differing_settings
-from .structure import is_literal, same_literal, signature
+from .structure import is_literal, same_literal, same_op, signature
+
+_FACTOR_ROUNDING = 1e-6  # relative; a few roundings of float32, and less than six digits show
 
 
 class Explanation(NamedTuple):
@@ -29,6 +31,8 @@ def explain(graph: Graph, patch: Patch) -> Explanation:
     verb = "is" if len(old) == 1 else "are"
     if not old:
         return Explanation("replace", f"{wire.name} is replaced by {_source(target)}.")
+    if len(old) == 1 and (inserted := _insertion(old[0], new, patch)):
+        return Explanation("replace", inserted)
     if new:
         became = listed([node.op.label for node in new])
         kind = "fuse" if len(new) == 1 < len(old) else "replace"
@@ -46,6 +50,32 @@ def explain(graph: Graph, patch: Patch) -> Explanation:
     differences = _differences(old[0], twin) if alike else []
     but = f", so {listed(differences)}" if differences else ""
     return Explanation("merge", f"{_named(old)} {verb} merged into {_named([twin])}{but}.")
+
+
+def _insertion(old: Node[Op], new: Sequence[Node[Op]], patch: Patch) -> str:
+    """If the old node is among the new ones as it was, only the others are news."""
+    twins = [node for node in new if same_op(old, node)]
+    if len(twins) != 1:
+        return ""
+    (twin,) = twins
+    others = [node for node in new if node is not twin]
+    slots = zip(old.inputs, twin.inputs, strict=True)
+    moved = [(was, now) for was, now in slots if was is not now and not same_literal(was, now)]
+    if not others or any(was not in _sources(now, others) for was, now in moved):
+        return ""
+    below = any(wire.node is not twin for wire in patch.shunts.values())
+    place = "around" if moved and below else "above" if moved else "below"
+    verb = "is" if len(others) == 1 else "are"
+    return f"{listed([node.op.label for node in others])} {verb} inserted {place} {_named([old])}."
+
+
+def _sources(wire: Wire, nodes: Sequence[Node[Op]]) -> set[Wire]:
+    """What the wire is computed from by these nodes, which are in order."""
+    found = {wire}
+    for node in reversed(nodes):
+        if not found.isdisjoint(node.outputs):
+            found.update(node.inputs)
+    return found
 
 
 def _doomed(graph: Graph, patch: Patch) -> list[Node[Op]]:
@@ -139,5 +169,21 @@ def _element_change(old: Array, new: Array) -> str:
     change = f"from {old.flat[first]!s} to {new.flat[first]!s}"
     if old.size == 1:
         return change
+    if old.ndim == 2 and np.array_equal(old.T, new):
+        return "to its transpose"
+    if factor := _common_factor(old, new):
+        return f"by a factor of {show_setting(factor)}"
     position = np.array(np.unravel_index(first, old.shape)).tolist()
     return f"in {changed.size:,} of {old.size:,} elements, first at {position} {change}"
+
+
+def _common_factor(old: Array, new: Array) -> float | None:
+    """The number that all elements were multiplied by, as when a scale is folded into a weight."""
+    if not is_float(old.dtype):
+        return None
+    with np.errstate(all="ignore"):
+        largest = int(np.abs(old).argmax())
+        factor = float(np.float64(new.flat[largest]) / np.float64(old.flat[largest]))
+        if not np.isfinite(factor) or show_setting(factor) == "1":
+            return None
+        return factor if np.allclose(old * factor, new, rtol=_FACTOR_ROUNDING, atol=0) else None

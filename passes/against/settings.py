@@ -66,11 +66,16 @@ def _with_expansions(nodes: Sequence[Node[Op]]) -> Iterator[Node[Op]]:
 def _between_like_ops(
     old: Sequence[Node[Op]], new: Sequence[Node[Op]]
 ) -> Iterator[tuple[str, Any, Any]]:
-    """Where each side has just one op of a kind on one shape. Of core ops, only reductions."""
+    """Where each side has just one op of a kind on one shape. Of core ops, only reductions.
+
+    If a file op is split in two, or two are joined, none of them is another's counterpart.
+    """
+    counts = [Counter(n.op.label for n in side if isinstance(n.op, FileOp)) for side in (old, new)]
     sides: dict[Hashable, tuple[set[Op], set[Op]]] = defaultdict(lambda: (set(), set()))
     for side, nodes in enumerate((old, new)):
         for node in nodes:
-            if node.inputs and isinstance(node.op, FileOp | Reduce):
+            paired = counts[0][node.op.label] == counts[1][node.op.label]
+            if node.inputs and paired and isinstance(node.op, FileOp | Reduce):
                 kind = type(node.op), node.op.label, node.inputs[0].fact.known_shape
                 sides[kind][side].add(node.op)
     for was, now in sides.values():

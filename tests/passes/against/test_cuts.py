@@ -170,12 +170,42 @@ def test_rewrites_below_an_unknown_op_are_still_cut_apart():
         ),
         ("a = Neg(k); y = Mul(x, a)", "y = Mul(x, l)", "Neg a is replaced by the constant 2.5."),
         ("a = Abs(x); y = Sin(a)", "y = Sin(x)", "Abs a is removed, and x is read instead."),
+        ("y = Mul(x, k)", "a = Abs(x); y = Mul(a, k)", "Abs is inserted above Mul y."),
+        ("y = Sin(x)", "a = Sin(x); y = Abs(a)", "Abs is inserted below Sin y."),
     ],
 )
 def test_explanations(before, after, explanation):
     constants = "float k = {2}, float l = {2.5}"
     (step,) = replayed(text(before, constants), text(after, constants)).steps
     assert step.explanation == explanation
+
+
+def explained(head, before, after):
+    (step,) = replayed(*(f"{head} {{ {body} }}" for body in (before, after))).steps
+    return step.explanation
+
+
+def test_an_op_that_is_split_or_joined_has_no_setting_that_changed():
+    head = "g (float[2, 3, 4] x) => (float[2, 4, 3] y)"
+    one = "y = Transpose<perm = [0, 2, 1]>(x)"
+    two = "t = Transpose<perm = [1, 0, 2]>(x) y = Transpose<perm = [1, 2, 0]>(t)"
+    assert explained(head, one, two) == "Transpose y becomes Transpose and Transpose."
+    assert explained(head, two, one) == "Transpose t and Transpose y become Transpose."
+
+
+@pytest.mark.parametrize(
+    ("values", "change"),
+    [
+        ("0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 1.75, 2", "by a factor of 0.25"),
+        ("0, 3, 6, 1, 4, 7, 2, 5, 8", "to its transpose"),
+        ("0, 1, 2, 3, 4, 5, 6, 7, 2", "in 1 of 9 elements, first at [2, 2] from 8.0 to 2.0"),
+    ],
+)
+def test_a_weight_says_how_it_changed(values, change):
+    weights = f"float[3, 3] w = {{0, 1, 2, 3, 4, 5, 6, 7, 8}}, float[3, 3] v = {{{values}}}"
+    head = f"g (float[N, 3] x) => (float[N, 3] y) <{weights}>"
+    said = explained(head, "y = MatMul(x, w)", "y = MatMul(x, v)")
+    assert said == f"In MatMul y, the constant w changes {change}."
 
 
 NOISE = "a = RandomNormalLike(x); b = RandomNormalLike(x); c = Tanh(a); y = Sub(c, b)"
