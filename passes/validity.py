@@ -18,6 +18,7 @@ from .timeline import Timeline
 Kind = tuple[str, str]
 
 _INVALID = "invalid"  # what a witness has in the place of the new value
+_REASON = "the model is invalid"
 
 
 def new_defects(file: ModelFile | None, original: ModelFile | None) -> list[Defect]:
@@ -30,7 +31,12 @@ def _unless_in(original: ModelFile | None, defects: Sequence[Defect]) -> list[De
 
 
 def reason_for(defect: Defect) -> str:
-    return f"the model is invalid ({defect.rule}): {defect.sentence}"
+    return f"{_REASON} ({defect.rule}): {defect.sentence}"
+
+
+def is_invalid(step: Step) -> bool:
+    """Whether it leaves a result that does not load, whatever else is wrong with it."""
+    return is_only_invalid(step) or f"{_REASON} (" in step.judgement.reason
 
 
 def is_only_invalid(step: Step) -> bool:

@@ -33,7 +33,10 @@ def write_reproducer(timeline: Timeline, step: Step, folder: Path) -> str:
     if step.invalid_file:  # cutting it out and writing it would mend it
         save(timeline.original, folder / "before.onnx")
         step.invalid_file.store(folder / "after.onnx")
-        inputs, outcome = step.judgement.witness.inputs, "leaves an invalid model, which is whole"
+        inputs, outcome = (
+            step.judgement.witness.inputs,
+            "leaves an invalid model, so both models are whole",
+        )
     else:
         case = shrink(cut_out(timeline, step, step.judgement.witness))
         before, after = case.graphs()

@@ -7,13 +7,12 @@ from itertools import chain
 from typing import Any
 
 from ...passes import Sampling, Step, Timeline, Verdict, Witness
-from ...passes.validity import is_only_invalid
 from ...passes.write import WRITE
 from ..draw.tally import ground_of, proofs_text, tally_text
 from ..draw.text import Line, Span, count, fit, length, paragraph, stack, table, wrap
 from ..notes import idle_notes, idle_passes, limiting_notes, notes_of
 from ..plan import Plan
-from ..trace.findings import repeats_in
+from ..trace.findings import harm_of, repeats_in
 
 _LISTED = 5  # findings beyond the first get a line each, up to this many
 _BESIDE_PROOFS = 50  # columns that a pass, a rule and its verdicts usually take
@@ -90,9 +89,9 @@ def draw_summary(
         Span(plan.path.name, "strong"),
         Span(f"  {nodes} in {count(len(timeline.steps), 'step')}, {seconds:.1f} s", "muted"),
     ]
-    idle = paragraph("\n".join(idle_notes(plan, timeline)), width, "unchecked")
+    idle = _notes(idle_notes(plan, timeline), width)
     steps, top = timeline.steps, stack(idle, wrap(title, width))
-    notes = paragraph("\n".join(limiting_notes(timeline)), width, "unchecked")
+    notes = _notes(limiting_notes(timeline), width)
     proofs = paragraph(tally_text(_grounds(steps), width) if timeline.checker else "", width)
     ending = stack(notes, proofs + wrap(_conclusion(timeline), width))
     room = height - len(top) - len(ending) - 2
@@ -114,9 +113,13 @@ def draw_interrupted(timeline: Timeline, width: int) -> list[Line]:
     return stack(
         _by_rule(timeline.steps, width),
         _listed(timeline, serious + unchecked, width),
-        paragraph("\n".join(limiting_notes(timeline)), width, "unchecked"),
+        _notes(limiting_notes(timeline), width),
         wrap([Span(verdict, f"{verdict} strong"), Span(text)], width),
     )
+
+
+def _notes(notes: Sequence[str], width: int) -> list[Line]:
+    return [line for note in notes for line in wrap([Span(note, "unchecked")], width)]
 
 
 def _by_rule(steps: Sequence[Step], width: int) -> list[Line]:
@@ -172,7 +175,10 @@ def _listed(timeline: Timeline, steps: Sequence[Step], width: int) -> list[Line]
             step.judgement.witness,
         )
         edge = "only seen with an empty tensor" if witness and witness.edge else ""
-        told = "; ".join(filter(None, [step.judgement.reason, edge, repeats.get(step.index)]))
+        # `replace` says less than a rule's name does, and a wrong value less than what changed.
+        unnamed = step.origin.reconstructed and witness and witness.position is not None
+        cause = step.explanation.removesuffix(".") if unnamed else step.judgement.reason
+        told = "; ".join(filter(None, [cause, edge, repeats.get(step.index)]))
         listed += wrap([start, Span(f"  {step.origin.rule}: {told}")], width, 2)
     if len(steps) > _LISTED:
         listed += paragraph(f"and {len(steps) - _LISTED:,} more; --json lists all", width, "muted")
@@ -192,8 +198,9 @@ def _findings(timeline: Timeline, width: int, height: int) -> list[Line]:
 
 
 def _accusation(step: Step) -> str:
-    harm = "leaves an invalid model" if is_only_invalid(step) else "changes the outputs"
-    return f"step {step.index} ({step.origin.rule}) {harm}"
+    witness = step.judgement.witness
+    edge = " with an empty tensor" * bool(witness and witness.edge)
+    return f"step {step.index} ({step.origin.rule}) {harm_of(step)}{edge}"
 
 
 def _conclusion(timeline: Timeline) -> Line:
@@ -203,7 +210,8 @@ def _conclusion(timeline: Timeline) -> Line:
         others = count(
             broken - 1, "later step" if leading is timeline.first_broken else "other step"
         )
-        text = _accusation(leading) + f", and {others} too" * (broken > 1)
+        verb = "is" if broken == 2 else "are"
+        text = _accusation(leading) + f"; {others} {verb} broken too" * (broken > 1)
     elif failed := sum(bool(step.failure) for step in steps):
         text = f"{count(failed, 'step')} failed"
     elif not timeline.sampling:

@@ -42,9 +42,10 @@ def header(session: Session, width: int) -> Line:
         working = run.steps[-1].pass_name if run.steps else run.state
         share = run.steps[-1].progress if run.steps else ""
         state = [Span(f"{shorten(f'⋯ {working}', 18)} {share}".rstrip(), "rewired")]
-    if verdict := next((each for each in FAULTS if run.grounds[each]), None):
+    if first := run.first_finding:
+        verdict = run.faults[first]
         text = f"{VERDICT_SIGNS[verdict]} {run.grounds[verdict]} {verdict}"
-        found = Span(text, verdict, ("step", run.numbers_of(verdict)[0]))
+        found = Span(text, verdict, ("step", first))
         state = [found] if run.state == "finished" else [found, Span("  "), *state]
     if run.state == "finished" and (proofs := proofs_text(run.grounds, width // 3 - 1)):
         state = [Span(f"{proofs}  ", "muted"), *state] if len(proofs) < width // 3 else state

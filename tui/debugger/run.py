@@ -48,6 +48,15 @@ class Run:
     def numbers_of(self, verdict: str) -> list[int]:
         return sorted(number for number, own in self.faults.items() if own == verdict)
 
+    @property
+    def first_finding(self) -> int | None:
+        """The step that `patchstep run` leads with, of those so far."""
+
+        def rank(number: int) -> tuple[int, bool, int]:
+            return FAULTS.index(self.faults[number]), self.steps[number - 1].finding.edge, number
+
+        return min(self.faults, key=rank, default=None)
+
     def take(self, message: Message) -> None:
         match message:
             case Opened():
@@ -89,10 +98,11 @@ class Run:
 
     def findings_so_far(self) -> str:
         taken = f"after {count(len(self.steps), 'step')}"
-        if not (broken := self.numbers_of("broken")):
+        first = self.first_finding
+        if first is None or self.faults[first] != "broken":
             return f"{taken}, of which none is broken"
-        first = broken[0]
-        return f"{taken}; step {first} ({self.steps[first - 1].rule}) changes the outputs"
+        step = self.steps[first - 1]
+        return f"{taken}; step {first} ({step.rule}) {step.finding.harm}"
 
     def reply(self, question: Question) -> Reply:
         """The answer if it is here, or else why it is not."""

@@ -115,17 +115,16 @@ class Session:
         if groups:
             self.go(groups[0].last if direction > 0 else groups[0].first - 1)
 
-    def to_broken(self, which: int) -> None:
-        if broken := self.run.numbers_of("broken"):
-            self.go(broken[which])
-            return
-        so_far = "" if self.run.state == "finished" else " so far"
-        self.notice = f"No step is broken{so_far}."
-        if doubtful := self.run.numbers_of("doubtful"):
-            self.go(doubtful[which])
-            self.notice += " But this one is doubtful."
-        elif failed := [n for n, step in enumerate(self.run.steps, 1) if step.finding.traceback]:
-            self.go(failed[which])
+    def to_fault(self, last: bool = False) -> None:
+        run = self.run
+        if not run.grounds["broken"]:
+            self.notice = f"No step is broken{'' if run.state == 'finished' else ' so far'}."
+        if first := run.first_finding:
+            self.go(run.numbers_of(run.faults[first])[-1] if last else first)
+            if run.faults[first] == "doubtful":
+                self.notice += " But this one is doubtful."
+        elif failed := [n for n, step in enumerate(run.steps, 1) if step.finding.traceback]:
+            self.go(failed[-1 if last else 0])
             self.notice += " But at this one a rule failed."
 
     def play(self, direction: int) -> None:

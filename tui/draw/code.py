@@ -11,7 +11,7 @@ from tokenize import TokenError
 
 from ..trace.history import Snapshot
 from ..trace.records import NodeChanges
-from .labels import caption, folded, mark_of
+from .labels import Mark, caption, folded, mark_of
 from .text import Line, Span, heading, plain, shorten_name, wrap
 
 MOST_DIFF_NODES = 200
@@ -20,9 +20,9 @@ _TOKEN = re.compile(r'''(""".*?"""|"[^"\n]*"|'[^'\n]*'|#[^\n]*|@?\w+)''', re.DOT
 
 def draw_diff(before: Snapshot, after: Snapshot, change: NodeChanges, width: int) -> list[Line]:
     ids = sorted(list(change)[:MOST_DIFF_NODES], key=lambda id: (after[id].rank, id))
-    marks = {id: mark_of(before, after, id) for id in ids}
+    marks: dict[int, Mark | None] = {id: mark_of(before, after, id) for id in ids}
     if any(marks[id] in ("added", "removed") and after[id].kind != "const" for id in ids):
-        ids = [id for id in ids if marks[id] != "removed" or after[id].kind != "const"]
+        ids = [id for id in ids if not _goes_without_saying(after, id, marks[id])]
     room = max(width // 3, 28)  # for a name
     lines = [_statement("−", before, id, room) for id in ids if marks[id] == "removed"]
     lines += [_statement("+", after, id, room) for id in ids if marks[id] == "added"]
@@ -33,6 +33,16 @@ def draw_diff(before: Snapshot, after: Snapshot, change: NodeChanges, width: int
     if len(change) > MOST_DIFF_NODES:
         lines.append([Span(f"… {len(change) - MOST_DIFF_NODES:,} more nodes", "muted")])
     return [part for line in lines for part in wrap(line, width, 6)]
+
+
+def _goes_without_saying(graph: Snapshot, id: int, mark: Mark | None) -> bool:
+    """A constant that only leaves with its reader, or whose value is written where it is read."""
+    if graph[id].kind != "const":
+        return False
+    if mark != "added":
+        return mark == "removed"
+    readers = [node.kind != "output" for node in graph.consumers(id)]
+    return bool(readers) and all(readers) and folded(graph, (id, 0)) == graph.wire((id, 0)).value
 
 
 def _statement(sign: str, graph: Snapshot, id: int, room: int) -> Line:

@@ -28,10 +28,10 @@ def draw_verdict(finding: FindingRecord, width: int) -> list[Line]:
 
 def draw_witness(finding: FindingRecord, width: int) -> list[Line]:
     blocks: list[list[Line]] = []
-    if rows := [  # a value's further lines stand under its first
-        ("" if place else key, line)
-        for key, text in finding.witness
-        for place, line in enumerate(text.splitlines())
+    keys = ["", *(key for key, _ in finding.witness)]
+    if rows := [  # a key that repeats is written once
+        ("" if key == above else key, text)
+        for above, (key, text) in zip(keys, finding.witness, strict=False)
     ]:
         blocks.append([heading("Witness", width, "broken"), *fields(rows, width)])
     if finding.traceback:
@@ -46,7 +46,8 @@ def _draw_finding(finding: FindingRecord, width: int) -> list[Line]:
     if not witness or ("before" in witness and change not in finding.basis):
         return stack(verdict, draw_witness(finding, width))
     told = wrap([Span("witness: ", "muted"), Span(witness.get("input", ""))], width - 2, 2)
-    told += indent(paragraph(witness.get("with", ""), width - 4), 2)
+    values = "\n".join(text for key, text in finding.witness if key == "with")
+    told += indent(paragraph(values, width - 4), 2)
     told += paragraph(witness.get("note", ""), width - 2)
     return verdict + indent(told + paragraph(finding.repeats, width - 2, finding.verdict), 2)
 

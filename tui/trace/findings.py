@@ -3,11 +3,20 @@
 from collections.abc import Mapping, Sequence
 
 from ...passes import Step, Timeline, Witness
-from ...passes.validity import is_only_invalid
+from ...passes.validity import is_invalid, is_only_invalid
 from ...passes.wording import listed
-from ..draw.text import count
-from .records import STRENGTHS, Fields, FindingRecord
+from ..draw.text import count, printable
+from .records import (
+    INVALID,
+    NEW_INTERFACE,
+    REJECTS,
+    STRENGTHS,
+    WRONG_OUTPUTS,
+    Fields,
+    FindingRecord,
+)
 
+_ERROR = "an error"  # in the place of the new value, if the new side fails; the reason says how
 _MOST_VALUES = 4  # a decoder may have dozens of inputs; the JSON and witness.npz have all
 
 
@@ -24,11 +33,27 @@ def finding_of(step: Step, repeats: str = "") -> FindingRecord:
         parts.append(sizes_text(judgement.sizes))
     if step.failure and not step.deltas and not parts[0]:
         parts[0] = "the step failed, and changed nothing"
+    harm, edge = harm_of(step), bool(judgement.witness and judgement.witness.edge)
     witness = _witness(judgement.witness) if judgement.witness else ()
     if witness and is_only_invalid(step):
         witness = (("input", "any, since the result does not load"),)
     basis = " · ".join(filter(None, parts))
-    return FindingRecord(str(step.verdict), basis, witness, step.failure, proof, repeats)
+    return FindingRecord(
+        str(step.verdict), basis, witness, step.failure, proof, repeats, harm, edge
+    )
+
+
+def harm_of(step: Step) -> str:
+    """What the step does wrong, if it is broken."""
+    witness = step.judgement.witness
+    if is_invalid(step):
+        return INVALID
+    if witness is None or witness.position is not None:
+        return WRONG_OUTPUTS
+    if witness.after.startswith(_ERROR):
+        return REJECTS
+    declares = any(delta.inputs or delta.outputs for delta in step.deltas)
+    return NEW_INTERFACE if declares else WRONG_OUTPUTS
 
 
 def repeats_in(timeline: Timeline) -> dict[int, str]:
@@ -51,7 +76,7 @@ def _circumstances(witness: Witness) -> str:
 
 
 def sizes_text(samples: Sequence[Mapping[str, int]]) -> str:
-    """Such as `batch = 1, 2; height, width = 0…300`."""
+    """Such as `batch = 1, 2; height, width = 0…300`, or `height = width = 8`."""
     lengths: dict[str, set[int]] = {}
     for sizes in samples:
         for name, size in sizes.items():
@@ -59,7 +84,9 @@ def sizes_text(samples: Sequence[Mapping[str, int]]) -> str:
     names: dict[str, list[str]] = {}
     for name, sizes in lengths.items():
         names.setdefault(_span(sorted(sizes)), []).append(name)
-    return "; ".join(f"{', '.join(each)} = {span}" for span, each in names.items())
+    return "; ".join(
+        f"{(' = ' if span.isdigit() else ', ').join(each)} = {span}" for span, each in names.items()
+    )
 
 
 def _span(sizes: list[int]) -> str:
@@ -68,13 +95,16 @@ def _span(sizes: list[int]) -> str:
 
 def _witness(witness: Witness) -> Fields:
     position = f"[{', '.join(map(str, witness.position))}]" if witness.position else ""
-    rows = [
-        ("input", "; ".join(filter(None, (witness.sample, sizes_text([witness.sizes]))))),
-        ("with", "\n".join(witness.values[:_MOST_VALUES])),
+    difference = [
         ("differs at", witness.wire + position),
         ("before", witness.before),
         ("after", witness.after),
+    ]
+    rows = [
+        ("input", "; ".join(filter(None, (witness.sample, sizes_text([witness.sizes]))))),
+        *(("with", value) for value in witness.values[:_MOST_VALUES]),
+        *([] if witness.after == _ERROR else difference),
         ("reaches", ", ".join(witness.outputs)),
         ("note", _circumstances(witness)),
     ]
-    return tuple(row for row in rows if row[1])
+    return tuple((key, printable(text)) for key, text in rows if text)

@@ -52,7 +52,7 @@ class Recorder:
         return StepRecord(
             origin.pass_name,
             origin.rule,
-            step.explanation,
+            " ".join(step.explanation.splitlines()),  # no name in it may start a line
             _subject(step.deltas[0]) if step.deltas else "",
             (origin.file, origin.line) if origin.file else None,
             tuple(changes),

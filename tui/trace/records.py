@@ -9,6 +9,12 @@ _MODULE_DOT = re.compile(r"\.(?!\d)")  # `layer.0` is one scope
 
 STRENGTHS = {"bits": "bit for bit", "reals": "over the reals"}  # of proofs, in words
 
+# What a broken step does, as the end of a sentence.
+WRONG_OUTPUTS = "changes the outputs"
+REJECTS = "makes the model reject an input"
+NEW_INTERFACE = "changes the model's interface"
+INVALID = "leaves an invalid model"
+
 WireId = tuple[int, int]  # a node, and which of its outputs
 Kind = Literal["op", "input", "output", "const", "shape"]  # "shape" computes only on sizes
 Fields = tuple[tuple[str, str], ...]
@@ -145,6 +151,8 @@ class FindingRecord(NamedTuple):
     traceback: str = ""
     proof: str = ""  # bits or reals
     repeats: str = ""  # which other steps have the same fault
+    harm: str = WRONG_OUTPUTS  # if it is broken
+    edge: bool = False  # its witness has an empty tensor
 
 
 class StepRecord(NamedTuple):

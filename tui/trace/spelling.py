@@ -8,6 +8,7 @@ from itertools import count
 from ...graph import Fact
 from ...graph.dtypes import DType
 from ...graph.symbolic import Shape
+from ..draw.text import printable
 
 LONGEST_SYMBOL = 4
 _NO_END = str(2**63 - 1)  # how exporters write the end of an open slice
@@ -27,7 +28,7 @@ class Spelling:
 
     @property
     def legend(self) -> str:
-        return ", ".join(f"{short} = {name}" for name, short in self.short_names.items())
+        return printable(", ".join(f"{short} = {name}" for name, short in self.short_names.items()))
 
     def brief(self, text: object) -> str:
         text = str(text).replace(_NO_END, "i64.max")

@@ -10,6 +10,10 @@ from patchstep import Patch, assert_preserves, compare, optimize, rule
 from patchstep.passes.against import replay
 from patchstep.passes.api import new_timeline
 from patchstep.sample_models import SAMPLES
+from patchstep.tui.draw.step import draw_witness
+from patchstep.tui.draw.text import Drawing
+from patchstep.tui.render import render_step
+from patchstep.tui.trace.findings import finding_of
 from support.cli import patchstep, run_pair
 from support.text import model, proto
 
@@ -71,7 +75,7 @@ def test_one_fault_in_many_layers_is_one_finding(tmp_path):
     assert run_pair(*pair, "--json").json["findings"] == [[1, 2, 4], [3]]
     out = run_pair(*pair).out
     assert "the same in 2 more steps: 2 and 4" in out
-    assert "step 3 broken" in out
+    assert "step 3 broken  change-attribute: In LeakyRelu_5, alpha changes from 0.1 to 0.9" in out
     assert "step 2 broken" not in out
 
 
@@ -99,7 +103,7 @@ def test_a_fault_that_needs_an_empty_tensor_comes_last_and_is_not_reproduced(tmp
     result = run_pair(tmp_path, text, after, "--repro", tmp_path / "bug")
     assert "step 2 is cut down" in result.err
     assert "only seen with an empty tensor" in " ".join(result.out.split())
-    assert "broken: step 2 (replace) changes the outputs, and 1 other step too" in result.out
+    assert "broken: step 2 (replace) changes the outputs; 1 other step is broken too" in result.out
 
 
 def test_the_witness_is_told_in_the_models_terms_and_runs_anywhere(tmp_path):
@@ -126,6 +130,41 @@ def test_an_invalid_result_is_called_so_and_reproduced_without_a_patch(tmp_path)
     assert "witness: any, since the result does not load" in result.out
     assert result.out.rstrip().endswith("leaves an invalid model")
     assert (tmp_path / "bug" / "after.onnx").exists()
+
+
+@pytest.mark.parametrize(
+    ("after", "harm"),
+    [
+        (f"{HEAD} {{ y = Exp(x) }}", "changes the outputs"),
+        (f"{HEAD} <int64 k = {{2}}> {{ y = Mul(x, k) }}", "leaves an invalid model"),
+        (f"{HEAD} {{ y = Cast<to = 7>(x) }}", "leaves an invalid model"),
+        ("g (float[2, 4] x) => (float[2, 4] y) { y = Neg(x) }", "changes the model's interface"),
+        ("g (float[N, 4] x) => (float[N, 4] z) { z = Neg(x) }", "changes the model's interface"),
+        (
+            f"{HEAD} <int64[2] s = {{-1, 0}}> {{ a = Neg(x) "
+            "b = Transpose(a) c = Reshape(b, s) y = Transpose(c) }",
+            "makes the model reject an input with an empty tensor",
+        ),
+    ],
+)
+def test_the_last_line_says_what_kind_of_harm_is_done(tmp_path, after, harm):
+    assert run_pair(tmp_path, f"{HEAD} {{ y = Neg(x) }}", after).out.rstrip().endswith(harm)
+
+
+def test_no_name_starts_a_line_of_a_finding():
+    head = "g (int64[length] ids) => (int64[length] y)"
+    models = [proto(f"{head} {{ [node] y = {op}(ids) }}") for op in ("Neg", "Abs")]
+    for graph in (each.graph for each in models):
+        graph.node[0].name = "node\nforged"
+        graph.node[0].input[0] = graph.input[0].name = "ids\nforged"
+        graph.node[0].output[0] = graph.output[0].name = "y\nforged"
+        for value in (*graph.input, *graph.output):
+            value.type.tensor_type.shape.dim[0].dim_param = "length\nforged"
+    timeline = compare(*models)
+    finding = finding_of(timeline.steps[0])
+    assert "with" in dict(finding.witness)
+    shown = f"{render_step(timeline, 1, 200)}\n{Drawing(draw_witness(finding, 200))}"
+    assert not re.search(r"^ *forged", shown, re.MULTILINE)
 
 
 def test_a_witness_keeps_to_the_sizes_that_onnxruntime_takes():

@@ -9,7 +9,7 @@ from patchstep.tui.debugger import screen
 from patchstep.tui.debugger.keys import ALL
 from patchstep.tui.plan import Plan
 from patchstep.tui.trace import messages
-from patchstep.tui.trace.records import FindingRecord
+from patchstep.tui.trace.records import REJECTS, FindingRecord
 from support.debugger import debugging, piloted
 from support.scripted import STEPS, ScriptedEngine
 from support.traces import change, node, step
@@ -222,7 +222,7 @@ async def test_help_palette_theme_resize_and_quit():
         await user.pilot.resize_terminal(160, 48)
         assert "step 1/7" in user.screen
         assert "− MatMul" in user.screen
-        await user.press("ctrl+p", *"Firstbroken")
+        await user.press("ctrl+p", *"Firstfinding")
         while "step 6/7" not in await user.press("enter"):
             await user.pilot.pause(0.05)
         await user.press("q")
@@ -251,3 +251,16 @@ async def test_a_doubt_is_the_fault_to_go_to_while_nothing_is_broken():
         assert "step 3/7" in screen
         assert "! 1 doubtful" in screen
         assert "7 steps: 1 proved over the reals, 4 sampled, 1 doubtful, 1 unchecked" in screen
+
+
+@piloted
+async def test_a_fault_that_needs_an_empty_tensor_is_not_the_first_finding():
+    async with story() as user:
+        run = user.app.session.run
+        run.take(messages.Revised(2, FindingRecord("broken", "", harm=REJECTS, edge=True)))
+        assert "step 6/7" in await user.press("f")
+        assert run.findings_so_far().endswith("changes the outputs")
+        run.take(messages.Revised(6, FindingRecord("doubtful", "")))
+        assert "fails on it now" in await user.press("f", "7")
+        assert "step 2/7" in user.screen
+        assert run.findings_so_far().endswith("makes the model reject an input")

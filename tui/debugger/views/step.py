@@ -8,7 +8,14 @@ from ...draw.text import heading, paragraph, stack
 from ...draw.values import draw_comparison
 from ...trace.history import shunts
 from ...trace.messages import RegionOf, ValuesOf
-from ...trace.records import Comparison, RegionPicture
+from ...trace.records import (
+    INVALID,
+    NEW_INTERFACE,
+    REJECTS,
+    WRONG_OUTPUTS,
+    Comparison,
+    RegionPicture,
+)
 from ..session import Session
 from .page import Page, page_of, remark
 
@@ -16,10 +23,15 @@ _MEANINGS = {
     "exact": "The new wires equal the old ones bit for bit, on every sample.",
     "close": "The new wires differ from the old ones by rounding only.",
     "masked": "Inner values differ, and evaluating downstream shows that no output does.",
-    "broken": "An output differs. The witness is an input that shows it; E saves a reproducer.",
     "doubtful": "The two sides differ when run alone, but no input of the model was found that "
     "shows it. --inputs can supply one, and --dim or --range can rule the case out.",
     "unchecked": "The step could not be evaluated, or the samples cannot tell.",
+}
+_HARMS = {
+    WRONG_OUTPUTS: "An output differs. The witness is an input that shows it.",
+    REJECTS: "The model ran on the witness before this step, and fails on it now.",
+    NEW_INTERFACE: "Callers would notice: an input or an output is declared differently.",
+    INVALID: "The result is no valid model.",
 }
 _PROOFS = {
     "bits": "It is proved for every valid input and size: both sides do the same operations on "
@@ -97,9 +109,9 @@ def check_view(session: Session, width: int, height: int, retell: bool = False) 
         return page_of(stack(remark(_NO_STEP, width), ending))
     finding = step.finding
     in_full = [*paragraph(step.explanation, width), *draw_verdict(finding, width)]
-    meaning = "" if finding.traceback else _MEANINGS[finding.verdict]
-    if finding.verdict == "broken" and "before" not in dict(finding.witness):
-        meaning = "The result is no valid model. " + "E saves a reproducer." * bool(finding.witness)
+    meaning = "" if finding.traceback else _MEANINGS.get(finding.verdict)
+    if finding.verdict == "broken":
+        meaning = _HARMS[finding.harm] + " E saves a reproducer." * bool(finding.witness)
     proof = _PROOFS.get(ground_of(finding.verdict, finding.proof), "")
     terms = (text for term, text in _TERMS.items() if term in finding.basis)
     gloss = remark(" ".join(filter(None, [meaning, proof, *terms])), width)
