@@ -189,6 +189,9 @@ class _Cutter:
             if not (wires := self._next_changes([*wider.shunts])):
                 break
             wider = self._draft(wires)
+            if run and run.needs(draft, wider):  # the second model has no such fault
+                self._replace(wires)
+                return True
             mends = not run or run.error(wider.shunts) <= min(1, run.error(draft.shunts)) * _MENDED
             if mends and self.rebuilder.submit(wider, unless_broken=True):
                 return True

@@ -12,7 +12,7 @@ from itertools import islice
 
 import numpy as np
 
-from ...graph import Wire
+from ...graph import EvaluationError, Wire
 from ...graph.evaluator import schedule
 from ..check import Sample, Witness
 from ..check.trace import Trace, ValueCache
@@ -37,6 +37,17 @@ class WitnessRun:
         """0 if each old wire holds what its new wire does."""
         news = (trace or self._trace).attempt([*pairs.values()])
         return max(map(error, self._trace.attempt([*pairs]), news))
+
+    @np.errstate(all="ignore")
+    def needs(self, draft: CutPatch, wider: CutPatch) -> bool:
+        """Whether the old nodes below reject what the draft gives, and the new ones do not."""
+        alone = self._trace.fresh()
+        alone.values.update(
+            zip(draft.shunts, self._trace.attempt([*draft.shunts.values()]), strict=True)
+        )
+        olds, news = alone.attempt([*wider.shunts]), self._trace.attempt([*wider.shunts.values()])
+        failed = [any(isinstance(x, EvaluationError) for x in side) for side in (olds, news)]
+        return failed == [True, False]
 
     def parts(
         self, draft: CutPatch, settled: Container[Wire], alike: Callable[[Wire, Wire], bool]

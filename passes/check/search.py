@@ -96,13 +96,13 @@ def aimed_recipes(
             "the solver's counterexample",
             elements=counterexample.elements,
         )
-    for recipe, taps, *_ in leads:
+    for recipe, taps, *_ in sorted(leads, key=lambda lead: pool.seconds(lead.recipe)):
         inputs = {wire.name: value for wire, value in taps.items() if not wire.node.is_operation}
         sizes = pool.sizer.changed(base.sizes, recipe.sizes)
+        if recipe.about and not (inputs and recipe.elements):
+            yield Recipe(base.distribution, sizes, recipe.about)
         if inputs:
             yield replace(recipe, sizes=sizes, elements={}, inputs=inputs)
-        elif recipe.about:
-            yield Recipe(base.distribution, sizes, recipe.about)
 
 
 def thinner_first(pool: SamplePool, recipes: Iterable[Recipe]) -> Iterator[Recipe]:
@@ -122,11 +122,15 @@ def further_recipes(
     for aimed in aimed_recipes(pool, counterexample, leads):
         if aimed.about and not aimed.inputs:  # the least difference may be hidden, or too small
             doubled = {
-                name: 2 * size for name, size in aimed.sizes.items() if size > base.sizes[name]
+                name: 2 * n for name, n in aimed.sizes.items() if n > max(2, base.sizes[name])
             }
-            yield replace(aimed, sizes=sizer.changed(aimed.sizes, doubled))
+            if doubled:
+                yield replace(aimed, sizes=sizer.changed(aimed.sizes, doubled))
     for recipe in (lead.recipe for lead in leads):
-        yield replace(recipe, sizes=sizer.changed(base.sizes, recipe.sizes), elements={})
+        if recipe.distribution is not distributions.ORDINARY or not recipe.elements:
+            yield replace(recipe, sizes=sizer.changed(base.sizes, recipe.sizes), elements={})
+    if any(map(holds_floats, (tap for lead in leads for tap in lead.taps.values()))):
+        yield from (Recipe(each, base.sizes) for each in _EXTREMES[:3])  # to move inner values
     lengths = one_sided_lengths(rewrite)
     if any(is_integer(tap.dtype) for lead in leads for tap in lead.taps.values()):
         lengths.append(_PAST_FLOAT16 - 1)  # the integers may be positions or counts

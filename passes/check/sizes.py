@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...graph.requirements import Relation, Requirement
@@ -18,6 +18,8 @@ _LONGEST = 70_000
 _SINGLED_OUT = 4  # how many symbols are each given an edge size of their own
 _RELATED = 5  # among how many a sum is looked for, if no op tells of one
 _SHORT = 14  # a longer axis is so because the model needs that, as an image's sides are
+
+Growth = Callable[[int], Sizes]
 
 
 @dataclass(frozen=True)
@@ -76,9 +78,8 @@ class Sizer:
 
         In a decoder with a cache they include an empty past, one new token, and a long past.
         """
-        singled = [x.name for x in self.symbols if x.name not in self.domain.pinned][:_SINGLED_OUT]
         seen = [base]
-        for what, sizes, changes in self._edges(base, lengths, singled):
+        for what, sizes, changes in self._edges(base, lengths, self._singled):
             stretched = self._bounded(sizes, changes)
             found = [self.changed(sizes, changes), *[stretched] * self.domain.allows(stretched)]
             for plan in (plan for plan in found if plan not in seen):
@@ -105,6 +106,15 @@ class Sizer:
             if 1 < size < _LONGEST and (plan := self.changed(thin, {name: size})) not in seen:
                 seen.append(plan)
                 yield f"a size just past the constant {length}", plan
+
+    def growing(self, base: Sizes) -> Iterator[tuple[str, Growth]]:
+        """For each free symbol, the sizes at which it has a given length and the rest are small."""
+        for name in self._singled:
+            yield name, lambda size, name=name: self.changed(_thin(base), {name: size})
+
+    @property
+    def _singled(self) -> list[str]:
+        return [x.name for x in self.symbols if x.name not in self.domain.pinned][:_SINGLED_OUT]
 
     def _edges(
         self, base: Sizes, lengths: Sequence[int], singled: Sequence[str]

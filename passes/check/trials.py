@@ -7,9 +7,10 @@ it stands, so a trial cannot mark a step broken. It tells which samples of the m
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -30,15 +31,17 @@ from .findings import Difference
 from .samples import Recipe, Sampler, alternating
 from .sampling import Sample
 from .sides import Sides
-from .sizes import Sizer
+from .sizes import Growth, Sizer
 from .trace import Trace
 
 # In estimated seconds.
 _BUDGET = 0.004  # for the trials of one pattern
 _CEILING = 0.05  # for each of the few that a pattern gets whatever the budget
 _AIMED = 1.0  # for those at sizes that the solver or one side's own constants point to
+_FAR = 0.03  # for each of those that only make a size long
 _OWED = 5
 _LEADS = 3
+_LENGTHS = (2, 140, 600, 1100, 4200, 17_000, 70_000)
 _LONG_AXIS = 16
 
 
@@ -84,33 +87,69 @@ class Trials:
         usages = {w: self.domain.usage(rewrite.originals[w]) or Usage.of(w, readers) for w in free}
         seed = self.domain.sampling.seed + 1
         sampler = Sampler(usages, GraphConstants.of(rewrite.nodes), seed, shorter)
-        for serial, recipe in enumerate(islice(self._affordable(sampler, shorter), most)):
-            try:
-                taps = sampler.draw(recipe, serial)
-                trace = Trace(Sample({}, recipe.sizes, sampler.seed(serial), ""))
-                values = {wire: _stated(wire, recipe.sizes) for wire in rewrite.taps} | taps
-                sides = Sides(rewrite, values, trace, self.lowered, within_regions=True)
-                difference = None if sides.refusal else sides.difference()
-            except (EvaluationError, ZeroDivisionError):
-                if serial == 0 and shorter:
-                    break
-                continue
-            if difference or sides.refusal:
-                fed = {rewrite.originals[wire]: value for wire, value in taps.items()}
-                outcome.leads.append(Lead(recipe, fed, _told(difference, sides), not difference))
-                if serial == 0 or shorter or len(outcome.leads) == _LEADS:
-                    break
-            elif not sides.silence:
+        estimate = Estimate(rewrite.nodes, shorter)
+
+        def seconds(sizes: Sizes) -> float:
+            return estimate.seconds(sizes) + sampler.seconds(sizes)
+
+        for serial, recipe in enumerate(islice(self._affordable(sampler, seconds), most)):
+            found = self._trial(sampler, recipe, serial)
+            if isinstance(found, Lead):
+                outcome.leads.append(found)
+            elif found and not found.silence:
                 outcome.passed.append(recipe.sizes)
-                outcome.exact &= not sides.changes
+                outcome.exact &= not found.changes
+            if shorter and (outcome.leads or not (found or serial)):
+                return outcome
+            if outcome.leads and (serial == 0 or len(outcome.leads) == _LEADS):
+                break
+        if _is_sized(rewrite) and not (most or outcome.leads or self.sizes_proved or self.lowered):
+            outcome.leads += self._far_leads(sampler, seconds)
         return outcome
 
-    def _affordable(self, sampler: Sampler, shorter: Mapping[int, int]) -> Iterator[Recipe]:
-        estimate, room = Estimate(self.rewrite.nodes, shorter), _BUDGET
-        aimed_room = _AIMED
+    def _trial(self, sampler: Sampler, recipe: Recipe, serial: int) -> Lead | Sides | None:
+        """None if the old side does not run."""
+        rewrite = self.rewrite
+        try:
+            taps = sampler.draw(recipe, serial)
+            trace = Trace(Sample({}, recipe.sizes, sampler.seed(serial), ""))
+            values = {wire: _stated(wire, recipe.sizes) for wire in rewrite.taps} | taps
+            sides = Sides(rewrite, values, trace, self.lowered, within_regions=True)
+            difference = None if sides.refusal else sides.difference()
+        except (EvaluationError, ZeroDivisionError):
+            return None
+        if not (difference or sides.refusal):
+            return sides
+        fed = {rewrite.originals[wire]: value for wire, value in taps.items()}
+        return Lead(recipe, fed, _told(difference, sides), not difference)
+
+    def _far_leads(self, sampler: Sampler, seconds: Callable[[Sizes], float]) -> Iterator[Lead]:
+        """A fault that starts at some length mostly lasts, however that length is computed.
+
+        So each size in turn grows for as long as a trial can afford, and bisection finds the start.
+        """
+        sizer = Sizer(symbols_of(dims_of(self.rewrite)), self.domain)
+        for name, plan in sizer.growing(self.base):
+
+            def trial(size: int, name: str = name, plan: Growth = plan) -> Lead | Sides | None:
+                recipe = Recipe(distributions.ORDINARY, plan(size), f"{name} = {size}")
+                return self._trial(sampler, recipe, 0)
+
+            for near, far in pairwise(_LENGTHS):
+                found = trial(far) if seconds(plan(far)) <= _FAR else None
+                if isinstance(found, Lead):
+                    start = bisect_left(
+                        range(far), True, near, key=lambda n: isinstance(trial(n), Lead)
+                    )
+                    yield least if isinstance(least := trial(start), Lead) else found
+                if not isinstance(found, Sides):
+                    break
+
+    def _affordable(self, sampler: Sampler, cost: Callable[[Sizes], float]) -> Iterator[Recipe]:
+        room, aimed_room = _BUDGET, _AIMED
         owed = 1 if _all(self.rewrite, Trait.POLYNOMIAL) and not _is_sized(self.rewrite) else _OWED
         for recipe, aimed in self._recipes(sampler):
-            seconds = estimate.seconds(recipe.sizes) + sampler.seconds(recipe.sizes)
+            seconds = cost(recipe.sizes)
             if aimed and seconds <= aimed_room:
                 aimed_room -= seconds
                 yield recipe

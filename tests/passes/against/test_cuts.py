@@ -447,3 +447,14 @@ def test_a_size_that_takes_the_name_of_a_later_one_is_explained():
     timeline = Timeline(load(named(before)), None)
     replay(timeline, load(named(before.replace("[N]", "[M]"))))
     assert timeline.steps[0].explanation == "The input u now shares a size with another input."
+
+
+def test_two_cuts_that_need_each_other_are_one_fault():
+    """Either Slice alone would make the MatMul fail, which the second model never does."""
+    head = """g (float[T,T] x, float[T,3] v) => (float[T,3] y)
+        <int64[1] zero = {0}, int64[1] one = {1}, int64[1] end = {48}>"""
+    cut = "q = Slice(p, zero, end, one) w = Slice(u, zero, end, zero) y = MatMul(q, w)"
+    above = "p = Softmax(x) u = Tanh(v)"
+    timeline = replayed(f"{head} {{ {above} y = MatMul(p, u) }}", f"{head} {{ {above} {cut} }}")
+    assert ["y" in names for names in blamed(timeline)] == [True]
+    assert not any("rejects" in step.judgement.reason for step in timeline.steps)

@@ -79,3 +79,11 @@ def test_a_length_is_reached_on_an_axis_that_is_a_fraction_of_a_size():
     )
     assert judgement.verdict == "broken"
     assert judgement.witness.sizes["W"] >= 8 * 401
+
+
+def test_a_length_that_only_floats_tell_of_is_found_by_bisection():
+    head = "(float[N] x) => (float[] y) <float limit = {768}, float one = {1}>"
+    new = "ratio = Div(length, limit) stretch = Max(ratio, one) y = Div(x, stretch)"
+    judgement = judge(head, "y = Identity(x)", new, "n = Size(x) length = Cast<to = 1>(n)")
+    assert judgement.verdict == "broken"
+    assert judgement.witness.sizes["N"] > 768
