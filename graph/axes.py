@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from .symbolic import Dim, Shape, product
@@ -31,13 +31,6 @@ class AxesMapping:
             for position, other in enumerate(labels)
             if label is not None and other == label
         ]
-
-    @staticmethod
-    def along(rank: int, *, without: Iterable[int] = (), inputs: int = 1) -> AxesMapping:
-        """Every axis is linked to itself, except those that the op works across."""
-        crossed = set(without)
-        labels = tuple(None if axis in crossed else axis for axis in range(rank))
-        return AxesMapping((labels,) * inputs, labels)
 
     @staticmethod
     def regrouping(shape: Shape, to: Shape) -> AxesMapping:

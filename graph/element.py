@@ -118,10 +118,10 @@ def in_ranges(position: Dim, cases: Sequence[tuple[Dim, Element]]) -> Element:
     return Choice((position - high[0][0],), in_ranges(position, high), in_ranges(position, low))
 
 
-def fold_along(kind: str, slot: int, shape: Shape, over: Sequence[int]) -> Fold:
-    """Over these axes of an input whose other axes are the output's."""
+def fold_along(kind: str, shape: Shape, over: Sequence[int]) -> Fold:
+    """Over these axes of the first input, whose other axes are the output's."""
     at = tuple(bound(axis) if axis in over else coordinate(axis) for axis in range(len(shape)))
-    return Fold(kind, tuple((bound(axis), shape[axis]) for axis in over), Read(slot, at))
+    return Fold(kind, tuple((bound(axis), shape[axis]) for axis in over), Read(0, at))
 
 
 def opaque(name: Hashable, mapping: AxesMapping, inputs: Sequence[Fact], output: Fact) -> Element:

@@ -8,7 +8,7 @@ if not, they get new ones. Constants go by content. Inputs and impure nodes neve
     a = Exp(x)     1   (Exp, 0) is new
     b = Exp(x)     1   (Exp, 0) again, so a is the leader of b
     c = Add(a, x)  2   (Add, 1, 0) is new
-    d = Add(x, b)  3   (Add, 0, 1) is new; with `commute`, both are (Add, 0, 1) and d is 2
+    d = Add(x, b)  3   (Add, 0, 1) is new: the order of operands counts
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -17,7 +17,6 @@ from .evaluator import schedule
 from .node import Node, Wire
 from .op import Op, content_key
 from .ops import Source
-from .traits import Trait
 
 Expression = tuple[Hashable, tuple[int, ...]]
 
@@ -34,17 +33,13 @@ class Numbering:
     """
 
     def __init__(
-        self,
-        given: Iterable[Wire] = (),
-        *,
-        commute: bool = False,
-        operation: Callable[[Node[Op]], Hashable] = operation_of,
+        self, given: Iterable[Wire] = (), operation: Callable[[Node[Op]], Hashable] = operation_of
     ) -> None:
         self.leaders = list(given)  # for each number, the first wire that got it
         self.expressions: list[Expression] = []  # of the nodes that got new numbers, in order
         self._numbers = {wire: number for number, wire in enumerate(self.leaders)}
         self._nodes: dict[Expression, list[Node[Op]]] = {}
-        self._commute, self._operation = commute, operation
+        self._operation = operation
 
     def __getitem__(self, wire: Wire) -> int:
         if wire not in self._numbers:
@@ -64,10 +59,7 @@ class Numbering:
         return self._nodes.get(self._expression(node, inputs), ())
 
     def _expression(self, node: Node[Op], inputs: Sequence[Wire]) -> Expression:
-        numbers = [self[wire] for wire in inputs]
-        if self._commute and len(numbers) == 2 and Trait.COMMUTES in node.traits:
-            numbers.sort()
-        return self._operation(node), tuple(numbers)
+        return self._operation(node), tuple(self[wire] for wire in inputs)
 
     def _add(self, node: Node[Op]) -> None:
         expression = self._expression(node, node.inputs)

@@ -56,11 +56,7 @@ class Reduce(Op):
         return inputs[0].prod(self.over, keepdims=True) if self.kind == "prod" else None
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
-        return fold_along(self.kind, 0, inputs[0].shape, self.over)
-
-    @property
-    def label(self) -> str:
-        return "Reduce"
+        return fold_along(self.kind, inputs[0].shape, self.over)
 
     def describe(self) -> str:
         return f"{self.kind} over {show_setting(self.over)}"
@@ -89,7 +85,7 @@ class ArgExtreme(Op):
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         search = Scalar(("arg", self.kind, self.last), self._find, Trait.JUMPS)
-        return Apply(search, (fold_along("tuple", 0, inputs[0].shape, (self.axis,)),))
+        return Apply(search, (fold_along("tuple", inputs[0].shape, (self.axis,)),))
 
     @property
     def label(self) -> str:
@@ -118,7 +114,7 @@ class Cumulative(Op):
         return [np.moveaxis(totals[..., order], -1, self.axis).astype(x.dtype, copy=False)]
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
-        whole = fold_along(self.kind, 0, output.shape, (self.axis,))
+        whole = fold_along(self.kind, output.shape, (self.axis,))
         behind = (coordinate(self.axis) - bound(self.axis)) * (-1 if self.reverse else 1)
         return replace(whole, term=Choice((behind - int(self.exclusive),), whole.term))
 
@@ -151,7 +147,7 @@ class Softmax(Op):
         return [result.astype(inputs[0].dtype, copy=False)]
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
-        total = fold_along("logsumexp", 0, output.shape, self.over)
+        total = fold_along("logsumexp", output.shape, self.over)
         return Apply(
             LOG_SOFTMAX if self.log else SOFTMAX, (Read(0, coordinates(output.rank)), total)
         )

@@ -4,7 +4,7 @@ import math
 from functools import cache
 
 from .expr import Dim, Expr, symbol_for
-from .terms import FloorDiv, IfEqual, Max, Min, Term, cas, replaced
+from .terms import FloorDiv, IfEqual, Max, Min, Term, cas
 
 _CASE_SPLITS = 4
 
@@ -88,7 +88,7 @@ def _nonnegative(term: Term, splits: int) -> bool:
             # -Min(a, b) and +Max(a, b) are at least each of their cases, so one case is enough.
             lenient = atom.func is (Max if coefficient > 0 else Min)
             cases = (
-                _nonnegative(replaced(term - part + coefficient * case, {}), splits - 1)
+                _nonnegative(cas.expand_mul(term - part + coefficient * case), splits - 1)
                 for case in (atom.args[2:] if atom.func is IfEqual else atom.args)
             )
             if any(cases) if lenient else all(cases):
@@ -97,6 +97,6 @@ def _nonnegative(term: Term, splits: int) -> bool:
             top, bottom = atom.args
             worst = top - bottom + 1 if coefficient > 0 else top
             scaled = bottom * (term - part) + coefficient * worst + bottom - 1
-            if _nonnegative(replaced(scaled, {}), splits - 1):
+            if _nonnegative(cas.expand_mul(scaled), splits - 1):
                 return True
     return False

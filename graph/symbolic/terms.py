@@ -4,7 +4,7 @@ sympy's own Min, Max and floor reason about their arguments each time that they 
 costs milliseconds. These inert functions leave the reasoning to `proofs`, which is cached.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import sympy
@@ -43,8 +43,3 @@ def show(term: Term, spell: Callable[[Term], str], for_sympy: bool = True) -> st
     """The term as sympy or a person reads it, with each symbol written by `spell`."""
     piecewise = "Piecewise(({2}, Eq({0}, {1})), ({3}, True))"
     return _Printer(spell, piecewise if for_sympy else "({2} if {0}=={1} else {3})").doprint(term)
-
-
-def replaced(term: Term, replacements: Mapping[Term, Term]) -> Term:
-    """All replacements at once, multiplied out but not otherwise simplified."""
-    return cas.expand_mul(term.xreplace(replacements))

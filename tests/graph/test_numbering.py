@@ -10,9 +10,9 @@ TEXT = """g (float[2] x, float[2] w) => (float[2] a) <float k = {0.0}, float m =
     r = RandomNormalLike(x)  s = RandomNormalLike(x) }"""
 
 
-def equal(left, right, given=(), **options):
+def equal(left, right, given=()):
     graph = model(TEXT)
-    numbering = Numbering(map(graph.wire, given), **options)
+    numbering = Numbering(map(graph.wire, given))
     return numbering[graph.wire(left)] == numbering[graph.wire(right)]
 
 
@@ -21,13 +21,9 @@ def test_equal_ops_on_equal_inputs_and_equal_literals_share_a_number(pair):
     assert equal(*pair)
 
 
-@pytest.mark.parametrize("pair", ["xw", "ae", "km", "rs", "fh"])
+@pytest.mark.parametrize("pair", ["xw", "ae", "km", "rs", "fh", "cd"])
 def test_other_wires_do_not(pair):
-    assert not equal(*pair, commute=True)
-
-
-def test_operands_commute_only_if_asked():
-    assert equal("c", "d", commute=True) and not equal("c", "d")
+    assert not equal(*pair)
 
 
 def test_a_given_wire_is_a_value_of_its_own():

@@ -38,9 +38,9 @@ def expansion(
     return registers(EXPANSIONS, keys, lambda f: Expansion(f, rules, reads, traits or Traits()))
 
 
-def declare(*op_types: str, traits: Declared, domain: str = "") -> None:
+def declare(*op_types: str, traits: Declared) -> None:
     """For an op that runs on ONNX's reference, or that ONNX's function for it expands."""
-    TRAITS.update(((domain, op_type), traits) for op_type in op_types)
+    TRAITS.update((("", op_type), traits) for op_type in op_types)
 
 
 def kernel(

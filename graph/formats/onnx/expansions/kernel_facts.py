@@ -11,9 +11,10 @@ def like_input(op: OnnxOp, x: Fact, *others: Fact | None) -> Fact:
 
 def along_first(output: Fact, crossed: list[int], *others: Fact | None) -> AxesMapping:
     """The first input runs along the output, except on the crossed axes. Others are read whole."""
-    first = AxesMapping.along(output.rank, without=[positive_axis(k, output.rank) for k in crossed])
+    unlinked = {positive_axis(axis, output.rank) for axis in crossed}
+    labels = tuple(None if axis in unlinked else axis for axis in range(output.rank))
     rest = ((None,) * fact.rank for fact in others if fact is not None)
-    return AxesMapping((*first.inputs, *rest), first.output)
+    return AxesMapping((labels, *rest), labels)
 
 
 def pointwise(op: OnnxOp, output: Fact, x: Fact, *others: Fact | None) -> AxesMapping:
