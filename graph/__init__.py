@@ -6,7 +6,7 @@ from .commit import apply
 from .delta import Delta
 from .errors import EvaluationError, FactError, InputError, PatchError, Undetermined
 from .evaluator import evaluate
-from .expansion import Expansion, FileOp
+from .expansion import FileOp
 from .facts import Fact
 from .formats import load
 from .graph import Graph
@@ -21,7 +21,6 @@ __all__ = [
     "Context",
     "Delta",
     "EvaluationError",
-    "Expansion",
     "Fact",
     "FactError",
     "FileOp",

@@ -55,7 +55,7 @@ FORMATS = [
     Format(
         "NNEF",
         (".nnef", ".nnef.gz", ".tar", ".tar.gz", ".tgz"),
-        reader="nnef:read_nnef",
+        reader="nnef.read:read_nnef",
         companions="nnef.container:member_files",
         graph_file="graph.nnef",
     ),

@@ -28,17 +28,7 @@ from .expr import (
     value_of,
 )
 from .notation import screen_text, sympy_text
-from .predicate import (
-    ALWAYS,
-    NEVER,
-    Predicate,
-    any_of,
-    at_most,
-    below,
-    between,
-    equal,
-    has_coordinates,
-)
+from .predicate import ALWAYS, NEVER, Predicate, any_of, at_most, below, between, equal
 from .projection import exists, span
 from .proofs import bounds, provably_differ, provably_le, provably_lt
 from .simplify import LONGEST, bounds_within, for_usual_sizes, typical_value, within
@@ -70,7 +60,6 @@ __all__ = [
     "equal",
     "exists",
     "for_usual_sizes",
-    "has_coordinates",
     "if_equal",
     "integers_in",
     "is_runtime",

@@ -3,6 +3,6 @@
 from .fold_masks import FOLD_MASKS
 from .narrow import NARROW_TO_ROI
 from .propagate import PROPAGATE_ROI
-from .report import Asked, RegionReport, report_region
+from .report import RegionReport, report_region
 
-__all__ = ["FOLD_MASKS", "NARROW_TO_ROI", "PROPAGATE_ROI", "Asked", "RegionReport", "report_region"]
+__all__ = ["FOLD_MASKS", "NARROW_TO_ROI", "PROPAGATE_ROI", "RegionReport", "report_region"]

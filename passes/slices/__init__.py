@@ -1,7 +1,7 @@
 """`push-slice-up`: cut before computing, so that what a slice throws away is never computed."""
 
 from ..driver import Pass
-from .rewiring import PieceReader, SliceRewiring
+from .rewiring import SliceRewiring
 from .rules import fan_out_slices, fuse_slices, gather_as_slice, push_slice, slice_of_concat
 
 PUSH_SLICE_UP = Pass(
@@ -11,4 +11,4 @@ PUSH_SLICE_UP = Pass(
     backward=True,
 )
 
-__all__ = ["PUSH_SLICE_UP", "PieceReader", "SliceRewiring"]
+__all__ = ["PUSH_SLICE_UP", "SliceRewiring"]

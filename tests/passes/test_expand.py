@@ -1,7 +1,7 @@
 import pytest
 
-from patchstep.graph import Expansion, load
-from patchstep.graph.expansion import Kernel
+from patchstep.graph import load
+from patchstep.graph.expansion import Expansion, Kernel
 from patchstep.graph.formats.onnx.op import EXPANSIONS, KERNELS
 from patchstep.graph.ops import Reduce
 from patchstep.passes import optimize

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from patchstep.passes.slices import PieceReader
+from patchstep.passes.slices.rewiring import PieceReader
 from patchstep.passes.slices.rules import fan_out_slices, push_slice
 from support.rewriting import refusal, rewritten, rules_of
 from support.text import listing

@@ -12,8 +12,6 @@ from ...facts import Fact, common_fact
 from ...symbolic import Dim, Expr
 from .tensors import TensorReader, code_of, dtype_of
 
-__all__ = ["attribute_value", "code_of", "dtype_of", "fact_of", "type_of"]
-
 _NO_NAMES = ("?", "*", "-1", "none", "null", "unk", "unknown", "dynamic")
 """What converters call every axis that they leave open. It does not make two of them equal."""
 

@@ -15,8 +15,8 @@ from ...errors import Undetermined
 from ...facts import Fact
 from ...op import Unsettled
 from ...symbolic import Dim
-from .protos import dtype_of
 from .schema_op import SchemaOp
+from .tensors import dtype_of
 
 Condition = Callable[..., Unsettled | None]
 

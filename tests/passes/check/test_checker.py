@@ -6,7 +6,8 @@ import numpy as np
 import onnx
 import pytest
 
-from patchstep.graph import Expansion, Patch, Region, load
+from patchstep.graph import Patch, Region, load
+from patchstep.graph.expansion import Expansion
 from patchstep.graph.formats.onnx.op import EXPANSIONS, onnx_op
 from patchstep.graph.symbolic import at_most, below, coordinate
 from patchstep.passes import Origin, Sampling, Timeline, optimize

@@ -13,7 +13,7 @@ from ....node import Wire
 from ....ops import AddAxes, Concat, Iff, Pad, Range, Softmax
 from ....symbolic import Dim
 from ..op import OnnxOp, expansion
-from ..protos import dtype_of
+from ..tensors import dtype_of
 from .rule_sets import same_rank
 
 

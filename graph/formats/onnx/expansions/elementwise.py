@@ -17,7 +17,7 @@ from ....ops import Binary, Cast, Elementwise, Identity, Iff, Unary
 from ....solver import Solver
 from ....traits import Purpose, Trait, Traits, Use
 from ..op import OnnxOp, expansion
-from ..protos import dtype_of
+from ..tensors import dtype_of
 from .rule_sets import (
     Tensors,
     all_of,

@@ -15,7 +15,7 @@ from ....lowering.reductions import (
 from ....node import Wire
 from ....ops import Reshape
 from ..op import OnnxOp, expansion
-from ..protos import dtype_of
+from ..tensors import dtype_of
 from .rule_sets import same_fact, same_shape
 
 

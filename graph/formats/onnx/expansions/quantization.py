@@ -13,7 +13,7 @@ from ....facts import Fact, positive_axis
 from ....op import Context
 from ....traits import Trait, Traits
 from ..op import OnnxOp, kernel, onnx_op
-from ..protos import dtype_of
+from ..tensors import dtype_of
 
 _UINT8: DType = np.dtype(np.uint8)
 _INT32: DType = np.dtype(np.int32)

@@ -12,7 +12,7 @@ from ....node import Wire
 from ....op import Context
 from ....ops import Broadcast, Identity
 from ..op import OnnxOp, expansion, kernel
-from ..protos import dtype_of
+from ..tensors import dtype_of
 from .rule_sets import same_fact
 
 

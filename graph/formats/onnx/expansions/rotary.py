@@ -10,6 +10,7 @@ from ....node import Wire
 from ....ops import AddAxes, Broadcast, Range, Reshape, Slice
 from ....symbolic import provably_differ
 from ....traits import Purpose, Trait, Traits, Use
+from ..functions import standard_expansion
 from ..op import OnnxOp, expansion
 from .onnxruntime_ops import defined_by_wiring, refuse_form, standard
 from .rule_sets import same_fact
@@ -29,8 +30,6 @@ def rotary_embedding(
 
     The op does neither. Such a node is left to the definition, which refuses it when it is run.
     """
-    from ..functions import standard_expansion  # reading a function needs all the expansions
-
     given = positions.fact.shape if positions else cos.fact.shape[:-1]
     tokens = x.fact.shape[0], x.fact.shape[-2]
     if len(given) != 2 or any(map(provably_differ, given, tokens)):

@@ -8,8 +8,8 @@ import numpy as np
 
 from ....dtypes import FLOAT32, FLOAT64, INT64, Array, is_float
 from ....op import Context
-from ..protos import code_of, dtype_of
 from ..schema_op import SchemaOp
+from ..tensors import code_of, dtype_of
 from ..unsettled import OPEN_ENDS
 from .standard import NoDefinition, definition, standard
 
@@ -133,7 +133,7 @@ def gather(context: Context, op: SchemaOp, table: Array, indices: Array) -> Arra
 @definition("GatherElements")
 def gather_elements(context: Context, op: SchemaOp, table: Array, indices: Array) -> Array:
     """The standard one broadcasts a table that is too small for the indices."""
-    where = list(np.indices(indices.shape, sparse=True))
+    where: list[Array] = list(np.indices(indices.shape, sparse=True))
     where[int(op["axis"])] = indices
     return table[tuple(where)]
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from ....dtypes import Array
 from ....op import Context
-from ..protos import dtype_of
 from ..schema_op import SchemaOp
+from ..tensors import dtype_of
 from .standard import definition, standard
 
 

@@ -13,8 +13,8 @@ from ....dtypes import Array, DType
 from ....op import Context
 from ...registering import F, registers
 from .. import schemas
-from ..protos import code_of
 from ..schema_op import SchemaOp, node_proto
+from ..tensors import code_of
 
 DEFINITIONS: dict[tuple[str, str], Callable[..., Any]] = {}
 
