@@ -10,7 +10,6 @@ from .errors import InputError, unknown_name
 from .facts import Fact
 from .graph import Graph
 from .node import Wire
-from .ops import Source
 from .symbolic import as_multiple
 
 
@@ -29,13 +28,12 @@ def bind_inputs(
     values: dict[Wire, Array] = {}
     sizes: dict[str, int] = {}
     for wire in graph.inputs:
-        source = wire.node.op
         if wire.name in arrays:
             value = arrays[wire.name]
         elif partial:
             continue
-        elif isinstance(source, Source) and source.default is not None:
-            value = source.default
+        elif wire.default is not None:
+            value = wire.default
         else:
             raise InputError(f"no value was given for the input {wire.name!r}")
         if wire.fact.known_dtype is not None:

@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from .dtypes import Array
 from .element import Element
 from .facts import Fact, Outline
 from .op import Op, Unsettled
@@ -40,6 +41,11 @@ class Wire:
     def consumers(self) -> list[Node[Op]]:
         """Each node that reads the wire, once, oldest first."""
         return sorted(self.readers, key=lambda node: node.id)
+
+    @property
+    def default(self) -> Array | None:
+        """What an input of the model holds if the caller leaves it out."""
+        return self.node.op.default if isinstance(self.node.op, Source) else None
 
     def __repr__(self) -> str:
         return f"{self.name}: {self.fact}"

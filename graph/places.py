@@ -45,16 +45,20 @@ def may_stretch(length: Dim, to: Dim) -> bool:
     return length != to and within(equal(length, 1) & ~equal(to, 1), ()) != NEVER
 
 
+def nonempty(*shapes: Shape) -> list[Shape]:
+    """With each length at least 1, as it is wherever there is an element to speak of.
+
+    That sees through a Reshape in which a 0 would copy another length.
+    """
+    lengths = (dim for shape in shapes for dim in shape if isinstance(dim, Symbol))
+    filled: Places = {dim: symbol(dim.name, 1) for dim in lengths if not dim.runtime}
+    return [tuple(substitute(dim, filled) for dim in shape) for shape in shapes]
+
+
 @lru_cache(maxsize=1024)
 def regroupings(shape: Shape, to: Shape) -> list[tuple[list[int], list[int]]]:
-    """The runs of axes that a reshape turns into each other, without those of length 1.
-
-    It is asked only about an element that exists, so each length is at least 1. That sees through
-    a Reshape in which a 0 would copy another length.
-    """
-    lengths = (dim for dim in (*shape, *to) if isinstance(dim, Symbol) and not dim.runtime)
-    filled: Places = {dim: symbol(dim.name, 1) for dim in lengths}
-    shape, to = (tuple(substitute(dim, filled) for dim in each) for each in (shape, to))
+    """The runs of axes that a reshape turns into each other, without those of length 1."""
+    shape, to = nonempty(shape, to)
     old, new = ([axis for axis, length in enumerate(s) if length != 1] for s in (shape, to))
     ends = {product(to[axis] for axis in new[:count]): count for count in range(1, len(new))}
     sizes = ((count, product(shape[axis] for axis in old[:count])) for count in range(1, len(old)))

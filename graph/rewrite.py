@@ -190,9 +190,7 @@ def _infer_again(twin: Node[Op], node: Node[Op]) -> None:
 
 def _is_redeclared(old: Wire, new: Wire) -> bool:
     """Whether two inputs of the model are fed the same array, whatever they declare."""
-    ops = old.node.op, new.node.op
-    defaults = [content_key(op.default) for op in ops if isinstance(op, Source)]
-    return len(defaults) == 2 and defaults[0] == defaults[1] and old.name == new.name
+    return old.name == new.name and content_key(old.default) == content_key(new.default)
 
 
 def doomed(graph: Graph, patch: Patch) -> Collection[Node[Op]]:

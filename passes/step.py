@@ -43,16 +43,16 @@ class Step:
 
     @property
     def removed_names(self) -> list[str]:
-        inner = (node for delta in self._inner_deltas for node in delta.removed)
+        inner = (node for delta in self.inner_deltas for node in delta.removed)
         return [node.name for node in (*self.removed, *inner)]
 
     @property
     def added_names(self) -> list[str]:
-        inner = (node for delta in self._inner_deltas for node in delta.added)
+        inner = (node for delta in self.inner_deltas for node in delta.added)
         return [node.name for node in (*self.added, *inner)]
 
     @property
-    def _inner_deltas(self) -> list[Delta]:
+    def inner_deltas(self) -> list[Delta]:
         return [level.delta for delta in self.deltas for level in delta.levels]
 
     @property

@@ -6,7 +6,7 @@ each is pinned here on the step that brought its node in. One that no patch carr
 its own. A kind of defect that the original has too is nobody's fault.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..graph import Delta, FileOp, Wire
@@ -101,14 +101,10 @@ def judge_new_ops(timeline: Timeline, step: Step) -> None:
     """The file ops that a user's rule adds must fit their schemas, each in its own version."""
     if not timeline.checker:
         return
-    added = (node for delta in _deltas(step) for node in delta.added)
+    added = (node for delta in (*step.deltas, *step.inner_deltas) for node in delta.added)
     found = (node.op.defect(node.input_facts) for node in added if isinstance(node.op, FileOp))
     for defect in _unless_in(timeline.original.header.file, [*filter(None, found)])[:1]:
         _convict(timeline, step, defect, _witness(timeline), None)
-
-
-def _deltas(step: Step) -> Iterable[Delta]:
-    return [*step.deltas, *(level.delta for delta in step.deltas for level in delta.levels)]
 
 
 def _culprit(defect: Defect, model: Replayed) -> Step | None:

@@ -16,8 +16,6 @@ from ..dtypes import Array
 from ..errors import InputError
 from ..feeds import bind_inputs
 from ..graph import Graph
-from ..node import Wire
-from ..ops import Source
 from .atomic import whole_file
 
 MAX_BUNDLE_BYTES = 4 << 30
@@ -88,13 +86,9 @@ def _storable(name: str, array: Array) -> Array:
     return array
 
 
-def _has_default(wire: Wire) -> bool:
-    return isinstance(source := wire.node.op, Source) and source.default is not None
-
-
 def _by_position(graph: Graph) -> list[str]:
     """The inputs that need a value come first."""
-    return [wire.name for wire in sorted(graph.inputs, key=_has_default)]
+    return [wire.name for wire in sorted(graph.inputs, key=lambda wire: wire.default is not None)]
 
 
 def _read_file(path: Path, graph: Graph) -> dict[str, Array]:
@@ -118,7 +112,7 @@ def _lone_input(path: Path, graph: Graph) -> str:
     names = _by_position(graph)
     if path.stem in names:
         return path.stem
-    if not names or sum(not _has_default(wire) for wire in graph.inputs) > 1:
+    if not names or sum(wire.default is None for wire in graph.inputs) > 1:
         listed = ", ".join(map(repr, names[:6])) or "it has none"
         raise InputError(f"name the file after one of the model's inputs ({listed}), or use .npz")
     return names[0]

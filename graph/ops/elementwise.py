@@ -61,13 +61,20 @@ class Cast(Elementwise):
         return short_name(self.to)
 
 
-def _title(kind: str) -> str:
-    return kind.title().replace("_", "")
+class _Function(Elementwise):
+    """One of the scalar functions, which gives the op its label."""
 
-
-class Unary(Elementwise):
     kind: str
 
+    @property
+    def label(self) -> str:
+        return self.kind.title().replace("_", "")
+
+    def describe(self) -> str:
+        return ""
+
+
+class Unary(_Function):
     def scalar(self, inputs: Sequence[Fact]) -> Scalar:
         return UNARY[self.kind]
 
@@ -84,13 +91,6 @@ class Unary(Elementwise):
 
     def run_symbolic(self, inputs: Sequence[Array]) -> Array | None:
         return -inputs[0] if self.kind == "neg" else None
-
-    @property
-    def label(self) -> str:
-        return _title(self.kind)
-
-    def describe(self) -> str:
-        return ""
 
 
 def _decided(yes: bool, no: bool) -> bool | None:
@@ -113,10 +113,8 @@ _ON_DIMS: dict[str, Callable[[Any, Any], Dim | None]] = {
 }
 
 
-class Binary(Elementwise):
+class Binary(_Function):
     """Both operands have one dtype, except for the exponent of `pow`."""
-
-    kind: str
 
     def scalar(self, inputs: Sequence[Fact]) -> Scalar:
         return BINARY[self.kind]
@@ -141,13 +139,6 @@ class Binary(Elementwise):
         pairwise: Any = np.frompyfunc(_ON_DIMS[self.kind], 2, 1)
         result = np.array(pairwise(*inputs), dtype=object)
         return None if any(dim is None for dim in result.flat) else result
-
-    @property
-    def label(self) -> str:
-        return _title(self.kind)
-
-    def describe(self) -> str:
-        return ""
 
 
 class Iff(Elementwise):

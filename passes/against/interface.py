@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from ...graph import Graph, Wire
 from ...graph.op import content_key
-from ...graph.ops import Source
 from ...graph.symbolic import Dim
 from ..wording import listed
 from .rebuilding import Rebuilder
@@ -91,10 +90,8 @@ def _changed_inputs(pairs: Mapping[Wire, Wire]) -> dict[Wire, Wire]:
 
 
 def _outline(wire: Wire) -> object:
-    op, fact = wire.node.op, wire.fact
-    default = op.default if isinstance(op, Source) else None
-    rank = None if fact.known_shape is None else fact.rank
-    return wire.name, fact.known_dtype, rank, content_key(default)
+    rank = None if wire.fact.known_shape is None else wire.fact.rank
+    return wire.name, wire.fact.known_dtype, rank, content_key(wire.default)
 
 
 def _describe_input(old: Wire, new: Wire) -> str:

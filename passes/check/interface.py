@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from ...graph import Wire
-from ...graph.ops import Source
 from ...graph.rewrite import Site
 from ...graph.symbolic import Dim
 from .domain import Domain
@@ -24,7 +23,7 @@ def interface_change(site: Site, domain: Domain) -> tuple[str, Difference] | Non
         return found
     former: dict[Dim, Dim] = {}
     for was, now in zip(old, new, strict=True):
-        if _has_default(was) and not _has_default(now):
+        if was.default is not None and now.default is None:
             lost = Difference(was.name, None, "optional", "required")
             return f"the input {was.name!r} lost its default", lost
         dims = zip(was.fact.known_shape or (), now.fact.known_shape or (), strict=False)
@@ -52,10 +51,6 @@ def _renamed(
     moved = [name for name, other in zip(before, after, strict=False) if name != other]
     name = (lost or gained or moved)[0]
     return reason, Difference(name, None, *(f"{kind}s {', '.join(n[:8])}" for n in (before, after)))
-
-
-def _has_default(wire: Wire) -> bool:
-    return isinstance(wire.node.op, Source) and wire.node.op.default is not None
 
 
 def _is_retyped(was: Wire, now: Wire) -> bool:

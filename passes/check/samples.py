@@ -13,7 +13,6 @@ from ...graph import Wire
 from ...graph.dtypes import BOOL, Array, DType, is_float, is_integer
 from ...graph.errors import TooLarge
 from ...graph.op import content_key
-from ...graph.ops import Source
 from ...graph.symbolic import Dim, value_of
 from . import distributions
 from .constants import GraphConstants
@@ -94,7 +93,7 @@ class Sampler:
             own = (distributions.ORDINARY, *distributions.ALL)[
                 rng.integers(len(distributions.ALL) + 1)
             ]
-        default = wire.node.op.default if isinstance(wire.node.op, Source) else None
+        default = wire.default
         if default is not None and (not own.overrides or _keeps_default(default, usage)):
             return default if recipe.elements.get(wire) else None
         if default is not None and is_float(default.dtype):

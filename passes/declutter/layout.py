@@ -15,7 +15,8 @@ from ...graph.ops import (
     Slice,
     Transpose,
 )
-from ...graph.symbolic import Dim, Shape, Symbol, is_runtime, substitute, symbol
+from ...graph.places import nonempty
+from ...graph.symbolic import Dim, Shape, is_runtime
 from ..rule import Declined, rule
 from ..wording import counted, listed
 
@@ -100,15 +101,8 @@ def unwrap_transpose(graph: Graph, node: Node[Op]) -> Patch | Declined:
 
 
 def _merged_axes(before: Shape, after: Shape) -> list[list[int]] | None:
-    """For each axis of `after`, the run of axes of `before` that it is made of.
-
-    An empty tensor has no elements to misplace, so its lengths are taken to be at least 1. That
-    sees through a Reshape in which a 0 would copy another length.
-    """
-    filled: dict[Symbol, Dim] = {
-        dim: symbol(dim.name, 1) for dim in before if isinstance(dim, Symbol) and not dim.runtime
-    }
-    before, after = (tuple(substitute(dim, filled) for dim in each) for each in (before, after))
+    """For each axis of `after`, the run of axes of `before` that it is made of."""
+    before, after = nonempty(before, after)
     axes = iter(range(len(before)))
     groups: list[list[int]] = []
     for dim in after:

@@ -9,6 +9,8 @@ from typing import Any
 
 import onnx
 
+from ...graph.formats.onnx.tensors import mark_external
+
 _WEIGHTS = "weights.bin"
 _LARGEST_INLINE = 1024
 _ALIGNMENT = 64
@@ -79,10 +81,7 @@ class EventWriter:
                 file.write(raw)
                 file.write(bytes(-len(raw) % _ALIGNMENT))
         stored = onnx.TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims)
-        stored.data_location = onnx.TensorProto.EXTERNAL
-        place = {"location": _WEIGHTS, "offset": self._offsets[digest], "length": len(raw)}
-        for key, value in place.items():
-            stored.external_data.add(key=key, value=str(value))
+        mark_external(stored, _WEIGHTS, self._offsets[digest], len(raw))
         return stored
 
 

@@ -42,10 +42,8 @@ def narrow_and_pad(graph: Graph, node: Node[Op]) -> Patch | Declined:
     wire = node.output
     if isinstance(cuts := _demanded_ranges(wire), Declined):
         return cuts
-    cut = cuts[0]
-    if (1 - _share(wire, cut)) * typical_value(node.traits.terms) < _PAD_COST or _share(
-        wire, cut
-    ) > 0.75:
+    cut, share = cuts[0], _share(wire, cuts[0])
+    if (1 - share) * typical_value(node.traits.terms) < _PAD_COST or share > 0.75:
         return Declined(f"padding {bounds_text(cut)} back out would cost what it saves")
     patch = Patch()
     if isinstance(piece := Cutter(graph, patch).piece(node, cut), Declined):

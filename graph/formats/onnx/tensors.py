@@ -41,6 +41,12 @@ def is_plain(code: int) -> bool:
     return code != TensorProto.STRING and code not in _PACKED_TYPES
 
 
+def mark_external(tensor: TensorProto, location: str, offset: int, length: int) -> None:
+    tensor.data_location = TensorProto.EXTERNAL
+    for key, value in ("location", location), ("offset", offset), ("length", length):
+        tensor.external_data.add(key=key, value=str(value))
+
+
 def tensors_in(message: Message) -> Iterator[TensorProto]:
     """All of them, also in attributes, bodies and functions."""
     if isinstance(message, TensorProto):

@@ -113,7 +113,7 @@ def _along_axis(op: OnnxOp, output: Fact, x: Fact) -> AxesMapping:
 
 
 @kernel("LogCumSumExp", facts=like_input, axes=_along_axis, traits=Traits(Trait.NEAR_ONE))
-def runninglog_sum_exp(context: Context, op: OnnxOp, x: Array) -> Array:
+def running_log_sum_exp(context: Context, op: OnnxOp, x: Array) -> Array:
     """ONNX's function for it is a Loop over the axis."""
     return np.logaddexp.accumulate(x.astype(FLOAT64), op["axis"]).astype(x.dtype, copy=False)
 

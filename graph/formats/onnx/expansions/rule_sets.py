@@ -1,6 +1,6 @@
 """Inference rules that several ops share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from ....dtypes import BOOL, INT64
 from ....expansion import Rules
@@ -50,17 +50,14 @@ same_fact = all_of(same_dtype, same_shape)
 
 def broadcasts(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> None:
     """The result has the largest rank. Beside scalars, one operand has the result's shape."""
-    s.given(*(x.rank for x in inputs), then=_largest(s, outputs[0]))
+
+    def largest(*ranks: int) -> None:
+        s.equals(outputs[0].rank, max(ranks))
+
+    s.given(*(x.rank for x in inputs), then=largest)
     shaped = [x for x in inputs if x.rank.value != 0]
     if len(shaped) == 1:
         s.same_shape(outputs[0], shaped[0])
-
-
-def _largest(s: Solver, result: Tensor) -> Callable[..., None]:
-    def settle(*ranks: int) -> None:
-        s.equals(result.rank, max(ranks))
-
-    return settle
 
 
 def ranks_differ_by(s: Solver, larger: Tensor, smaller: Tensor, count: int) -> None:

@@ -16,7 +16,7 @@ from onnx.serialization import registry
 from ....errors import InputError
 from ...atomic import whole_file
 from ..files import form_of
-from ..tensors import is_plain, tensors_in
+from ..tensors import is_plain, mark_external, tensors_in
 from ..wire_format import GRAPH, INITIALIZER, MAX_INLINE_BYTES, RAW_DATA, header
 from .serializing import ModelDraft, bytes_of
 
@@ -100,10 +100,7 @@ def _save_with_external_data(draft: ModelDraft, path: Path, inspect: Inspect) ->
             with whole_file(data) as file:
                 for tensor, array in draft.weights:
                     file.write(bytes(-file.tell() % _PAGE))
-                    place = {"location": data.name, "offset": file.tell(), "length": array.nbytes}
-                    tensor.data_location = tensor.EXTERNAL
-                    for key, value in place.items():
-                        tensor.external_data.add(key=key, value=str(value))
+                    mark_external(tensor, data.name, file.tell(), array.nbytes)
                     file.write(bytes_of(array).data)
             model_file.write(draft.model.SerializeToString())
     except BaseException:

@@ -55,8 +55,8 @@ class ModelDraft:
         names = {wire: self._value_names.take(wire.name, None) for wire in graph.inputs}
         for wire in graph.inputs:
             declare_input(proto.input.add(), graph, wire)
-            if isinstance(source := wire.node.op, Source) and source.default is not None:
-                self._store(proto.initializer.add(name=wire.name), source.default)
+            if wire.default is not None:
+                self._store(proto.initializer.add(name=wire.name), wire.default)
         for name, wire in graph.outputs.items():
             if names.get(wire) != name and self._value_names.take(name, None) != name:
                 raise InputError(f"{name!r} is the name of an input and of a different output")
