@@ -38,12 +38,15 @@ def explain(graph: Graph, patch: Patch) -> Explanation:
         kind = "fuse" if len(new) == 1 < len(old) else "replace"
         changed = changed_settings(old, new)
         but = f", with {listed(changed)}" if changed else ""
+        if not but and not any(is_literal(wire) for node in new for wire in node.inputs):
+            but = _lost_constant(old, ", without")
         return Explanation(kind, f"{_named(old)} become{'s' * (len(old) == 1)} {became}{but}.")
     if target.fact.value is not None and not target.node.inputs:
         return Explanation("fold", f"{_named(old)} {verb} replaced by {_source(target)}.")
     if not target.node.is_operation or any(target in node.inputs for node in old):
+        lost = "" if is_literal(target) else _lost_constant(old, " with")
         return Explanation(
-            "remove", f"{_named(old)} {verb} removed, and {target.name} is read instead."
+            "remove", f"{_named(old)} {verb} removed{lost}, and {target.name} is read instead."
         )
     twin = target.node
     alike = len(old) == 1 and old[0].op.label == twin.op.label
@@ -76,6 +79,16 @@ def _sources(wire: Wire, nodes: Sequence[Node[Op]]) -> set[Wire]:
         if not found.isdisjoint(node.outputs):
             found.update(node.inputs)
     return found
+
+
+def _lost_constant(old: Sequence[Node[Op]], preposition: str) -> str:
+    """What a lone node added or scaled by, such as an epsilon, is the cause of its fault."""
+    values = [wire.fact.value for wire in old[0].inputs if is_literal(wire)]
+    match values:
+        case [np.ndarray() as value] if len(old) == value.size == 1 and is_float(value.dtype):
+            return f"{preposition} its constant {show_setting(value)}"
+        case _:
+            return ""
 
 
 def _doomed(graph: Graph, patch: Patch) -> list[Node[Op]]:

@@ -26,8 +26,8 @@ def run(
     try:
         timeline = opened(plan)
         play(plan, timeline)
-        seconds = time.perf_counter() - start
         written = _write_model(timeline, output) if output else Status.PRESERVED
+        seconds = time.perf_counter() - start
         if repro:
             _write_reproducer(timeline, repro)
         if report:

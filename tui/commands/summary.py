@@ -9,13 +9,12 @@ from typing import Any
 from ...passes import Sampling, Step, Timeline, Verdict, Witness
 from ...passes.write import WRITE
 from ..draw.tally import ground_of, proofs_text, tally_text
-from ..draw.text import Line, Span, count, fit, length, paragraph, stack, table, wrap
+from ..draw.text import Line, Span, count, fit, paragraph, stack, table, widest, wrap
 from ..notes import idle_notes, idle_passes, limiting_notes, notes_of
 from ..plan import Plan
 from ..trace.findings import harm_of, repeats_in
 
 _LISTED = 5  # findings beyond the first get a line each, up to this many
-_BESIDE_PROOFS = 50  # columns that a pass, a rule and its verdicts usually take
 
 
 def as_data(plan: Plan, timeline: Timeline) -> dict[str, Any]:
@@ -129,23 +128,16 @@ def _by_rule(steps: Sequence[Step], width: int) -> list[Line]:
     if len(written := passes.get(WRITE.name, {})) > 1:  # it has a rule for each kind of op
         passes[WRITE.name] = {count(len(written), "rule"): [*chain(*written.values())]}
     rows = [
-        (
-            "" if place else name,
-            rule,
-            _verdicts(own),
-            proofs_text(_grounds(own), width - _BESIDE_PROOFS, brief=True),
-        )
+        ([Span("" if place else name, "accent")], [Span(rule)], _verdicts(own), _grounds(own))
         for name, rules in passes.items()
         for place, (rule, own) in enumerate(rules.items())
     ]
-    room = max((length(verdicts) for _, _, verdicts, proofs in rows if proofs), default=0)
+    room = widest(verdicts for *_, verdicts, grounds in rows if proofs_text(grounds, width))
+    spare = width - room - widest(row[0] for row in rows) - widest(row[1] for row in rows) - 4
     cells = [
-        (
-            [Span(name, "accent")],
-            [Span(rule)],
-            [*fit(verdicts, room), Span(proofs, "muted")] if proofs else verdicts,
-        )
-        for name, rule, verdicts, proofs in rows
+        (name, rule, [*fit(verdicts, room), Span(proofs, "muted")] if proofs else verdicts)
+        for name, rule, verdicts, grounds in rows
+        for proofs in [proofs_text(grounds, spare, brief=True)]
     ]
     return table(cells, width) if cells else []
 

@@ -18,9 +18,15 @@ MOST_DIFF_NODES = 200
 _TOKEN = re.compile(r'''(""".*?"""|"[^"\n]*"|'[^'\n]*'|#[^\n]*|@?\w+)''', re.DOTALL)
 
 
-def draw_diff(before: Snapshot, after: Snapshot, change: NodeChanges, width: int) -> list[Line]:
-    ids = sorted(list(change)[:MOST_DIFF_NODES], key=lambda id: (after[id].rank, id))
-    marks: dict[int, Mark | None] = {id: mark_of(before, after, id) for id in ids}
+def draw_diff(
+    before: Snapshot, after: Snapshot, change: NodeChanges, width: int, brief: bool = False
+) -> list[Line]:
+    """`brief` leaves out the nodes below, of whose wires only the facts have changed."""
+    marks: dict[int, Mark | None] = {id: mark_of(before, after, id) for id in change}
+    changed = [id for kind in ("removed", "added", "rewired") for id in change if marks[id] == kind]
+    if not (brief and changed):
+        changed += [id for id in change if marks[id] == "noted"]
+    ids = sorted(changed[:MOST_DIFF_NODES], key=lambda id: (after[id].rank, id))
     if any(marks[id] in ("added", "removed") and after[id].kind != "const" for id in ids):
         ids = [id for id in ids if not _goes_without_saying(after, id, marks[id])]
     room = max(width // 3, 28)  # for a name
@@ -29,9 +35,10 @@ def draw_diff(before: Snapshot, after: Snapshot, change: NodeChanges, width: int
     for id in ids:
         if marks[id] in ("rewired", "noted"):
             old, new = _statement("−", before, id, room), _statement("+", after, id, room)
-            lines += [old, new] if plain(old)[1:] != plain(new)[1:] else []
-    if len(change) > MOST_DIFF_NODES:
-        lines.append([Span(f"… {len(change) - MOST_DIFF_NODES:,} more nodes", "muted")])
+            parts = slice(1 if brief and marks[id] == "rewired" else None)  # the call, or all
+            lines += [old, new] if plain(old[parts])[1:] != plain(new[parts])[1:] else []
+    if len(changed) > MOST_DIFF_NODES:
+        lines.append([Span(f"… {len(changed) - MOST_DIFF_NODES:,} more nodes", "muted")])
     return [part for line in lines for part in wrap(line, width, 6)]
 
 

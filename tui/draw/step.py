@@ -104,7 +104,8 @@ def draw_fault(history: History, index: int, width: int, height: int, number: in
     if isinstance(step.picture, BodyPicture):  # its boxes show only the owner of the body
         patch = draw_picture(step.picture, width)
     elif len(patch := _draw_patch(history, index, width, room - 2)) > room:
-        patch = min(patch, draw_diff(*history.around(index, 0), width) or patch, key=len)
+        diff = draw_diff(*history.around(index, 0), width, brief=True)
+        patch = min(patch, diff or patch, key=len)
     return stack(story, patch and patch + legend, finding)
 
 

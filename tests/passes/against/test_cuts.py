@@ -171,6 +171,12 @@ def test_rewrites_below_an_unknown_op_are_still_cut_apart():
         ("a = Neg(k); y = Mul(x, a)", "y = Mul(x, l)", "Neg a is replaced by the constant 2.5."),
         ("a = Abs(x); y = Sin(a)", "y = Sin(x)", "Abs a is removed, and x is read instead."),
         ("y = Mul(x, k)", "a = Abs(x); y = Mul(a, k)", "Abs is inserted above Mul y."),
+        ("y = Add(x, k)", "y = Identity(x)", "Add y becomes Identity, without its constant 2."),
+        (
+            "a = Mul(x, k); y = Sin(a)",
+            "y = Sin(x)",
+            "Mul a is removed with its constant 2, and x is read instead.",
+        ),
         ("y = Sin(x)", "a = Sin(x); y = Abs(a)", "Abs is inserted below Sin y."),
     ],
 )

@@ -10,9 +10,10 @@ from patchstep import Patch, assert_preserves, compare, optimize, rule
 from patchstep.passes.against import replay
 from patchstep.passes.api import new_timeline
 from patchstep.sample_models import SAMPLES
+from patchstep.tui.draw.code import MOST_DIFF_NODES
 from patchstep.tui.draw.step import draw_witness
 from patchstep.tui.draw.text import Drawing
-from patchstep.tui.render import render_step
+from patchstep.tui.render import render_fault, render_step
 from patchstep.tui.trace.findings import finding_of
 from support.cli import patchstep, run_pair
 from support.text import model, proto
@@ -149,6 +150,19 @@ def test_an_invalid_result_is_called_so_and_reproduced_without_a_patch(tmp_path)
 )
 def test_the_last_line_says_what_kind_of_harm_is_done(tmp_path, after, harm):
     assert run_pair(tmp_path, f"{HEAD} {{ y = Neg(x) }}", after).out.rstrip().endswith(harm)
+
+
+def test_a_fault_on_a_small_screen_lists_only_the_nodes_that_change():
+    head = "g (float[N, 4] x) => (float[] y) <int64[1] k = {0}, int64[1] l = {1}, float c = {2}>"
+    chain = " ".join(f"b{n + 1} = Sin(b{n})" for n in range(MOST_DIFF_NODES))
+    below = f"b0 = Sin(a) {chain} y = Exp(b{MOST_DIFF_NODES})"
+    before = model(f"{head} {{ a = Unsqueeze(x, k) {below} }}")
+    after = model(f"{head} {{ m = Mul(x, c) a = Unsqueeze(m, l) {below} }}")
+    timeline = compare(before, after)
+    shown = str(render_fault(timeline, timeline.first_broken.index, 80, 10))
+    diff = re.findall(r"^([−+]) \w+ = (\w+)", shown, re.MULTILINE)
+    assert diff == [("−", "Unsqueeze"), ("+", "Mul"), ("+", "Unsqueeze")]
+    assert "more node" not in shown
 
 
 def test_no_name_starts_a_line_of_a_finding():
