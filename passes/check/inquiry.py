@@ -258,7 +258,12 @@ class Inquiry:
 
     def _degenerate_size(self) -> str:
         """A size that the domain lets grow, but that no run of the patch had above 1."""
-        ran = [each.trace.sample.sizes for each in self.findings if each.verdict.preserves]
+        ran = [
+            sizes
+            for each in self.findings
+            for sizes in [each.trace.sample.sizes]
+            if each.verdict.preserves or (each.silence == "empty" and all(sizes.values()))
+        ]
         dims = (dim for wire in self._rewrite.taps for dim in wire.fact.known_shape or ())
         for each in () if self._domain.sampling.only_inputs else symbols_of(dims):
             name, pool = each.name, self._pool

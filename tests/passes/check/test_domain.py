@@ -3,7 +3,7 @@
 import pytest
 
 from patchstep.graph import InputError
-from patchstep.passes import Sampling
+from patchstep.passes import Sampling, optimize
 from patchstep.passes.check import Checker
 from support.checking import judge, judge_models
 from support.text import model
@@ -73,3 +73,9 @@ def test_a_formula_holds_in_every_sample():
 def test_a_domain_that_cannot_be_is_refused(stated, message):
     with pytest.raises(InputError, match=message):
         Checker(model(f"g {CACHED} {{ {ATTEND} y = Mul(keys, weight) }}"), Sampling(**stated))
+
+
+def test_a_slice_that_is_empty_at_larger_sizes_has_still_run_there():
+    graph = model("""g (float[N] x) => (float[] y) <int64[1] start = {-1}, int64[1] end = {1}> {
+        y = Slice(x, start, end) }""")
+    assert optimize(graph).verdict == "preserved"
