@@ -10,7 +10,7 @@ bodies are cut body by body, in the same way.
 With b paired to p, there are two patches: a and b become Mul(x, 6), and then Elu becomes Relu.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import cast
 
@@ -20,6 +20,7 @@ from ...graph import Graph, Node, Op, Wire
 from ...graph.bodies import BodyOp
 from ...graph.control import first_trip
 from ...graph.nesting import Closure, own_inputs
+from ...graph.rewrite import doomed
 from .baseline import Baseline, Probe
 from .bodies import BodyStage, have_like_bodies
 from .interface import Interfaces
@@ -189,13 +190,22 @@ class _Cutter:
             if not (wires := self._next_changes([*wider.shunts])):
                 break
             wider = self._draft(wires)
-            if run and run.needs(draft, wider):  # the second model has no such fault
+            moved = self._unmatched(wider) < self._unmatched(draft)
+            if moved or (run and run.needs(draft, wider)):  # the draft alone is not the fault
                 self._replace(wires)
                 return True
             mends = not run or run.error(wider.shunts) <= min(1, run.error(draft.shunts)) * _MENDED
             if mends and self.rebuilder.submit(wider, unless_broken=True):
                 return True
         return False
+
+    def _unmatched(self, draft: CutPatch) -> int:
+        """How many ops only one side has. One that merely moves is on both."""
+        old, new = (
+            Counter(node.op for node in side if node.is_operation)
+            for side in (doomed(self.graph, draft), draft.nodes)
+        )
+        return (old - new).total() + (new - old).total()
 
     def _shrink(self, draft: CutPatch, run: WitnessRun) -> bool:
         """Commit one part of a broken draft: a sound one, or else the guilty one."""

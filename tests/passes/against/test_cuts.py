@@ -464,3 +464,20 @@ def test_two_cuts_that_need_each_other_are_one_fault():
     timeline = replayed(f"{head} {{ {above} y = MatMul(p, u) }}", f"{head} {{ {above} {cut} }}")
     assert ["y" in names for names in blamed(timeline)] == [True]
     assert not any("rejects" in step.judgement.reason for step in timeline.steps)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (
+            "p = Softmax(t) y = Slice(p, zero, two, one)",
+            "s = Slice(t, zero, two, one) y = Softmax(s)",
+        ),
+        ("a = Add(t, x) y = Relu(a)", "r = Relu(t) y = Add(r, x)"),
+    ],
+)
+def test_an_op_that_moves_wrongly_is_one_fault(old, new):
+    head = """g (float[2,6] x) => (float[2,?] y)
+        <int64[1] zero = {0}, int64[1] one = {1}, int64[1] two = {2}>"""
+    timeline = replayed(*(f"{head} {{ t = Sin(x) {nodes} }}" for nodes in (old, new)))
+    assert [step.verdict for step in timeline.steps] == ["broken"]
