@@ -51,6 +51,8 @@ def optimize(
     `passes` are names, passes or rules. `skip` names passes, rules or step numbers to leave out.
     With `fail_fast`, the first broken step is the last.
     """
+    if isinstance(passes, str) or isinstance(skip, str):
+        raise InputError("passes and skip are lists of names")
     chosen, timeline = select(passes), new_timeline(graph, check, sampling, fail_fast)
     timeline.skips = Skips(skip)
     check_skips(timeline.skips.names, chosen)

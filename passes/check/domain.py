@@ -94,7 +94,8 @@ class Domain:
 
     @property
     def pinned(self) -> Sizes:
-        return {name: size for name, size in self.sampling.dims.items() if isinstance(size, int)}
+        dims = self.sampling.dims.items()
+        return {name: int(size) for name, size in dims if not isinstance(size, str | tuple)}
 
     def usage(self, wire: Wire) -> Usage | None:
         """That of a model's input in the original."""
@@ -164,8 +165,10 @@ class Domain:
         symbol = self._symbol(name)
         if isinstance(size, str):
             return equal_dims([symbol], [self._formula(size)])
-        low, high = size if isinstance(size, tuple) else (size, size)
-        if low > high or high < symbol.low or low > symbol.high:
+        low, high = map(int, size if isinstance(size, tuple) else (size, size))
+        if low > high:
+            raise InputError(f"the range {low}:{high} of {name} is empty")
+        if high < symbol.low or low > symbol.high:
             shown = low if low == high else f"{low}:{high}"
             raise InputError(f"{name} must be from {symbol.low} to {symbol.high}, not {shown}")
         return ascending(low, symbol, high)

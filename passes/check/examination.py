@@ -97,6 +97,9 @@ class Examination:
         except EvaluationError as error:
             return SampleFinding(trace, Verdict.UNCHECKED, str(error), obstacle=error)
         finding.error, finding.unreferenced = sides.error, sides.unreferenced
+        if finding.verdict == Verdict.BROKEN:
+            nodes = schedule([originals[wire] for wire in self._rewrite.taps])
+            finding.above = {node.output.name for node in nodes if not node.inputs}
         finding.values = {originals[wire]: value for wire, value in sides.values.items()}
         return self._unless_unsettled(finding) if self._site.patch.forced else finding
 

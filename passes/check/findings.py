@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -78,6 +78,7 @@ class SampleFinding:
     unreferenced: set[str] = field(default_factory=set[str])
     values: dict[Wire, Value] = field(default_factory=dict[Wire, Value])  # of both sides
     harm: float = 1.0  # the error at the outputs, relative to their scale
+    above: Container[str] = ()  # the model's inputs that the patch depends on
     stale: Sequence[Wire] = ()  # wires below the patch whose values it changed
 
 
@@ -98,13 +99,19 @@ def _witness(finding: SampleFinding, others: Sequence[SampleFinding]) -> Witness
     agreeing = ["your inputs"] * (not sample.given and any(each.given for each in passed))
     agreeing += ["ordinary inputs"] * (not sample.ordinary and any(x.ordinary for x in passed))
     origin = dict(sample.inputs), dict(sample.sizes), sample.seed, sample.description
-    told = tuple(_telling_values(sample)), tuple(agreeing), 0 in sample.sizes.values()
+    told = (
+        tuple(_telling_values(sample, finding.above)),
+        tuple(agreeing),
+        0 in sample.sizes.values(),
+    )
     return Witness(*origin, *finding.start, finding.outputs, *told)
 
 
-def _telling_values(sample: Sample) -> Iterator[str]:
+def _telling_values(sample: Sample, above: Container[str]) -> Iterator[str]:
     """The elements that were chosen, short tensors of integers, and a mask's first padded row."""
-    for name, value in sample.inputs.items():
+    picked = {name for name, _ in sample.chosen}
+    for name in sorted(filter(above.__contains__, sample.inputs), key=lambda x: x not in picked):
+        value = sample.inputs[name]
         chosen = [at for own, at in sample.chosen if own == name][:2]
         if not is_array(value) or not value.size:
             continue

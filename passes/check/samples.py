@@ -75,6 +75,10 @@ class Sampler:
 
     def draw(self, recipe: Recipe, serial: int) -> dict[Wire, Array]:
         """Wires of unknown dtype are left out, and so are inputs that keep their defaults."""
+        for wire in (wire for wire in self._usages if wire.name not in recipe.inputs):
+            shape = self._shape(wire, recipe.sizes, serial)
+            if wire.default is None and math.prod(filter(None, shape)) > _MOST_ELEMENTS:
+                raise TooLarge(f"the input {wire.name!r} is too large to make up: {list(shape)}")
         rng = np.random.default_rng([self._seed, serial])
         values: dict[Wire, Array] = {}
         for wire, usage in self._usages.items():
@@ -101,8 +105,6 @@ class Sampler:
         if dtype is None:
             return None
         shape = self._shape(wire, recipe.sizes, serial) if default is None else default.shape
-        if math.prod(filter(None, shape)) > _MOST_ELEMENTS:
-            raise TooLarge(f"the input {wire.name!r} would have the shape {list(shape)}")
         if usage.measured:
             return np.broadcast_to(np.zeros((), dtype), shape)
         return self._values(

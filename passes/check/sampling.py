@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any, cast
 
+from ...graph import InputError
 from ...graph.dtypes import Array
 
 StatedSize = int | tuple[int, int] | str
@@ -20,6 +23,20 @@ class Sampling:
         default_factory=dict[str, tuple[float, float]]
     )
     only_inputs: bool = False  # make up no sample
+
+    def __post_init__(self) -> None:
+        for name, size in self.dims.items():
+            if not (isinstance(cast("object", size), Integral | str) or _is_pair(size, Integral)):
+                raise InputError(f"the size {name!r} needs a length, (low, high) or a formula")
+        for name, span in self.ranges.items():
+            if not _is_pair(span, Real):
+                raise InputError(f"the range of {name!r} must be (low, high)")
+        if not all(isinstance(cast("object", each), Mapping) for each in self.inputs):
+            raise InputError("inputs must be a tuple of dicts, each with arrays by name")
+
+
+def _is_pair(value: Any, kind: type) -> bool:
+    return type(value) is tuple and [isinstance(x, kind) for x in cast("Any", value)] == [True] * 2
 
 
 @dataclass(frozen=True, eq=False)

@@ -79,3 +79,18 @@ def test_a_slice_that_is_empty_at_larger_sizes_has_still_run_there():
     graph = model("""g (float[N] x) => (float[] y) <int64[1] start = {-1}, int64[1] end = {1}> {
         y = Slice(x, start, end) }""")
     assert optimize(graph).verdict == "preserved"
+
+
+@pytest.mark.parametrize(
+    "stated",
+    [{"dims": {"N": [1, 5]}}, {"dims": {"N": 1.5}}, {"ranges": {"x": 5}}, {"inputs": {"x": 1}}],
+)
+def test_a_sampling_of_the_wrong_form_is_refused(stated):
+    with pytest.raises(InputError):
+        Sampling(**stated)
+
+
+def test_a_witness_shows_only_the_inputs_that_the_patch_depends_on():
+    head = "(int64[2] a, int64[2] b) => (int64[] y)"
+    witness = judge(head, "n = Neg(b)", "n = Identity(b)", below="y = Add(a, n)").witness
+    assert [value[0] for value in witness.values] == ["b"]

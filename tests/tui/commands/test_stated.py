@@ -89,7 +89,7 @@ def test_only_inputs_makes_up_no_sample(tmp_path):
         ("--dim N", "is not like batch=4"),
         ("--dim =3", "is not like batch=4"),
         ("--dim N=1.5", "is not like batch=4"),
-        ("--dim N=9:3", "not 9:3"),
+        ("--dim N=9:3", "9:3 of N is empty"),
         ("--dim N=-1", "not -1"),
         ("--dim N=K+1", "'K'"),
         ("--dim N=N**2", "is no formula"),
