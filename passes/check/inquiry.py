@@ -17,7 +17,15 @@ from itertools import islice
 from ...graph.errors import Unsupported
 from ...graph.rewrite import Rewrite, Site
 from ...graph.symbolic import symbols_of
-from ..prove import Assumptions, Counterexample, Strength, is_same_computation, prove, refute
+from ..prove import (
+    Assumptions,
+    Counterexample,
+    Strength,
+    is_same_computation,
+    outcomes,
+    prove,
+    refute,
+)
 from .domain import Domain
 from .examination import Examination, lowered_nodes
 from .findings import SampleFinding, summed_up, until_broken
@@ -33,13 +41,14 @@ from .search import (
     thinner_first,
 )
 from .trace import Trace
-from .trials import Lead, Outcome, Trials, pattern
+from .trials import Lead, Outcome, Trials, decisions, pattern
 from .verdict import Judgement, Verdict
 
 _AIMED = 10  # times the budget, for the few samples that a counterexample or a trial points to
 _MILD = 1 / 8  # of the budget, where the suspicion is slight
 _PLAIN = 1e-2  # a witness with a smaller error at the outputs is worth a few tries for a better one
 _TRIES = 3
+_DECISIONS = 4  # of one patch, that the solver is asked to turn
 _LONG = 64
 
 
@@ -137,12 +146,17 @@ class Inquiry:
             return None
         return refute(rewrite, self._known(rewrite, usual=True))
 
-    def _try(self, rewrite: Rewrite, counterexample: Counterexample | None) -> Outcome:
+    def _try(
+        self, rewrite: Rewrite, counterexample: Counterexample | None, turns: bool = True
+    ) -> Outcome:
         lowered = lowered_nodes(self._site, rewrite)
+        aims = [*filter(None, [counterexample])]
+        if turns and not (self._proof or self._site.patch.lowers):
+            # A path that no trial takes is not tried at all, so each decision goes both ways.
+            for condition in decisions(rewrite)[-_DECISIONS:]:
+                aims += outcomes(rewrite, condition, self._known(rewrite, usual=True))
         sizes = self._pool.base.sizes
-        return Trials(
-            rewrite, self._domain, sizes, counterexample, bool(self._proof), lowered
-        ).run()
+        return Trials(rewrite, self._domain, sizes, aims, bool(self._proof), lowered).run()
 
     def _search(self) -> None:
         rewrite, pool = self._rewrite, self._pool
@@ -169,7 +183,7 @@ class Inquiry:
 
     def _try_only(self, counterexample: Counterexample) -> Outcome:
         lowered, sizes = self._examination.lowered, self._pool.base.sizes
-        return Trials(self._rewrite, self._domain, sizes, counterexample, lowered=lowered).run(1)
+        return Trials(self._rewrite, self._domain, sizes, [counterexample], lowered=lowered).run(1)
 
     def _pursue(self, precedent: Precedent, counterexample: Counterexample | None) -> None:
         """The sides differ. Either that shows on some input, or the nodes around them hide it."""
@@ -188,7 +202,7 @@ class Inquiry:
             if self._is_broken:
                 break
             found = self._refute(rewrite)
-            own = self._try(rewrite, found).leads
+            own = self._try(rewrite, found, turns=rewrite is not around).leads
             counterexample, leads = found or counterexample, [*own, *leads]
             aimed = aimed_recipes(pool, found if own else None, own)
             self._run(pool.accepted(thinner_first(pool, aimed), pool.budget * _AIMED))

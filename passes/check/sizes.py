@@ -98,14 +98,20 @@ class Sizer:
         free = {each.name for each in self.symbols} - self.domain.pinned.keys()
         ways = [(dim, x.name) for dim in dict.fromkeys(dims) for x in symbols_of([dim])]
         for length, (dim, name) in itertools.product(_limits(lengths), ways):
-
-            def reach(size: int, dim: Dim = dim, name: str = name) -> int:
-                return length_of(dim, thin | {name: size})
-
-            size = bisect_right(range(_LONGEST), length, key=reach) if name in free else 0
+            size = _least_past(length, dim, name, thin) if name in free else 0
             if 1 < size < _LONGEST and (plan := self.changed(thin, {name: size})) not in seen:
                 seen.append(plan)
                 yield f"a size just past the constant {length}", plan
+
+    def roomy(self, sizes: Sizes, dims: Iterable[Dim]) -> Sizes:
+        """No symbol and none of the dims is 1, as the last axes of a CNN are for a small image."""
+        grown = {name: 2 for name, size in sizes.items() if size == 1}
+        for dim in dict.fromkeys(dims):
+            for name in (each.name for each in symbols_of([dim])):
+                if length_of(dim, sizes | grown) == 1:
+                    size = _least_past(1, dim, name, sizes | grown)
+                    grown |= {name: size} if sizes.get(name, size) < size < _LONGEST else {}
+        return self.changed(sizes, grown)
 
     def growing(self, base: Sizes) -> Iterator[tuple[str, Growth]]:
         """For each free symbol, the sizes at which it has a given length and the rest are small."""
@@ -142,3 +148,8 @@ def _limits(lengths: Sequence[int]) -> list[int]:
 
 def _thin(sizes: Sizes) -> Sizes:
     return {name: min(size, 2) if size < _SHORT else size for name, size in sizes.items()}
+
+
+def _least_past(length: int, dim: Dim, name: str, sizes: Sizes) -> int:
+    """The least value of one symbol at which the dim is longer than this."""
+    return bisect_right(range(_LONGEST), length, key=lambda n: length_of(dim, sizes | {name: n}))

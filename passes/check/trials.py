@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...graph import EvaluationError, Fact, Node, Op, Wire
-from ...graph.dtypes import Array, is_float
+from ...graph.dtypes import BOOL, Array, is_float
 from ...graph.op import content_key
 from ...graph.rewrite import Rewrite
 from ...graph.symbolic import Dim, is_runtime, symbols_of, value_of
@@ -36,6 +36,7 @@ from .trace import Trace
 
 # In estimated seconds.
 _BUDGET = 0.004  # for the trials of one pattern
+_UNPROVED = 0.1  # for those of one that has neither a proof nor an independent definition
 _CEILING = 0.05  # for each of the few that a pattern gets whatever the budget
 _AIMED = 1.0  # for those at sizes that the solver or one side's own constants point to
 _FAR = 0.03  # for each of those that only make a size long
@@ -68,7 +69,7 @@ class Trials:
     rewrite: Rewrite
     domain: Domain
     base: Sizes
-    counterexample: Counterexample | None = None
+    aims: Sequence[Counterexample] = ()
     sizes_proved: bool = False
     lowered: frozenset[Node[Op]] = frozenset()
 
@@ -146,7 +147,7 @@ class Trials:
                     break
 
     def _affordable(self, sampler: Sampler, cost: Callable[[Sizes], float]) -> Iterator[Recipe]:
-        room, aimed_room = _BUDGET, _AIMED
+        room, aimed_room = _BUDGET if self.lowered or self.sizes_proved else _UNPROVED, _AIMED
         owed = 1 if _all(self.rewrite, Trait.POLYNOMIAL) and not _is_sized(self.rewrite) else _OWED
         for recipe, aimed in self._recipes(sampler):
             seconds = cost(recipe.sizes)
@@ -164,8 +165,10 @@ class Trials:
         rewrite, constants = self.rewrite, sampler.constants
         sizer = Sizer(symbols_of(dims_of(rewrite)), self.domain)
         usual = sizer.changed(sizer.fitted((5, 3, 4)), self.base)
-        first = sizer.changed(usual, {name: 2 for name, size in usual.items() if size == 1})
-        if found := self.counterexample:
+        first = sizer.roomy(usual, dims_of(rewrite))
+        grown = "" if first == usual else "sizes that leave no axis at 1"
+        usual = usual if self.lowered or self.sizes_proved else first
+        for found in self.aims:
             elements = {
                 wire: found.elements.get(rewrite.originals[wire], {}) for wire in rewrite.taps
             }
@@ -178,7 +181,7 @@ class Trials:
             )
         if any(map(_finds_nan, rewrite.old)) and not any(map(_finds_nan, rewrite.new)):
             yield Recipe(distributions.NOT_FINITE, first), True
-        yield Recipe(distributions.WIDE, first, constants=constants), False
+        yield Recipe(distributions.WIDE, first, grown, constants=constants), False
         edges: Iterable[tuple[str, Sizes]] = ()
         if not self.sizes_proved:
             own = [] if self.lowered else one_sided_lengths(rewrite)
@@ -265,6 +268,14 @@ def _is_sized(rewrite: Rewrite) -> bool:
     return any(node.op.symbols or resizes(node) for node in rewrite.nodes) or any(
         wire.fact.contents is not None and not is_float(wire.fact.dtype) for wire in wires
     )
+
+
+def decisions(rewrite: Rewrite) -> list[Wire]:
+    """The booleans that one side computes and then acts on, as the condition of an If."""
+    own = set(rewrite.old) ^ set(rewrite.new)
+    acting = (node for node in rewrite.nodes if node.output.fact.known_dtype != BOOL)
+    wires = dict.fromkeys(wire for node in acting for wire in node.inputs if wire.node in own)
+    return [w for w in wires if w.fact.known and w.fact.dtype == BOOL and w.fact.value is None]
 
 
 def _finds_nan(node: Node[Op]) -> bool:

@@ -1,10 +1,15 @@
 """Proving that a rewrite preserves its results, for every input and every size."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
-from ...graph import Builder, Undetermined
+import numpy as np
+
+from ...graph import Builder, Undetermined, Wire
 from ...graph.dtypes import is_float
 from ...graph.errors import CONFLICTS
+from ...graph.evaluator import schedule
 from ...graph.numbering import Numbering
 from ...graph.rewrite import Rewrite
 from .counterexample import Counterexample, find_counterexample
@@ -22,6 +27,7 @@ __all__ = [
     "is_same_computation",
     "may_hold",
     "nearest_sizes",
+    "outcomes",
     "prove",
     "refute",
 ]
@@ -55,3 +61,13 @@ def refute(rewrite: Rewrite, known: Assumptions = _NOTHING) -> Counterexample | 
     with suppress(*_OBSTACLES):
         return find_counterexample(rewrite, known)
     return None
+
+
+def outcomes(rewrite: Rewrite, condition: Wire, known: Assumptions) -> Iterator[Counterexample]:
+    """Sizes and values that might make a boolean wire of the rewrite true, and ones for false."""
+    old, builder = tuple(schedule([condition], set(rewrite.taps))), Builder()
+    for kind, constant in (("and", False), ("or", True)):
+        fixed = builder.binary(kind, condition, builder.const(np.array(constant)))
+        new = tuple(schedule([fixed], set(rewrite.taps)))
+        question = replace(rewrite, old=old, new=new, pairs=((condition, fixed),), derivations={})
+        yield from filter(None, [refute(question, replace(known, regions={}))])

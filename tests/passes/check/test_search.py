@@ -87,3 +87,21 @@ def test_a_length_that_only_floats_tell_of_is_found_by_bisection():
     judgement = judge(head, "y = Identity(x)", new, "n = Size(x) length = Cast<to = 1>(n)")
     assert judgement.verdict == "broken"
     assert judgement.witness.sizes["N"] > 768
+
+
+def test_a_branch_that_only_one_pair_of_sizes_takes_is_tried():
+    head = "(float[H,W] x) => (float[] y) <int64 area = {391}>"
+    branches = "then_branch = a () => (p) { p=Neg(x) }, else_branch = b () => (q) { q=Abs(x) }"
+    new = f"hit = Equal(n, area) y = If<{branches}>(hit)"
+    judgement = judge(head, "y = Abs(x)", new, "n = Size(x)")
+    assert judgement.verdict == "broken"
+    assert judgement.witness.inputs["x"].size == 391
+
+
+def test_an_axis_that_is_1_in_ordinary_samples_is_made_longer():
+    head = "(float[1,2,W] x) => (float[] y)"
+    above = "h = MaxPool<kernel_shape = [1], strides = [512]>(x)"
+    old, new = "a = Tanh(h) y = GlobalAveragePool(a)", "a = GlobalAveragePool(h) y = Tanh(a)"
+    judgement = judge(head, old, new, above)
+    assert judgement.verdict == "broken"
+    assert judgement.witness.sizes["W"] > 512
