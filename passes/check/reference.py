@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -89,6 +90,17 @@ class Float64Reference:
                 return item, wrong
         return None
 
+    @cached_property
+    def _inner_gain(self) -> float:
+        """What a value that underflows inside a lowered op may then be multiplied by.
+
+        Jitter does not reach there, as it does not reach the weights inside an Attention.
+        """
+        nodes = (n for n in self._nodes if n in self._lowered and Trait.CONTRACTS in n.traits)
+        operands = (self._given.get(wire) for node in nodes for wire in node.inputs)
+        narrow = (widened(subsample(x)) for x in operands if holds_floats(x) and x.itemsize < 4)
+        return max((np.abs(x).max(initial=0, where=np.isfinite(x)) for x in narrow), default=0)
+
     def _note_accident(self, what: str, _: int) -> None:
         self._accidents.add(what)
 
@@ -108,10 +120,11 @@ class Float64Reference:
         few_old, few_true = widened(subsample(old)), widened(subsample(truth))
         ordinary = magnitudes(few_true)[0]
         usual = magnitudes(np.where(np.abs(few_true) <= 64 * ordinary, few_old - few_true, 0))[0]
+        least = limits.tiny * max(1, self._inner_gain / 16)
 
         def tolerance(old: Array, truth: Array) -> Array:
             own = np.abs(old - truth)
-            return floor * (np.abs(truth) + ordinary) + 3 * own + 4 * usual + limits.tiny
+            return floor * (np.abs(truth) + ordinary) + 3 * own + 4 * usual + least
 
         suspects = _suspects(old, new, truth, tolerance)  # the rest looks at these alone
         whole, true = old, truth

@@ -2,7 +2,9 @@
 
 import pytest
 
+from patchstep import optimize
 from support.checking import judge
+from support.node_cases import node_cases
 
 ROWS = "(float[N,4] x) => (float[] y)"
 THREE = "(float[N] x, float[N] k, float[N] v) => (float[] y)"
@@ -158,3 +160,8 @@ def test_bit_equal_values_are_exact_and_say_what_they_rest_on():
     assert (judgement.verdict, judgement.error) == ("exact", 0)
     assert {0, 1, 3} <= {sizes["N"] for sizes in judgement.sizes}
     assert judgement.trials
+
+
+def test_attention_weights_that_underflow_in_float16_are_no_fault():
+    (case,) = (each for each in node_cases() if each.name == "test_attention_4d_fp16")
+    assert optimize(case.model).verdict == "preserved"
