@@ -61,7 +61,8 @@ class Pairing:
     def _choose(self, old: Wire) -> Wire | None:
         output, read = self._outputs.get(old), self._read[old]
         held = [wire for wire in read if self._is_same(old, wire)]
-        if is_literal(old) or (output and (not held or output in held)):
+        stays = output and same_op(old.node, output.node) and self._is_same(old, output)
+        if is_literal(old) or stays or (output and (not held or output in held)):
             return output
         if held:  # its readers stay
             return max(held, key=lambda wire: (read[wire], wire.name == old.name))
@@ -77,9 +78,9 @@ class Pairing:
         ]
 
         def fitness(wire: Wire) -> tuple[bool, ...]:
-            stays = wire not in self._taken and same_op(old.node, wire.node)
+            alike = wire not in self._taken and same_op(old.node, wire.node)
             shaped = wire.fact.known_shape == old.fact.known_shape
-            return wire in cone, stays, shaped, wire.name == old.name
+            return wire in cone, alike, shaped, wire.name == old.name
 
         found = max(holders, key=fitness, default=None)
         if found and same_op(old.node, found.node):  # its own node stays

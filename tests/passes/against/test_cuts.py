@@ -481,3 +481,13 @@ def test_an_op_that_moves_wrongly_is_one_fault(old, new):
         <int64[1] zero = {0}, int64[1] one = {1}, int64[1] two = {2}>"""
     timeline = replayed(*(f"{head} {{ t = Sin(x) {nodes} }}" for nodes in (old, new)))
     assert [step.verdict for step in timeline.steps] == ["broken"]
+
+
+def test_an_output_stays_where_only_its_readers_get_other_values():
+    head = """g (float[N] x) => (float[N] kept, float[N] y)
+        <int64 zero = {0}, int64 one = {1}, int64 ring = {90}>"""
+    wrap = "n = Size(kept) at = Range(zero, n, one) slot = Mod(at, ring) w = Gather(kept, slot)"
+    timeline = replayed(
+        f"{head} {{ kept = Sin(x) y = Exp(kept) }}", f"{head} {{ kept = Sin(x) {wrap} y = Exp(w) }}"
+    )
+    assert [step.judgement.witness.outputs for step in timeline.steps] == [("y",)]
