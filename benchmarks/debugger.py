@@ -113,7 +113,7 @@ class Terminal:
 
     def jump(self, offset: int) -> float:
         """Click on the header's track, in the half of the run that is not the current one."""
-        column = 135 - offset if self.number < self.last / 2 else 45 + offset
+        column = 100 - offset if self.number < self.last / 2 else 42 + offset
         return self.press(f"\x1b[<0;{column};1M\x1b[<0;{column};1m")
 
     def show(self, view: str) -> None:
