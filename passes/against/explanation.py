@@ -1,6 +1,6 @@
 """Saying what a reconstructed patch does. Why the tool did it cannot be known from the files."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -9,6 +9,7 @@ from ...graph import FileOp, Graph, Node, Op, Patch, Wire
 from ...graph.dtypes import Array, is_float
 from ...graph.node import in_order
 from ...graph.op import show_setting
+from ...graph.rewrite import doomed
 from ..wording import listed
 from .settings import changed_settings, differing_settings
 from .structure import is_literal, same_literal, same_op, signature
@@ -23,7 +24,8 @@ class Explanation(NamedTuple):
 
 def explain(graph: Graph, patch: Patch) -> Explanation:
     """Call it before the patch is applied."""
-    old = [node for node in _doomed(graph, patch) if not is_literal(node.output)]
+    gone = sorted(doomed(graph, patch), key=in_order)
+    old = [node for node in gone if node.is_operation and not is_literal(node.output)]
     new = [node for node in patch.nodes if not is_literal(node.output)]
     wire, target = next(iter(patch.shunts.items()))
     if len(old) == len(new) == 1 and old[0].op.label == new[0].op.label:
@@ -89,28 +91,6 @@ def _lost_constant(old: Sequence[Node[Op]], preposition: str) -> str:
             return f"{preposition} its constant {show_setting(value)}"
         case _:
             return ""
-
-
-def _doomed(graph: Graph, patch: Patch) -> list[Node[Op]]:
-    """The operations that the patch will leave unused."""
-    needed = set(patch.taps)
-    found: dict[Node[Op], None] = {}
-    suspects = [wire.node for wire in patch.shunts]
-    while suspects:
-        node = suspects.pop()
-        if node in found or not node.is_operation or node in patch.spared:
-            continue
-        if all(
-            w not in needed and (w in patch.shunts or _unused(graph, w, found))
-            for w in node.outputs
-        ):
-            found[node] = None
-            suspects += [wire.node for wire in node.inputs]
-    return sorted(found, key=in_order)
-
-
-def _unused(graph: Graph, wire: Wire, gone: Container[Node[Op]]) -> bool:
-    return not graph.is_output(wire) and all(reader in gone for reader in wire.readers)
 
 
 def _named(nodes: Sequence[Node[Op]]) -> str:
