@@ -83,17 +83,15 @@ class Examination:
     def __init__(self, site: Site, horizon: float = HORIZON) -> None:
         self._site, self._rewrite, self._horizon = site, site.rewrite, horizon
         self.lowered = lowered_nodes(site, site.rewrite)
-        self._least_harm = 0.0
         self._ways: dict[bool, set[Node[Op]]] = {}
 
     def on(self, trace: Trace, least_harm: float = 0) -> SampleFinding:
         """A smaller error at the outputs than `least_harm` is not looked into."""
-        self._least_harm = least_harm
         originals = self._rewrite.originals
         try:
             taps = {wire: trace.get(originals[wire]) for wire in self._rewrite.taps}
             sides = Sides(self._rewrite, taps, trace, self.lowered)
-            finding = self._judge(sides, trace)
+            finding = self._judge(sides, trace, least_harm)
         except EvaluationError as error:
             return SampleFinding(trace, Verdict.UNCHECKED, str(error), obstacle=error)
         finding.error, finding.unreferenced = sides.error, sides.unreferenced
@@ -110,12 +108,12 @@ class Examination:
     def _graph_nodes(self, nodes: Iterable[Node[Op]]) -> set[Node[Op]]:
         return {self._rewrite.originals[node.output].node for node in nodes}
 
-    def _judge(self, sides: Sides, trace: Trace) -> SampleFinding:
+    def _judge(self, sides: Sides, trace: Trace, least_harm: float) -> SampleFinding:
         if sides.refusal:
             start = Difference(self._rewrite.pairs[0][0].name, None, "a value", "an error")
             return self._refused(trace, sides.refusal, start)
         if difference := sides.difference():
-            return self._followed(self._in_graph(sides.changes), trace, difference)
+            return self._followed(self._in_graph(sides.changes), trace, difference, least_harm)
         if silence := sides.silence:
             return SampleFinding(trace, Verdict.UNCHECKED, silence=silence)
         if not sides.changes:
@@ -126,7 +124,7 @@ class Examination:
         return SampleFinding(trace, Verdict.CLOSE)
 
     def _followed(
-        self, changes: Sequence[WireChange], trace: Trace, start: Difference
+        self, changes: Sequence[WireChange], trace: Trace, start: Difference, least_harm: float
     ) -> SampleFinding:
         """An inner wire differs, which is a fault only if an output does."""
         coarse = all(holds_floats(each.old) and each.old.itemsize < 4 for each in changes)
@@ -137,7 +135,7 @@ class Examination:
             return self._refused(trace, below.refusal, start)
         errors = (relative_error(a, b) if same_layout(a, b) else 1 for *_, a, b in below.arrivals)
         harm = max(errors, default=0)
-        if harm < self._least_harm:
+        if harm < least_harm:
             return SampleFinding(trace, Verdict.UNCHECKED, "it has little effect")
         outputs = self._harm(below.arrivals, below, trace)
         if coarse and not outputs:
