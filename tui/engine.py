@@ -25,7 +25,6 @@ from .commands.status import Status
 from .notes import idle_passes, notes_of
 from .plan import Plan
 from .stated import stated_sizes
-from .trace.arithmetic import Arithmetic
 from .trace.findings import finding_of, repeats_in
 from .trace.messages import (
     Answered,
@@ -72,17 +71,17 @@ class Engine:
     def _open(self, plan: Plan) -> None:
         timeline = self._timeline = plan.open()
         graph, passes = timeline.graph, plan.passes_to_offer()
-        self._recorder = Recorder(timeline.view_at(0))
-        self._answers = Answers(plan, timeline, self._recorder)
         offered = tuple((each.name, tuple(rule.name for rule in each.rules)) for each in passes)
         symbols = tuple(symbol.name for symbol in graph.symbols)
         stated = stated_sizes(plan.dims, symbols).items()
-        self._arithmetic = Arithmetic(graph, {name: n for name, n in stated if isinstance(n, int)})
+        sizes = {name: size for name, size in stated if isinstance(size, int)}
+        self._recorder = Recorder(timeline.view_at(0), sizes)
+        self._answers = Answers(plan, timeline, self._recorder)
         self._send(Opened(offered, symbols, self._recorder.spelling.legend))
         records = self._recorder.whole_graph()
         while batch := tuple(islice(records, NODES_PER_MESSAGE)):
             self._send(Nodes(batch))
-        self._send(Loaded(graph.operation_count, self._arithmetic.total))
+        self._send(Loaded(graph.operation_count, self._recorder.operations))
         timeline.listeners.append(self._report)
         gc.freeze()
 
@@ -92,11 +91,10 @@ class Engine:
             return
         self._reported = step.index
         record = self._recorder.step(step, self._timeline.view_at(step.index))
-        operations = self._arithmetic.follow(step.deltas)
         printed = self._printed.getvalue()[-MOST_PRINTED:]
         progress = self._timeline.progress
         share = f"{progress.done / progress.total:.0%}" if progress.total else ""
-        self._send(record._replace(operations=operations, printed=printed, progress=share))
+        self._send(record._replace(printed=printed, progress=share))
         while not self.questions.empty():  # only between steps is the graph whole
             self.answer(self.questions.get())
         self._printed.truncate(self._printed.seek(0))

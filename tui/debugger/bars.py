@@ -1,5 +1,6 @@
 """The bars around a view: the header, the tabs, the selected wire and the footer."""
 
+from collections.abc import Mapping
 from itertools import groupby
 
 from ..draw.labels import VERDICT_SIGNS, badge, caption, title
@@ -17,7 +18,8 @@ from ..draw.text import (
     shorten_name,
     spread,
 )
-from .keys import Trait, hints
+from .command import Action, Trait
+from .keys import hints
 from .session import Session
 from .views import VIEWS
 
@@ -79,11 +81,11 @@ def tabs(session: Session, width: int) -> Line:
     for index, name in enumerate(VIEWS):
         mine, link = name == session.view, ("view", index)
         if mine:
-            line.append(Span(f"[{index + 1} {name.title()}]", "accent", link))
+            line.append(Span(f"[{index} {name.title()}]", "accent", link))
         else:
             line += [
-                Span(f" {index + 1}", "wire", link),
-                Span(f" {name.title()} " if width >= 76 else " ", "muted", link),
+                Span(f" {index}", "wire", link),
+                Span(f" {name.title()} " if width >= 96 else " ", "muted", link),
             ]
     return clip([*line, Span("─" * (width - length(line)), "faint")], width)
 
@@ -121,12 +123,12 @@ def status(session: Session, width: int, roomy: bool) -> list[Line]:
     ]
 
 
-def footer(session: Session, traits: set[Trait], width: int) -> Line:
+def footer(session: Session, traits: set[Trait], actions: Mapping[str, Action], width: int) -> Line:
     if session.notice:
         return fit([Span(f" {session.notice}", "rewired")], width)
     entries = [
         [Span(f" {key}", "accent", ("command", n)), Span(f" {label} ", "muted", ("command", n))]
-        for key, label, n in hints(session, traits)
+        for key, label, n in hints(session, traits, actions)
     ]
     right = [span for entry in entries[-2:] for span in entry]  # help and quit are always there
     left: Line = []

@@ -1,7 +1,7 @@
 """The three kinds of dialog: a question with suggestions, a list of switches, and a text."""
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -12,6 +12,7 @@ from textual.widgets import Input, OptionList, Static
 
 from ..draw.palette import Look
 from ..draw.text import Line, Span, printable
+from .command import MenuItem
 from .sheet import as_text, look_of
 
 
@@ -41,12 +42,6 @@ class Dialog(ModalScreen[None]):
         self.look: Look = look_of(self.app)  # pyright: ignore[reportUnknownArgumentType]
         self.box = Vertical()
         self.box.border_title, self.box.border_subtitle = title, keys
-
-
-class MenuItem(NamedTuple):
-    line: Line
-    value: str
-    note: str = ""  # shown in full while it is highlighted
 
 
 class Ask(Dialog):

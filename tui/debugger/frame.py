@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from ..draw.text import Line, Span, clip, filled, fit, on, paragraph, skip, spread, widest
 from .bars import footer, header, position, status, tabs
+from .command import Trait
 from .heading import lesson, step_heading, switches
-from .keys import Trait
 from .session import Session
 from .views import VIEWS, Page
 from .views.page import page_of
@@ -38,7 +38,7 @@ class Frame:
             main = [[*fit(a, SIDEBAR - 2), rule, *b] for a, b in zip(side, main, strict=True)]
         else:
             main = [[Span(" ", line[0].role if line else "plain"), *line] for line in main]
-        top, bottom = header(session, width), footer(session, self.traits, width)
+        top, bottom = header(session, width), footer(session, self.traits, self.page.actions, width)
         lines = [on("bar", top), *main, on("bar", bottom)]
         self.lines = [fit(line, width) for line in lines]
 

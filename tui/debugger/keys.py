@@ -1,46 +1,13 @@
 """Every command, once: its keys, its help and its place in the footer all come from here."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Mapping
 
+from . import copying
+from .command import Action, Command, Trait
 from .session import Session
-from .views import VIEWS
+from .views import VIEWS, changes, model, values
 from .views.graph import fold_level, fold_minor, fold_scope
 from .views.timeline import fold_group
-
-Trait = Literal["one side", "too wide"]  # of a view as it has been drawn
-
-
-@dataclass(frozen=True)
-class Command:
-    keys: str  # as textual names them
-    help: str
-    run: Callable[[Session], object] | str  # a move in the session, or an action of the screen
-    hint: str = ""  # its label in the footer
-    applies: Callable[[Session], object] | Trait = lambda _: True  # whether the footer offers it
-    urgent: bool = False  # offered before the others, for which a narrow footer may lack room
-
-    def is_offered(self, session: Session, traits: set[Trait]) -> object:
-        applies = self.applies
-        return self.hint and (applies(session) if callable(applies) else applies in traits)
-
-    @property
-    def shown_keys(self) -> list[str]:
-        return [_KEY_NAMES.get(key, key) for key in self.keys.split(",")]
-
-
-_KEY_NAMES = {
-    "right": "→",
-    "left": "←",
-    "up": "↑",
-    "down": "↓",
-    "shift+left": "shift+←",
-    "shift+right": "shift+→",
-    "escape": "esc",
-    "pagedown": "pgdn",
-    "pageup": "pgup",
-}
 
 
 def _in(*views: str) -> Callable[[Session], bool]:
@@ -135,7 +102,7 @@ COMMANDS: dict[str, list[Command]] = {
         Command("a", "Autoplay", lambda s: s.play(1)),
         Command("A", "Autoplay backward", lambda s: s.play(-1)),
     ],
-    "Views": [_view_command(key, view) for key, view in enumerate(VIEWS, 1)],
+    "Views": [_view_command(key, view) for key, view in enumerate(VIEWS)],
     "Look": [
         Command(
             "space",
@@ -222,6 +189,8 @@ COMMANDS: dict[str, list[Command]] = {
             _has_grid,
         ),
     ],
+    "Compare": [*model.COMMANDS, *changes.COMMANDS],
+    "Values": [*values.COMMANDS, *copying.COMMANDS],
     "Stop": [
         Command("b", "Set or remove a breakpoint", "app.prompt('breakpoints')", "breakpoint"),
         Command(
@@ -282,9 +251,17 @@ ALL = [command for group in COMMANDS.values() for command in group]
 _NUMBERS = {command.keys: number for number, command in enumerate(ALL)}
 
 
-def hints(session: Session, traits: set[Trait]) -> list[tuple[str, str, int]]:
+def hints(
+    session: Session, traits: set[Trait], actions: Mapping[str, Action]
+) -> list[tuple[str, str, int]]:
     """For the footer: each key that applies, its label, and the number of its command."""
     usable = ALL if session.run.loaded else COMMANDS["Run"]
-    offered = [command for command in usable if command.is_offered(session, traits)]
-    offered.sort(key=lambda command: not command.urgent)
-    return [(command.shown_keys[0], command.hint, _NUMBERS[command.keys]) for command in offered]
+    labels = {
+        command.keys: actions[command.key].hint
+        if command.key in actions
+        else command.hint * bool(command.is_offered(session, traits))
+        for command in usable
+    }
+    offered = [command for command in usable if labels[command.keys]]
+    offered.sort(key=lambda command: (not command.urgent, command.key not in actions))
+    return [(each.shown_keys[0], labels[each.keys], _NUMBERS[each.keys]) for each in offered]

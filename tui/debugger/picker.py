@@ -6,7 +6,7 @@ from pathlib import Path
 from ...sample_models import SAMPLES
 from ..draw.text import Span
 from ..plan import Plan
-from .dialogs import MenuItem
+from .command import MenuItem
 
 _MODEL_SUFFIXES = (".onnx", ".onnxtxt", ".onnxtext", ".nnef", ".tar", ".tgz", ".gz")
 

@@ -14,7 +14,8 @@ from ..draw.text import Line, Span, beside, count, fit, heading, shorten_name, s
 from ..plan import Plan
 from ..trace.messages import SaveGraph, SaveReproducer
 from .breakpoints import KINDS, Breakpoint, names_in
-from .dialogs import Ask, Dialog, MenuItem, Notes, Switches
+from .command import MenuItem
+from .dialogs import Ask, Dialog, Notes, Switches
 from .keys import COMMANDS
 from .link import Link
 from .picker import model_choices, next_sample
@@ -267,9 +268,11 @@ class Prompts:
         ]
         wires = [Span("◣ ", "region"), Span("a region  • a drawn wire  ↑name a far one  ╎ goes on")]
         legend = [heading("Signs", width), marks, verdicts, wires]
-        step, views, look, stop, learn, run = groups
+        step, views, look, compare, values, stop, learn, run = groups
         if two:
-            lines = beside([stack(step, views, stop, run), stack(look, learn, legend)])
+            lines = beside(
+                [stack(step, views, stop, learn, run), stack(look, compare, values, legend)]
+            )
         else:
             lines = stack(*groups, legend)
         self._open(Notes("Keys", lines))

@@ -9,6 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from ..trace.messages import Question
+from .command import Prompt
 from .frame import SIDEBAR, Frame
 from .keys import ALL
 from .session import Session
@@ -58,15 +59,23 @@ class Stepper(Screen[None], inherit_bindings=False):
         session, run = self.session, ALL[number].run
         playing = session.playing
         session.notice, session.scroll.follow = "", True
-        if isinstance(run, str):
+        if action := self._frame.page.actions.get(ALL[number].key):
+            self._follow_up(action.run())
+        elif isinstance(run, str):
             await self.run_action(run)
         else:
-            run(session)
+            self._follow_up(run(session))
         if session.playing == playing:  # any other key stops autoplay
             session.playing = 0
         else:
             self._player.reset()
         self.paint()
+
+    def _follow_up(self, result: object) -> None:
+        if isinstance(result, Prompt):
+            from .dialogs import Ask  # its widgets are not needed for the first frame
+
+            self._debugger.push_screen(Ask(*result), lambda _: self.paint())
 
     def action_move(self, by: int) -> None:
         if self._frame.page.move:
@@ -115,6 +124,8 @@ class Stepper(Screen[None], inherit_bindings=False):
                 session.go(number)
             case ("track", width), column:
                 session.go(round(column / (width - 1) * session.cursor.last))
+            case ("item", number), _ if self._frame.page.click:
+                self._frame.page.click(number, event.chain)
             case ("row", index), _:
                 click_row(session, index)
             case ("view", index), _:

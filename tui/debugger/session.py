@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import Any, TypeVar
 
 from ..draw.lanes import Folds
 from ..lesson import LessonError, lesson_of
@@ -13,6 +14,7 @@ from .outline import StepGroup
 from .run import Run
 from .tutor import Teaching, Tutor
 
+_State = TypeVar("_State")
 MOST_HOPS = 6
 _WAITING = "The engine is working on the next step."
 
@@ -39,6 +41,13 @@ class ViewOptions:
     sample: int = 0  # Values
     group: StepGroup | None = None  # Steps: the current row, if that is no step
     filter: str = ""
+    own: dict[type, Any] = field(default_factory=dict[type, Any])
+
+    def of(self, kind: type[_State]) -> _State:
+        """The settings that a view defines for itself."""
+        if kind not in self.own:
+            self.own[kind] = kind()
+        return self.own[kind]
 
 
 class Session:

@@ -1,6 +1,6 @@
 """Turning a graph and its steps into records."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from ...graph import Delta, Fact, Node, Op, Wire
 from ...graph.history import GraphView
@@ -8,6 +8,7 @@ from ...graph.op import show_setting
 from ...graph.ops import Source
 from ...passes import Step, Timeline
 from ..draw.text import shorten
+from .arithmetic import operations_of
 from .findings import finding_of, repeats_in
 from .history import History
 from .pictures import picture_of
@@ -22,13 +23,16 @@ def wire_id(wire: Wire) -> WireId:
 
 
 class Recorder:
-    def __init__(self, view: GraphView) -> None:
-        """The view stands where the recording starts."""
+    def __init__(self, view: GraphView, sizes: Mapping[str, int] | None = None) -> None:
+        """The view stands where the recording starts. Operations are counted at `sizes`."""
         self._view, graph = view, view.graph
         self.nodes: dict[int, Node[Op]] = {}  # every one that has been recorded
         self.spelling = Spelling([symbol.name for symbol in graph.symbols])
         self._output_ids: dict[str, int] = {}
         self._header = graph.header
+        self._sizes = sizes or {}
+        self._costs: dict[int, int] = {}  # of the nodes that the graph has now
+        self.operations = 0
 
     def whole_graph(self) -> Iterator[NodeRecord]:
         yield from map(self._node, self._view.nodes)
@@ -59,7 +63,7 @@ class Recorder:
             picture_of(step, view, self.spelling),
             finding_of(step, repeats),
             view.operation_count,
-            0,
+            self.operations,
             origin.reconstructed,
         )
 
@@ -70,6 +74,7 @@ class Recorder:
             node.id: self._node(node) for node in nodes if node in self._view
         }
         change.update(dict.fromkeys(node.id for node in delta.removed))
+        self.operations -= sum(self._costs.pop(node.id, 0) for node in delta.removed)
         names: Iterable[str] = delta.moved_outputs
         if delta.outputs:
             names = delta.outputs.before | delta.outputs.after
@@ -83,6 +88,10 @@ class Recorder:
         op, kind = node.op, _kind(node, [self._view.fact(wire) for wire in node.outputs])
         wires = tuple(map(self._wire, node.outputs))
         settings = op.settings().items() if node.is_operation else ()
+        if node.id not in self._costs:
+            self._costs[node.id] = operations_of(node, self._sizes)
+            self.operations += self._costs[node.id]
+        value = node.outputs[0].fact.value if kind == "const" else None
         return NodeRecord(
             node.id,
             node.name,
@@ -94,6 +103,8 @@ class Recorder:
             wires,
             tuple((name, shorten(show_setting(value), 400)) for name, value in settings),
             self._header.module_of(node.name.partition(".")[0]),  # patches add suffixes to names
+            self._costs[node.id],
+            getattr(value, "nbytes", 0),
         )
 
     def _wire(self, wire: Wire) -> WireRecord:

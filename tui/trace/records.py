@@ -41,6 +41,8 @@ class NodeRecord(NamedTuple):
     outputs: tuple[WireRecord, ...]
     attributes: Fields = ()
     module: str = ""  # where the exporter tells it apart from the name, such as encoder.0.attention
+    operations: int = 0  # of arithmetic, in one run
+    bytes: int = 0  # of a constant
 
     @property
     def minor(self) -> bool:

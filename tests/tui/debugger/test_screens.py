@@ -41,7 +41,7 @@ def frame_of():
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=str)
-@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("view", SHOWN_AT)
 def test_golden_screen(frame_of, view, size):
     screens = "\n\n".join(str(Drawing(frame_of(view, n, *size))) for n in SHOWN_AT[view]) + "\n"
     golden = Path(__file__).parent / "screens" / f"{view}-{size[0]}x{size[1]}.txt"

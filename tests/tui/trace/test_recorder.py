@@ -8,7 +8,6 @@ from patchstep.passes import Origin, Timeline, optimize
 from patchstep.passes.pipeline import DEFAULT, run_passes
 from patchstep.sample_models import SAMPLES
 from patchstep.tui.render import render_graph, render_step
-from patchstep.tui.trace.arithmetic import Arithmetic
 from patchstep.tui.trace.recorder import Recorder, history_of
 from patchstep.tui.trace.spelling import Spelling
 from support.random_graphs import random_model
@@ -55,8 +54,9 @@ def test_operations_are_the_same_for_a_file_op_and_its_core_ops():
         "g (float[N,4] x, float[4,5] w) => (float[N,5] y) { p = MatMul(x, w)  y = Tanh(p) }"
     )
     timeline = optimize(graph, check=False, passes=["expand"])
-    assert Arithmetic(graph, {"N": 3}).total == 3 * 4 * 5 + 3 * 5
-    assert Arithmetic(timeline.graph, {"N": 3}).total == 3 * 4 * 5 + 3 * 5
+    for each in (graph, timeline.graph):
+        nodes = Recorder(GraphView(each), {"N": 3}).whole_graph()
+        assert sum(node.operations for node in nodes) == 3 * 4 * 5 + 3 * 5
 
 
 def test_long_sizes_get_distinct_initials():

@@ -1,10 +1,11 @@
 """What a view hands to the frame."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from ...draw.text import Line, paragraph
 from ...trace.messages import Question
+from ..command import Action
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Page:
     columns: range = range(0)  # to keep in sight, if lines are wider than the view
     one_sided: bool = False  # it shows either the graph before the step or the one after it
     question: Question | None = None  # for the engine, whose reply it shows
+    actions: Mapping[str, Action] = field(default_factory=dict[str, Action])  # by key
+    click: Callable[[int, int], object] | None = None  # of an "item" link's number, and the clicks
 
 
 def page_of(lines: Sequence[Line], question: Question | None = None) -> Page:

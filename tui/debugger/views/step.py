@@ -1,19 +1,16 @@
-"""The views that each tell one thing about the step: picture, values, code and check."""
+"""The views that each tell one thing about the step: picture, code and check."""
 
 from ...draw.code import draw_diff, draw_source
 from ...draw.mechanisms import draw_picture
 from ...draw.step import draw_verdict, draw_witness
 from ...draw.tally import ground_of, tally_text
 from ...draw.text import heading, paragraph, stack
-from ...draw.values import draw_comparison
-from ...trace.history import shunts
-from ...trace.messages import RegionOf, ValuesOf
+from ...trace.messages import RegionOf
 from ...trace.records import (
     INVALID,
     NEW_INTERFACE,
     REJECTS,
     WRONG_OUTPUTS,
-    Comparison,
     RegionPicture,
 )
 from ..session import Session
@@ -71,23 +68,6 @@ def picture_view(session: Session, width: int, height: int) -> Page:
     elif isinstance(region, str):
         blocks.append(remark(region, width))
     return page_of(stack(*blocks), question)
-
-
-def values_view(session: Session, width: int, height: int) -> Page:
-    cursor = session.cursor
-    wire = cursor.wire
-    if wire is None:
-        return page_of(remark("No wire is selected.", width))
-    before, after = cursor.sides
-    pairs = shunts(*cursor.patch).items()
-    old, new = next((p for p in pairs if wire in p), (wire, wire))
-    was = old if cursor.number and before.get(old[0]) else None
-    now = new if after.get(new[0]) or was is None else None
-    question = ValuesOf(cursor.number, was, now, session.options.sample)
-    reply = session.run.reply(question)
-    if isinstance(reply, Comparison):
-        return page_of(draw_comparison(reply, width), question)
-    return page_of(remark(str(reply), width), question)
 
 
 def code_view(session: Session, width: int, height: int) -> Page:

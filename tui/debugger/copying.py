@@ -1,0 +1,5 @@
+"""Copying to the clipboard."""
+
+from .command import Command
+
+COMMANDS: list[Command] = []
