@@ -16,6 +16,8 @@ from .plan import TOOLS, Plan
 
 _Callback = Callable[..., Any]
 _PATH = click.Path(path_type=Path)
+_STEP = click.IntRange(0)
+_STEP.name = "step number"  # for the message that refuses one
 
 
 class _Commands(click.Group):
@@ -122,11 +124,14 @@ def _planned(command: _Callback) -> _Callback:
 @commands.command()
 @click.argument("model", required=False)
 @_planned
-def debug(plan: Plan | None) -> int:
+@click.option("--step", type=_STEP, metavar="N", help="Open at this step, as soon as it exists.")
+def debug(plan: Plan | None, step: int | None) -> int:
     """Open the debugger. The word `debug` may be left out."""
     from .debugger import debug
 
-    return debug(plan)
+    if plan is None and step is not None:
+        raise click.UsageError("--step needs a MODEL")
+    return debug(plan, step)
 
 
 @commands.command()
@@ -165,7 +170,7 @@ def evaluate(output: Path | None, **fields: Any) -> int:
 @commands.command()
 @click.argument("model")
 @_planned
-@click.option("--step", type=click.IntRange(0), metavar="N", help="Draw this step, not the graph.")
+@click.option("--step", type=_STEP, metavar="N", help="Draw this step, not the graph.")
 def show(plan: Plan, step: int | None) -> int:
     """Print the graph, or one step, as text."""
     from .commands.show import show

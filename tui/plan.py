@@ -6,6 +6,8 @@ until a plan is carried out.
 
 from __future__ import annotations
 
+import os
+import shlex
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -56,6 +58,30 @@ class Plan:
     def replays(self) -> bool:
         """Whether the steps are another optimizer's, rather than those of passes."""
         return bool(self.against or self.tool)
+
+    def command_line(self, step: int) -> str:
+        """The shell command that opens the debugger at this step, from the same folder.
+
+        It leaves out `stop_after` and `fail_fast`, which only end a run early.
+        """
+        is_plain = self.sample or (Path(self.model).suffix and not self.model.startswith("-"))
+        # A file may be called like a command or an option.
+        words = ["patchstep", self.model if is_plain else os.path.join(os.curdir, self.model)]
+        options = {
+            "--passes": [",".join(self.passes)] if self.passes else [],
+            "--pass-file": self.pass_files,
+            "--skip": [",".join(self.skip)] if self.skip else [],
+            "--against": [self.against] if self.against else [],
+            "--with": [self.tool] if self.tool else [],
+            "--dim": self.dims,
+            "--range": self.ranges,
+            "--inputs": self.inputs,
+            "--seed": [self.seed] if self.seed else [],
+        }
+        for option, values in options.items():
+            words += [word for value in values for word in (option, str(value))]
+        words += ["--only-inputs"] * self.only_inputs + ["--no-check"] * (not self.check)
+        return " ".join(map(_quoted, [*words, "--step", str(step)]))
 
     def load(self) -> Graph:
         from ..graph import load
@@ -137,6 +163,19 @@ class Plan:
         from ..passes.selection import members
 
         return members(self.passes_to_run())
+
+
+def _quoted(word: str) -> str:
+    """One argument for the shell, with escapes for whatever a terminal would obey."""
+    if word.isprintable():
+        return shlex.quote(word)
+    escaped = (
+        each
+        if each.isprintable() and each not in "\\'"
+        else "".join(f"\\{byte:03o}" for byte in os.fsencode(each))
+        for each in word
+    )
+    return f"$'{''.join(escaped)}'"
 
 
 @cache

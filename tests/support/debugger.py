@@ -75,11 +75,11 @@ class User:
 
 
 @asynccontextmanager
-async def debugging(plan, size=(80, 24), engine=Engine):
+async def debugging(plan, size=(80, 24), engine=Engine, step=None):
     link = InProcessLink(engine)
     if plan is not None:
         link.start(plan)
-    app = Debugger(link, plan)
+    app = Debugger(link, plan, step)
     async with app.run_test(size=size) as pilot:
         user = User(app, pilot)
         await user.settle()

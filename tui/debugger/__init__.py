@@ -13,7 +13,7 @@ from ..plan import Plan
 from .link import Link
 
 
-def debug(plan: Plan | None) -> int:
+def debug(plan: Plan | None, step: int | None = None) -> int:
     """Open the debugger, or with no plan the sample picker. Returns the exit status."""
     if os.name != "posix" or not (sys.stdin.isatty() and sys.stdout.isatty()):
         say("the debugger needs a Unix terminal; try `patchstep run`")
@@ -23,7 +23,7 @@ def debug(plan: Plan | None) -> int:
             link.start(plan)  # it loads the model while this process loads textual
         from .app import Debugger
 
-        app = Debugger(link, plan)
+        app = Debugger(link, plan, step)
         with on_stopping_signals(app.stop_soon):
             app.run()
     for place, line in enumerate(app.exit_message.splitlines()):

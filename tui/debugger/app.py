@@ -6,12 +6,14 @@ from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
+from textual import events
 from textual.app import App, SystemCommand
 from textual.message import Message
 from textual.screen import Screen
 
 from ..commands.signals import status_after
 from ..commands.status import Status
+from ..draw.text import count
 from ..plan import Plan
 from ..trace.messages import Answered, Failed, Question, SaveGraph, SaveReproducer
 from .keys import ALL
@@ -35,8 +37,8 @@ class News(Message):
 class Debugger(App[None]):
     TITLE = "patchstep"
 
-    def __init__(self, link: Link, plan: Plan | None) -> None:
-        """`link` has been started on the plan already."""
+    def __init__(self, link: Link, plan: Plan | None, step: int | None = None) -> None:
+        """`link` has been started on the plan already. `step` is where to go once it exists."""
         super().__init__()
         self.link = link
         self.exit_message = ""  # to print once the terminal is given back
@@ -48,6 +50,7 @@ class Debugger(App[None]):
         self._from_command_line = plan is not None
         self._alerted = self._stale = False
         self._signal = 0
+        self._awaited_step = step
         for theme in THEMES:
             self.register_theme(theme)
         self.theme = THEMES[0].name
@@ -61,6 +64,12 @@ class Debugger(App[None]):
         self._alert()
         if self.session.plan is None:
             self.prompts.open_model()
+
+    async def on_event(self, event: events.Event) -> None:
+        moves = events.Key, events.MouseDown, events.MouseScrollDown, events.MouseScrollUp
+        if self._awaited_step is not None and isinstance(event, moves):
+            self._awaited_step, self.session.notice, self._stale = None, "", True
+        await super().on_event(event)
 
     @property
     def prompts(self) -> "Prompts":
@@ -145,9 +154,29 @@ class Debugger(App[None]):
             if number is not None:
                 session.adopt(self._plan, run, number)
         session.stop_waiting()
+        if self._awaited_step is not None:
+            urgent |= self._approach(self._awaited_step)
         self._stale = True
         if urgent or state != (run.state, session.run):
             self.stepper.paint()
+
+    def _approach(self, step: int) -> bool:
+        """Go to the step that the command line asks for, or wait. Returns whether that is over."""
+        session = self.session
+        run, last = session.run, session.cursor.last
+        if run.state == "loading" or (run.state == "running" and last < step):
+            session.notice = f"Waiting for step {step}. Any key takes over."
+            return False
+        self._awaited_step, session.notice = None, ""
+        if step and last:
+            session.show("patch")
+            session.go(step)
+        if last < step:
+            ending = "failed" if run.state == "failed" else "ended"
+            session.notice = (
+                f"There is no step {step}: the run {ending} after {count(last, 'step')}."
+            )
+        return True
 
     def _refuse(self, failure: Failed) -> None:
         """The run did not start: end as the command line would, unless there is more to see."""
