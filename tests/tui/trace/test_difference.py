@@ -1,0 +1,81 @@
+"""The net difference of two steps."""
+
+from collections import Counter
+
+from patchstep.tui.trace.difference import difference
+from support.traces import change, history, node, step
+
+
+def folded_batch_norm():
+    loaded = [
+        node(0, "Input", kind="input"),
+        node(1, "MatMul", 0, name="m", operations=64),
+        node(2, "Const", kind="const", name="w", bytes=32),
+        node(3, "Conv", 1, 2, name="c", operations=100),
+        node(4, "BatchNormalization", 3, name="b", operations=16),
+        node(5, "Relu", 4, name="r"),
+    ]
+    lowered = change(
+        node(6, "EinSum", 0, name="m", operations=64),
+        node(3, "Conv", 6, 2, name="c", operations=100),
+        removed=[1],
+    )
+    expanded = change(
+        node(7, "Mul", 3, operations=8),
+        node(8, "Add", 7, operations=8),
+        node(5, "Relu", 8, name="r"),
+        removed=[4],
+    )
+    folded = change(
+        node(9, "Const", kind="const", name="w2", bytes=40),
+        node(10, "Conv", 6, 9, name="c", operations=100),
+        node(5, "Relu", 10, name="r"),
+        removed=[2, 3, 7, 8],
+    )
+    return history(
+        loaded,
+        step(lowered, pass_name="expand"),
+        step(expanded, pass_name="expand"),
+        step(folded, rule="fold"),
+    )
+
+
+def test_what_is_made_and_removed_again_or_only_lowered_does_not_show():
+    net = difference(folded_batch_norm(), 0, 3)
+    assert (net.added, net.removed, net.changed) == ({9}, {2, 4}, {10})
+    assert net.before[:3] == (4, 180, 32)
+    assert net.after[:3] == (3, 164, 40)
+    assert net.after.ops == {"MatMul": 1, "Conv": 1, "Relu": 1}
+    assert [(each.rule, each.new) for each in net.rewrites] == [
+        ("rule", Counter(["Add", "Mul"])),
+        ("fold", Counter(["Conv"])),
+    ]
+
+
+def test_any_two_steps_in_either_order():
+    trace = folded_batch_norm()
+    net = difference(trace, 3, 2)
+    assert (net.added, net.removed, net.changed) == ({9}, {2, 7, 8}, {10})
+    net = difference(trace, 0, 1)
+    assert (net.added, net.removed, net.changed, net.rewrites) == (set(), set(), set(), [])
+
+
+def test_another_op_under_the_same_name_is_no_lowering():
+    trace = history(
+        [node(1, "Relu", name="a")], step(change(node(2, "Elu", name="a"), removed=[1]))
+    )
+    net = difference(trace, 0, 1)
+    assert (net.added, net.removed, net.after.ops) == ({2}, {1}, {"Elu": 1})
+
+
+def test_a_node_that_is_moved_to_another_producer_is_changed():
+    loaded = [node(1, "Abs"), node(2, "Neg"), node(3, "Sub", 1, 2)]
+    assert difference(history(loaded, step(change(node(3, "Sub", 2, 1)))), 0, 1).changed == {3}
+
+
+def test_rewrites_are_alike_only_if_each_takes_the_same_ops():
+    loaded = [node(id, label) for id, label in enumerate(["Abs", "Neg"] * 4)]
+    removals = [0, 1], [2, 3], [4, 6], [5, 7]
+    trace = history(loaded, *(step(change(removed=ids)) for ids in removals))
+    assert [each.alike for each in difference(trace, 0, 2).rewrites] == [True]
+    assert [each.alike for each in difference(trace, 2, 4).rewrites] == [False]

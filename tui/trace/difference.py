@@ -1,0 +1,274 @@
+"""The net difference between the graphs after any two steps.
+
+Patches never edit a node: they replace it. So nodes are followed as *lineages*. A new node carries
+on the lineage of one that its patch removes if it only lowers that one to a core op, or if it has
+the same name and op. A span then adds the lineages that start in it and do not end in it, removes
+those that only end in it, and changes those that are rebuilt in it and do neither:
+
+    step 1  MatMul m → EinSum m                   m goes on, and is still counted as a MatMul
+    step 2  BatchNormalization b → Mul s, Add t   b ends; s and t start
+    step 3  Conv c, Mul s, Add t → Conv c         s and t end; c is rebuilt
+
+From 0 to 3, b is removed and c is changed; m, s and t do not show. The ledger takes in each step
+once and keeps running sums, so the figures of a span cost the same however long it is.
+"""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from .history import History
+from .records import NodeChanges, NodeRecord
+
+LOWERING, WRITING = "expand", "write"  # the passes between the ops of a file and the core ops
+_STORED = "Const"  # the label of a weight, which nobody counts as a node
+
+
+class Totals(NamedTuple):
+    nodes: int
+    operations: int
+    bytes: int
+    ops: Mapping[str, int]  # an op that was only lowered is counted under the file's name for it
+    lowered: int  # how many were so far
+
+
+class Rewrites(NamedTuple):
+    """Patches of one rule that make the same ops. `old` and `new` are sums over all of them."""
+
+    pass_name: str
+    rule: str
+    times: int
+    old: Counter[str]
+    new: Counter[str]
+    alike: bool  # each of them takes the same ops too
+    first: int  # step
+
+
+@dataclass
+class _Series:
+    """Running sums over the steps that have one kind of rewrite."""
+
+    steps: list[int] = field(default_factory=list[int])
+    times: list[int] = field(default_factory=lambda: [0])
+    old: list[Counter[str]] = field(default_factory=lambda: [Counter[str]()])
+    squares: list[int] = field(default_factory=lambda: [0])
+
+    def add(self, step: int, old: list[str]) -> None:
+        if not self.steps or self.steps[-1] != step:
+            self.steps.append(step)
+            self.times.append(self.times[-1])
+            self.old.append(self.old[-1].copy())
+            self.squares.append(self.squares[-1])
+        self.times[-1] += 1
+        self.old[-1].update(old)
+        self.squares[-1] += sum(map(old.count, old))
+
+
+class _Events:
+    """Lineages in the order in which something happened to them."""
+
+    def __init__(self) -> None:
+        self.lineages: list[int] = []
+        self.ends = [0]  # of each step's part of the list
+
+    def between(self, start: int, end: int) -> set[int]:
+        return set(self.lineages[self.ends[start] : self.ends[end]])
+
+
+def is_counted(node: NodeRecord) -> bool:
+    return node.kind not in ("input", "output") and node.label != _STORED
+
+
+class Ledger:
+    def __init__(self, nodes: Iterable[NodeRecord]) -> None:
+        self.started, self.ended, self.rebuilt = _Events(), _Events(), _Events()
+        self.series: dict[tuple[str, str, tuple[str, ...]], _Series] = {}
+        self.constant_ops: set[str] = set()  # ops of the file that only hold a value
+        self._living: dict[int, NodeRecord] = {}
+        self._lineages: dict[int, int] = {}  # of the nodes that carry one on
+        self._heirs: dict[int, list[tuple[int, int]]] = {}  # of a lineage: each step and node
+        self._labels: dict[int, str] = {}  # where a node is not counted under its own
+        self._ops = Counter[str]()
+        self._operations = self._bytes = self._lowered = 0
+        for node in nodes:
+            self._count(node, 1)
+        self.totals = [self._totals()]  # after each step
+
+    def append(self, pass_name: str, rule: str, changes: Iterable[NodeChanges]) -> None:
+        for change in changes:
+            self._take(pass_name, rule, change)
+        self.totals.append(self._totals())
+        for events in self.started, self.ended, self.rebuilt:
+            events.ends.append(len(events.lineages))
+
+    def nodes_at(self, lineages: set[int], step: int) -> set[int]:
+        """The ids that the lineages have after the step."""
+        handed_on = lineages & self._heirs.keys()
+        return (lineages - handed_on) | {
+            next((id for since, id in reversed(self._heirs[lineage]) if since <= step), lineage)
+            for lineage in handed_on
+        }
+
+    def _totals(self) -> Totals:
+        ops = {label: number for label, number in self._ops.items() if number}
+        return Totals(sum(ops.values()), self._operations, self._bytes, ops, self._lowered)
+
+    def _label(self, node: NodeRecord) -> str:
+        return self._labels.get(node.id, node.label)
+
+    def _lineage(self, node: NodeRecord) -> int:
+        return self._lineages.get(node.id, node.id)
+
+    def _count(self, node: NodeRecord, sign: int) -> None:
+        if sign > 0:
+            self._living[node.id] = node
+        else:
+            del self._living[node.id]
+        self._operations += sign * node.operations
+        self._bytes += sign * node.bytes
+        if is_counted(node):
+            self._ops[self._label(node)] += sign
+            if node.kind == "const":
+                self.constant_ops.add(node.label)
+
+    def _take(self, pass_name: str, rule: str, change: NodeChanges) -> None:
+        living = self._living
+        gone = [living[id] for id, node in change.items() if node is None and id in living]
+        made = [node for id, node in change.items() if node and id not in living]
+        kept = [(living[id], node) for id, node in change.items() if node and id in living]
+        old, new = [*filter(is_counted, gone)], [*filter(is_counted, made)]
+        lowered = _lowering(old, new or made) if pass_name in (LOWERING, WRITING) else None
+        if lowered and pass_name == LOWERING:
+            self._labels[lowered[1].id] = self._label(lowered[0])
+        elif pass_name not in (LOWERING, WRITING):  # the pieces of a MatMul are MatMuls too
+            inherited = {node.label: self._label(node) for node in old}
+            self._labels.update((n.id, inherited[n.label]) for n in new if n.label in inherited)
+        if lowered:
+            self._lowered += 1
+        else:
+            key = pass_name, rule, tuple(sorted(map(self._label, new)))
+            self.series.setdefault(key, _Series()).add(len(self.totals), [*map(self._label, old)])
+        self._follow(gone, made, lowered)
+        for was, now in kept:
+            if _leaves_a_survivor(was, now, change):
+                self.rebuilt.lineages.append(self._lineage(now))
+            self._count(was, -1)
+            self._count(now, 1)
+        for nodes, sign in (gone, -1), (made, 1):
+            for node in nodes:
+                self._count(node, sign)
+
+    def _follow(
+        self,
+        gone: list[NodeRecord],
+        made: list[NodeRecord],
+        lowered: tuple[NodeRecord, NodeRecord] | None,
+    ) -> None:
+        namesakes = {(node.name, node.label): node for node in gone}
+        ending = set(map(self._lineage, gone))
+        for node in made:
+            only_lowered = lowered and node is lowered[1]
+            forebear = lowered[0] if lowered and only_lowered else None
+            forebear = forebear or namesakes.get((node.name, node.label))
+            if forebear is None or (lineage := self._lineage(forebear)) not in ending:
+                self.started.lineages.append(node.id)
+                continue
+            ending.remove(lineage)
+            self._lineages[node.id] = lineage
+            self._heirs.setdefault(lineage, []).append((len(self.totals), node.id))
+            if not only_lowered:
+                self.rebuilt.lineages.append(lineage)
+        self.ended.lineages += ending
+
+
+def _lowering(old: list[NodeRecord], new: list[NodeRecord]) -> tuple[NodeRecord, NodeRecord] | None:
+    """The op and the one that it becomes. Arithmetic on sizes may go with it."""
+    old = [node for node in old if not node.minor] or old
+    return (old[0], new[0]) if len(old) == len(new) == 1 else None
+
+
+def _leaves_a_survivor(was: NodeRecord, now: NodeRecord, change: NodeChanges) -> bool:
+    """Whether a node is taken off a producer that stays. Following a replacement is no change."""
+    return any(
+        old != new and change.get(old[0], was) is not None
+        for old, new in zip(was.inputs, now.inputs, strict=False)
+    )
+
+
+@dataclass(frozen=True)
+class Difference:
+    """From the graph after step `start` to that after step `end`, which is not earlier.
+
+    The sets hold the ids of nodes, constants among them: `removed` in the first graph, `added` and
+    `changed` in the second.
+    """
+
+    ledger: Ledger
+    start: int
+    end: int
+
+    @property
+    def before(self) -> Totals:
+        return self.ledger.totals[self.start]
+
+    @property
+    def after(self) -> Totals:
+        return self.ledger.totals[self.end]
+
+    @cached_property
+    def _lineages(self) -> tuple[set[int], set[int]]:
+        span = self.start, self.end
+        return self.ledger.started.between(*span), self.ledger.ended.between(*span)
+
+    @cached_property
+    def added(self) -> set[int]:
+        started, ended = self._lineages
+        return self.ledger.nodes_at(started - ended, self.end)
+
+    @cached_property
+    def removed(self) -> set[int]:
+        started, ended = self._lineages
+        return self.ledger.nodes_at(ended - started, self.start)
+
+    @cached_property
+    def changed(self) -> set[int]:
+        rebuilt = self.ledger.rebuilt.between(self.start, self.end)
+        return self.ledger.nodes_at(rebuilt.difference(*self._lineages), self.end)
+
+    @cached_property
+    def rewrites(self) -> list[Rewrites]:
+        """All but mere lowerings, in the order in which they first appear."""
+        found: list[Rewrites] = []
+        for (pass_name, rule, new), series in self.ledger.series.items():
+            low, high = (bisect_right(series.steps, step) for step in (self.start, self.end))
+            if times := series.times[high] - series.times[low]:
+                old = series.old[high] - series.old[low]
+                # Their counts of ops are all the same just if these have no variance.
+                squares = series.squares[high] - series.squares[low]
+                alike = squares * times == sum(number**2 for number in old.values())
+                made = Counter({label: new.count(label) * times for label in new})
+                found.append(Rewrites(pass_name, rule, times, old, made, alike, series.steps[low]))
+        return sorted(found, key=lambda each: each.first)
+
+
+_LEDGERS: WeakKeyDictionary[History, Ledger] = WeakKeyDictionary()
+
+
+def ledger_of(history: History) -> Ledger:
+    """Up to date with the history, whose graph must be loaded."""
+    if history not in _LEDGERS:
+        loaded = history.after(0)
+        _LEDGERS[history] = Ledger(filter(None, map(loaded.get, history.ids())))
+    ledger = _LEDGERS[history]
+    for step in history.steps[len(ledger.totals) - 1 :]:
+        ledger.append(step.pass_name, step.rule, step.changes)
+    return ledger
+
+
+def difference(history: History, start: int, end: int) -> Difference:
+    """Between the graphs after two steps, in either order; 0 is the model as loaded."""
+    return Difference(ledger_of(history), min(start, end), max(start, end))
