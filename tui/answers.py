@@ -22,6 +22,19 @@ from .trace.records import Comparison, Fields, WireId
 from .trace.tensors import compare
 
 _TRANSIENT = "This node lives only between two patches of one step."
+_IN_A_BODY = (
+    "This cannot be told of a node inside a body. Ask it of the If, Loop or Scan around it."
+)
+
+
+def _nodes_in(question: Question) -> list[int]:
+    match question:
+        case RegionOf(_, (node, _)) | WhyNot(_, node):
+            return [node]
+        case ValuesOf():
+            return [wire[0] for wire in (question.before, question.after) if wire]
+        case _:
+            return []
 
 
 class Answers:
@@ -32,19 +45,23 @@ class Answers:
 
     def reply(self, question: Question) -> Reply:
         try:
+            if any(map(self._recorder.is_inner, _nodes_in(question))):
+                return _IN_A_BODY
             if isinstance(question, ValuesOf):
                 return self._values(question, self._samples(question.step))
             view = self._timeline.view_at(question.step)
             match question:
                 case RegionOf(_, (node, _)) | WhyNot(_, node) if (
-                    self._recorder.nodes[node] not in view
+                    self._recorder.locate(node, view) is None
                 ):
                     return _TRANSIENT
                 case RegionOf(_, id, axes, sizes):
                     spelling = self._recorder.spelling
-                    return region_picture(view, self._wire(id), None, spelling, axes, sizes)
+                    return region_picture(
+                        view, self._wire(id, question.step), None, spelling, axes, sizes
+                    )
                 case WhyNot(step, node):
-                    return self._why_not(step, self._recorder.nodes[node])
+                    return self._why_not(step, self._node(node, step))
                 case SaveGraph(step, path):
                     refuse_overwriting(self._plan, [("saving", Path(path))])
                     if failure := refusal(write_model(self._timeline, path, at=step)):
@@ -63,8 +80,12 @@ class Answers:
         except Exception as error:  # a question must never end the run
             return f"A fault in Patchstep: {type(error).__name__}: {error}"
 
-    def _wire(self, wire: WireId) -> Wire:
-        return self._recorder.nodes[wire[0]].outputs[wire[1]]
+    def _node(self, id: int, step: int) -> Node[Op]:
+        found = self._recorder.locate(id, self._timeline.view_at(step))
+        return found[1] if found else self._recorder.nodes[id]
+
+    def _wire(self, wire: WireId, step: int) -> Wire:
+        return self._node(wire[0], step).outputs[wire[1]]
 
     def _why_not(self, step: int, node: Node[Op]) -> Fields | str:
         if not self._passes:
@@ -99,9 +120,9 @@ class Answers:
         for side, wire in enumerate((question.before, question.after)):
             if wire is not None:
                 _, twins = self._graph_at(question.step - 1 + side)
-                if self._wire(wire) not in twins:
+                if (own := self._wire(wire, question.step - 1 + side)) not in twins:
                     return _TRANSIENT
-                (value,) = values_on(sample, [twins[self._wire(wire)]])
+                (value,) = values_on(sample, [twins[own]])
                 if not isinstance(value, np.ndarray) or value.dtype.kind in "OUSc":
                     return "Only tensors of real numbers can be drawn."
                 tensors[side] = value

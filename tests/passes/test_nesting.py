@@ -60,9 +60,11 @@ def test_a_wrong_step_in_a_loop_in_an_if_is_broken():
 
 def test_the_drawing_names_the_place():
     timeline, _ = bypassing("b", "s")
-    text = "\n".join(map(str, render_step(timeline, 1, 120).lines))
+    text = str(render_step(timeline, 1, 120))
     assert "b is s (in the body of z, in the then_branch of y)." in text
-    assert "a = Neg(s)" in text and "object at" not in text
+    assert (
+        "model › y › then_branch › z › body" in text and "Neg" in text and "object at" not in text
+    )
 
 
 def test_what_no_body_reads_any_more_is_not_captured():

@@ -4,7 +4,7 @@ from itertools import islice
 
 from ..draw.labels import mark_of
 from ..trace.history import History, Snapshot, shunts
-from ..trace.records import NodeChanges, NodeRecord, StepRecord, WireId
+from ..trace.records import BodyId, NodeChanges, NodeRecord, StepRecord, WireId
 from .run import Run
 
 _LARGEST_SHIFT = 200  # steps by which a rerun may put off the current step and still be waited for
@@ -64,6 +64,11 @@ class Cursor:
         return self.graph[self.selected[0]] if self.selected else None
 
     @property
+    def body(self) -> BodyId | None:
+        """Where the selected node lies, which is where the user is."""
+        return node.body if (node := self.node) else None
+
+    @property
     def wire(self) -> WireId | None:
         """The selected wire: for an output of the model, the one that it reads."""
         node = self.node
@@ -101,18 +106,30 @@ class Cursor:
             twins = (pair[self.side] for pair in pairs if pair[1 - self.side] == self.selected)
             self.selected = next(twins, self.selected)
 
-    def select(self, id: int) -> None:
-        self.selected, self._forks = (id, 0), []
+    def select(self, id: int, slot: int = 0) -> None:
+        self.selected, self._forks = (id, slot), []
+
+    def enter(self, body: BodyId) -> None:
+        """Select the first node of a body that the step changes, or else its first row."""
+        before, after = self.sides
+        lives = self.history.lives_in(body)
+        ids = [life.id for life in lives if life.died > before.tick and life.born <= after.tick]
+        ids.sort(key=lambda id: (before.get(id) is after.get(id), after[id].minor))
+        if ids:
+            self.select(ids[0])
 
     def along_wire(self, direction: int) -> str:
         """To a producer (-1) or a consumer (1) of the selected node. Returns what to tell."""
         node, graph = self.node, self.graph
         if node is None:
             return ""
-        if direction < 0:
+        if node.body and node.kind == ("input" if direction < 0 else "output"):
+            ways = [(node.body[0], 0)]
+        elif direction < 0:
             ways = sorted(dict.fromkeys(node.inputs), key=lambda wire: graph[wire[0]].minor)
         else:
             ways = [(reader.id, 0) for reader in islice(graph.consumers(node.id), 1000)]
+            ways.sort(key=lambda way: node.id not in dict(graph[way[0]].own_inputs))  # hosts last
         if not ways:
             return f"{node.name} has no {'producer' if direction < 0 else 'consumer'}."
         self.selected, self._forks = ways[0], ways

@@ -19,14 +19,16 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ..trace.history import Lifetime, Snapshot
-from ..trace.records import NodeRecord, WireId
+from ..trace.records import BodyId, NodeRecord, WireId
 from .canvas import DOWN, LEFT, RIGHT, STROKES, UP
 from .labels import MARKS, WIRED, Mark, caption, folded, mark_of, title
-from .text import Line, Span, clip, count, fit, length, linked, on, shorten_name
+from .names import TellingNames
+from .text import Line, Span, clip, count, fit, indent, length, linked, on, shorten_name
 
 LONGEST_WIRE = 60  # rows
 MOST_LANES = 8
 _FEW_NODES = 20  # a model of no more has room for its shape arithmetic
+_NARROWEST_BODY = 48  # columns, for lanes, an op and a fact
 _PAGE = 64  # lanes are assigned from the start of a page, so that they stay put while one scrolls
 
 
@@ -51,7 +53,11 @@ Row = Lifetime | FoldedScope
 
 
 def rows_of(
-    before: Snapshot, after: Snapshot, folds: Folds, keep: Collection[int] = ()
+    before: Snapshot,
+    after: Snapshot,
+    folds: Folds,
+    keep: Collection[int] = (),
+    body: BodyId | None = None,
 ) -> Sequence[Row]:
     """The nodes of `after` with those that only `before` has spliced in. `keep` is never folded."""
     start, end = before.tick, after.tick
@@ -59,7 +65,7 @@ def rows_of(
     hidden = minor if folds.minor else ()
     lives = [
         life
-        for life in after.history.lives
+        for life in after.history.lives_in(body)
         if life.died > start
         if life.born <= end
         if life.kind not in hidden or life.id in keep
@@ -104,6 +110,7 @@ class Lanes:
         self._row_of = {life.id: at for at in window for life in members(rows[at])}
         self._sources = {at: self._sources_of(at) for at in window}
         self._strokes: dict[int, str] = {}
+        self._leaving: dict[int, list[int | None]] = {}
         self._wired: dict[int, Collection[int]] = {}
         self._assign_lanes(range(start, self._shown.stop))
 
@@ -131,6 +138,11 @@ class Lanes:
             if at in self._shown:
                 self._wired[at] = [above[lane] or 0 for lane in feeding]
                 self._strokes[at] = _strokes(above, lanes, feeding, own)
+                self._leaving[at] = lanes.copy()
+
+    def below(self, at: int) -> str:
+        """The wires that go on under a row."""
+        return " ".join(" " if lane is None else "│" for lane in self._leaving[at]).rstrip()
 
     def draw(
         self, width: int, sides: tuple[Snapshot, Snapshot], selected: int | None = None
@@ -140,7 +152,7 @@ class Lanes:
             life.id: mark
             for at in self._shown
             for life in members(self._rows[at])
-            if (mark := mark_of(*sides, life.id))
+            if (mark := mark_of(*sides, life.id) or _mark_of_host(*sides, life.id))
         }
         lane_width = max(max(map(len, self._strokes.values()), default=0), 7) + 1
         cells = [self._cells(at, marks) for at in self._shown]
@@ -196,6 +208,40 @@ class Lanes:
         if self._graph.get(node.id) is None:
             return WIRED
         return "↑" + shorten_name(producer.name, 16)
+
+
+def _mark_of_host(before: Snapshot, after: Snapshot, id: int) -> Mark | None:
+    return "rewired" if before[id].revision != after[id].revision else None
+
+
+def draw_nested(graph: Snapshot, width: int, body: BodyId | None = None) -> list[Line]:
+    """Every row, and below each host its bodies, indented while that leaves them room."""
+    rows = rows_of(graph, graph, Folds(), body=body)
+    lanes = Lanes(graph, rows, 0, len(rows))
+    lines: list[Line] = []
+    for at, line in enumerate(lanes.draw(width, (graph, graph))):
+        lines.append(line)
+        node = graph[rows[at].id]
+        passing = f" {lanes.below(at)} " if node.bodies else ""
+        margin = [Span(passing, "wire"), Span("┆", "faint")]
+        if width - length(margin) < _NARROWEST_BODY:
+            margin = []
+        for name in node.bodies:
+            room = width - length(margin)
+            inner = draw_nested(graph, room, (node.id, name))
+            label = breadcrumb(graph.path((node.id, name)), room - 1)
+            lines += [[*margin, *each] for each in (*indent([label], 1), *inner)]
+    return lines
+
+
+def breadcrumb(path: Sequence[str], width: int) -> Line:
+    """Such as `model › If_0 › then_branch`. What does not fit goes from the start."""
+    *way, last = "model", *path
+    names, room = TellingNames(way), max(width // max(len(way), 2), 16)
+    lead = "".join(f"{names(name, room)} › " for name in way)
+    return clip(
+        [Span(shorten_name(lead, max(width - len(last), 2)), "muted"), Span(last, "accent")], width
+    )
 
 
 def _strokes(above: list[int | None], below: list[int | None], feeding: list[int], own: int) -> str:

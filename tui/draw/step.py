@@ -5,7 +5,7 @@ from ..trace.records import BodyPicture, FindingRecord, StepRecord
 from .boxes import Boxes
 from .code import draw_diff
 from .labels import badge
-from .lanes import Folds, Lanes, rows_of
+from .lanes import breadcrumb, draw_nested
 from .mechanisms import draw_picture
 from .scene import Scene
 from .tally import UNCLEARED
@@ -14,11 +14,13 @@ from .text import Line, Span, beside, count, fields, heading, indent, paragraph,
 SIDES = ("before", "after")
 GUTTER = 3
 _USUAL_HEIGHT = 36
+_LONGEST_PLACE = 64  # columns
 
 
 def step_title(step: StepRecord) -> Line:
     how = Span("  reconstructed" * step.reconstructed, "muted")
-    return [Span(f"{step.pass_name} › ", "muted"), Span(step.rule, "strong"), how]
+    place = [Span("  in ", "muted"), *breadcrumb(step.place, _LONGEST_PLACE)] if step.place else []
+    return [Span(f"{step.pass_name} › ", "muted"), Span(step.rule, "strong"), how, *place]
 
 
 def draw_verdict(finding: FindingRecord, width: int) -> list[Line]:
@@ -117,6 +119,4 @@ def _draw_story(step: StepRecord, number: int, width: int) -> list[Line]:
 
 
 def draw_graph(graph: Snapshot, width: int) -> list[Line]:
-    rows = rows_of(graph, graph, Folds())
-    lanes = Lanes(graph, rows, 0, len(rows)).draw(width, (graph, graph))
-    return stack(lanes, paragraph(graph.history.legend, width, "muted"))
+    return stack(draw_nested(graph, width), paragraph(graph.history.legend, width, "muted"))

@@ -2,15 +2,26 @@
 
 Each node keeps all its versions, so the graph at any moment is a view that costs nothing to make:
 a jump to a far step takes no longer than a step. Moments are counted in ticks, one per patch.
+
+The nodes of bodies, at any depth, are nodes like the others: `get`, `consumers` and a step's
+changes reach them all. Only the lists are apart: `lives` has the model's own graph, and
+`lives_in` a body. To walk the bodies of a node:
+
+    for name in node.bodies:
+        for inner in snapshot.nodes((node.id, name)):  # inner.body == (node.id, name)
+            ...
+
+`snapshot.path(inner.body)` is the way there, for a breadcrumb. A step inside a body keeps the ids
+of the host and of every node that it does not replace.
 """
 
 from bisect import bisect_right, insort
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from sys import maxsize
 
-from .records import Kind, NodeChanges, NodeRecord, StepRecord, WireId, WireRecord
+from .records import BodyId, Kind, NodeChanges, NodeRecord, StepRecord, WireId, WireRecord
 
 
 @dataclass(slots=True)
@@ -28,7 +39,7 @@ class Lifetime:
 class History:
     def __init__(self) -> None:
         self.steps: list[StepRecord] = []  # step n is steps[n - 1]; step 0 is the loaded graph
-        self.lives: list[Lifetime] = []  # in topological order
+        self.lives: list[Lifetime] = []  # of the model's own graph, in topological order
         self.loaded = 0  # how many nodes the loaded graph has
         self.legend = ""  # what the short names of sizes stand for
         self._last_ticks = [0]
@@ -36,6 +47,7 @@ class History:
         self._versions: dict[int, list[NodeRecord | None]] = {}
         self._readers: dict[int, dict[int, None]] = {}  # all that ever read a node
         self._living: dict[int, Lifetime] = {}
+        self._lives: dict[BodyId | None, list[Lifetime]] = {None: self.lives}
 
     def load(self, nodes: Iterable[NodeRecord]) -> None:
         for node in nodes:
@@ -61,13 +73,17 @@ class History:
             return
         if id not in self._living:
             life = self._living[id] = Lifetime(id, (node.rank, id), node.scope, node.kind, tick)
-            insort(self.lives, life, key=attrgetter("place"))
+            insort(self._lives.setdefault(node.body, []), life, key=attrgetter("place"))
         for producer, _ in node.inputs:
             self._readers.setdefault(producer, {})[id] = None
 
     def node(self, id: int, tick: int) -> NodeRecord | None:
         at = bisect_right(self._ticks.get(id, ()), tick)
         return self._versions[id][at - 1] if at else None
+
+    def lives_in(self, body: BodyId | None) -> Sequence[Lifetime]:
+        """In topological order, without those of deeper bodies. None is the model's own graph."""
+        return self._lives.get(body, ())
 
     def readers(self, id: int) -> Iterable[int]:
         return self._readers.get(id, ())
@@ -154,7 +170,20 @@ class Snapshot:
     def wire(self, wire: WireId) -> WireRecord:
         return self[wire[0]].outputs[wire[1]]
 
+    def nodes(self, body: BodyId | None = None) -> Iterator[NodeRecord]:
+        """Those of a body, or of the model's own graph, producers first."""
+        lives = self.history.lives_in(body)
+        return (self[life.id] for life in lives if life.born <= self.tick < life.died)
+
+    def path(self, body: BodyId | None) -> tuple[str, ...]:
+        """The names of hosts and their bodies in turn, from the outermost down to this one."""
+        if body is None:
+            return ()
+        host = self[body[0]]
+        return *self.path(host.body), host.name, body[1]
+
     def consumers(self, id: int) -> Iterator[NodeRecord]:
+        """A captured wire is read both by the host and by nodes in its bodies."""
         for reader in self.history.readers(id):
             node = self.get(reader)
             if node is not None and any(producer == id for producer, _ in node.inputs):
@@ -167,6 +196,6 @@ def shunts(before: Snapshot, after: Snapshot, change: NodeChanges) -> dict[WireI
         old: new
         for id in change
         if (was := before.get(id)) and (now := after.get(id))
-        for old, new in zip(was.inputs, now.inputs, strict=False)
+        for old, new in zip(was.own_inputs, now.own_inputs, strict=False)
         if old != new
     }

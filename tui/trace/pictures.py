@@ -1,12 +1,9 @@
 """From what a pass says about a step to the data of its picture."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from difflib import SequenceMatcher
 
 from ...graph import Node, Op, Wire
 from ...graph.history import GraphView
-from ...graph.op import show_setting
 from ...passes import Step
 from ...passes.collapse import Collapsed
 from ...passes.expand import Expanded
@@ -14,7 +11,6 @@ from ...passes.regions import RegionReport, report_region
 from ...passes.slices import SliceRewiring
 from .grids import NoGrid, grid_of
 from .records import (
-    BodyPicture,
     CollapsePicture,
     ExpansionPicture,
     Picture,
@@ -31,7 +27,7 @@ def picture_of(step: Step, view: GraphView, spelling: Spelling) -> Picture | Non
     if len(step.deltas) > 1:
         return _tally(step)
     if step.place:
-        return _body_change(step)
+        return None
     match step.detail:
         case Expanded() as expanded:
             return _expansion(step, view, expanded, spelling)
@@ -86,45 +82,18 @@ def _ruler(rewiring: SliceRewiring, spelling: Spelling) -> RulerPicture:
     return RulerPicture(rewiring.producer, rewiring.axis, boundaries, takers)
 
 
-def _body_change(step: Step) -> BodyPicture:
-    old, new = list(_bodies(step.removed)), list(_bodies(step.added))
-    lines: list[tuple[str, str]] = []
-    for hunk in SequenceMatcher(None, old, new).get_grouped_opcodes(2):
-        lines += [(" ", "…")] if lines else []
-        for kind, old_start, old_end, new_start, new_end in hunk:
-            lines += [(" " if kind == "equal" else "−", text) for text in old[old_start:old_end]]
-            lines += [("+", text) for text in new[new_start:new_end] if kind != "equal"]
-    return BodyPicture(tuple(lines))
-
-
-def _bodies(nodes: Iterable[Node[Op]], margin: str = "") -> Iterator[str]:
-    for owner in nodes:
-        for name, body in owner.op.bodies.items():
-            yield f"{margin}{name}:"
-            for node in body.nodes:
-                if not node.is_operation and (fact := node.output.fact).value is not None:
-                    yield f"{margin}  {node.output.name} = {show_setting(fact.value)}"
-                elif node.is_operation:
-                    results, operands = (
-                        ", ".join(wire.name for wire in wires)
-                        for wires in (node.outputs, node.inputs)
-                    )
-                    yield f"{margin}  {results} = {node.op.label}({operands}) {node.op.describe()}"
-                yield from _bodies([node], margin + "    ")
-            yield f"{margin}  gives {', '.join(wire.name for wire in body.outputs.values())}"
-
-
 def _labels(nodes: list[Node[Op]]) -> str:
     return ", ".join(dict.fromkeys(node.op.label for node in nodes if node.is_operation))
 
 
 def _tally(step: Step) -> TallyPicture:
+    deltas = (delta.levels[-1].delta if delta.inner else delta for delta in step.deltas)
     tally = Counter(
         (
             _labels([wire.node for wire in delta.shunts]) or "Const",
             _labels(delta.added) or ("Const" if delta.added else "an existing wire"),
         )
-        for delta in step.deltas
+        for delta in deltas
     )
     return TallyPicture(tuple((old, new, times) for (old, new), times in tally.most_common()))
 

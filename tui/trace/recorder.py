@@ -1,6 +1,7 @@
 """Turning a graph and its steps into records."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import count
 
 from ...graph import Delta, Fact, Node, Op, Wire
 from ...graph.history import GraphView
@@ -9,34 +10,61 @@ from ...graph.ops import Source
 from ...passes import Step, Timeline
 from ..draw.text import shorten
 from .arithmetic import operations_of
+from .bodies import BodyRecorder, Changes, continues
 from .findings import finding_of, repeats_in
 from .history import History
 from .pictures import picture_of
-from .records import Kind, NodeChanges, NodeRecord, StepRecord, WireId, WireRecord
+from .records import Kind, NodeChanges, NodeRecord, StepRecord, WireId, WireRecord, output_record
 from .spelling import Spelling
 
 _LONGEST_VALUE = 8  # elements
-
-
-def wire_id(wire: Wire) -> WireId:
-    return wire.node.id, wire.slot
 
 
 class Recorder:
     def __init__(self, view: GraphView, sizes: Mapping[str, int] | None = None) -> None:
         """The view stands where the recording starts. Operations are counted at `sizes`."""
         self._view, graph = view, view.graph
-        self.nodes: dict[int, Node[Op]] = {}  # every one that has been recorded
+        self.nodes: dict[int, Node[Op]] = {}  # all of the model's own graph; of a host, the last
         self.spelling = Spelling([symbol.name for symbol in graph.symbols])
         self._output_ids: dict[str, int] = {}
         self._header = graph.header
         self._sizes = sizes or {}
-        self._costs: dict[int, int] = {}  # of the nodes that the graph has now
+        self._records: dict[int, NodeRecord] = {}  # of what the model's own graph has now
+        self._ids: dict[Node[Op], int] = {}  # of hosts that carry on an earlier one
+        self._earlier: dict[int, list[Node[Op]]] = {}  # the hosts that had an id before
+        self._spare_ids = count(-1, -1)  # for outputs, and for the nodes of bodies
+        self._bodies = BodyRecorder(self._describe, self._spare_ids)
         self.operations = 0
 
     def whole_graph(self) -> Iterator[NodeRecord]:
-        yield from map(self._node, self._view.nodes)
+        """A host comes before the nodes of its bodies."""
+        for node in self._view.nodes:
+            inner: Changes = {}
+            yield self._node(node, inner)
+            yield from filter(None, inner.values())
         yield from map(self._output, self._view.outputs)
+
+    def wire_id(self, wire: Wire) -> WireId:
+        """Of a wire in the model's own graph."""
+        return self._ids.get(wire.node, wire.node.id), wire.slot
+
+    def is_inner(self, id: int) -> bool:
+        return id in self._bodies.places
+
+    def locate(
+        self, id: int, view: GraphView
+    ) -> tuple[list[tuple[Node[Op], str]], Node[Op]] | None:
+        """The hosts and bodies around a node, outermost first, and the node as the view has it."""
+        if id not in self._bodies.places:
+            versions = self.nodes[id], *self._earlier.get(id, ())
+            node = next((node for node in versions if node in view), None)
+            return None if node is None else ([], node)
+        (host_id, body), name = self._bodies.places[id]
+        if (found := self.locate(host_id, view)) is None:
+            return None
+        path, host = found
+        graph = host.op.bodies[body]
+        return ([*path, (host, body)], graph.node(name)) if name in graph.node_names else None
 
     def history(self) -> History:
         history = History()
@@ -65,45 +93,73 @@ class Recorder:
             view.operation_count,
             self.operations,
             origin.reconstructed,
+            place=tuple(name for level in step.place for name in level),
         )
 
     def _change(self, delta: Delta) -> NodeChanges:
+        carried_on = self._carry_on_hosts(delta)
         described = (wire.node for wire in (*reversed(delta.regions), *delta.facts))
-        nodes = dict.fromkeys((*delta.added, *delta.rewired, *described, *delta.ranks))
-        change: dict[int, NodeRecord | None] = {
-            node.id: self._node(node) for node in nodes if node in self._view
-        }
-        change.update(dict.fromkeys(node.id for node in delta.removed))
-        self.operations -= sum(self._costs.pop(node.id, 0) for node in delta.removed)
+        change: Changes = {}
+        for node in dict.fromkeys((*delta.added, *delta.rewired, *described, *delta.ranks)):
+            if node in self._view:
+                was = self._records.get(self._ids.get(node, node.id))
+                record = self._node(node, change)
+                if not carried_on or record != was:  # to the trace, its readers stay as they are
+                    change[record.id] = record
+        for node in delta.removed:
+            if node not in carried_on:
+                id = self._ids.get(node, node.id)
+                change[id] = None
+                if record := self._records.pop(id, None):
+                    self.operations -= record.operations
+                    self._bodies.remove(record, change)
         names: Iterable[str] = delta.moved_outputs
         if delta.outputs:
             names = delta.outputs.before | delta.outputs.after
         for name in names:
+            was = self._records.get(self._output_ids[name]) if name in self._output_ids else None
             record = self._output(name) if name in self._view.outputs else None
-            change[self._output_ids[name]] = record
+            if not carried_on or record != was:
+                change[self._output_ids[name]] = record
         return change
 
-    def _node(self, node: Node[Op]) -> NodeRecord:
-        self.nodes[node.id] = node
+    def _carry_on_hosts(self, delta: Delta) -> set[Node[Op]]:
+        """Give each host that only got other bodies the id that it had. Returns the old ones."""
+        gone = {node.name: node for node in delta.removed if node.op.bodies}
+        carried_on: set[Node[Op]] = set()
+        for node in delta.added if gone else ():
+            if (old := gone.get(node.name)) and continues(old, node):
+                id = self._ids[node] = self._ids.get(old, old.id)
+                self._earlier.setdefault(id, []).append(old)
+                carried_on.add(old)
+        return carried_on
+
+    def _node(self, node: Node[Op], inner: Changes) -> NodeRecord:
+        """A node of the model's own graph. What is new in its bodies goes into `inner`."""
+        id = self._ids.get(node, node.id)
+        was = self._records.get(id)
+        record = self._bodies.complete(node, self._describe(node, was), inner)
+        self.nodes[id], self._records[id] = node, record
+        self.operations += record.operations - (was.operations if was else 0)
+        return record
+
+    def _describe(self, node: Node[Op], was: NodeRecord | None = None) -> NodeRecord:
         op, kind = node.op, _kind(node, [self._view.fact(wire) for wire in node.outputs])
-        wires = tuple(map(self._wire, node.outputs))
         settings = op.settings().items() if node.is_operation else ()
-        if node.id not in self._costs:
-            self._costs[node.id] = operations_of(node, self._sizes)
-            self.operations += self._costs[node.id]
+        operations = was.operations if was else 0 if op.bodies else operations_of(node, self._sizes)
         value = node.outputs[0].fact.value if kind == "const" else None
         return NodeRecord(
-            node.id,
+            self._ids.get(node, node.id),
             node.name,
             kind,
             op.label,
             "" if kind == "const" else shorten(self.spelling.brief(op.describe()), 120),
             self._view.rank(node),
-            tuple(map(wire_id, self._view.operands(node))),
-            wires,
+            tuple(map(self.wire_id, self._view.operands(node))),
+            tuple(map(self._wire, node.outputs)),
             tuple((name, shorten(show_setting(value), 400)) for name, value in settings),
             self._header.module_of(node.name.partition(".")[0]),  # patches add suffixes to names
-            self._costs[node.id],
+            operations,
             getattr(value, "nbytes", 0),
         )
 
@@ -119,10 +175,11 @@ class Recorder:
         )
 
     def _output(self, name: str) -> NodeRecord:
-        id = self._output_ids.setdefault(name, -1 - len(self._output_ids))
-        wire = self._view.outputs[name]
-        # Below every node, and the first output first.
-        return NodeRecord(id, name, "output", "Output", "", 2.0**50 - id, (wire_id(wire),), ())
+        if name not in self._output_ids:
+            self._output_ids[name] = next(self._spare_ids)
+        id = self._output_ids[name]
+        self._records[id] = output_record(id, name, self.wire_id(self._view.outputs[name]))
+        return self._records[id]
 
 
 def history_of(timeline: Timeline, first: int, last: int) -> History:
@@ -141,11 +198,13 @@ def _kind(node: Node[Op], facts: list[Fact]) -> Kind:
         return "input"
     if not node.inputs and facts and facts[0].value is not None:
         return "const"
-    known = facts and all(fact.contents is not None for fact in facts)
+    known = facts and not node.op.bodies and all(fact.contents is not None for fact in facts)
     return "shape" if known else "op"
 
 
 def _subject(delta: Delta) -> str:
+    if delta.inner:
+        return _subject(delta.inner.delta)
     wires = (*delta.shunts, *reversed(delta.regions))
     nodes = (*(wire.node for wire in wires), *reversed(delta.removed), *delta.added)
     return nodes[0].name if nodes else ""

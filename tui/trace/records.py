@@ -16,6 +16,7 @@ NEW_INTERFACE = "changes the model's interface"
 INVALID = "leaves an invalid model"
 
 WireId = tuple[int, int]  # a node, and which of its outputs
+BodyId = tuple[int, str]  # a host (an If, Loop or Scan), and the name of one of its bodies
 Kind = Literal["op", "input", "output", "const", "shape"]  # "shape" computes only on sizes
 Fields = tuple[tuple[str, str], ...]
 Cells = tuple[tuple[float, ...], ...]
@@ -29,7 +30,12 @@ class WireRecord(NamedTuple):
 
 
 class NodeRecord(NamedTuple):
-    """A node. Each of the model's outputs is one too, so that it is drawn and rewired alike."""
+    """A node. Each of the model's outputs is one too, so that it is drawn and rewired alike.
+
+    So are the nodes, inputs and outputs of bodies. They read captured wires directly, and their
+    host reads those too. A host's `operations` are those of one run of its costliest body, and its
+    `bytes` those of all constants in its bodies: so add up the nodes of one `body` only.
+    """
 
     id: int
     name: str
@@ -43,6 +49,14 @@ class NodeRecord(NamedTuple):
     module: str = ""  # where the exporter tells it apart from the name, such as encoder.0.attention
     operations: int = 0  # of arithmetic, in one run
     bytes: int = 0  # of a constant
+    body: BodyId | None = None  # where it lies, if not in the model's own graph
+    bodies: tuple[str, ...] = ()  # the names of those that it holds
+    captures: int = 0  # how many of its inputs, the last ones, only its bodies read
+    revision: int = 0  # goes up whenever something in its bodies changes
+
+    @property
+    def own_inputs(self) -> tuple[WireId, ...]:
+        return self.inputs[: len(self.inputs) - self.captures]
 
     @property
     def minor(self) -> bool:
@@ -56,6 +70,11 @@ class NodeRecord(NamedTuple):
             return "/".join(_MODULE_DOT.split(self.module, _DEEPEST_SCOPE))
         separator = "/" if "/" in self.name[1:] else "."
         return "/".join(self.name.split(separator, _DEEPEST_SCOPE)[:-1])
+
+
+def output_record(id: int, name: str, wire: WireId, body: BodyId | None = None) -> NodeRecord:
+    """Ids of outputs descend from -1, so it ranks below every node and every earlier output."""
+    return NodeRecord(id, name, "output", "Output", "", 2.0**50 - id, (wire,), (), body=body)
 
 
 NodeChanges = Mapping[
@@ -171,6 +190,7 @@ class StepRecord(NamedTuple):
     reconstructed: bool = False  # cut from the difference of two models, not seen happening
     printed: str = ""  # by the rules, since the step before
     progress: str = ""  # of its pass, such as 42%
+    place: tuple[str, ...] = ()  # hosts and their bodies in turn, if it is one patch in a body
 
     @property
     def identity(self) -> tuple[str, str, str]:

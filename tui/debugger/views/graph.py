@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...draw.lanes import FoldedScope, Lanes, Row, row_of, rows_of
+from ...draw.lanes import FoldedScope, Lanes, Row, breadcrumb, row_of, rows_of
 from ...draw.text import Line
+from ..command import Action
 from ..session import Session
 from .page import Page
 
@@ -13,21 +14,47 @@ def _rows(session: Session) -> tuple[Sequence[Row], int | None]:
     """The rows, and which of them is selected."""
     cursor, options = session.cursor, session.options
     selected = cursor.selected_id
-    rows = rows_of(*cursor.sides, options.folds, keep=() if selected is None else (selected,))
+    rows = rows_of(
+        *cursor.sides, options.folds, () if selected is None else (selected,), cursor.body
+    )
     return rows, None if selected is None else row_of(rows, cursor.sides[1][selected])
 
 
 def graph_view(session: Session, width: int, height: int) -> Page:
     cursor = session.cursor
     rows, at = _rows(session)
+    way = [breadcrumb(cursor.graph.path(cursor.body), width)] if cursor.body else []
 
     def lines(top: int, bottom: int) -> list[Line]:
-        return Lanes(cursor.shown, rows, top, bottom).draw(width, cursor.sides, at)
+        """The breadcrumb stays in the top row."""
+        lanes = Lanes(cursor.shown, rows, top, bottom - len(way))
+        return way + lanes.draw(width, cursor.sides, at)
 
     def move(by: int) -> None:
         cursor.select(rows[min(max((at or 0) + by, 0), len(rows) - 1)].id)
 
-    return Page(len(rows), lines, at, move if rows else None, one_sided=True)
+    above = len(way)
+    focus = None if at is None else at + above
+    actions = body_actions(session)
+    return Page(
+        len(rows) + above, lines, focus, move if rows else None, one_sided=True, actions=actions
+    )
+
+
+def body_actions(session: Session) -> dict[str, Action]:
+    """The keys that go into the selected node's bodies, on to the next body, and out."""
+    cursor, actions = session.cursor, dict[str, Action]()
+    if (node := cursor.node) and node.bodies:
+        actions["enter"] = Action(lambda: cursor.enter((node.id, node.bodies[0])), "go in")
+    if cursor.body:
+        id, name = cursor.body
+        names = cursor.graph[id].bodies
+        actions["escape"] = Action(lambda: cursor.select(id), "go out")
+        if len(names) > 1:
+            later, earlier = (names[(names.index(name) + by) % len(names)] for by in (1, -1))
+            actions["]"] = Action(lambda: cursor.enter((id, later)), later)
+            actions["["] = Action(lambda: cursor.enter((id, earlier)))
+    return actions
 
 
 def fold_scope(session: Session, close: bool) -> None:
@@ -49,7 +76,8 @@ def fold_scope(session: Session, close: bool) -> None:
 def fold_level(session: Session, by: int) -> None:
     """Show one level of scopes more or fewer, everywhere."""
     options = session.options
-    scopes = {life.scope for life in session.cursor.history.lives if life.kind == "op"} - {""}
+    lives = session.cursor.history.lives_in(session.cursor.body)
+    scopes = {life.scope for life in lives if life.kind == "op"} - {""}
     parts = [scope.split("/") for scope in scopes]
     every = {"/".join(each[:size]) for each in parts for size in range(1, len(each) + 1)} - {""}
     if not every:
