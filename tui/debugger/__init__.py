@@ -5,12 +5,18 @@ to a terminal. The run itself happens in another process: see `link`.
 """
 
 import os
+import signal
 import sys
+import threading
+from collections.abc import Generator
+from contextlib import contextmanager
 
-from ..commands.signals import on_stopping_signals
+from ..commands.signals import on_stopping_signals, status_after
 from ..commands.status import Status, say
 from ..plan import Plan
 from .link import Link
+
+_LOOK_EVERY = 0.25  # seconds
 
 
 def debug(plan: Plan | None, step: int | None = None) -> int:
@@ -24,9 +30,34 @@ def debug(plan: Plan | None, step: int | None = None) -> int:
         from .app import Debugger
 
         app = Debugger(link, plan, step)
-        with on_stopping_signals(app.stop_soon):
+        with on_stopping_signals(app.stop_soon), _ending_with_the_terminal(link):
             app.run()
     for place, line in enumerate(app.exit_message.splitlines()):
         say(line, prefix="" if place else "patchstep: ")
     crashed = app.return_code == 1  # textual's own status
     return Status.OUR_FAULT if crashed else app.return_code or 0
+
+
+@contextmanager
+def _ending_with_the_terminal(link: Link) -> Generator[None]:
+    """Textual cannot be asked to exit once its terminal has closed.
+
+    It reads the end of its input again and again, and waits for ever to write its last frame.
+    """
+    terminal, done = sys.stdin.fileno(), threading.Event()
+
+    def end_if_closed() -> None:
+        if not os.isatty(terminal):
+            link.stop()
+            os._exit(status_after(signal.SIGHUP))
+
+    def watch() -> None:
+        while not done.wait(_LOOK_EVERY):
+            end_if_closed()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+        end_if_closed()

@@ -26,6 +26,7 @@ class Link:
     def __init__(self) -> None:
         self.on_arrival: Callable[[], object] = lambda: None  # is called on another thread
         self._inbox: deque[bytes] = deque()
+        self._stopping = threading.Lock()
         self._engine: tuple[subprocess.Popen[bytes], Connection, TemporaryDirectory[str]] | None = (
             None
         )
@@ -60,14 +61,15 @@ class Link:
         threading.Thread(target=self._listen, args=listening, daemon=True).start()
 
     def stop(self) -> None:
-        """End the engine, with any optimizer that it has started."""
-        if self._engine is not None:
-            process, _, scratch = self._engine
-            self._engine, self._inbox = None, deque()
-            if process.returncode is None:  # else its number may be another process's by now
-                _end_group(process)
-                process.wait()
-            scratch.cleanup()
+        """End the engine, with any optimizer that it has started. Any thread may call this."""
+        with self._stopping:
+            if self._engine is not None:
+                process, _, scratch = self._engine
+                self._engine, self._inbox = None, deque()
+                if process.returncode is None:  # else its number may be another process's by now
+                    _end_group(process)
+                    process.wait()
+                scratch.cleanup()
 
     def send(self, request: Plan | Question) -> None:
         if self._engine is not None:

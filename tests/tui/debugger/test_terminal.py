@@ -131,6 +131,23 @@ def test_a_signal_ends_the_engine_and_leaves_the_findings(terminal, tmp_path, nu
     assert not list((tmp_path / "tmp").iterdir())
 
 
+@pytest.mark.parametrize("signalled", [False, True])
+def test_it_ends_with_its_terminal(terminal, tmp_path, signalled):
+    (tmp_path / "model.onnxtxt").write_text(MODEL)
+    (tmp_path / "mine.py").write_text(RULES.format("time.sleep(600)"))
+    (tmp_path / "tmp").mkdir()
+    screen = terminal("model.onnxtxt", "--pass-file", "mine.py", TMPDIR=str(tmp_path / "tmp"))
+    screen.expect("step 0/1")
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), screen.fd)  # closes the terminal
+    if signalled:
+        screen.process.send_signal(signal.SIGHUP)
+    assert screen.process.wait(30) == 129
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((tmp_path / "engine.pid").read_text()), 0)
+    assert not list((tmp_path / "tmp").iterdir())
+
+
 def test_a_missing_model_ends_with_one_line(terminal):
     screen = terminal("missing.onnx")
     screen.expect("patchstep: ")
