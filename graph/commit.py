@@ -35,6 +35,7 @@ def apply(graph: Graph, patch: Patch) -> Delta:
     _refresh_facts(graph, patch, delta)
     _refresh_regions(patch, delta)
     graph.invalidate(delta)
+    graph.log(delta)
     return delta
 
 

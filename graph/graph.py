@@ -51,6 +51,7 @@ class Graph:
         self.operation_count = 0
         self.node_names: Names[Node[Op]] = Names()
         self.wire_names: Names[Wire] = Names()
+        self.journal: list[Delta] | None = None  # if a list, it gets the deltas that are in force
         self._analyses: dict[Callable[..., Any], dict[Wire, Any]] = {}
         self._nodes: dict[Node[Op], None] = {}
         self._output_names: dict[Wire, list[str]] = {}
@@ -134,9 +135,16 @@ class Graph:
 
     def undo(self, delta: Delta) -> None:
         self._replay(delta, 0, delta.added, delta.removed)
+        if self.journal:
+            self.journal.pop()
 
     def redo(self, delta: Delta) -> None:
         self._replay(delta, 1, delta.removed, delta.added)
+        self.log(delta)
+
+    def log(self, delta: Delta) -> None:
+        if self.journal is not None:
+            self.journal.append(delta)
 
     def _replay(
         self, delta: Delta, side: int, leaving: list[Node[Op]], coming: list[Node[Op]]

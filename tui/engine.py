@@ -15,11 +15,11 @@ from io import StringIO
 from itertools import islice
 from multiprocessing.connection import Connection
 from pathlib import Path
-from queue import SimpleQueue
 from time import monotonic
 
 from ..graph import InputError
 from ..passes import Step
+from .answering import Answerer
 from .answers import Answers
 from .commands.status import Status
 from .notes import idle_passes, notes_of
@@ -35,6 +35,7 @@ from .trace.messages import (
     Nodes,
     Opened,
     Question,
+    Reply,
     Revised,
     Working,
 )
@@ -47,10 +48,9 @@ QUIET_SECONDS = 3  # seconds without a step, after which the screen is told wher
 
 class Engine:
     def __init__(self, send: Callable[[Message], None]) -> None:
-        self.questions: SimpleQueue[Question] = SimpleQueue()
+        self.reported = self.revisions = 0
         self.last_report: float | None = monotonic()  # None once the run is over
         self._send = send
-        self._reported = 0
         self._printed = StringIO()
 
     def run(self, plan: Plan) -> None:
@@ -76,32 +76,44 @@ class Engine:
         stated = stated_sizes(plan.dims, symbols).items()
         sizes = {name: size for name, size in stated if isinstance(size, int)}
         self._recorder = Recorder(timeline.view_at(0), sizes)
+        graph.journal = []  # of the patches since the last step that was reported
         self._answers = Answers(plan, timeline, self._recorder)
         self._send(Opened(offered, symbols, self._recorder.spelling.legend))
         records = self._recorder.whole_graph()
         while batch := tuple(islice(records, NODES_PER_MESSAGE)):
             self._send(Nodes(batch))
         self._send(Loaded(graph.operation_count, self._recorder.operations))
-        timeline.listeners.append(self._report)
+        timeline.listeners.append(self.report)
         gc.freeze()
 
-    def _report(self, step: Step) -> None:
-        if step.index <= self._reported:
+    def report(self, step: Step) -> None:
+        if step.index <= self.reported:
+            self.revisions += 1
             self._send(Revised(step.index, finding_of(step)))
             return
-        self._reported = step.index
+        self.reported, self._timeline.graph.journal = step.index, []
         record = self._recorder.step(step, self._timeline.view_at(step.index))
         printed = self._printed.getvalue()[-MOST_PRINTED:]
         progress = self._timeline.progress
         share = f"{progress.done / progress.total:.0%}" if progress.total else ""
         self._send(record._replace(printed=printed, progress=share))
-        while not self.questions.empty():  # only between steps is the graph whole
-            self.answer(self.questions.get())
         self._printed.truncate(self._printed.seek(0))
         self.last_report = monotonic()
 
+    def rewind(self) -> None:
+        """Go back to the last step that was reported. The run cannot go on after this."""
+        timeline = self._timeline
+        while timeline.graph.journal:
+            timeline.graph.undo(timeline.graph.journal[-1])
+        del timeline.steps[self.reported :]
+        timeline.position = self.reported
+
+    def reply(self, question: Question) -> Reply:
+        return self._answers.reply(question)
+
     def answer(self, question: Question) -> None:
-        self._send(Answered(question, self._answers.reply(question)))
+        """In this process, so only once the run is over."""
+        self._send(Answered(question, self.reply(question)))
 
 
 def serve(pipe: Connection) -> None:
@@ -115,7 +127,7 @@ def serve(pipe: Connection) -> None:
         with suppress(EOFError, OSError):
             while True:
                 if pipe.poll(1):
-                    engine.questions.put(pipe.recv())
+                    answerer.put(pipe.recv())
                 elif (since := engine.last_report) and (
                     silence := monotonic() - since
                 ) > QUIET_SECONDS:
@@ -123,10 +135,11 @@ def serve(pipe: Connection) -> None:
         os.killpg(os.getpid(), signal.SIGKILL)  # the screen is gone, and cannot end our group
 
     engine, plan = Engine(send), pipe.recv()
+    answerer = Answerer(engine, pipe, send)
     threading.Thread(target=listen, daemon=True).start()
     engine.run(plan)
     while True:
-        engine.answer(engine.questions.get())
+        signal.pause()
 
 
 def _failure(error: Exception) -> Failed:

@@ -16,8 +16,6 @@ from patchstep.tui.debugger.views import VIEWS
 from patchstep.tui.draw.text import Drawing
 from patchstep.tui.engine import Engine
 from patchstep.tui.plan import Plan, _read_once
-from patchstep.tui.trace.messages import Answered, ValuesOf, WhyNot
-from patchstep.tui.trace.records import StepRecord
 from support.debugger import debugging, piloted
 from support.text import proto
 
@@ -76,28 +74,6 @@ def test_names_stay_text(tmp_path):
     seen = "".join(screens(Plan(str(tmp_path / "odd.onnx"))))
     assert "[bold]" in seen
     assert not set(seen) & set("\x1b\x9b\a")
-
-
-def test_questions_during_a_run_do_not_change_it():
-    def run(curious):
-        messages = []
-
-        def take(message):
-            messages.append(message)
-            if curious and isinstance(message, StepRecord):
-                first = messages[1].nodes[0].id
-                engine.questions.put(ValuesOf(1, (first, 0), (first, 0), 0))
-                engine.questions.put(WhyNot(0, first))
-
-        engine = Engine(take)
-        engine.run(Plan("collapse"))
-        steps = [(m.explanation, m.finding) for m in messages if isinstance(m, StepRecord)]
-        return steps, [m.reply for m in messages if isinstance(m, Answered)]
-
-    steps, replies = run(curious=True)
-    assert steps == run(curious=False)[0]
-    assert len(replies) == 2 * len(steps)
-    assert not any(isinstance(reply, str) for reply in replies)
 
 
 @piloted

@@ -111,8 +111,13 @@ class Run:
         return self._answers.get((type(question), question), missing)
 
     def ask(self, question: Question) -> bool:
-        """Whether to send it: one at a time, so that holding a key down queues no stale work."""
-        if self._asked or self.state == "failed" or (type(question), question) in self._answers:
+        """Whether to send it: the engine drops the one before it, if that still waits."""
+        key = type(question), question
+        if (
+            key == (type(self._asked), self._asked)
+            or self.state == "failed"
+            or key in self._answers
+        ):
             return False
         self._asked = question
         return True
