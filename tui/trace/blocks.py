@@ -1,0 +1,255 @@
+"""A model's blocks at every step of a run.
+
+The blocks are found once, in the graph as loaded. A node that a step adds joins the block of those
+that it replaces. Each block keeps all versions of its totals, and the lifetime of each wire between
+its parts, so that a level of any step is read without a look at the nodes below it.
+"""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice, pairwise
+from operator import attrgetter
+from sys import maxsize
+from typing import NamedTuple
+
+from .grouping import Block, Grouping, in_runs
+from .history import History, Snapshot
+from .records import BodyId, NodeChanges, NodeRecord, WireId
+
+_LARGEST_FUSION = 48  # nodes; a patch that removes more is many rewrites, in many places
+_MOST_WIRES = 64  # of one flow; no drawing names more
+
+Marks = Mapping[Block, Counter[str]]  # how many of a block's nodes have each mark
+
+
+@dataclass(slots=True)
+class Totals:
+    tick: int = 0  # from which they hold
+    bytes: int = 0
+    counts: dict[str, int] = field(default_factory=dict[str, int])  # of nodes, by op
+    costs: dict[str, int] = field(default_factory=dict[str, int])  # operations, by op
+
+    @property
+    def nodes(self) -> int:
+        return sum(self.counts.values())
+
+    @property
+    def operations(self) -> int:
+        return sum(self.costs.values())
+
+    def add(self, node: NodeRecord, sign: int = 1) -> None:
+        self.bytes += sign * node.bytes
+        if node.kind == "op":
+            self.counts[node.label] = self.counts.get(node.label, 0) + sign
+            self.costs[node.label] = self.costs.get(node.label, 0) + sign * node.operations
+
+
+@dataclass(slots=True)
+class _Link:
+    wire: WireId
+    reader: int
+    born: int
+    died: int = maxsize
+
+
+class Flow(NamedTuple):
+    """Wires between two parts of a block. None is what lies outside it."""
+
+    source: Block | None
+    sink: Block | None
+    wires: list[tuple[WireId, int]]  # each with a reader
+
+
+class Level(NamedTuple):
+    parts: list[Block]  # sources first
+    flows: list[Flow]
+
+
+class Blocks:
+    def __init__(self, history: History) -> None:
+        self.history = history
+        self.touched: list[list[int]] = [[]]  # by step, the nodes that it is about
+        self._totals: dict[Block, list[Totals]] = {}
+        self._links: dict[Block, dict[tuple[Block | None, Block | None], list[_Link]]] = {}
+        self._reads: dict[int, list[_Link]] = {}
+        # A constant, a size, an input or an output is at home with an op that it touches.
+        self.homes: dict[int, Block] = {}
+        self._bodies: dict[BodyId | None, Block] = {}
+        self.leaves: list[Block] = []  # of the model's own graph as loaded, by their `first`
+        graph = history.after(0)
+        self.root = self._group(graph, None)
+        self._named = {graph[id].name: home for id, home in self.homes.items() if home.node == id}
+        for id in self.homes:
+            self._count(graph[id], 1, 0)
+            self._connect(graph[id], graph)
+
+    def _group(self, graph: Snapshot, body: BodyId | None) -> Block:
+        nodes = list(graph.nodes(body))
+        whole = self._bodies[body] = Grouping(nodes).root
+        if body:
+            whole.name, whole.parent = body[1], self.homes[body[0]]
+        for block in whole.walk():
+            block.first = self.homes[body[0]].first if body else len(self.leaves)
+            for part in block.parts:
+                part.parent = block
+            if block.node is not None:
+                self.homes[block.node] = block
+                self.leaves += [] if body else [block]
+        for node in nodes:
+            self._open(node, graph)
+        self._settle(nodes, whole)
+        return whole
+
+    def _open(self, host: NodeRecord, graph: Snapshot) -> None:
+        if host.kind == "op" and host.bodies:
+            self.homes[host.id].parts = [self._group(graph, (host.id, n)) for n in host.bodies]
+
+    def _settle(self, nodes: list[NodeRecord], otherwise: Block) -> None:
+        """The nodes are of one body, and so is the home that each gets."""
+        homes, ids = self.homes, {node.id for node in nodes}
+        for node in nodes:
+            if node.kind == "output" and (source := node.inputs[0][0]) in ids and source in homes:
+                homes.setdefault(node.id, homes[source])
+        found: dict[int, Block] = {}
+        for node in reversed(nodes):
+            home = homes.setdefault(node.id, found.get(node.id, otherwise))
+            found.update((id, home) for id, _ in node.inputs if home is not otherwise)
+
+    def _count(self, node: NodeRecord, sign: int, tick: int) -> None:
+        if node.kind != "op" and not node.bytes:
+            return
+        home = self.homes[node.id]
+        block = home if home.node is None else home.parent
+        while block and block.node is None:  # a host's record has the totals of its bodies
+            versions = self._totals.get(block) or self._totals.setdefault(block, [Totals()])
+            if (last := versions[-1]).tick != tick:
+                versions.append(Totals(tick, last.bytes, dict(last.counts), dict(last.costs)))
+            versions[-1].add(node, sign)
+            block = block.parent
+
+    def _path(self, node: NodeRecord) -> list[Block]:
+        home = self.homes.get(node.id)
+        own = home if home and home.node == node.id else self._bodies.get(node.body, self.root)
+        return own.path()
+
+    def _connect(self, node: NodeRecord, graph: Snapshot) -> None:
+        if node.minor:
+            return
+        down = self._path(node)
+        for wire in node.inputs:
+            if (producer := graph[wire[0]]).minor:
+                continue
+            link = _Link(wire, node.id, graph.tick)
+            self._reads.setdefault(node.id, []).append(link)
+            up = self._path(producer)
+            ends = dict(pairwise(up)), dict(pairwise(down))
+            for block in ends[0] | ends[1]:
+                source, sink = ends[0].get(block), ends[1].get(block)
+                if source is not sink:
+                    self._links.setdefault(block, {}).setdefault((source, sink), []).append(link)
+
+    def follow(self) -> None:
+        """Take in the steps that have come since the last call."""
+        for number in range(len(self.touched), len(self.history.steps) + 1):
+            before, after = self.history.after(number - 1), self.history.after(number)
+            changes = self.history.steps[number - 1].changes
+            for part in range(len(changes)):
+                self._place(*self.history.around(number, part))
+            touched: list[tuple[bool, int]] = []
+            for id in dict.fromkeys(id for change in changes for id in change if id in self.homes):
+                old, new = before.get(id), after.get(id)
+                if old:
+                    self._count(old, -1, after.tick)
+                for link in self._reads.pop(id, ()):
+                    link.died = after.tick
+                if new:
+                    self._count(new, 1, after.tick)
+                    self._connect(new, after)
+                if not (old and new and old._replace(rank=new.rank, revision=new.revision) == new):
+                    touched.append((bool(old and new), id))
+            own = [id for stays, id in touched if not stays]
+            self.touched.append(own or [id for _, id in touched])
+
+    def _place(self, before: Snapshot, after: Snapshot, change: NodeChanges) -> None:
+        nodes = (node or before.get(id) for id, node in change.items())
+        bodies: dict[BodyId | None, list[NodeRecord]] = {}
+        for node in sorted(filter(None, nodes), key=attrgetter("rank")):
+            bodies.setdefault(node.body, []).append(node)
+        for body, nodes in bodies.items():
+            if body in self._bodies:  # else its host is new, and brings it along
+                gone = [node for node in nodes if not change[node.id] and node.id in self.homes]
+                written = [node for node in nodes if change[node.id]]
+                self._replace(gone, written, after, self._bodies[body])
+
+    def _replace(
+        self, gone: list[NodeRecord], written: list[NodeRecord], after: Snapshot, whole: Block
+    ) -> None:
+        homes = self.homes
+        gone = [node for node in gone if node.kind == "op"] or gone
+        near = [homes[node.id] for node in gone or written if node.id in homes] or [whole]
+        scopes = {node.scope: homes[node.id] for node in gone if node.scope}
+        for node in written:
+            if node.kind != "op" or (node.id in homes and homes[node.id].node == node.id):
+                continue
+            peers = near
+            if len(gone) > _LARGEST_FUSION:
+                known = (after[id] for id, _ in node.inputs if id in homes)
+                above = (homes[n.id] for n in known if n.kind == "op" and n.body == node.body)
+                namesake = self._named.get(node.name) if whole is self.root else None
+                peers = [namesake or scopes.get(node.scope) or next(above, near[-1])]
+            parent = _around(peers)
+            homes[node.id] = Block(node=node.id, parent=parent, first=peers[-1].first, size=0)
+            parent.parts.append(homes[node.id])
+            self._open(node, after)
+        self._settle(written, near[-1])
+
+    def totals(self, block: Block, graph: Snapshot) -> Totals:
+        if block.node is None:
+            versions = self._totals.get(block) or [Totals()]
+            return versions[bisect_right(versions, graph.tick, key=attrgetter("tick")) - 1]
+        totals = Totals()
+        if (node := graph.get(block.node)) and node.kind == "op":
+            totals.add(node)
+            totals.bytes += sum(graph[id].bytes for id, _ in set(node.inputs) if graph[id].minor)
+        return totals
+
+    def parts(self, block: Block, graph: Snapshot) -> Iterator[Block]:
+        """Those that have a node at this step."""
+        return (p for p in block.parts if block.node is not None or self.totals(p, graph).nodes)
+
+    def flows(self, block: Block, graph: Snapshot) -> Iterator[Flow]:
+        for (source, sink), links in self._links.get(block, {}).items():
+            living = ((k.wire, k.reader) for k in links if k.born <= graph.tick < k.died)
+            if wires := list(islice(living, _MOST_WIRES)):
+                yield Flow(source, sink, wires)
+
+    def level(self, block: Block, graph: Snapshot) -> Level:
+        parts = sorted(self.parts(block, graph), key=attrgetter("first"))
+        sources: dict[Block | None, set[Block]] = {part: set() for part in (None, *parts)}
+        flows = [f for f in self.flows(block, graph) if f.source in sources and f.sink in sources]
+        for source, sink, _ in flows:
+            sources[sink].update([source] if source else ())
+        reads = {part: sources[part] for part in parts}
+        return Level([run[0] for run in in_runs(parts, reads, id)], flows)
+
+    def marked(self, marks: Iterable[tuple[int, str]]) -> Marks:
+        """Marks of nodes, summed on each block that has them."""
+        sums: dict[Block, Counter[str]] = {}
+        for (home, mark), count in Counter((self.homes.get(id), m) for id, m in marks).items():
+            for block in home.path() if home else ():
+                sums.setdefault(block, Counter())[mark] += count
+        return sums
+
+
+def _around(leaves: list[Block]) -> Block:
+    """The smallest block with all of them, but within the last one's copy of a repeat."""
+    paths = [leaf.path() for leaf in leaves]
+    shared = sum(len(set(blocks)) == 1 for blocks in zip(*paths, strict=False))
+    path = paths[-1]
+    copy = next((at + 1 for at, block in enumerate(path) if block.repeats), 0)
+    around = path[max(shared - 1, copy)]
+    while around.parent and (around.repeats or around.node is not None):
+        around = around.parent
+    return around
