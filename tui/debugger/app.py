@@ -6,6 +6,7 @@ from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
+from rich.cells import cell_len
 from textual import events
 from textual.app import App, SystemCommand
 from textual.message import Message
@@ -16,6 +17,7 @@ from ..commands.status import Status
 from ..draw.text import count
 from ..plan import Plan
 from ..trace.messages import Answered, Failed, Question, SaveGraph, SaveReproducer
+from .copying import copy_prompt
 from .keys import ALL
 from .link import Link
 from .run import Run
@@ -80,6 +82,22 @@ class Debugger(App[None]):
     def action_prompt(self, name: str) -> None:
         if self.session.run.loaded or name in ("open_model", "help"):
             getattr(self.prompts, name)()
+
+    def action_copy(self) -> None:
+        if self.session.run.loaded:
+            from .dialogs import Ask  # its widgets are not needed for the first frame
+
+            prompt = copy_prompt(self.session, self._copy)
+            self.push_screen(Ask(*prompt), lambda _: self.stepper.paint())
+
+    def _copy(self, text: str) -> None:
+        """The text is shown whole too, since some terminals ignore the request."""
+        self.copy_to_clipboard(text)
+        notice = f"Copied: {text}"
+        if cell_len(notice) < self.size.width:
+            self.session.notice = notice
+        else:
+            self.notify(text, title="Copied", markup=False)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for number, command in enumerate(ALL):

@@ -1,5 +1,48 @@
 """Copying to the clipboard."""
 
-from .command import Command
+from collections.abc import Callable
 
-COMMANDS: list[Command] = []
+from ..draw.text import Span, printable
+from .command import Command, MenuItem, Prompt
+from .session import Session
+
+COMMANDS = [
+    Command(
+        "Y",
+        "Copy a name, a fact, a value, or the command for this step",
+        "app.copy",
+        "copy",
+        lambda session: session.view in ("node", "values", "check"),
+    )
+]
+
+
+def _texts(session: Session) -> dict[str, str]:
+    """What there is to copy, by kind, the likeliest first."""
+    cursor, texts = session.cursor, dict[str, str]()
+    if cursor.node:
+        texts["node"] = cursor.node.name
+    if cursor.wire:
+        wire = cursor.graph.wire(cursor.wire)
+        texts |= {"wire": wire.name, "fact": wire.fact}
+    if session.plan:
+        texts["command"] = session.plan.command_line(cursor.number)
+    return {kind: printable(text) for kind, text in texts.items() if text}
+
+
+def copy_prompt(session: Session, copy: Callable[[str], object]) -> Prompt:
+    texts = _texts(session)
+
+    def choices(typed: str) -> list[MenuItem]:
+        return [
+            MenuItem([Span(kind.ljust(9), "accent"), Span(text)], kind, text)
+            for kind, text in texts.items()
+            if kind.startswith(typed.lower())
+        ]
+
+    def accept(kind: str) -> None:
+        if kind not in texts:
+            raise ValueError(f"Choose one of: {', '.join(texts)}.")
+        copy(texts[kind])
+
+    return Prompt("Copy", "Choose one, or type its first letter.", accept, choices)
