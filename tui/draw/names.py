@@ -12,7 +12,7 @@ from functools import lru_cache
 
 from .text import cells, shorten_name
 
-_PART = re.compile(r"[/.]?[^/.]+(?:\.\d+(?![^/.]))*|[/.]")  # `layer.0` is one part
+_PART = re.compile(r"[/.]?[^/.]+(?:\.[\d{…}]+(?![^/.]))*|[/.]")  # `layer.0` is one part
 
 
 @lru_cache(maxsize=4096)

@@ -35,16 +35,20 @@ class Totals(NamedTuple):
     ops: Mapping[str, int]  # an op that was only lowered is counted under the file's name for it
     lowered: int  # how many were so far
 
+    @property
+    def figures(self) -> tuple[int, int, int]:
+        return self.nodes, self.operations, self.bytes
+
 
 class Rewrites(NamedTuple):
-    """Patches of one rule that make the same ops. `old` and `new` are sums over all of them."""
+    """Patches of one rule that make the same kinds of op. `old` and `new` are sums over them."""
 
     pass_name: str
     rule: str
     times: int
     old: Counter[str]
     new: Counter[str]
-    alike: bool  # each of them takes the same ops too
+    alike: bool  # each of them takes and makes the very same ops
     first: int  # step
 
 
@@ -55,17 +59,24 @@ class _Series:
     steps: list[int] = field(default_factory=list[int])
     times: list[int] = field(default_factory=lambda: [0])
     old: list[Counter[str]] = field(default_factory=lambda: [Counter[str]()])
-    squares: list[int] = field(default_factory=lambda: [0])
+    new: list[Counter[str]] = field(default_factory=lambda: [Counter[str]()])
+    squares: list[int] = field(default_factory=lambda: [0])  # of each patch's count of each op
 
-    def add(self, step: int, old: list[str]) -> None:
+    def add(self, step: int, old: Counter[str], new: Counter[str]) -> None:
         if not self.steps or self.steps[-1] != step:
             self.steps.append(step)
             self.times.append(self.times[-1])
             self.old.append(self.old[-1].copy())
+            self.new.append(self.new[-1].copy())
             self.squares.append(self.squares[-1])
         self.times[-1] += 1
         self.old[-1].update(old)
-        self.squares[-1] += sum(map(old.count, old))
+        self.new[-1].update(new)
+        self.squares[-1] += _squares(old, new)
+
+
+def _squares(old: Counter[str], new: Counter[str]) -> int:
+    return sum(number**2 for number in (*old.values(), *new.values()))
 
 
 class _Events:
@@ -86,7 +97,8 @@ def is_counted(node: NodeRecord) -> bool:
 class Ledger:
     def __init__(self, nodes: Iterable[NodeRecord]) -> None:
         self.started, self.ended, self.rebuilt = _Events(), _Events(), _Events()
-        self.series: dict[tuple[str, str, tuple[str, ...]], _Series] = {}
+        self.series: dict[tuple[str, str, frozenset[str]], _Series] = {}
+        self.passes: list[tuple[str, int]] = []  # each run of one, and the step before it
         self.constant_ops: set[str] = set()  # ops of the file that only hold a value
         self._living: dict[int, NodeRecord] = {}
         self._lineages: dict[int, int] = {}  # of the nodes that carry one on
@@ -99,6 +111,8 @@ class Ledger:
         self.totals = [self._totals()]  # after each step
 
     def append(self, pass_name: str, rule: str, changes: Iterable[NodeChanges]) -> None:
+        if not self.passes or self.passes[-1][0] != pass_name:
+            self.passes.append((pass_name, len(self.totals) - 1))
         for change in changes:
             self._take(pass_name, rule, change)
         self.totals.append(self._totals())
@@ -128,8 +142,9 @@ class Ledger:
             self._living[node.id] = node
         else:
             del self._living[node.id]
-        self._operations += sign * node.operations
-        self._bytes += sign * node.bytes
+        if node.body is None:  # a host's figures include its bodies
+            self._operations += sign * node.operations
+            self._bytes += sign * node.bytes
         if is_counted(node):
             self._ops[self._label(node)] += sign
             if node.kind == "const":
@@ -150,8 +165,12 @@ class Ledger:
         if lowered:
             self._lowered += 1
         else:
-            key = pass_name, rule, tuple(sorted(map(self._label, new)))
-            self.series.setdefault(key, _Series()).add(len(self.totals), [*map(self._label, old)])
+            taken, given = (
+                Counter(self._label(node) for node in nodes if node.kind != "const")
+                for nodes in (old, new)
+            )
+            series = self.series.setdefault((pass_name, rule, frozenset(given)), _Series())
+            series.add(len(self.totals), taken, given)
         self._follow(gone, made, lowered)
         for was, now in kept:
             if _leaves_a_survivor(was, now, change):
@@ -195,7 +214,7 @@ def _leaves_a_survivor(was: NodeRecord, now: NodeRecord, change: NodeChanges) ->
     """Whether a node is taken off a producer that stays. Following a replacement is no change."""
     return any(
         old != new and change.get(old[0], was) is not None
-        for old, new in zip(was.inputs, now.inputs, strict=False)
+        for old, new in zip(was.own_inputs, now.own_inputs, strict=False)
     )
 
 
@@ -219,6 +238,29 @@ class Difference:
     def after(self) -> Totals:
         return self.ledger.totals[self.end]
 
+    @property
+    def passes(self) -> list[tuple[str, "Difference"]]:
+        """Each run of a pass, as far as it lies in the span."""
+        runs = self.ledger.passes
+        ends = [*(start for _, start in runs[1:]), self.end]
+        return [
+            (name, Difference(self.ledger, max(start, self.start), min(end, self.end)))
+            for (name, start), end in zip(runs, ends, strict=False)
+            if max(start, self.start) < min(end, self.end)
+        ]
+
+    @cached_property
+    def ops(self) -> list[tuple[str, int, int]]:
+        """Each op with its two counts, the largest change first; constants come after those."""
+        before, after = self.before.ops, self.after.ops
+        rows = [(op, before.get(op, 0), after.get(op, 0)) for op in {*before, *after}]
+
+        def rank(row: tuple[str, int, int]) -> tuple[bool, bool, int, int, str]:
+            op, old, new = row
+            return old == new, op in self.ledger.constant_ops, -abs(new - old), -old, op
+
+        return sorted(rows, key=rank)
+
     @cached_property
     def _lineages(self) -> tuple[set[int], set[int]]:
         span = self.start, self.end
@@ -241,18 +283,20 @@ class Difference:
 
     @cached_property
     def rewrites(self) -> list[Rewrites]:
-        """All but mere lowerings, in the order in which they first appear."""
+        """All but mere lowerings. Those that take most ops come first, and expansions last."""
         found: list[Rewrites] = []
-        for (pass_name, rule, new), series in self.ledger.series.items():
+        for (pass_name, rule, _), series in self.ledger.series.items():
             low, high = (bisect_right(series.steps, step) for step in (self.start, self.end))
             if times := series.times[high] - series.times[low]:
-                old = series.old[high] - series.old[low]
+                old, new = series.old[high] - series.old[low], series.new[high] - series.new[low]
                 # Their counts of ops are all the same just if these have no variance.
-                squares = series.squares[high] - series.squares[low]
-                alike = squares * times == sum(number**2 for number in old.values())
-                made = Counter({label: new.count(label) * times for label in new})
-                found.append(Rewrites(pass_name, rule, times, old, made, alike, series.steps[low]))
-        return sorted(found, key=lambda each: each.first)
+                alike = (series.squares[high] - series.squares[low]) * times == _squares(old, new)
+                found.append(Rewrites(pass_name, rule, times, old, new, alike, series.steps[low]))
+
+        def rank(each: Rewrites) -> tuple[bool, int, int]:
+            return each.pass_name in (LOWERING, WRITING), -each.old.total(), each.first
+
+        return sorted(found, key=rank)
 
 
 _LEDGERS: WeakKeyDictionary[History, Ledger] = WeakKeyDictionary()

@@ -1,13 +1,32 @@
 """The list of steps, and the model's size over time."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache, partial
 
 from ...draw.labels import VERDICT_SIGNS
-from ...draw.text import Line, Span, count, fit, linked, magnitude, on, shorten_name, spread
+from ...draw.names import TellingNames
+from ...draw.text import (
+    Line,
+    Span,
+    cells,
+    count,
+    fit,
+    length,
+    linked,
+    magnitude,
+    on,
+    shorten_name,
+    spread,
+)
 from ...draw.values import bars
+from ..command import Action
 from ..outline import SEVERITY, StepGroup, StepRow
 from ..session import Session
+from .changes import Compared, show_pass
 from .page import Page, page_of, remark
+
+_PEERS = 64  # names among which one is told apart: more than a screen has rows
 
 
 def _rows(session: Session) -> tuple[Sequence[StepRow], int | None]:
@@ -15,7 +34,7 @@ def _rows(session: Session) -> tuple[Sequence[StepRow], int | None]:
     cursor, options = session.cursor, session.options
     outline = session.run.outline
     rows = outline.matches(options.filter) if options.filter else outline.rows(cursor.number)
-    for row in (options.group, cursor.number, *reversed(outline.groups_of(cursor.number))):
+    for row in (options.group, cursor.number, *reversed(outline.folds_of(cursor.number))):
         if row is not None and row in rows:
             return rows, rows.index(row)
     return rows, None
@@ -28,11 +47,12 @@ def timeline_view(session: Session, width: int, height: int) -> Page:
 
     def lines(top: int, bottom: int) -> list[Line]:
         drawn: list[Line] = []
+        names = _Names(session)
         for index, row in enumerate(rows[top:bottom], top):
             draw = (
-                _step(session, row, width - 1)
+                _step(session, row, names, width - 1)
                 if isinstance(row, int)
-                else _group(session, row, width - 1)
+                else _group(session, row, names, width - 1)
             )
             line = fit([Span("▸" if index == at else " ", "accent"), *draw], width)
             drawn.append(linked(on("cursor", line) if index == at else line, ("row", index)))
@@ -41,7 +61,10 @@ def timeline_view(session: Session, width: int, height: int) -> Page:
     def move(by: int) -> None:
         stand_on(session, rows[0 if at is None else min(max(at + by, 0), len(rows) - 1)])
 
-    return Page(len(rows), lines, at, move)
+    actions: dict[str, Action] = {}
+    if (group := session.options.group) and not group.depth:
+        actions["9"] = Action(partial(show_pass, session, group.first - 1, group.last), "changes")
+    return Page(len(rows), lines, at, move, actions=actions)
 
 
 def stand_on(session: Session, row: StepRow) -> None:
@@ -62,47 +85,95 @@ def click_row(session: Session, index: int) -> None:
 def fold_group(session: Session, close: bool) -> None:
     """Open the group under the cursor, or close the innermost open one around it."""
     group = session.options.group
-    around = session.run.outline.groups_of(group.first if group else session.cursor.number)
-    around = [
-        g for g in around[: group.depth + 1 if group else 2] if not g.depth or g.last > g.first
-    ]
+    around = session.run.outline.folds_of(group.first if group else session.cursor.number)
+    around = [each for each in around if group is None or each.depth <= group.depth]
     candidates = [each for each in around if each.is_open(session.cursor.number) == close]
     if candidates:
         session.options.group = candidates[-1 if close else 0]
         session.options.group.opened = not close
 
 
-def _group(session: Session, group: StepGroup, width: int) -> Line:
+@lru_cache(maxsize=64)
+def _telling(names: tuple[str, ...]) -> Callable[[str, int], str]:
+    return cache(TellingNames(names))
+
+
+class _Names:
+    """Shortens the names in one drawing of the list, each so that it differs from its peers."""
+
+    def __init__(self, session: Session) -> None:
+        self._run = session.run
+        self._shorten: dict[tuple[StepGroup, int], Callable[[str, int], str]] = {}
+
+    def of_step(self, number: int, width: int) -> str:
+        *_, rule, rewrite = self._run.outline.groups_of(number)
+        if len(rewrite.steps) == 1:
+            return self.of_rewrite(rule, rewrite, width)
+        name = self._run.steps[number - 1].subject
+        scopes = zip(name.split("/"), str(rewrite.subjects).split("/"), strict=True)
+        own = [scope for scope, shared in scopes if scope != shared]
+        if len(own) > 1 and cells(name) > width:  # it takes the number of each to tell it apart
+            whole = "/".join(own)
+            cut = (shorten_name(scope, (width + 1) // len(own) - 1) for scope in own)
+            return whole if cells(whole) <= width else "/".join(cut)
+        return self._among(rewrite, bisect_left(rewrite.steps, number))(name, width)
+
+    def of_rewrite(self, rule: StepGroup, rewrite: StepGroup, width: int) -> str:
+        return self._among(rule, rewrite.place)(str(rewrite.subjects), width)
+
+    def _among(self, group: StepGroup, place: int) -> Callable[[str, int], str]:
+        start = max(min(place - place % _PEERS, len(group.parts or group.steps) - _PEERS), 0)
+        if (group, start) not in self._shorten:
+            peers, steps = slice(start, start + _PEERS), self._run.steps
+            names = [str(part.subjects) for part in group.parts[peers]]
+            names = names or [steps[number - 1].subject for number in group.steps[peers]]
+            self._shorten[group, start] = _telling(tuple(names))
+        return self._shorten[group, start]
+
+
+def _group(session: Session, group: StepGroup, names: _Names, width: int) -> Line:
     arrow = "▾" if group.is_open(session.cursor.number) else "▹"
-    name = Span(group.name, "plain" if group.depth else "strong")
+    line = [Span(f"{' ' * group.depth}{arrow} ", "muted")]
     verdicts = [v for v in SEVERITY if v in group.verdicts]
     tally = [Span(f" {group.verdicts[v]:,} {VERDICT_SIGNS[v]}", v) for v in verdicts]
+    total, worst = len(group.steps), group.verdicts[group.verdict]
     if width < 60:
-        total, worst = group.last - group.first + 1, group.verdicts[group.verdict]
         share = f"{worst:,}/" if worst < total and group.verdict != "close" else ""
         sign = Span(VERDICT_SIGNS[group.verdict], group.verdict)
         tally = [Span(f"{share}{total:,} ", "muted"), sign]
-    return spread([Span(f"{' ' * group.depth}{arrow} ", "muted"), name], tally, width)
+    if not group.depth:
+        return spread([*line, Span(group.name, "strong")], tally, width)
+    _, rule, rewrite = session.run.outline.groups_of(group.first)
+    if group is rule or width >= 60:
+        line.append(Span(f"{rule.name} "))
+    if len(rewrite.steps) == total:
+        line += [Span(f"×{total:,} ", "muted")] * (width >= 60)
+        if (room := width - length(line + tally) - 1) > 5:
+            line.append(
+                Span(names.of_rewrite(rule, rewrite, room), "muted" if group is rule else "plain")
+            )
+    return spread(line, tally, width)
 
 
-def _step(session: Session, number: int, width: int) -> Line:
+def _step(session: Session, number: int, names: _Names, width: int) -> Line:
+    marked = Span("◆" if number == session.options.of(Compared).mark else " ", "accent")
     if number == 0:
-        return [Span("  the model as loaded", "muted")]
-    step = session.run.steps[number - 1]
-    digits = len(str(session.cursor.last))
-    rule = session.run.outline.groups_of(number)[-1]
-    alone = rule.first == rule.last or bool(session.options.filter)
+        return [Span(" "), marked, Span("the model as loaded", "muted")]
+    step, folds = session.run.steps[number - 1], session.run.outline.folds_of(number)
+    headed = len(folds) > 1 and all(each.is_open(session.cursor.number) for each in folds[:2])
+    alone = not headed or bool(session.options.filter)
     stops = any(point.hits(session.cursor.history, number) for point in session.stops.breakpoints)
-    line = [Span("●" if stops else " ", "broken"), Span(f"  {number:>{digits}} ", "muted")]
+    digits = len(str(session.cursor.last)) + (len(folds) if headed and not alone else 1)
+    line = [Span("●" if stops else " ", "broken"), marked, Span(f"{number:>{digits}} ", "muted")]
     if alone:
         line.append(Span(step.rule + " "))
-    room = width - digits - 6 - alone * (len(step.rule) + 1)
+    room = (width // 2 if width > 100 else width - 2 if width < 60 else width - 12) - length(line)
     if len(step.changes) > 1:
         line.append(Span(f"×{len(step.changes):,}", "muted"))
     elif room > 5:
-        line.append(Span(shorten_name(step.subject, min(room, 48)), "muted" if alone else "plain"))
+        line.append(Span(names.of_step(number, room), "muted" if alone else "plain"))
     if width > 100:
-        line = [*fit(line, width * 2 // 5), Span(f"  {step.explanation}", "muted")]
+        line = [*fit(line, width // 2), Span(f"  {step.explanation}", "muted")]
     verdict = step.finding.verdict
     sign = VERDICT_SIGNS[verdict] if width < 60 else f"{verdict} {VERDICT_SIGNS[verdict]}"
     return spread(line, [Span(sign, verdict)], width)

@@ -1,0 +1,333 @@
+"""What a span of steps changed, net: totals, op counts, passes, rewrites and findings."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from math import ceil
+from operator import attrgetter
+from typing import NamedTuple
+
+from ..trace.difference import Difference, Rewrites, Totals
+from ..trace.history import History
+from .labels import VERDICT_SIGNS, badge
+from .names import TellingNames
+from .tally import FAULTS, ground_of, tally_text
+from .text import (
+    Line,
+    Span,
+    cells,
+    clip,
+    count,
+    filled,
+    fit,
+    heading,
+    length,
+    linked,
+    magnitude,
+    on,
+    shorten,
+    spread,
+    wrap,
+)
+
+_ROOMY = 24  # rows, from which sections stand apart
+_TWO_COLUMNS = 70
+_WIDE = 110  # columns, from which the op counts get a column to themselves
+_GAP = 3
+
+
+class Section(NamedTuple):
+    """A list, of which only the rows in sight are drawn."""
+
+    title: str
+    size: int
+    rows: Callable[[slice, int], list[Line]]  # which ones, and how wide
+    legend: Callable[[int], str] = lambda _: ""
+
+
+class Changes:
+    """The lists of a span. Their rows are numbered through, in the order of `sections`."""
+
+    def __init__(self, history: History, net: Difference) -> None:
+        self.net, self._steps = net, history.steps
+        steps = history.steps[net.start : net.end]
+        self.grounds = Counter[str]()
+        judged = Counter(map(attrgetter("finding.verdict", "finding.proof"), steps))
+        for judgement, number in judged.items():
+            self.grounds[ground_of(*judgement)] += number
+        self.findings = [
+            number
+            for verdict in FAULTS
+            if self.grounds[verdict]
+            for number, step in enumerate(steps, net.start + 1)
+            if step.finding.verdict == verdict
+        ]
+        self.passes = net.passes
+        self.sections = [
+            Section("Findings", len(self.findings), self._findings),
+            Section("Passes", len(self.passes), self._passes, _pass_legend),
+            Section("Rewrites", len(net.rewrites), self._rewrites),
+            Section("Ops", len(net.ops), self._ops),
+        ]
+
+    def first_row(self, at: int) -> int:
+        return sum(section.size for section in self.sections[:at])
+
+    def next_list(self, row: int, direction: int) -> int:
+        """The nearest row in that direction at which a list starts."""
+        firsts = [self.first_row(at) for at, section in enumerate(self.sections) if section.size]
+        return next((each for each in firsts[::direction] if (each - row) * direction > 0), row)
+
+    def locate(self, row: int) -> tuple[str, int]:
+        """The title of a row's section, and its place there."""
+        for section in self.sections:
+            if row < section.size:
+                return section.title, row
+            row -= section.size
+        return "", 0
+
+    def _findings(self, shown: slice, width: int) -> list[Line]:
+        steps = {number: self._steps[number - 1] for number in self.findings[shown]}
+        names = TellingNames(step.subject for step in steps.values())
+        return [
+            [
+                Span(f"{VERDICT_SIGNS[verdict]} step {number} {verdict}", verdict),
+                Span(f"  {step.rule} {names(step.subject, width // 3)}"),
+                Span(f"  {step.explanation}", "muted"),
+            ]
+            for number, step in steps.items()
+            for verdict in [step.finding.verdict]
+        ]
+
+    def _passes(self, shown: slice, width: int) -> list[Line]:
+        lines: list[Line] = []
+        for name, net in self.passes[shown]:
+            figures = [Span(f"{net.end - net.start:>6,}", "muted")]
+            for (label, spell), old, new in zip(
+                _pass_figures(width), net.before.figures, net.after.figures, strict=False
+            ):
+                figures.append(_signed(old, new, spell, max(len(label) + 1, 7)))
+            lines.append(spread([Span(name)], figures, width))
+        return lines
+
+    def _rewrites(self, shown: slice, width: int) -> list[Line]:
+        rows = self.net.rewrites[shown]
+        titles = [
+            [Span(shorten(each.rule, width // 3)), Span(f" ×{each.times:,}", "muted")]
+            for each in rows
+        ]
+        column = max(map(length, titles), default=0) + 2
+        return [
+            [*fit(title, column), *draw_rewrite(each, width - column)]
+            for title, each in zip(titles, rows, strict=True)
+        ]
+
+    def _ops(self, shown: slice, width: int) -> list[Line]:
+        ops, constants = self.net.ops, self.net.ledger.constant_ops
+        digits = len(f"{max(max(row[1:]) for row in ops):,}")
+        most = max((max(old, new) for op, old, new in ops if op not in constants), default=1)
+        column = min(max(cells(op) for op, *_ in ops), max(width - 2 * digits - 11, 8))
+        room = width - column - 2 * digits - 5
+        return [
+            [
+                *fit([Span(op, "muted" if old == new else "plain")], column),
+                Span(f" {old:>{digits},} → ", "muted"),
+                Span(f"{new:<{digits},} ", _trend(old, new)),
+                *([] if op in constants else _bar(old, new, most, room)),
+            ]
+            for op, old, new in ops[shown]
+        ]
+
+
+def _trend(old: int, new: int) -> str:
+    return "muted" if old == new else "added" if new > old else "removed"
+
+
+def _signed(old: int, new: int, spell: Callable[[int], str], width: int = 0) -> Span:
+    text = "·" if old == new else f"{'+' if new > old else '−'}{spell(abs(new - old))}"
+    return Span(text.rjust(width), _trend(old, new))
+
+
+def _bar(old: int, new: int, most: int, width: int) -> Line:
+    """What stays, and then what went or came: a cell at least, however little that is."""
+    kept = min(ceil(min(old, new) / most * width), width - (old != new))
+    moved = max(ceil(max(old, new) / most * width) - kept, old != new)
+    return [Span("■" * kept, "wire"), Span(("+" if new > old else "−") * moved, _trend(old, new))]
+
+
+def _bytes(number: int) -> str:
+    return f"{magnitude(number)}B"
+
+
+_FIGURES: list[tuple[str, Callable[[int], str]]] = [  # as in `Totals.figures`
+    ("nodes", "{:,}".format),
+    ("operations", magnitude),
+    ("weights", _bytes),
+]
+
+
+def _pass_figures(width: int) -> list[tuple[str, Callable[[int], str]]]:
+    return _FIGURES if width >= 56 else _FIGURES[:1]
+
+
+def _pass_legend(width: int) -> str:
+    return " steps" + "".join(f" {label:>6}" for label, _ in _pass_figures(width))
+
+
+def _ops_text(ops: Counter[str], width: int) -> str:
+    """Such as `2 Add, Mul`; if that is too long, how many there are and the commonest."""
+    text = ", ".join(f"{n:,} {op}" if n > 1 else op for op, n in ops.most_common())
+    if cells(text) <= width or len(ops) == 1:
+        return shorten(text, width)
+    total = count(ops.total(), "node")
+    return shorten(f"{total}: {text}", width) if width > len(total) + 8 else total
+
+
+def draw_rewrite(rewrites: Rewrites, width: int) -> Line:
+    """Such as `9 nodes → LayerNormalization`: of each patch if they are alike, else of all."""
+    old, new = rewrites.old, rewrites.new
+    if not old and not new:
+        return [Span("changes no op", "muted")]
+    if rewrites.alike:
+        old, new = (
+            Counter({op: n // rewrites.times for op, n in side.items()}) for side in (old, new)
+        )
+    start = "" if rewrites.alike else "in all, "
+    width -= len(start) + 3
+    made = _ops_text(new, max(width // 2, width - cells(_ops_text(old, width))))
+    taken = _ops_text(old, width - cells(made or "gone"))
+    return [
+        Span(start, "muted"),
+        Span(taken or "nothing", "removed" if taken else "muted"),
+        Span(" → ", "muted"),
+        Span(made or "gone", "added" if made else "muted"),
+    ]
+
+
+def draw_totals(before: Totals, after: Totals, width: int, first: int = 0) -> list[Line]:
+    """Nodes, operations and weights, from the `first` of these on, in as few lines as hold them."""
+    lines: list[Line] = []
+    for (label, spell), old, new in [*zip(_FIGURES, before.figures, after.figures, strict=True)][
+        first:
+    ]:
+        figure = [Span(f"{label} ", "muted"), Span(spell(old), "strong")]
+        if old != new:
+            share = round(100 * (new - old) / old) if old else 0
+            if spell(old) != spell(new):
+                figure += [Span(" → ", "muted"), Span(spell(new), "strong")]
+            change = _signed(0, share, "{}%".format) if share else _signed(old, new, spell)
+            figure += [Span(" "), change]
+        if lines and length(lines[-1] + figure) + _GAP <= width:
+            lines[-1] += [Span(" " * _GAP), *figure]
+        else:
+            lines.append(clip(figure, width))
+    return lines
+
+
+def draw_brief(net: Difference, width: int) -> list[Line]:
+    """Two lines: operations and weights, and the ops whose counts changed most."""
+    moved = [
+        [
+            Span(f"{op} ", "muted"),
+            Span(f"{old:,} → "),
+            Span(f"{new:,}", _trend(old, new)),
+            Span("  "),
+        ]
+        for op, old, new in net.ops
+        if old != new
+    ]
+    line: Line = []
+    for shown, entry in enumerate(moved):
+        rest = Span(f"and {len(moved) - shown} more", "muted")
+        if length(line + entry) + (shown + 1 < len(moved)) * len(rest.text) > width:
+            line.append(rest)
+            break
+        line += entry
+    return [*draw_totals(net.before, net.after, width, first=1), *filter(None, [line])]
+
+
+def draw_changes(
+    changes: Changes,
+    title: str,
+    verdict: str,
+    width: int,
+    height: int | None = None,
+    selected: int | None = None,
+    where: Section | None = None,
+) -> list[Line]:
+    """Within `height`, each list scrolls to its selected row. Without one, all rows are drawn."""
+    net = changes.net
+    gap: list[Line] = [[]] * (height is None or height >= _ROOMY)
+    state = [Span("  "), badge(verdict)] if verdict else []
+    tally = tally_text(changes.grounds, width - cells(title) - length(state) - 2)
+    top = [
+        clip([Span(title, "accent"), Span(f"  {tally}", "muted")], width - length(state)) + state
+    ]
+    top += draw_totals(net.before, net.after, width)
+    if gap and (lowered := net.after.lowered - net.before.lowered):
+        text = f"Not counted as changes: {count(lowered, 'op')} only lowered to a core op."
+        top += wrap([Span(text, "muted")], width)
+    findings, passes, rewrites, ops = changes.sections
+    firsts = {each.title: changes.first_row(at) for at, each in enumerate(changes.sections)}
+
+    def drawn(sections: Sequence[Section | None], width: int, room: int | None) -> list[Line]:
+        listed = [section for section in sections if section and section.size]
+        sizes = [section.size + 1 + len(gap) for section in listed]
+        return [
+            line
+            for section, size in zip(
+                listed, sizes if room is None else _shares(sizes, room), strict=True
+            )
+            for line in gap
+            + _section(section, width, size - len(gap), firsts.get(section.title), selected)
+        ]
+
+    def left(lines: list[Line]) -> int | None:
+        return height and height - len(lines)
+
+    top += drawn([findings], width, height and max(height // 4, 2))
+    if width < _TWO_COLUMNS:
+        return top + drawn([passes, rewrites, ops], width, left(top))
+    if width >= _WIDE:
+        first = width * 5 // 8
+        columns = [passes, rewrites], [ops, where]
+        room = left(top)
+    else:
+        first = (width - _GAP) // 2
+        columns = [passes], [ops]
+        wanted = [max(passes.size, ops.size), rewrites.size]
+        room = left(top)
+        room = room and _shares([size + 1 + len(gap) for size in wanted], room)[0]
+    one, other = drawn(columns[0], first, room), drawn(columns[1], width - first - _GAP, room)
+    rows = max(len(one), len(other))
+    pairs = zip(filled(one, rows), filled(other, rows), strict=True)
+    top += [[*fit(a, first + _GAP), *b] for a, b in pairs]
+    return (
+        top if width >= _WIDE else top + drawn([rewrites, where if gap else None], width, left(top))
+    )
+
+
+def _shares(wanted: Sequence[int], room: int) -> list[int]:
+    """Equal shares, but no more than is wanted: what one leaves goes to the others."""
+    shares = [0] * len(wanted)
+    for served, at in enumerate(sorted(range(len(wanted)), key=wanted.__getitem__)):
+        shares[at] = min(wanted[at], max(room, 0) // (len(wanted) - served))
+        room -= shares[at]
+    return shares
+
+
+def _section(
+    section: Section, width: int, height: int, first: int | None, selected: int | None
+) -> list[Line]:
+    """`first` is the number of its first row, if rows can be selected."""
+    room = max(height - 1, 1)
+    at = -1 if first is None or selected is None else selected - first
+    top = max(at - room + 1, 0) if at < section.size else 0
+    rows = section.rows(slice(top, top + room), width - 1)
+    part = f" {top + 1}–{top + len(rows)} of {section.size:,}" * (len(rows) < section.size)
+    legend = [Span(section.legend(width - 1), "muted")]
+    lines = [clip(heading(section.title + part, width - length(legend)) + legend, width)]
+    for place, row in enumerate(rows, top):
+        line = fit([Span("▸" if place == at else " ", "accent"), *row], width)
+        line = on("cursor", line) if place == at else line
+        lines.append(line if first is None else linked(line, ("item", first + place)))
+    return lines
