@@ -24,7 +24,7 @@ from .answers import Answers
 from .commands.status import Status
 from .notes import idle_passes, notes_of
 from .plan import Plan
-from .stated import stated_sizes
+from .stated import fixed_sizes
 from .trace.findings import finding_of, repeats_in
 from .trace.messages import (
     Answered,
@@ -73,9 +73,7 @@ class Engine:
         graph, passes = timeline.graph, plan.passes_to_offer()
         offered = tuple((each.name, tuple(rule.name for rule in each.rules)) for each in passes)
         symbols = tuple(symbol.name for symbol in graph.symbols)
-        stated = stated_sizes(plan.dims, symbols).items()
-        sizes = {name: size for name, size in stated if isinstance(size, int)}
-        self._recorder = Recorder(timeline.view_at(0), sizes)
+        self._recorder = Recorder(timeline.view_at(0), fixed_sizes(plan.dims, symbols))
         graph.journal = []  # of the patches since the last step that was reported
         self._answers = Answers(plan, timeline, self._recorder)
         self._send(Opened(offered, symbols, self._recorder.spelling.legend))

@@ -52,3 +52,9 @@ def _enter(found: dict[str, T], option: str, name: str, value: T) -> None:
     if name in found and found[name] != value:
         raise InputError(f"{option} states {name!r} twice")
     found[name] = value
+
+
+def fixed_sizes(dims: Iterable[str], symbols: Container[str]) -> dict[str, int]:
+    """Those that are stated as one number."""
+    stated = stated_sizes(dims, symbols)
+    return {name: size for name, size in stated.items() if isinstance(size, int)}

@@ -8,23 +8,49 @@ from typing import Any
 
 from ...passes import Sampling, Step, Timeline, Verdict, Witness
 from ...passes.write import WRITE
+from ..draw.changes import draw_brief
+from ..draw.names import TellingNames
 from ..draw.tally import ground_of, proofs_text, tally_text
 from ..draw.text import Line, Span, count, fit, paragraph, stack, table, widest, wrap
 from ..notes import idle_notes, idle_passes, limiting_notes, notes_of
 from ..plan import Plan
+from ..stated import fixed_sizes
+from ..trace.difference import Difference, Ledger, Totals
 from ..trace.findings import harm_of, repeats_in
+from ..trace.recorder import Recorder, subject_of
 
 _LISTED = 5  # findings beyond the first get a line each, up to this many
 
 
+def _net_difference(plan: Plan, timeline: Timeline) -> Difference:
+    """Up to the graph that the timeline has, and so without the writer's steps."""
+    sizes = fixed_sizes(plan.dims, [symbol.name for symbol in timeline.graph.symbols])
+    recorder = Recorder(timeline.view_at(0), sizes, worded=False)
+    ledger = Ledger(recorder.whole_graph())
+    for step in timeline.steps[: timeline.position]:
+        ledger.append(step.origin.pass_name, step.origin.rule, map(recorder.cross, step.deltas))
+    return Difference(ledger, 0, timeline.position)
+
+
+def _totals_data(side: str, totals: Totals | None) -> dict[str, Any]:
+    return {
+        f"ops_{side}": totals and dict(sorted(totals.ops.items())),
+        f"operations_{side}": totals and totals.operations,
+        f"bytes_{side}": totals and totals.bytes,
+    }
+
+
 def as_data(plan: Plan, timeline: Timeline) -> dict[str, Any]:
     wires = [wire for node in timeline.graph.nodes for wire in node.outputs]
+    net = _net_difference(plan, timeline)
     return {
         "idle_passes": idle_passes(plan, timeline),
         "verdict": timeline.verdict,
         "interrupted": False,
         "nodes_before": timeline.nodes_before,
         "nodes_after": timeline.graph.operation_count,
+        **_totals_data("before", net.before),
+        **_totals_data("after", net.after),
         "regions": {
             wire.name: wire.region.sympy_text() for wire in wires if wire.region is not None
         },
@@ -42,6 +68,8 @@ def interrupted_data(timeline: Timeline | None) -> dict[str, Any]:
         "interrupted": True,
         "nodes_before": timeline and timeline.nodes_before,
         "nodes_after": None,
+        **_totals_data("before", None),
+        **_totals_data("after", None),
         "regions": {},
         "notes": limiting_notes(timeline) if timeline else [],
         "findings": _findings_data(timeline) if timeline else [],
@@ -82,7 +110,7 @@ def _witness_data(witness: Witness) -> dict[str, Any]:
 def draw_summary(
     plan: Plan, timeline: Timeline, seconds: float, width: int, height: int
 ) -> list[Line]:
-    """To fit `height`, the table gives way first, and then the drawing of a faulty step."""
+    """To fit `height`, the net change gives way, then the table, then a faulty step's drawing."""
     nodes = f"{timeline.nodes_before:,} → {count(timeline.graph.operation_count, 'node')}"
     title = [
         Span(plan.path.name, "strong"),
@@ -96,7 +124,10 @@ def draw_summary(
     room = height - len(top) - len(ending) - 2
     findings = _findings(timeline, width, room - 1)
     tally = _by_rule(steps, width)
-    if findings and len(tally) + len(findings) > room:
+    brief = draw_brief(_net_difference(plan, timeline), width) if steps else []
+    if len(brief) + len(tally) + len(findings) <= room or not findings:
+        top += brief
+    elif len(tally) + len(findings) > room:
         tally = wrap(_verdicts(steps), width)
     return stack(top + tally, findings, ending)
 
@@ -161,7 +192,9 @@ def _steps_to_look_at(timeline: Timeline) -> tuple[list[Step], list[Step]]:
 
 def _listed(timeline: Timeline, steps: Sequence[Step], width: int) -> list[Line]:
     listed, repeats = list[Line](), repeats_in(timeline)
-    for step in steps[:_LISTED]:
+    subjects = [subject_of(step.deltas[0]) if step.deltas else "" for step in steps[:_LISTED]]
+    names = TellingNames(subjects)
+    for step, subject in zip(steps, subjects, strict=False):
         start, witness = (
             Span(f"step {step.index} {step.verdict}", step.verdict),
             step.judgement.witness,
@@ -171,7 +204,8 @@ def _listed(timeline: Timeline, steps: Sequence[Step], width: int) -> list[Line]
         unnamed = step.origin.reconstructed and witness and witness.position is not None
         cause = step.explanation.removesuffix(".") if unnamed else step.judgement.reason
         told = "; ".join(filter(None, [cause, edge, repeats.get(step.index)]))
-        listed += wrap([start, Span(f"  {step.origin.rule}: {told}")], width, 2)
+        place = f" at {names(subject, width // 3)}" * (subject not in told)
+        listed += wrap([start, Span(f"  {step.origin.rule}{place}: {told}")], width, 2)
     if len(steps) > _LISTED:
         listed += paragraph(f"and {len(steps) - _LISTED:,} more; --json lists all", width, "muted")
     return listed

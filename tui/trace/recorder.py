@@ -21,8 +21,14 @@ _LONGEST_VALUE = 8  # elements
 
 
 class Recorder:
-    def __init__(self, view: GraphView, sizes: Mapping[str, int] | None = None) -> None:
-        """The view stands where the recording starts. Operations are counted at `sizes`."""
+    def __init__(
+        self, view: GraphView, sizes: Mapping[str, int] | None = None, worded: bool = True
+    ) -> None:
+        """The view stands where the recording starts. Operations are counted at `sizes`.
+
+        Unless `worded`, records have no settings and no wires: that is enough to count them.
+        """
+        self._worded = worded
         self._view, graph = view, view.graph
         self.nodes: dict[int, Node[Op]] = {}  # all of the model's own graph; of a host, the last
         self.spelling = Spelling([symbol.name for symbol in graph.symbols])
@@ -77,15 +83,13 @@ class Recorder:
         self._view = view
         view.undo(step.deltas[1:])
         changes = [self._change(delta) for delta in step.deltas[:1]]
-        for delta in step.deltas[1:]:
-            view.redo([delta])
-            changes.append(self._change(delta))
+        changes += map(self.cross, step.deltas[1:])
         origin = step.origin
         return StepRecord(
             origin.pass_name,
             origin.rule,
             " ".join(step.explanation.splitlines()),  # no name in it may start a line
-            _subject(step.deltas[0]) if step.deltas else "",
+            subject_of(step.deltas[0]) if step.deltas else "",
             (origin.file, origin.line) if origin.file else None,
             tuple(changes),
             picture_of(step, view, self.spelling),
@@ -95,6 +99,11 @@ class Recorder:
             origin.reconstructed,
             place=tuple(name for level in step.place for name in level),
         )
+
+    def cross(self, delta: Delta) -> NodeChanges:
+        """Move the view past the next patch."""
+        self._view.redo([delta])
+        return self._change(delta)
 
     def _change(self, delta: Delta) -> NodeChanges:
         carried_on = self._carry_on_hosts(delta)
@@ -145,7 +154,7 @@ class Recorder:
 
     def _describe(self, node: Node[Op], was: NodeRecord | None = None) -> NodeRecord:
         op, kind = node.op, _kind(node, [self._view.fact(wire) for wire in node.outputs])
-        settings = op.settings().items() if node.is_operation else ()
+        settings = op.settings().items() if self._worded and node.is_operation else ()
         operations = was.operations if was else 0 if op.bodies else operations_of(node, self._sizes)
         value = node.outputs[0].fact.value if kind == "const" else None
         return NodeRecord(
@@ -153,10 +162,12 @@ class Recorder:
             node.name,
             kind,
             op.label,
-            "" if kind == "const" else shorten(self.spelling.brief(op.describe()), 120),
+            ""
+            if kind == "const" or not self._worded
+            else shorten(self.spelling.brief(op.describe()), 120),
             self._view.rank(node),
             tuple(map(self.wire_id, self._view.operands(node))),
-            tuple(map(self._wire, node.outputs)),
+            tuple(map(self._wire, node.outputs)) if self._worded else (),
             tuple((name, shorten(show_setting(value), 400)) for name, value in settings),
             self._header.module_of(node.name.partition(".")[0]),  # patches add suffixes to names
             operations,
@@ -202,9 +213,9 @@ def _kind(node: Node[Op], facts: list[Fact]) -> Kind:
     return "shape" if known else "op"
 
 
-def _subject(delta: Delta) -> str:
+def subject_of(delta: Delta) -> str:
     if delta.inner:
-        return _subject(delta.inner.delta)
+        return subject_of(delta.inner.delta)
     wires = (*delta.shunts, *reversed(delta.regions))
     nodes = (*(wire.node for wire in wires), *reversed(delta.removed), *delta.added)
     return nodes[0].name if nodes else ""
