@@ -180,6 +180,8 @@ def infer_body(body: Graph, inputs: Sequence[Fact]) -> list[Fact]:
 
 
 def run_body(body: Graph, inputs: Sequence[Array], context: Context) -> list[Array]:
+    if context.on_body:
+        context.on_body(body, inputs, context)
     values = dict(zip(body.inputs, inputs, strict=True))
     run = run_by_reference if context.by_reference else None
     return run_nodes(live_nodes(body), list(body.outputs.values()), values, context, run=run)

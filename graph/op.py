@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, cast, dataclass_transform
 
@@ -31,6 +31,7 @@ class Context:
     max_bytes: int = 8 << 30  # for any one tensor
     max_trips: int | None = None  # of a loop, if fewer than its format allows
     by_reference: bool = False  # run the nodes of bodies by their format's own definitions
+    on_body: Callable[[Any, Sequence[Array], Context], None] | None = None  # sees each run of one
 
     def size(self, dim: Dim) -> int:
         try:

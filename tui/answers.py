@@ -3,65 +3,51 @@
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
-
 from ..graph import EvaluationError, InputError, Node, Op, Wire
-from ..graph.dtypes import Array
+from ..graph.control import If
 from ..passes import Timeline
-from ..passes.check import Sample, ordinary_sample, values_on
 from ..passes.faults import faults_among
 from ..passes.why_not import why_not
 from ..passes.write import refusal, write_model
 from .overwriting import refuse_overwriting, reproducer_outputs
 from .plan import Plan
-from .trace.findings import sizes_text
 from .trace.messages import Question, RegionOf, Reply, SaveGraph, SaveReproducer, ValuesOf, WhyNot
 from .trace.pictures import region_picture
 from .trace.recorder import Recorder
-from .trace.records import Comparison, Fields, WireId
-from .trace.tensors import compare
+from .trace.records import Fields, WireId
+from .trace.values import Comparison
+from .trace.wire_values import TRANSIENT, InnerWire, WirePair, WireValues
 
-_TRANSIENT = "This node lives only between two patches of one step."
 _IN_A_BODY = (
     "This cannot be told of a node inside a body. Ask it of the If, Loop or Scan around it."
 )
 
 
-def _nodes_in(question: Question) -> list[int]:
-    match question:
-        case RegionOf(_, (node, _)) | WhyNot(_, node):
-            return [node]
-        case ValuesOf():
-            return [wire[0] for wire in (question.before, question.after) if wire]
-        case _:
-            return []
-
-
 class Answers:
     def __init__(self, plan: Plan, timeline: Timeline, recorder: Recorder) -> None:
         self._plan, self._timeline, self._passes = plan, timeline, plan.passes_to_offer()
-        self._recorder = recorder
+        self._recorder, self._wire_values = recorder, WireValues(timeline)
         self._graph_at = lru_cache(maxsize=2)(timeline.graph_at)  # the two sides of a step
 
     def reply(self, question: Question) -> Reply:
         try:
-            if any(map(self._recorder.is_inner, _nodes_in(question))):
-                return _IN_A_BODY
             if isinstance(question, ValuesOf):
-                return self._values(question, self._samples(question.step))
+                return self._values(question)
             view = self._timeline.view_at(question.step)
             match question:
                 case RegionOf(_, (node, _)) | WhyNot(_, node) if (
                     self._recorder.locate(node, view) is None
                 ):
-                    return _TRANSIENT
+                    return TRANSIENT
+                case RegionOf(_, (node, _)) if self._recorder.is_inner(node):
+                    return _IN_A_BODY
                 case RegionOf(_, id, axes, sizes):
                     spelling = self._recorder.spelling
                     return region_picture(
                         view, self._wire(id, question.step), None, spelling, axes, sizes
                     )
                 case WhyNot(step, node):
-                    return self._why_not(step, self._node(node, step))
+                    return self._why_not(step, node)
                 case SaveGraph(step, path):
                     refuse_overwriting(self._plan, [("saving", Path(path))])
                     if failure := refusal(write_model(self._timeline, path, at=step)):
@@ -87,44 +73,41 @@ class Answers:
     def _wire(self, wire: WireId, step: int) -> Wire:
         return self._node(wire[0], step).outputs[wire[1]]
 
-    def _why_not(self, step: int, node: Node[Op]) -> Fields | str:
+    def _located(self, id: WireId | None, step: int) -> Wire | InnerWire | None:
+        found = id and self._recorder.locate(id[0], self._timeline.view_at(step))
+        if not id or not found:
+            return None
+        path, wire = found[0], found[1].outputs[id[1]]
+        if not path:
+            return wire
+        host, body = path[-1]
+        repeats = not all(isinstance(each.op, If) for each, _ in path)
+        return InnerWire(path[0][0], host.op.bodies[body], wire, repeats)
+
+    def _why_not(self, step: int, id: int) -> Fields | str:
         if not self._passes:
             return "These steps are replayed from elsewhere, so there are no rules to ask."
-        graph, twins = self._graph_at(step)
-        answers = why_not(graph, twins[node.output].node, self._passes)
+        wire, caveat = self._located((id, 0), step), ()
+        if isinstance(wire, InnerWire):
+            graph, node = wire.body, wire.wire.node
+            caveat = (("in a body", "no pass looks here; this is what the rules would say"),)
+        else:
+            graph, twins = self._graph_at(step)
+            node = twins[self._wire((id, 0), step)].node
+        answers = why_not(graph, node, self._passes)
         rows = dict.fromkeys((each.rule, each.reason) for each in answers if each.matches)
         others = dict.fromkeys(each.rule for each in answers if not each.matches)
-        return (*rows, *([("for other ops", ", ".join(others))] if others else []))
+        return (*caveat, *rows, *([("for other ops", ", ".join(others))] if others else []))
 
-    def _samples(self, number: int) -> list[Sample]:
-        """A broken step's witness comes first."""
-        timeline = self._timeline
-        samples = (
-            timeline.checker.samples if timeline.checker else [ordinary_sample(timeline.graph)]
-        )
-        found = [sample for sample in samples if sample is not None]
-        if number and (seen := timeline.steps[number - 1].judgement.witness):
-            found.insert(
-                0, Sample(seen.inputs, seen.sizes, seen.seed, f"the witness: {seen.sample}")
-            )
-        return found
-
-    def _values(self, question: ValuesOf, samples: list[Sample]) -> Comparison | str:
-        if not samples:
-            return (
-                "The model accepts none of the inputs that were tried. Give it some with --inputs."
-            )
-        which = question.sample % len(samples)
-        sample = samples[which]
-        tensors: list[Array | None] = [None, None]
-        for side, wire in enumerate((question.before, question.after)):
-            if wire is not None:
-                _, twins = self._graph_at(question.step - 1 + side)
-                if (own := self._wire(wire, question.step - 1 + side)) not in twins:
-                    return _TRANSIENT
-                (value,) = values_on(sample, [twins[own]])
-                if not isinstance(value, np.ndarray) or value.dtype.kind in "OUSc":
-                    return "Only tensors of real numbers can be drawn."
-                tensors[side] = value
-        about = f"sample {which + 1}/{len(samples)}", sample.description, sizes_text([sample.sizes])
-        return compare(self._recorder.spelling.brief(" · ".join(filter(None, about))), *tensors)
+    def _values(self, question: ValuesOf) -> Comparison | str:
+        step, before, after, sample, expression, crop = question
+        wires = WirePair(self._located(before, step - 1), self._located(after, step))
+        if not (before or after):
+            wires = self._wire_values.witness_wires(step)
+        elif not any(wires):
+            return TRANSIENT
+        found = self._wire_values.tensors(step, wires, sample, expression)
+        if isinstance(found, str):
+            return found
+        comparison = found.comparison(crop)
+        return comparison._replace(sample=self._recorder.spelling.brief(comparison.sample))

@@ -17,6 +17,7 @@ class Cursor:
         self.part = 0  # which of the step's patches
         self.side = 1  # 0 before, 1 after
         self.selected: WireId | None = None
+        self.untouched: WireId | None = None  # the selection, if it is only the step's own
         self._forks: list[WireId] = []  # the other ways that the last move along a wire had
 
     @property
@@ -89,11 +90,15 @@ class Cursor:
     def go(self, number: int, part: int) -> None:
         self.number, self.part = min(max(number, 0), self.last), part
         self.selected, self._forks = self._focus(), []
+        self.untouched = None if part else self.selected
 
     def _focus(self) -> WireId | None:
         """What the patch is about: its result, or else the first node that it touches."""
         before, after, change = self.patch
-        successors = (pair[self.side] for pair in shunts(before, after, change).items())
+        faulty = self.step and self.step.finding.wire
+        pairs = shunts(before, after, change).items()
+        pairs = sorted(pairs, key=lambda pair: before.wire(pair[0]).name != faulty)
+        successors = (pair[self.side] for pair in pairs)
         touched = ((id, 0) for id in change if mark_of(before, after, id))
         first = ((life.id, 0) for life in self.history.lives if after.get(life.id))
         return next(iter(successors), None) or next(touched, None) or next(first, None)
@@ -107,7 +112,7 @@ class Cursor:
             self.selected = next(twins, self.selected)
 
     def select(self, id: int, slot: int = 0) -> None:
-        self.selected, self._forks = (id, slot), []
+        self.selected, self._forks, self.untouched = (id, slot), [], None
 
     def enter(self, body: BodyId) -> None:
         """Select the first node of a body that the step changes, or else its first row."""

@@ -22,7 +22,7 @@ from ..trace.messages import (
 from ..trace.records import StepRecord
 from .outline import StepTree
 
-_MOST_ANSWERS = 256
+_MOST_ANSWERS = 64  # a window on tensors may take half a megabyte
 
 
 class Run:

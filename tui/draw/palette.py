@@ -34,12 +34,22 @@ ROLES = {
     "unchecked": Styles("yellow", "#e5c07b", "#946200"),
     "keyword": Styles("magenta", "#c9a0f0", "#8140c0"),
     "literal": Styles("green", "#a5c98b", "#47731f"),
+    "nan": Styles("bold magenta", "bold #ffffff on #c026d3", "bold #ffffff on #c026d3"),
+    "infinite": Styles("bold red", "bold #ffffff on #dc2626", "bold #ffffff on #dc2626"),
+    "marker": Styles("bold reverse", "bold #000000 on #ffffff", "bold #ffffff on #000000"),
     # Backgrounds, which follow another role after a space: "added cursor".
     "page": Styles("none", "on #16191f", "on #fbfbfc"),
     "bar": Styles("none", "on #20242d", "on #eceef2"),
     "cursor": Styles("reverse", "on #2f3a50", "on #d7e4f8"),
 }
 ROLES["preserved"] = ROLES["exact"]
+
+# The levels of a heat map, from the most negative: blue and orange stay apart for most eyes.
+_DARK_HEAT = "a8dcff 5fadf0 3a7fc9 2b5791 232f45 22252c 42302a 8a4f24 c47326 f0a03c ffd98a"
+_LIGHT_HEAT = "123f85 2569bd 5a9bdf 9cc4ee dde8f6 f0f0f2 f8e6d6 f5bf8a e8903e c25e14 853606"
+for _level, _colours in enumerate(zip(_DARK_HEAT.split(), _LIGHT_HEAT.split(), strict=True)):
+    _ink = "blue" if _level < 5 else "yellow" if _level > 5 else "dim"
+    ROLES[f"heat{_level}"] = Styles(_ink, *(f"#{each} on #{each}" for each in _colours))
 
 
 @cache

@@ -1,14 +1,41 @@
-"""Tensors: statistics, histograms and heat maps."""
+"""Tensors: heat maps, grids of numbers, statistics and histograms."""
 
 from collections.abc import Sequence
-from math import ceil, isfinite, isnan
+from functools import lru_cache
+from math import ceil, frexp, isfinite, ldexp, prod
+from typing import NamedTuple
 
-from ..trace.records import Comparison, Values
-from .text import Line, Span, fields, fit, flow, paragraph, spread, stack
+from ..trace.values import (
+    ABSENT,
+    BANDS,
+    INFINITE,
+    NAN,
+    ZERO,
+    Comparison,
+    Index,
+    TensorSummary,
+    band_levels,
+)
+from .text import Line, Span, beside, clip, fields, fit, length, shorten, shorten_name, spread
+from .viewport import GAP, Viewpoint, Viewport
 
 _BARS = " ▁▂▃▄▅▆▇█"
-_NUMBER = 12  # columns for a shade and a value, which a narrow tensor has room for
-_SHADES = "·░▒▓█"
+# By level. In the themes a cell is a solid colour; without colour its sign tells the same.
+_CELLS = [
+    *(Span(sign, f"heat{level}") for level, sign in enumerate("#≡=-,·:░▒▓█")),
+    Span("N", "nan"),
+    Span("∞", "infinite"),
+    Span(" "),
+]
+_NUMBER_ROLES = [*["fact"] * BANDS, "muted", *["rewired"] * BANDS, "broken", "broken", "plain"]
+_FRAME = 4  # lines around the panels: the wire, the inputs, the cursor and the scale
+_STATISTICS = 6  # lines
+_ROOMY = 28  # lines, from which the statistics are worth their room
+
+
+class Element(NamedTuple):
+    position: Index
+    numbers: dict[str, str]  # exact, by the name of each tensor that reaches so far
 
 
 def bars(heights: Sequence[float], rows: int = 1, ceiling: float = 0) -> list[str]:
@@ -21,46 +48,211 @@ def bars(heights: Sequence[float], rows: int = 1, ceiling: float = 0) -> list[st
     ]
 
 
-def draw_comparison(comparison: Comparison, width: int) -> list[Line]:
-    """Before, after and their difference, side by side. The first two share one scale."""
-    sides = [side for side in (comparison.before, comparison.after) if side]
-    scale = _range(sides)
-    panels = [(side, scale, "fact") for side in sides]
-    if error := comparison.error:
-        panels.append((error, (0.0, _range([error])[1]), "rewired"))
-    room = max(min((width + 2) // len(panels) - 3, 36), 16)
-    blocks = [_panel(values, scale, role, room) for values, scale, role in panels]
-    about = paragraph(" · ".join(filter(None, comparison[:2])), width, "muted")
-    return [*about, *flow(blocks, width, gap=2)]
+def viewport_of(comparison: Comparison, point: Viewpoint, width: int, height: int) -> Viewport:
+    spare = _FRAME + bool(comparison.note) + _STATISTICS * (height >= _ROOMY)
+    return Viewport(comparison, point, width, height - spare)
 
 
-def _range(tensors: Sequence[Values]) -> tuple[float, float]:
-    shown = [v for tensor in tensors for row in tensor.cells for v in row if isfinite(v)]
-    return min(shown, default=0.0), max(shown, default=0.0)
-
-
-def _panel(values: Values, scale: tuple[float, float], role: str, width: int) -> list[Line]:
-    low, high = scale
-    across = max(map(len, values.cells), default=0)
-    pitch = next(each for each in (_NUMBER, 2, 1) if across * each <= width + 1 or each == 1)
-    heat = [[_cell(value, low, high, role, pitch) for value in row] for row in values.cells]
-    legend = [Span(f"{low:.3g} ", "muted"), Span(_SHADES, role), Span(f" {high:.3g}", "muted")]
-    ends = [Span(f"{values.low:.3g}", "muted")], [Span(f"{values.high:.3g}", "muted")]
-    histogram = [[Span(row, role)] for row in bars(values.histogram, 2)]
-    histogram.append(spread(*ends, len(values.histogram)))
-    lines = stack(
-        [[Span(values.title, "strong")], *heat, legend if heat and high > low else []],
-        [*(histogram if values.histogram else []), *fields(values.statistics, width)],
-    )
-    return [fit(line, width + 1) for line in lines]
-
-
-def _cell(value: float, low: float, high: float, role: str, pitch: int) -> Span:
-    if isfinite(value):
-        share = (value / 2 - low / 2) / (high / 2 - low / 2) if high / 2 > low / 2 else 0.0
-        level = round(share * 4) if low else ceil(share * 4)  # from zero, only zero has no shade
-        shade = Span(_SHADES[level], role if level else "muted")
+def draw_comparison(
+    comparison: Comparison, width: int, height: int, point: Viewpoint | None = None
+) -> list[Line]:
+    """Before, after and their difference, on one scale. A cell's link is its place in the grid."""
+    port = viewport_of(comparison, point or Viewpoint(), width, height)
+    name = shorten_name(comparison.wire, max(width - len(comparison.sample) - 2, width * 3 // 4))
+    lines = [[Span(name, "strong"), Span(f"  {comparison.sample}", "muted")]]
+    lines.append(_inputs(comparison, width))
+    lines += [[Span(comparison.note, "rewired")]] * bool(comparison.note)
+    if prod(comparison.shape):
+        panels = [_panel(comparison, number, port) for number in range(len(comparison.tensors))]
+        lines.append(_cursor(comparison, port))
+        lines += [line for each in panels for line in each] if port.stacked else beside(panels, GAP)
+        lines.append(_legend(comparison, port, width))
     else:
-        level, shade = 0, Span("N" if isnan(value) else "∞", "broken")
-    text = f"{shade.text} {value:.4g}" if pitch == _NUMBER else shade.text * (pitch if level else 1)
-    return shade._replace(text=text.ljust(pitch))
+        lines += [[*_title(each), Span("  empty", "muted")] for each in comparison.tensors[:2]]
+    if height - len(lines) >= _STATISTICS and prod(comparison.shape) > 1:
+        lines += _statistics(comparison.tensors, width, height - len(lines))
+    return [clip(line, width) for line in lines]
+
+
+def element_at(comparison: Comparison, port: Viewport) -> Element | None:
+    """The one under the cursor: of a cell's several, the worst."""
+    window = comparison.window
+    offset = window.crop.offset(*port.cell(*port.cursor))
+    if offset is None or window.crop.plane != port.plane or not prod(comparison.shape):
+        return None
+    index = port.plane.element(window.worst[0][offset], window.worst[1][offset])
+    pairs = zip(comparison.tensors, window.numbers, strict=True)
+    numbers = {x.name: exact(own[offset], x) for x, own in pairs if x.has(index)}
+    return Element(index, numbers)
+
+
+def exact(number: float, tensor: TensorSummary) -> str:
+    """In as few digits as tell it from its neighbours in the tensor's type."""
+    if not tensor.bits:
+        return str(bool(number) if tensor.fact.startswith("bool") else int(number))
+    if not isfinite(number):
+        return str(number)
+    fraction, exponent = frexp(number)
+    # Below a power of two, floats lie twice as close.
+    slack = ldexp(0.25 if abs(fraction) == 0.5 else 0.5, exponent - tensor.bits)
+    rounded = (float(f"{number:.{digits}g}") for digits in range(1, 17))
+    return str(next((each for each in rounded if abs(each - number) < slack), number))
+
+
+def index_text(index: Index) -> str:
+    return f"[{', '.join(map(str, index))}]"
+
+
+def _inputs(comparison: Comparison, width: int) -> Line:
+    """Each gets an equal share of the line, and more if others leave some."""
+    line = [Span("inputs" if comparison.inputs else "no inputs", "muted")]
+    for number, (name, brief) in enumerate(comparison.inputs):
+        share = max((width - length(line)) // (len(comparison.inputs) - number), 36)
+        name = shorten_name(name, share // 2)
+        line += [Span(f"  {name} "), Span(shorten(brief, share - len(name) - 3), "fact")]
+        if length(line) > width:
+            break
+    return line
+
+
+def _cursor(comparison: Comparison, port: Viewport) -> Line:
+    element = element_at(comparison, port)
+    if element is None:
+        return [Span(index_text(port.position), "accent")]
+    line = [Span(index_text(element.position), "accent")]
+    for tensor in comparison.tensors:
+        name = "Δ" if tensor.name == "difference" else tensor.name
+        line += [
+            Span(f"  {name} ", "muted"),
+            Span(element.numbers.get(tensor.name, "none"), "strong"),
+        ]
+    return line
+
+
+def _title(tensor: TensorSummary) -> Line:
+    odd = [
+        Span(f" {name}", "broken") for name, _ in tensor.statistics if name in ("NaN", "infinite")
+    ]
+    fact = tensor.fact
+    if tensor.name == "difference" and not odd:
+        largest = max(-tensor.low, tensor.high)
+        fact = f"≤ {largest:.3g}  {fact}" if largest else f"none  {fact}"
+    return [Span(tensor.name, "strong"), *odd, Span(f" {fact}", "fact")]
+
+
+def _panel(comparison: Comparison, number: int, port: Viewport) -> list[Line]:
+    lines = [fit(_title(comparison.tensors[number]), port.panel_width), _ruler(port)]
+    strides = port.plane.strides
+    for row in port.rows:
+        label = port.cell(row, 0)[1] * strides[1] if port.wrapped else row * strides[0]
+        role = "accent" if row == port.cursor[0] else "muted"
+        text = "" if port.plane.axes == (None, None) else f"{label} "
+        cells = _row(comparison, number, port, row)
+        lines.append([Span(text.rjust(port.margin), role), *cells])
+        lines += [[Span(" " * port.margin), *cells]] * (port.cell_height - 1)
+    return lines
+
+
+def _ruler(port: Viewport) -> Line:
+    """The first element of every few columns."""
+    if port.plane.axes[1] is None:
+        return []
+    stride, pitch, columns = port.plane.strides[1], port.pitch, port.columns
+    sign = "+" * (port.wrapped and port.grid[0] > 1)
+    widest = len(f"{sign}{columns[-1] * stride} ")
+    every = next(each for each in (1, 2, 5, 10, 20) if each * pitch >= widest)
+    text = ""
+    for place, column in enumerate(columns):
+        label = f"{sign}{column * stride}".rjust(pitch * port.numbers)
+        if column % every == 0 and port.margin + place * pitch + len(label) <= port.panel_width:
+            text = text.ljust(place * pitch) + label
+    return [Span(" " * port.margin + text, "muted")]
+
+
+def _row(comparison: Comparison, number: int, port: Viewport, row: int) -> Line:
+    window, (own, columns) = comparison.window, port.cells_in(row)
+    start = window.crop.offset(own, columns.start)
+    if start is None or window.crop.plane != port.plane:
+        return []
+    stop = start + min(len(columns), window.crop.columns.stop - columns.start)
+    levels = window.levels[number][start:stop]
+    first = row * port.grid[1] + port.columns.start
+    if port.numbers:
+        whole = not comparison.tensors[number].bits
+        texts = (str(int(x)) if whole else f"{x:.4g}" for x in window.numbers[number][start:stop])
+        line = [
+            Span(("" if level == ABSENT else text).rjust(port.pitch), _NUMBER_ROLES[level], link)
+            for item, (level, text) in enumerate(zip(levels, texts, strict=True), first)
+            for link in [("item", item)]
+        ]
+    else:
+        line = list(_heat(levels, port.pitch, first))
+    place = port.cursor[1] - port.columns.start
+    if row == port.cursor[0] and place < len(line):
+        text, _, link = line[place]
+        marked = Span(f"[{text[2:]}]", "marker", link)
+        line[place] = Span(text, "strong cursor", link) if port.numbers else marked
+    return line
+
+
+@lru_cache(maxsize=512)
+def _heat(levels: bytes, pitch: int, first: int) -> tuple[Span, ...]:
+    return tuple(
+        Span(_CELLS[level].text * pitch, _CELLS[level].role, ("item", item))
+        for item, level in enumerate(levels, first)
+    )
+
+
+def _legend(comparison: Comparison, port: Viewport, width: int) -> Line:
+    names = [
+        f"{arrow}i{axis}"
+        for arrow, axis in zip("↓→", port.plane.axes, strict=True)
+        if axis is not None
+    ]
+    if port.zoom:
+        names.append("worst of {}×{}".format(*port.plane.strides))
+    axes = [Span(" ".join(names), "muted")]
+    if port.numbers:
+        return axes
+    scales = (_scale(comparison, every) for every in (1, 2, 3))
+    room = width - length(axes) - 2
+    return spread(
+        next((x for x in scales if length(x) <= room), _scale(comparison, BANDS)), axes, width
+    )
+
+
+def _scale(comparison: Comparison, every: int) -> Line:
+    """The colours, with the numbers at which every few of their bands end."""
+    tensors, edges = comparison.tensors, comparison.scale
+
+    def swatch(level: int) -> Span:
+        return _CELLS[level]._replace(text=_CELLS[level].text * 2)
+
+    def half(sign: int, reach: float) -> Line:
+        line: Line = []
+        levels = band_levels(len(edges))
+        for band, (start, edge) in enumerate(zip((0, *edges), edges, strict=False)):
+            if start < reach:
+                told = edge >= reach or (band + 1) % every == 0
+                label = f" {sign * min(edge, reach):.3g} " * told
+                line += [swatch(ZERO + sign * levels[band]), Span(label, "muted")]
+        return line
+
+    below = half(-1, -min(each.low for each in tensors))
+    above = half(1, max(each.high for each in tensors))
+    line = [*reversed(below), Span(" "), swatch(ZERO), Span(" 0 ", "muted"), *above]
+    for level, name in (NAN, "NaN"), (INFINITE, "infinite"):
+        if any(name in dict(each.statistics) for each in tensors):
+            line += [Span(" "), swatch(level), Span(f" {name[:3]} ", "muted")]
+    return line
+
+
+def _statistics(tensors: Sequence[TensorSummary], width: int, height: int) -> list[Line]:
+    room = (width + GAP) // len(tensors) - GAP
+    blocks: list[list[Line]] = []
+    for tensor in tensors:
+        rows = fields(tensor.statistics, 2 * width)
+        histogram = bars(tensor.histogram, min(max(height - 4, 1), 3)) if tensor.histogram else []
+        block = [[Span(tensor.name, "strong")], *([Span(row, "fact")] for row in histogram), *rows]
+        blocks.append([fit(line, room) for line in block[:height]])
+    return beside(blocks, GAP)

@@ -37,9 +37,10 @@ def finding_of(step: Step, repeats: str = "") -> FindingRecord:
     witness = _witness(judgement.witness) if judgement.witness else ()
     if witness and is_only_invalid(step):
         witness = (("input", "any, since the result does not load"),)
+    wire = judgement.witness.wire if judgement.witness and not is_only_invalid(step) else ""
     basis = " · ".join(filter(None, parts))
     return FindingRecord(
-        str(step.verdict), basis, witness, step.failure, proof, repeats, harm, edge
+        str(step.verdict), basis, witness, step.failure, proof, repeats, harm, edge, wire
     )
 
 

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from .records import (
-    Comparison,
     Fields,
     FindingRecord,
     NodeRecord,
@@ -11,6 +10,7 @@ from .records import (
     StepRecord,
     WireId,
 )
+from .values import Comparison, Crop
 
 
 class Opened(NamedTuple):
@@ -58,10 +58,14 @@ class Failed(NamedTuple):
 
 
 class ValuesOf(NamedTuple):
+    """With neither wire, it asks for the witness's."""
+
     step: int
     before: WireId | None
     after: WireId | None
     sample: int
+    expression: str = ""
+    crop: Crop | None = None
 
 
 class RegionOf(NamedTuple):

@@ -174,6 +174,7 @@ class FindingRecord(NamedTuple):
     repeats: str = ""  # which other steps have the same fault
     harm: str = WRONG_OUTPUTS  # if it is broken
     edge: bool = False  # its witness has an empty tensor
+    wire: str = ""  # in which its witness found a difference
 
 
 class StepRecord(NamedTuple):

@@ -151,9 +151,9 @@ async def test_questions_to_the_engine(tmp_path, monkeypatch):
     async with story() as user:
         asked = user.link.engine.questions
         assert "it works across another axis" in await user.press("f", "y")
-        assert "error" in await user.press("5", "right_square_bracket")
-        assert asked[-1] == messages.ValuesOf(6, (18, 0), (11, 0), 1)
-        await user.press("p", "x")
+        assert "difference" in await user.press("5", "right_square_bracket")
+        assert asked[-1]._replace(crop=None) == messages.ValuesOf(6, (18, 0), (11, 0), 1)
+        await user.press("p", "1", "x")
         assert "drawn for N = 5" in await user.answer("i1 i0 N=5")
         assert asked[-1].axes == (1, 0)
         assert "Only a broken step" in await user.press("E")
