@@ -2,20 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from textual.app import App
 
-from ..draw.labels import MARKS, VERDICT_SIGNS, title
-from ..draw.text import Line, Span, beside, count, fit, heading, shorten_name, stack, table
+from ..draw.labels import MARKS, VERDICT_SIGNS
+from ..draw.text import Line, Span, beside, count, fit, heading, stack, table
 from ..plan import Plan
 from ..trace.messages import SaveGraph, SaveReproducer
+from ..trace.records import WireId
 from .breakpoints import KINDS, Breakpoint, names_in
 from .command import MenuItem
 from .dialogs import Ask, Dialog, Notes, Switches
+from .find import find, menu_of
 from .keys import COMMANDS
 from .link import Link
 from .picker import model_choices, next_sample
@@ -53,38 +55,29 @@ class Prompts:
             self._open(
                 Ask("Filter the steps", about, self._filter, text=self.session.options.filter)
             )
-        else:
-            about = "Words from its name or op. Nodes of other steps come last."
-            self._open(Ask("Find a node", about, self._reveal, self._nodes))
+            return
+        offered: dict[str, WireId] = {}
+        width = min(self.app.size.width * 96 // 100, 100) - 6  # inside a dialog
+
+        def matches(text: str) -> list[MenuItem]:
+            wires = find(self.cursor.shown, text)
+            offered.clear()
+            offered.update((str(wire), wire) for wire in wires)
+            return menu_of(self.cursor.shown, wires, text, width)
+
+        def accept(choice: str) -> None:
+            if choice not in offered:
+                raise ValueError("No node or wire has such a name or op.")
+            self.session.reveal(offered[choice][0])
+            self.cursor.select(*offered[choice])
+            if self.session.view not in ("node", "values"):
+                self.session.show("graph")
+
+        about = "Words from its name or op. Those of other steps come last."
+        self._open(Ask("Find a node or wire", about, accept, matches))
 
     def _filter(self, words: str) -> None:
         self.session.options.filter, self.session.options.group = words, None
-
-    def _nodes(self, text: str) -> list[MenuItem]:
-        graph, words = self.cursor.shown, text.lower().split()
-        lives = sorted(graph.history.lives, key=lambda life: life.kind == "const")
-
-        def matching(present: bool) -> Iterator[MenuItem]:
-            for id in dict.fromkeys(life.id for life in lives):
-                node = graph[id]
-                wires = (wire.name for wire in node.outputs)
-                names = " ".join((node.label, node.name, node.module, *wires)).lower()
-                if all(word in names for word in words) and bool(graph.get(id)) == present:
-                    label = fit(
-                        title(node._replace(kind="op"), "plain" if present else "muted"), 24
-                    )
-                    name = Span(f" {shorten_name(node.name, 46)}", "plain" if present else "muted")
-                    yield MenuItem([*label, name], str(id), node.name)
-
-        found = list(islice(matching(True), MOST_CHOICES))
-        return found + list(islice(matching(False), MOST_CHOICES - len(found)))
-
-    def _reveal(self, id: str) -> None:
-        if not id.lstrip("-").isdecimal() or int(id) not in self.cursor.history.ids():
-            raise ValueError("No node has such a name or op.")
-        self.session.reveal(int(id))
-        if self.session.view not in ("node", "values"):
-            self.session.show("graph")
 
     def breakpoints(self) -> None:
         def accept(text: str) -> None:

@@ -14,7 +14,7 @@ a row depends only on the rows near it, and only the visible ones are ever drawn
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import groupby
 from typing import NamedTuple
 
@@ -23,12 +23,14 @@ from ..trace.records import BodyId, NodeRecord, WireId
 from .canvas import DOWN, LEFT, RIGHT, STROKES, UP
 from .labels import MARKS, WIRED, Mark, caption, folded, mark_of, title
 from .names import TellingNames
-from .text import Line, Span, clip, count, fit, indent, length, linked, on, shorten_name
+from .text import Line, Span, clip, count, fit, indent, length, linked, magnitude, on, shorten_name
 
 LONGEST_WIRE = 60  # rows
 MOST_LANES = 8
 _FEW_NODES = 20  # a model of no more has room for its shape arithmetic
 _NARROWEST_BODY = 48  # columns, for lanes, an op and a fact
+_ENOUGH_NAME = 40  # columns; with more to spare, labels are not cut
+_NOTABLE_OPERATIONS = 100_000  # fewer take no time on any machine
 _PAGE = 64  # lanes are assigned from the start of a page, so that they stay put while one scrolls
 
 
@@ -156,12 +158,17 @@ class Lanes:
         }
         lane_width = max(max(map(len, self._strokes.values()), default=0), 7) + 1
         cells = [self._cells(at, marks) for at in self._shown]
+        names = TellingNames(name for _, name, _ in cells)
         room = width - lane_width - 3
         facts = min(max((length(fact) for _, _, fact in cells), default=0), max(room * 3 // 10, 30))
         label = min(max((length(text) for text, _, _ in cells), default=0), room - facts - 2)
-        label = min(label, max(room * 9 // 20, 34))
+        named = min(max((len(name) for _, name, _ in cells), default=0), _ENOUGH_NAME)
+        label = min(label, max(room * 9 // 20, 34, room - facts - named - 4))
+        costs = [self._cost(at) for at in self._shown]
+        cost = max(map(len, costs), default=0)
+        cost = cost + 2 if cost and room - label - facts - named - 6 >= cost else 0
         lines: list[Line] = []
-        for at, (text, name, fact) in zip(self._shown, cells, strict=True):
+        for at, (text, name, fact), figures in zip(self._shown, cells, costs, strict=True):
             row = self._rows[at]
             mark = next(
                 (MARKS[marks[each.id]] for each in members(row) if each.id in marks), MARKS[None]
@@ -179,11 +186,19 @@ class Lanes:
                 Span("  "),
                 *fit(fact, facts),
             ]
-            if (rest := room - label - facts - 4) >= 8:
-                line.append(Span("  " + shorten_name(name, rest), "muted"))
+            if cost:
+                line.append(Span(figures.rjust(cost), "muted"))
+            if (rest := room - label - facts - cost - 4) >= 8:
+                line.append(Span("  " + names(name, rest), "muted"))
             line = on("cursor", fit(line, width)) if at == selected else clip(line, width)
             lines.append(linked(line, ("node", row.id)))
         return lines
+
+    def _cost(self, at: int) -> str:
+        """The operations of a row, if they are worth a column."""
+        nodes = (self._graph[life.id] for life in members(self._rows[at]))
+        operations = sum(node.operations for node in nodes)
+        return f"{magnitude(operations)} ops" if operations >= _NOTABLE_OPERATIONS else ""
 
     def _cells(self, at: int, marks: Mapping[int, Mark]) -> tuple[Line, str, Line]:
         row = self._rows[at]
@@ -195,7 +210,7 @@ class Lanes:
         if len(node.outputs) > 1:
             fact.append(Span(f" +{len(node.outputs) - 1}", "muted"))
         role = MARKS[marks[node.id]].role if node.id in marks else "plain"
-        operands = [self._operand(at, node, wire) for wire in node.inputs[:8]]
+        operands = [self._operand(at, node, wire) for wire in node.own_inputs[:8]]
         name = "" if node.kind in ("input", "output") else node.name
         return title(node, role, operands), name, fact
 
@@ -207,7 +222,16 @@ class Lanes:
             return folded(self._graph, wire)
         if self._graph.get(node.id) is None:
             return WIRED
-        return "↑" + shorten_name(producer.name, 16)
+        return "↑" + self._far_names(self._far_name(wire), 20)
+
+    def _far_name(self, wire: WireId) -> str:
+        producer = self._graph[wire[0]]
+        return producer.name if len(producer.outputs) == 1 else self._graph.wire(wire).name
+
+    @cached_property
+    def _far_names(self) -> TellingNames:
+        nodes = (self._graph[self._rows[at].id] for at in self._shown)
+        return TellingNames(self._far_name(wire) for node in nodes for wire in node.inputs[:8])
 
 
 def _mark_of_host(before: Snapshot, after: Snapshot, id: int) -> Mark | None:

@@ -14,13 +14,13 @@ from .text import Line, Span, beside, count, fields, heading, indent, paragraph,
 SIDES = ("before", "after")
 GUTTER = 3
 _USUAL_HEIGHT = 36
-_LONGEST_PLACE = 64  # columns
+_LONGEST_PLACE = 48  # columns
 
 
 def step_title(step: StepRecord) -> Line:
     how = Span("  reconstructed" * step.reconstructed, "muted")
     place = [Span("  in ", "muted"), *breadcrumb(step.place, _LONGEST_PLACE)] if step.place else []
-    return [Span(f"{step.pass_name} › ", "muted"), Span(step.rule, "strong"), how, *place]
+    return [Span(f"{step.pass_name} › ", "muted"), Span(step.rule, "strong"), *place, how]
 
 
 def draw_verdict(finding: FindingRecord, width: int) -> list[Line]:

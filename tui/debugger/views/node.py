@@ -1,61 +1,144 @@
 """The selected node: its attributes, its wires, its history, and why no rule fires on it."""
 
+from collections import Counter
+from dataclasses import replace
 from itertools import islice
 from typing import cast
 
 from ...draw.labels import MARKS, caption, mark_of, title
-from ...draw.text import Line, Span, fields, heading, linked, stack, table, wrap
+from ...draw.lanes import breadcrumb
+from ...draw.names import TellingNames
+from ...draw.text import (
+    Line,
+    Span,
+    beside,
+    fields,
+    fit,
+    heading,
+    length,
+    linked,
+    magnitude,
+    stack,
+    table,
+    widest,
+    wrap,
+)
 from ...trace.history import Snapshot
 from ...trace.messages import Reply, WhyNot
-from ...trace.records import Fields, NodeRecord
+from ...trace.records import Fields, NodeRecord, WireId, WireRecord
+from ..command import Action
 from ..session import Session
+from .graph import body_actions
 from .page import Page, page_of, remark
 
-MOST_ROWS = 12
+MOST_ROWS = 12  # of one list, unless the screen has more
+TWO_COLUMNS_FROM = 110  # columns
+_GAP = 3
 
 
 def node_view(session: Session, width: int, height: int) -> Page:
     node, graph = session.cursor.node, session.cursor.graph
     if node is None:
         return page_of(remark("No node is selected.", width))
-    name = [Span(node.label, "strong"), Span(f"  {node.name}")]
-    sections = [
-        _section("Wires", _wires(graph, node, width), width),
-        _section("History", _history(session, node, width), width),
-    ]
+    way = [breadcrumb(graph.path(node.body), width)] if node.body else []
+    name = wrap([Span(node.label, "strong"), Span(f"  {node.name}")], width, 2)
+    about = [("module", node.module)] * bool(node.module) + _costs(session, node)
+    half = (width - _GAP) // 2 if width >= TWO_COLUMNS_FROM else width
     question = None if node.kind == "output" else WhyNot(session.cursor.graph_step, node.id)
-    reasons = _reasons(session.run.reply(question), width) if question else []
-    place = 0 if session.options.asks_why_not else 2
-    sections.insert(place, _section("Why not here?", reasons, width))
-    attributes = fields([("module", node.module)] * bool(node.module) + [*node.attributes], width)
-    return page_of(stack([*wrap(name, width, 2), *attributes], *sections), question)
+    reasons = _reasons(session.run.reply(question), half) if question else []
+    why_not = _section("Why not here?", reasons, half)
+    history = _section("History", _history(session, node, half), half)
+    wires = _wires(graph, node, session.cursor.wire, width, max(MOST_ROWS, height // 3))
+    sections = [
+        _section("Bodies", _bodies(graph, node, width), width),
+        _section("Wires", wires, width),
+    ]
+    first = session.options.asks_why_not
+    if half < width:
+        sections.insert(0 if first else 2, beside([history, why_not], _GAP))
+    else:
+        sections = [why_not, *sections, history] if first else [*sections, history, why_not]
+    lines = stack([*way, *name, *fields([*about, *node.attributes], width)], *sections)
+    return replace(page_of(lines, question), actions=_actions(session))
+
+
+def _actions(session: Session) -> dict[str, Action]:
+    """A body is entered as a list of its nodes, since its first node alone tells little."""
+    actions = body_actions(session)
+    if enter := actions.get("enter"):
+        actions["enter"] = enter._replace(run=lambda: (enter.run(), session.show("graph")))
+    return actions
 
 
 def _section(name: str, lines: list[Line], width: int) -> list[Line]:
     return [heading(name, width, "muted"), *lines] if lines else []
 
 
-def _named(node: NodeRecord) -> Line:
-    name = [] if node.kind in ("input", "output") else [Span(f" {node.name}", "muted")]
-    return linked([*title(node._replace(detail="")), *name], ("node", node.id))
+def _costs(session: Session, node: NodeRecord) -> list[tuple[str, str]]:
+    """Its weights are the constants that it reads, and those that it holds."""
+    graph, number = session.cursor.graph, session.cursor.graph_step
+    model = session.run.steps[number - 1] if number else session.run.loaded
+    weights = node.bytes + sum(graph[id].bytes for id in dict(node.inputs) if not graph[id].bodies)
+    costs = [("weights", f"{magnitude(weights)} bytes")] * bool(weights)
+    if node.operations:
+        share = node.operations / model.operations if model and model.operations else 0
+        about = f", {share:.1%} of the model's" if share >= 0.0005 and not node.body else ""
+        about += ", in one run of its costliest body" * bool(node.bodies)
+        costs.append(("operations", magnitude(node.operations) + about))
+    return costs
 
 
-def _wires(graph: Snapshot, node: NodeRecord, width: int) -> list[Line]:
+def _bodies(graph: Snapshot, node: NodeRecord, width: int) -> list[Line]:
     rows: list[tuple[Line, Line]] = []
-    for slot, wire in enumerate(node.inputs[:MOST_ROWS]):
-        record = graph.wire(wire)
-        source = [Span("  from ", "muted"), *_named(graph[wire[0]])]
-        rows.append(([Span(f"in {slot}", "muted")], [*caption(record), *source]))
-    if len(node.inputs) > MOST_ROWS:
-        rows.append(([], [Span(f"… {len(node.inputs) - MOST_ROWS} more", "muted")]))
-    readers = list(islice(graph.consumers(node.id), MOST_ROWS + 1))
-    for slot, record in enumerate(node.outputs[: 4 * MOST_ROWS]):
-        line = [*caption(record), Span(f"  {record.name}")]
-        rows.append(([Span(f"out {slot}", "muted")], line))
-        for reader in readers[:MOST_ROWS]:
+    for name in node.bodies:
+        nodes = list(graph.nodes((node.id, name)))
+        ops = Counter(each.label for each in nodes if each.kind == "op")
+        kinds = ", ".join(f"{number} {label}" for label, number in ops.most_common(6))
+        operations = sum(each.operations for each in nodes)
+        told = [Span(f"{magnitude(operations)} operations  " * bool(operations))]
+        told.append(Span(kinds + ", …" * (len(ops) > 6), "muted"))
+        rows.append((linked([Span(name, "accent")], ("node", nodes[0].id)) if nodes else [], told))
+    return table(rows, width)
+
+
+def _wires(
+    graph: Snapshot, node: NodeRecord, selected: WireId | None, width: int, most: int
+) -> list[Line]:
+    """A row for each input with its producer, and for each output with its readers below it."""
+    inputs = node.inputs[:most]
+    readers = list(islice(graph.consumers(node.id), most + 1))
+    names = TellingNames(each.name for each in (node, *readers, *(graph[id] for id, _ in inputs)))
+    captions = [caption(graph.wire(wire)) for wire in inputs] + [*map(caption, node.outputs)]
+    column = min(widest(captions), width * 2 // 5)
+
+    def cell(record: WireRecord) -> Line:
+        """A long value or region may run on."""
+        return fit(line, column) if length(line := caption(record)) <= column else line
+
+    def named(word: str, other: NodeRecord) -> Line:
+        label = title(other._replace(detail=""), room=40)
+        inside = f" in {other.body[1]}" if other.body and other.body != node.body else ""
+        room = max(width - column - length(label) - len(inside) - 18, 16)
+        name = "" if other.kind in ("input", "output") else f" {names(other.name, room)}"
+        return [
+            Span(f"  {word} ", "muted"),
+            *linked([*label, Span(name + inside, "muted")], ("node", other.id)),
+        ]
+
+    rows: list[tuple[Line, Line]] = []
+    for slot, wire in enumerate(inputs):
+        role = f"in {slot}" if slot < len(node.own_inputs) else "captured"
+        rows.append(([Span(role, "muted")], cell(graph.wire(wire)) + named("from", graph[wire[0]])))
+    if len(node.inputs) > most:
+        rows.append(([], [Span(f"… {len(node.inputs) - most} more", "muted")]))
+    for slot, record in enumerate(node.outputs[: 4 * most]):
+        chosen = len(node.outputs) > 1 and selected == (node.id, slot)
+        role = Span(f"out {slot} ▸", "accent") if chosen else Span(f"out {slot}", "muted")
+        rows.append(([role], [*cell(record), Span(f"  {record.name}")]))
+        for reader in readers[:most]:
             if (node.id, slot) in reader.inputs:
-                rows.append(([], [Span("to ", "muted"), *_named(reader)]))
-    if len(readers) > MOST_ROWS:
+                rows.append(([], [Span(" " * column), *named("to", reader)]))
+    if len(readers) > most:
         rows.append(([], [Span("… and more consumers", "muted")]))
     return table(rows, width)
 
@@ -69,10 +152,20 @@ def _history(session: Session, node: NodeRecord, width: int) -> list[Line]:
         if number == 0:
             events.append(([Span("step 0", "accent", ("step", 0))], [Span("in the file")]))
             continue
-        if mark is None:
+        earlier = history.node(node.id, tick - 1)
+        inside = earlier and version and earlier.revision != version.revision
+        if mark is None and not inside:
             continue
-        verb = {"added": "made", "noted": "described anew"}.get(mark, mark)
-        line = [MARKS[mark], Span(f"{verb} by "), Span(history.steps[number - 1].rule, "strong")]
+        verb = (
+            {"added": "made", "noted": "described anew"}.get(mark, mark)
+            if mark
+            else "changed inside"
+        )
+        line = [
+            MARKS[mark or "rewired"],
+            Span(f"{verb} by "),
+            Span(history.steps[number - 1].rule, "strong"),
+        ]
         if mark == "noted" and version and version.outputs:
             line += [Span(": "), *caption(version.outputs[0])]
         if mark == "added" and (origins := history.ancestors(node.id)):
