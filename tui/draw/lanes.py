@@ -29,7 +29,7 @@ LONGEST_WIRE = 60  # rows
 MOST_LANES = 8
 _FEW_NODES = 20  # a model of no more has room for its shape arithmetic
 _NARROWEST_BODY = 48  # columns, for lanes, an op and a fact
-_ENOUGH_NAME = 40  # columns; with more to spare, labels are not cut
+_ENOUGH_NAME = 30  # columns; with more to spare, labels are not cut
 _NOTABLE_OPERATIONS = 100_000  # fewer take no time on any machine
 _PAGE = 64  # lanes are assigned from the start of a page, so that they stay put while one scrolls
 
@@ -163,10 +163,12 @@ class Lanes:
         facts = min(max((length(fact) for _, _, fact in cells), default=0), max(room * 3 // 10, 30))
         label = min(max((length(text) for text, _, _ in cells), default=0), room - facts - 2)
         named = min(max((len(name) for _, name, _ in cells), default=0), _ENOUGH_NAME)
-        label = min(label, max(room * 9 // 20, 34, room - facts - named - 4))
+        usual = min(label, max(room * 9 // 20, 34))
+        spare = room - usual - facts - named - 4
         costs = [self._cost(at) for at in self._shown]
         cost = max(map(len, costs), default=0)
-        cost = cost + 2 if cost and room - label - facts - named - 6 >= cost else 0
+        cost = cost + 2 if 0 < cost <= spare - 2 else 0
+        label = min(label, usual + max(spare - cost, 0))
         lines: list[Line] = []
         for at, (text, name, fact), figures in zip(self._shown, cells, costs, strict=True):
             row = self._rows[at]
@@ -222,7 +224,7 @@ class Lanes:
             return folded(self._graph, wire)
         if self._graph.get(node.id) is None:
             return WIRED
-        return "↑" + self._far_names(self._far_name(wire), 20)
+        return "↑" + self._far_names(self._far_name(wire), 24)
 
     def _far_name(self, wire: WireId) -> str:
         producer = self._graph[wire[0]]

@@ -28,12 +28,13 @@ from ...trace.messages import Reply, WhyNot
 from ...trace.records import Fields, NodeRecord, WireId, WireRecord
 from ..command import Action
 from ..session import Session
-from .graph import body_actions
+from .graph import body_actions, rows_around
 from .page import Page, page_of, remark
 
 MOST_ROWS = 12  # of one list, unless the screen has more
 TWO_COLUMNS_FROM = 110  # columns
 _GAP = 3
+_FEWEST_NEIGHBOURS = 7  # rows that are worth a section
 
 
 def node_view(session: Session, width: int, height: int) -> Page:
@@ -59,6 +60,8 @@ def node_view(session: Session, width: int, height: int) -> Page:
     else:
         sections = [why_not, *sections, history] if first else [*sections, history, why_not]
     lines = stack([*way, *name, *fields([*about, *node.attributes], width)], *sections)
+    if (spare := height - len(lines) - 2) >= _FEWEST_NEIGHBOURS:
+        lines = stack(lines, _section("In the graph", rows_around(session, width, spare), width))
     return replace(page_of(lines, question), actions=_actions(session))
 
 
