@@ -17,33 +17,46 @@ _FACTS_FROM = 84  # columns
 
 
 class _Entry(NamedTuple):
-    """One output of a node, with its texts in lower case."""
+    """One output of a node. Its texts are in lower case, and each part of them ends a line."""
 
-    text: str  # all that words are looked for in
-    name: str
-    wire_name: str
-    label: str
+    text: str  # the node's, and then the wire's name
+    node_text: str  # its op, name, module and bodies
     wire: WireId
-    minor: bool
 
 
 class _Index:
     """It takes in each node once, and only when something is searched for."""
 
     def __init__(self) -> None:
-        self.entries: list[_Entry] = []
-        self._size = 0
+        self.named: dict[str, list[_Entry]] = {}  # by the names of nodes and of wires
+        self._entries: dict[int, list[_Entry]] = {}
+        self._groups: tuple[list[_Entry], ...] = ()
+        self._grouped_at: tuple[int, int] | None = None
 
-    def extend(self, history: History) -> None:
-        graph = history.after(0)
-        for id in islice(history.ids(), self._size, None):
-            self._size += 1
-            node = graph[id]
-            name, label = node.name.lower(), node.label.lower()
-            shared = " ".join((label, name, node.module, *graph.path(node.body)[1::2])).lower()
-            for slot, wire in enumerate([each.name.lower() for each in node.outputs] or [name]):
-                entry = _Entry(f"{shared} {wire}", name, wire, label, (id, slot), node.minor)
-                self.entries.append(entry)
+    def groups(self, graph: Snapshot) -> tuple[list[_Entry], ...]:
+        """The graph's nodes in their order, its constants, and the nodes of other steps."""
+        for id in islice(graph.history.ids(), len(self._entries), None):
+            self._take(graph, graph[id])
+        if self._grouped_at != (moment := (graph.tick, len(self._entries))):
+            rest = self._entries.copy()
+            self._groups, self._grouped_at = ([], [], []), moment
+            for node in graph.walk():
+                self._groups[node.minor].extend(rest.pop(node.id))
+            self._groups[2].extend(chain.from_iterable(rest.values()))
+        return self._groups
+
+    def _take(self, graph: Snapshot, node: NodeRecord) -> None:
+        bodies = " ".join(graph.path(node.body)[1::2]) if node.body else ""
+        text, name = (
+            f"{node.label}\n{node.name}\n{node.module} {bodies} ".lower(),
+            node.name.lower(),
+        )
+        entries = self._entries[node.id] = []
+        for slot, wire in enumerate([each.name.lower() for each in node.outputs] or [name]):
+            entries.append(entry := _Entry(f"{text}{wire}\n", text, (node.id, slot)))
+            self.named.setdefault(wire, []).append(entry)
+            if name != wire:
+                self.named.setdefault(name, []).append(entry)
 
 
 _INDEXES: WeakKeyDictionary[History, _Index] = WeakKeyDictionary()
@@ -52,39 +65,32 @@ _INDEXES: WeakKeyDictionary[History, _Index] = WeakKeyDictionary()
 def find(graph: Snapshot, text: str) -> list[WireId]:
     """Best first. A node counts once, however often it is replaced by one of its name."""
     index = _INDEXES.setdefault(graph.history, _Index())
-    index.extend(graph.history)
-    text, entries = text.lower(), index.entries
-    for word in text.split():
+    groups, words = index.groups(graph), text.lower().split()
+
+    def inexactness(entry: _Entry) -> tuple[bool, ...]:
+        node = graph[entry.wire[0]]
+        name = _wire_name(node, entry.wire)
+        absent, other_case = graph.get(node.id) is None, text not in (name, node.name)
+        return other_case, absent, node.kind == "output", name.lower() != text.lower()
+
+    exact = sorted(index.named.get(text.lower(), ()), key=inexactness)
+    others = chain.from_iterable(_matching(group, words) for group in groups)
+    return list(islice(_distinct(graph, chain(exact, others), words), MOST_MATCHES))
+
+
+def _matching(entries: list[_Entry], words: list[str]) -> Iterator[_Entry]:
+    """Those whose op or name ends with the last word come first, and then again with the rest."""
+    for word in words:
         entries = [entry for entry in entries if word in entry.text]
-    exact = [entry for entry in entries if text == entry.wire_name or text == entry.name]
-    exact.sort(key=lambda entry: _exactness(graph, entry, text))
-    now = (entry for entry in _ranked(entries, text) if graph.get(entry.wire[0]))
-    other = (entry for entry in _ranked(entries, text) if not graph.get(entry.wire[0]))
-    return list(islice(_distinct(graph, chain(exact, now, other), text), MOST_MATCHES))
+    ending = f"{words[-1]}\n" if words else ""
+    yield from (entry for entry in entries if ending in entry.text)
+    yield from entries
 
 
-def _exactness(graph: Snapshot, entry: _Entry, text: str) -> tuple[bool, bool, bool]:
-    id = entry.wire[0]
-    return graph.get(id) is None, graph[id].kind == "output", entry.wire_name != text
-
-
-def _ranked(entries: list[_Entry], text: str) -> Iterator[_Entry]:
-    """By their op or the end of a name, then any, then constants. Some come twice."""
-    last = text.rpartition(" ")[2]
-    for entry in entries:
-        if not entry.minor and (
-            entry.label == last or entry.name.endswith(last) or entry.wire_name.endswith(last)
-        ):
-            yield entry
-    yield from (entry for entry in entries if not entry.minor)
-    yield from (entry for entry in entries if entry.minor)
-
-
-def _distinct(graph: Snapshot, entries: Iterable[_Entry], text: str) -> Iterator[WireId]:
+def _distinct(graph: Snapshot, entries: Iterable[_Entry], words: list[str]) -> Iterator[WireId]:
     """A further output of a node is listed only if the words pick it out."""
     met: set[WireId] = set()
     listed: set[tuple[object, ...]] = set()
-    words = text.split()
     for entry in entries:
         if entry.wire in met:
             continue
@@ -92,7 +98,7 @@ def _distinct(graph: Snapshot, entries: Iterable[_Entry], text: str) -> Iterator
         node, present = graph[entry.wire[0]], graph.get(entry.wire[0]) is not None
         place = graph.path(node.body)
         as_node, as_wire = (place, "node", node.name), (place, "wire", _wire_name(node, entry.wire))
-        by_node = all(word in entry.text.removesuffix(entry.wire_name) for word in words)
+        by_node = all(word in entry.node_text for word in words)
         if by_node and as_node in listed and node.kind != "output":
             continue
         if as_wire in listed and (not present or node.kind == "output"):

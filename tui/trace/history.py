@@ -175,6 +175,13 @@ class Snapshot:
         lives = self.history.lives_in(body)
         return (self[life.id] for life in lives if life.born <= self.tick < life.died)
 
+    def walk(self, body: BodyId | None = None) -> Iterator[NodeRecord]:
+        """As `nodes`, with each host followed by the nodes of its bodies, at any depth."""
+        for node in self.nodes(body):
+            yield node
+            for name in node.bodies:
+                yield from self.walk((node.id, name))
+
     def path(self, body: BodyId | None) -> tuple[str, ...]:
         """The names of hosts and their bodies in turn, from the outermost down to this one."""
         if body is None:

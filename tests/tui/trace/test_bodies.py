@@ -34,15 +34,8 @@ def bypass_inside(timeline, node, wire):
     timeline.commit(Origin("test", "bypass"), within(place, patch))
 
 
-def every_node(graph, body=None):
-    for node in graph.nodes(body):
-        yield node
-        for name in node.bodies:
-            yield from every_node(graph, (node.id, name))
-
-
 def by_name(graph):
-    return {node.name: node for node in every_node(graph) if node.kind != "output"}
+    return {node.name: node for node in graph.walk() if node.kind != "output"}
 
 
 def outline(graph):
@@ -56,7 +49,7 @@ def outline(graph):
             node.operations,
             node.bytes,
         )
-        for node in every_node(graph)
+        for node in graph.walk()
     }
 
 
