@@ -31,6 +31,7 @@ _FEW_NODES = 20  # a model of no more has room for its shape arithmetic
 _NARROWEST_BODY = 48  # columns, for lanes, an op and a fact
 _ENOUGH_NAME = 30  # columns; with more to spare, labels are not cut
 _NOTABLE_OPERATIONS = 100_000  # fewer take no time on any machine
+_NEAR = 2000  # lifetimes, of which most are of constants or of other steps
 _PAGE = 64  # lanes are assigned from the start of a page, so that they stay put while one scrolls
 
 
@@ -62,12 +63,30 @@ def rows_of(
     body: BodyId | None = None,
 ) -> Sequence[Row]:
     """The nodes of `after` with those that only `before` has spliced in. `keep` is never folded."""
+    return _rows_among(after.history.lives_in(body), before, after, folds, keep)
+
+
+def rows_near(before: Snapshot, after: Snapshot, folds: Folds, node: NodeRecord) -> Sequence[Row]:
+    """Enough for a screen around the node, however large the graph. No scope is folded."""
+    lives = after.history.lives_in(node.body)
+    at = bisect_left(lives, (node.rank, node.id), key=lambda life: life.place)
+    near = lives[max(at - _NEAR, 0) : at + _NEAR]
+    return _rows_among(near, before, after, Folds(minor=folds.minor), (node.id,))
+
+
+def _rows_among(
+    stays: Sequence[Lifetime],
+    before: Snapshot,
+    after: Snapshot,
+    folds: Folds,
+    keep: Collection[int],
+) -> Sequence[Row]:
     start, end = before.tick, after.tick
     minor = ("const", "shape") if after.history.loaded > _FEW_NODES else ("const",)
     hidden = minor if folds.minor else ()
     lives = [
         life
-        for life in after.history.lives_in(body)
+        for life in stays
         if life.died > start
         if life.born <= end
         if life.kind not in hidden or life.id in keep

@@ -41,14 +41,6 @@ def graph_view(session: Session, width: int, height: int) -> Page:
     )
 
 
-def rows_around(session: Session, width: int, height: int) -> list[Line]:
-    """The selected row among its neighbours."""
-    rows, at = _rows(session)
-    top = max(min((at or 0) - height // 2, len(rows) - height), 0)
-    lanes = Lanes(session.cursor.graph, rows, top, top + height)
-    return lanes.draw(width, session.cursor.sides, at)
-
-
 def body_actions(session: Session) -> dict[str, Action]:
     """The keys that go into the selected node's bodies, on to the next body, and out."""
     cursor, actions = session.cursor, dict[str, Action]()

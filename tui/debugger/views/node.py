@@ -6,7 +6,7 @@ from itertools import islice
 from typing import cast
 
 from ...draw.labels import MARKS, caption, mark_of, title
-from ...draw.lanes import breadcrumb
+from ...draw.lanes import Lanes, breadcrumb, row_of, rows_near
 from ...draw.names import TellingNames
 from ...draw.text import (
     Line,
@@ -28,7 +28,7 @@ from ...trace.messages import Reply, WhyNot
 from ...trace.records import Fields, NodeRecord, WireId, WireRecord
 from ..command import Action
 from ..session import Session
-from .graph import body_actions, rows_around
+from .graph import body_actions
 from .page import Page, page_of, remark
 
 MOST_ROWS = 12  # of one list, unless the screen has more
@@ -61,7 +61,9 @@ def node_view(session: Session, width: int, height: int) -> Page:
         sections = [why_not, *sections, history] if first else [*sections, history, why_not]
     lines = stack([*way, *name, *fields([*about, *node.attributes], width)], *sections)
     if (spare := height - len(lines) - 2) >= _FEWEST_NEIGHBOURS:
-        lines = stack(lines, _section("In the graph", rows_around(session, width, spare), width))
+        lines = stack(
+            lines, _section("In the graph", _neighbours(session, node, width, spare), width)
+        )
     return replace(page_of(lines, question), actions=_actions(session))
 
 
@@ -75,6 +77,14 @@ def _actions(session: Session) -> dict[str, Action]:
 
 def _section(name: str, lines: list[Line], width: int) -> list[Line]:
     return [heading(name, width, "muted"), *lines] if lines else []
+
+
+def _neighbours(session: Session, node: NodeRecord, width: int, height: int) -> list[Line]:
+    sides = session.cursor.sides
+    rows = rows_near(*sides, session.options.folds, node)
+    at = row_of(rows, sides[1][node.id])
+    top = max(min((at or 0) - height // 2, len(rows) - height), 0)
+    return Lanes(session.cursor.graph, rows, top, top + height).draw(width, sides, at)
 
 
 def _costs(session: Session, node: NodeRecord) -> list[tuple[str, str]]:
