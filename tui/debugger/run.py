@@ -5,6 +5,7 @@ from typing import Literal
 
 from ..draw.tally import FAULTS, ground_of
 from ..draw.text import count
+from ..trace.difference import ledger_of
 from ..trace.history import History
 from ..trace.messages import (
     Answered,
@@ -68,6 +69,7 @@ class Run:
             case StepRecord():
                 self.history.append(message)
                 self.outline.extend()
+                ledger_of(self.history)  # step by step, so that no key waits for all of them
                 self.numbers.setdefault(message.identity, []).append(len(self.steps))
                 self.note = ""
                 self._count(len(self.steps), 1)
