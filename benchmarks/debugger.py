@@ -2,7 +2,7 @@
 
 The two get their keys in turn, so that whatever else the machine does weighs on both.
 
-python benchmarks/debugger.py MODEL.onnx [--nodes 20000] [--keys 200]
+python benchmarks/debugger.py [MODEL.onnx] [--nodes 20000] [--layered] [--keys 60] [--views A,B]
 """
 
 import argparse
@@ -18,15 +18,23 @@ import sys
 import tempfile
 import termios
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Self
+
+from patchstep.tui.debugger.views import VIEWS
 
 COLUMNS, ROWS = 160, 48
-MOST_RUNS = 8
+RERUN_WITHIN = 15.0  # seconds: a large model is run once, however few keys that leaves time for
+JUMPS = 10
+MOVES_IN_A_ROW = 10  # of j, before as many of k
+PAUSE = 0.02  # seconds before a key: over textual's frame time, so that it paints at once
+NO_FRAME = 1.0  # seconds, after which a j or k is taken to have changed nothing
+KEY_LIMIT, RUN_LIMIT = 30.0, 300.0  # seconds
 FRAME_END = b"\x1b[?2026l"  # sent to a terminal that says it has synchronized output
-POSITION = re.compile(rb"step (\d+)/(\d+)")
-ENDED = re.compile(rb"preserved|\d+ broken|unchecked \x1b|stopped")
+HEADER = re.compile(rb"\x1b\[(?:1;1)?H[^\n]*?step (\d+)/(\d+)([^\n]*)")
+ENDED = re.compile(rb"(preserved|\d broken|\d doubtful|unchecked|stopped|did not apply) \x1b")
 
 BARE_APP = """
 from rich.segment import Segment
@@ -60,51 +68,88 @@ Bare().run()
 
 
 class Terminal:
+    """A program in a pty. Every wait has a limit, and leaving the block ends the program."""
+
     def __init__(self, *arguments: str) -> None:
         self.fd, child = pty.openpty()
         fcntl.ioctl(child, termios.TIOCSWINSZ, struct.pack("HHHH", ROWS, COLUMNS, 0, 0))
         environment = os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
         environment.pop("PYTHONDONTWRITEBYTECODE", None)  # textual has its bytecode too
-        self.ended = False
+        self.ended = self.asking = False
         self.key = "n"
-        self.number = self.last = 0
-        start = time.perf_counter()
+        self.frames = self.number = self.last = 0
+        self._unfinished = b""  # a read may end anywhere in a frame
+        self._start = time.perf_counter()
         self.process = subprocess.Popen(
             [sys.executable, *arguments], stdin=child, stdout=child, stderr=child, env=environment
         )
         os.close(child)
-        seen = b""
-        while not POSITION.search(seen):
-            seen += self.read(60)
-        self.first_frame = time.perf_counter() - start
 
-    def read(self, timeout: float) -> bytes:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(OSError):  # the pty's way to say that the other end has closed
+            os.write(self.fd, b"q")
+            self.wait(lambda: False, 5)
+        os.close(self.fd)
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(5)
+        self.process.kill()  # the engine ends itself once its screen is gone
+        self.process.wait()
+
+    def first_frame(self) -> float:
+        self.expect(lambda: self.frames or HEADER.search(self._unfinished), "a first frame")
+        return time.perf_counter() - self._start
+
+    def _read(self, timeout: float) -> None:
         if not select.select([self.fd], [], [], timeout)[0]:
-            return b""
+            return
         data = os.read(self.fd, 1 << 16)
         if b"\x1b[?2026$p" in data:
             os.write(self.fd, b"\x1b[?2026;2$y")
-        if found := POSITION.search(data):
-            self.number, self.last = map(int, found.groups())
-            self.ended |= bool(ENDED.search(data[found.end() :].partition(b"\n")[0][:1000]))
-        return data
+        *frames, self._unfinished = (self._unfinished + data).split(FRAME_END)
+        for frame in frames:
+            self.frames += 1
+            self.asking = b"Asking the engine" in frame
+            for number, last, rest in HEADER.findall(frame):
+                self.number, self.last = int(number), int(last)
+                self.ended |= bool(ENDED.search(rest))
+
+    def wait(self, condition: Callable[[], object], seconds: float) -> bool:
+        end = time.perf_counter() + seconds
+        while not condition():
+            if (left := end - time.perf_counter()) <= 0:
+                return False
+            self._read(left)
+        return True
+
+    def expect(self, condition: Callable[[], object], what: str, limit: float = KEY_LIMIT) -> None:
+        if not self.wait(condition, limit):
+            raise TimeoutError(f"{limit:g} s without {what}, at step {self.number}/{self.last}")
+
+    def await_end(self) -> None:
+        self.expect(lambda: self.ended, "the end of the run", RUN_LIMIT)
 
     def idle(self, seconds: float) -> None:
-        end = time.perf_counter() + seconds
-        while (left := end - time.perf_counter()) > 0:
-            self.read(left)
+        self.wait(lambda: False, seconds)
 
     def press(self, key: str) -> float:
         """Seconds from the key to the end of the first frame that shows another step."""
-        self.idle(0.03)
-        number, seen = self.number, b""
-        start = time.perf_counter()
+        self.idle(PAUSE)
+        number, start = self.number, time.perf_counter()
         os.write(self.fd, key.encode())
-        while self.number == number or not seen.endswith(FRAME_END):
-            if not (data := self.read(20)):
-                raise TimeoutError(f"no frame followed the key {key!r}")
-            seen += data
+        self.expect(lambda: self.number != number, f"another step after the key {key!r}")
         return time.perf_counter() - start
+
+    def move(self, key: str) -> float | None:
+        """Seconds from the key to the end of the next frame, if there is one."""
+        self.wait(lambda: not self.asking, NO_FRAME)  # the answer's frame is not the key's
+        self.idle(PAUSE)
+        frames, start = self.frames, time.perf_counter()
+        os.write(self.fd, key.encode())
+        painted = self.wait(lambda: self.frames > frames, NO_FRAME)
+        return time.perf_counter() - start if painted else None
 
     def step(self) -> float:
         """Forward, and back from the end."""
@@ -116,17 +161,8 @@ class Terminal:
         column = 100 - offset if self.number < self.last / 2 else 42 + offset
         return self.press(f"\x1b[<0;{column};1M\x1b[<0;{column};1m")
 
-    def show(self, view: str) -> None:
-        os.write(self.fd, view.encode())
-        self.idle(0.3)
-
-    def close(self) -> None:
-        os.write(self.fd, b"q")
-        with suppress(OSError):  # the pty's way to say that the other end has closed
-            while self.process.poll() is None:
-                self.read(0.05)
-        self.process.wait()
-        os.close(self.fd)
+    def show(self, view: str) -> float | None:
+        return self.move(str(list(VIEWS).index(view)))
 
 
 def debugger(model: Path) -> Terminal:
@@ -135,12 +171,12 @@ def debugger(model: Path) -> Terminal:
 
 
 def slow_end(times: Iterable[float]) -> float:
-    return statistics.quantiles(times, n=20)[-1]
+    return statistics.quantiles(times, n=20, method="inclusive")[-1]
 
 
 def report(what: str, ours: float, peer: float, peer_name: str = "bare app") -> None:
     times = f"{ours * 1000:7.1f} ms, {peer_name} {peer * 1000:5.1f} ms"
-    print(f"{what:<42}{times:<34}{ours / peer:5.2f} ×", flush=True)
+    print(f"{what:<52}{times:<34}{ours / peer:5.2f} ×", flush=True)
 
 
 def report_keys(what: str, pairs: list[tuple[float, float]]) -> float:
@@ -149,69 +185,122 @@ def report_keys(what: str, pairs: list[tuple[float, float]]) -> float:
     return ours
 
 
-def write_deep_model(path: Path, nodes: int) -> None:
-    """Blocks of four nodes, two of them equal, so that each block gives the passes a step."""
+def write_deep_model(path: Path, nodes: int, layered: bool = False) -> None:
+    """Blocks with two equal nodes each, so that each block gives the passes a step.
+
+    A plain block has four nodes without names. A layer has ten, with scopes and its own weights.
+    """
+    import numpy as np
     import onnx
 
-    lines = [
-        f"a{k} = Tanh(x{k})\nb{k} = Tanh(x{k})\nc{k} = Mul(a{k}, b{k})\nx{k + 1} = Add(c{k}, x{k})"
-        for k in range(nodes // 4)
-    ]
+    blocks = range(nodes // (10 if layered else 4))
+    lines = map(_layer if layered else _plain_block, blocks)
     head = '<ir_version: 10, opset_import: ["" : 21]>\n'
-    head += f"deep (float[N, 8] x0) => (float[N, 8] x{len(lines)})"
-    onnx.save(onnx.parser.parse_model(head + " {\n" + "\n".join(lines) + "\n}"), path)
+    head += f"deep (float[N, 8] x0) => (float[N, 8] x{len(blocks)})"
+    model = onnx.parser.parse_model(head + " {\n" + "\n".join(lines) + "\n}")
+    rng = np.random.default_rng(0)
+    shapes = {"up.weight": (8, 16), "up.bias": (16,), "down.weight": (16, 8), "down.bias": (8,)}
+    for k in blocks if layered else ():
+        for name, shape in shapes.items():
+            weight = rng.normal(0, 0.05, shape).astype(np.float32)
+            model.graph.initializer.append(onnx.numpy_helper.from_array(weight, f"{k}.{name}"))
+    onnx.save(model, path)
 
 
-def measure(name: str, model: Path, keys: int, bare: Terminal) -> None:
+def _plain_block(k: int) -> str:
+    return f"a{k} = Tanh(x{k}) b{k} = Tanh(x{k}) c{k} = Mul(a{k}, b{k}) x{k + 1} = Add(c{k}, x{k})"
+
+
+def _layer(k: int) -> str:
+    scope = f"/stages.{k // 50}/layers.{k % 50}"
+    return f"""
+        ["{scope}/norm/Softsign"] a{k} = Softsign(x{k})
+        ["{scope}/mlp/up/MatMul"] b{k} = MatMul(a{k}, "{k}.up.weight")
+        ["{scope}/mlp/up/Add"] c{k} = Add(b{k}, "{k}.up.bias")
+        ["{scope}/mlp/gate/Tanh"] d{k} = Tanh(c{k})
+        ["{scope}/mlp/gate/Tanh_1"] e{k} = Tanh(c{k})
+        ["{scope}/mlp/gate/Mul"] f{k} = Mul(d{k}, e{k})
+        ["{scope}/mlp/down/MatMul"] g{k} = MatMul(f{k}, "{k}.down.weight")
+        ["{scope}/mlp/down/Add"] h{k} = Add(g{k}, "{k}.down.bias")
+        ["{scope}/mlp/Relu"] i{k} = Relu(h{k})
+        ["{scope}/Add"] x{k + 1} = Add(i{k}, x{k})"""
+
+
+def measure_start(model: Path) -> None:
+    times: list[float] = []
+    for start in (lambda: debugger(model), lambda: Terminal("-c", BARE_APP)) * 5:
+        with start() as terminal:
+            times.append(terminal.first_frame())
+    report(
+        f"{model.name}: first frame", statistics.median(times[::2]), statistics.median(times[1::2])
+    )
+
+
+def measure(name: str, model: Path, keys: int, views: list[str], bare: Terminal) -> None:
     busy: list[tuple[float, float]] = []
-    for attempt in range(1, MOST_RUNS + 1):  # a short run is over after a few keys
-        terminal = debugger(model)
-        while not (terminal.last or terminal.ended):
-            terminal.read(600)
-        while len(busy) < keys and not terminal.ended:
-            busy.append((terminal.step(), bare.press("n")))
-        if len(busy) == keys or attempt == MOST_RUNS:
-            break
-        terminal.close()
-    if len(busy) > 1:
-        report_keys(f"{name}: key, engine busy", busy)
-    while not terminal.ended:
-        terminal.read(600)
-    for view, key in (("patch", "1"), ("graph", "3"), ("steps", "8")):
-        terminal.show(key)
-        pairs = [(terminal.step(), bare.press("n")) for _ in range(keys)]
-        step = report_keys(f"{name}: key, {view} view", pairs)
-        jumps = [terminal.jump(offset) for offset in range(20)]
-        report(f"{name}: slowest jump, {view} view", max(jumps), step, "a key")
-    terminal.close()
+    deadline = time.perf_counter() + RERUN_WITHIN
+    while True:  # a short run is over after a few keys
+        with debugger(model) as terminal:
+            busy += _keys_while_busy(terminal, bare, keys - len(busy))
+            if len(busy) < keys and time.perf_counter() < deadline:
+                continue
+            if len(busy) > 1:
+                report_keys(f"{name}: key, engine busy", busy)
+            terminal.await_end()
+            for view in views if terminal.last else ():
+                _measure_view(f"{name}, {view}", view, terminal, bare, keys)
+            return
+
+
+def _keys_while_busy(terminal: Terminal, bare: Terminal, most: int) -> list[tuple[float, float]]:
+    terminal.expect(lambda: terminal.last or terminal.ended, "a first step", RUN_LIMIT)
+    pairs: list[tuple[float, float]] = []
+    while len(pairs) < most and not terminal.ended:
+        pairs.append((terminal.step(), bare.press("n")))
+    return pairs
+
+
+def _measure_view(name: str, view: str, terminal: Terminal, bare: Terminal, keys: int) -> None:
+    opening = terminal.show(view)
+    step = report_keys(f"{name}: step", [(terminal.step(), bare.press("n")) for _ in range(keys)])
+    moves: list[tuple[float, float]] = []
+    key, in_a_row = "j", 0
+    while len(moves) < keys:
+        if seconds := terminal.move(key):
+            moves.append((seconds, bare.press("n")))
+            in_a_row += 1
+        elif key == "k" and not in_a_row:
+            break  # the view has nothing to move
+        if not seconds or in_a_row == MOVES_IN_A_ROW or len(moves) == keys // 2:
+            key, in_a_row = "k" if key == "j" else "j", 0
+    if len(moves) > 1:
+        report_keys(f"{name}: j and k", moves)
+    if opening:
+        report(f"{name}: opening it", opening, step, "a key")
+    report(f"{name}: slowest jump", max(map(terminal.jump, range(JUMPS))), step, "a key")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path)
+    parser.add_argument("model", type=Path, nargs="?")
     parser.add_argument("--nodes", type=int, default=20_000, help="of the generated model; 0: none")
-    parser.add_argument("--keys", type=int, default=200)
+    parser.add_argument("--layered", action="store_true", help="give it scopes and weights")
+    parser.add_argument("--keys", type=int, default=60, help="for each figure")
+    parser.add_argument("--views", type=lambda text: text.split(","), default=list(VIEWS))
     options = parser.parse_args()
+    if options.keys < 2 or not set(options.views) <= set(VIEWS):
+        parser.error(f"give at least 2 keys, and views among {', '.join(VIEWS)}")
 
-    starts: list[tuple[float, float]] = []
-    for _ in range(5):
-        firsts: list[float] = []
-        for start in (lambda: Terminal("-c", BARE_APP), lambda: debugger(options.model)):
-            terminal = start()
-            firsts.append(terminal.first_frame)
-            terminal.close()
-        starts.append((firsts[0], firsts[1]))
-    bare_start, our_start = (statistics.median(each) for each in zip(*starts, strict=True))
     print(f"{COLUMNS}×{ROWS}; a key is the 95th percentile from key to frame")
-    report(f"{options.model.name}: first frame", our_start, bare_start)
-
-    bare = Terminal("-c", BARE_APP)
-    measure(options.model.name, options.model, options.keys, bare)
-    if options.nodes:
-        with tempfile.TemporaryDirectory() as folder:
-            write_deep_model(model := Path(folder) / "deep.onnx", options.nodes)
-            measure(f"{options.nodes:,} nodes", model, options.keys, bare)
-    bare.close()
+    if options.model:
+        measure_start(options.model)
+    with Terminal("-c", BARE_APP) as bare, tempfile.TemporaryDirectory() as folder:
+        bare.first_frame()
+        if options.model:
+            measure(options.model.name, options.model, options.keys, options.views, bare)
+        if options.nodes:
+            write_deep_model(model := Path(folder) / "deep.onnx", options.nodes, options.layered)
+            measure(f"{options.nodes:,} nodes", model, options.keys, options.views, bare)
 
 
 if __name__ == "__main__":
