@@ -171,7 +171,7 @@ class Debugger(App[None]):
             number = session.cursor.place_in(run) if same_model else 0
             if number is not None:
                 session.adopt(self._plan, run, number)
-        session.stop_waiting()
+        session.catch_up()
         if self._awaited_step is not None:
             urgent |= self._approach(self._awaited_step)
         self._stale = True

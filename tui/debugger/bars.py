@@ -77,16 +77,21 @@ def _scrubber(session: Session, width: int) -> Line:
 
 
 def tabs(session: Session, width: int) -> Line:
+    """With less space around the names as the width shrinks, and at last with none but one."""
     line: Line = []
-    for index, name in enumerate(VIEWS):
-        mine, link = name == session.view, ("view", index)
-        if mine:
-            line.append(Span(f"[{index} {name.title()}]", "accent", link))
-        else:
-            line += [
-                Span(f" {index}", "wire", link),
-                Span(f" {name.title()} " if width >= 96 else " ", "muted", link),
-            ]
+    for gap, space, named in ("  ", " ", True), (" ", " ", True), (" ", "", True), (" ", "", False):
+        line = []
+        for index, name in enumerate(VIEWS):
+            link = "view", index
+            if name == session.view:
+                line.append(Span(f"[{index} {name.title()}]", "accent", link))
+            else:
+                label = f"{space}{name.title()}" * named
+                line += [Span(str(index), "fact", link), Span(label, "muted", link)]
+            line.append(Span(gap))
+        if length(line) - len(gap) <= width:
+            break
+    line[-1] = Span(" " * (length(line[:-1]) < width))
     return clip([*line, Span("─" * (width - length(line)), "faint")], width)
 
 

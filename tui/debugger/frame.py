@@ -2,10 +2,25 @@
 
 from dataclasses import replace
 
-from ..draw.text import Line, Span, clip, filled, fit, on, paragraph, skip, spread, widest
+from ..draw.minimap import draw_map, draw_strip
+from ..draw.text import (
+    Line,
+    Span,
+    clip,
+    filled,
+    fit,
+    heading,
+    indent,
+    on,
+    paragraph,
+    skip,
+    spread,
+    widest,
+)
 from .bars import footer, header, position, status, tabs
 from .command import Trait
 from .heading import lesson, step_heading, switches
+from .landmarks import spots_of
 from .session import Session
 from .views import VIEWS, Page
 from .views.page import page_of
@@ -55,6 +70,8 @@ class Frame:
             top = [*filter(None, top), *notes]
         top += [tabs(session, inner + 1), *[[]] * roomy]
         bottom = status(session, inner + 1, roomy)
+        if session.is_big and not self.sidebar and not cramped:
+            bottom = [draw_strip(session.blocks, spots_of(session), inner + 1), *bottom]
         if session.view == "steps" and not cramped:
             bottom = _two_charts(session, inner, 3 if roomy else 1) + bottom
         self.body_height = max(height - len(top) - len(bottom), 1)
@@ -113,6 +130,9 @@ def _sidebar(session: Session, width: int, height: int) -> list[Line]:
     if session.run.loaded is None:
         return filled([], height)
     trends = [[Span(" "), *line] for line in charts(session, width - 1, 1)]
+    if session.is_big:
+        rows = draw_map(session.blocks, spots_of(session), width - 1, height // 4)
+        trends[:0] = indent([heading("Where in the model", width - 1, "muted"), *rows, []], 1)
     room = height - len(trends) - 1
     page: Page = timeline_view(session, width, room)
     # By whole half-screens, so that the list stands still while the cursor walks down it.

@@ -1,23 +1,17 @@
 """What is said above the view: the step's title, explanation and verdict, and the lesson."""
 
+from ..draw.overview import figures
 from ..draw.step import SIDES, draw_verdict, step_title
 from ..draw.tally import FAULTS
-from ..draw.text import Line, Span, count, cut, filled, paragraph
+from ..draw.text import Line, Span, count, cut, paragraph
 from .session import Session
 
 
 def step_heading(session: Session, width: int, height: int) -> tuple[list[Line], bool]:
-    """Its lines, and whether they were cut. Steps get equal room, so the view does not jump."""
-    step, loaded = session.cursor.step, session.run.loaded
+    """At most `height` lines, or two more for a fault, and whether they were cut."""
+    step = session.cursor.step
     if step is None:
-        size = count(loaded.nodes if loaded else 0, "node")
-        sample = session.plan.sample if session.plan and not session.teaching.tutor else None
-        lines = [
-            [Span("The model as loaded", "strong"), Span(f"  {size}", "muted")],
-            *cut(paragraph(sample.summary if sample else "", width), height - 2, width),
-            [Span("Press n to take the first step, and ? to see all keys.", "muted")],
-        ]
-        return filled(lines, height), False
+        return _opening(session, width, height), False
     story = paragraph(step.explanation, width)
     verdict = draw_verdict(step.finding, width)
     if step.finding.verdict in FAULTS:  # here the words matter more than a steady drawing
@@ -25,7 +19,24 @@ def step_heading(session: Session, width: int, height: int) -> tuple[list[Line],
     if abridged := 1 + len(story) + len(verdict) > height:
         story = cut(story, max(height - 1 - min(len(verdict), height // 2 - 1 or 1), 1), width)
     verdict = cut(verdict, height - 1 - len(story), width)
-    return filled([step_title(step), *story, *verdict], height), abridged
+    return [step_title(step), *story, *verdict], abridged
+
+
+def _opening(session: Session, width: int, height: int) -> list[Line]:
+    loaded = session.run.loaded
+    size = count(loaded.nodes if loaded else 0, "node")
+    sample = session.plan.sample if session.plan and not session.teaching.tutor else None
+    invitation = "Press n to take the first step, and ? to see all keys."
+    if session.is_big:
+        blocks = session.blocks
+        totals = blocks.totals(blocks.root, blocks.history.after(0))
+        size = " · ".join(filter(None, (size, figures(totals, spelled=True))))
+        invitation = "Press 9 to see what the run changed, n to take the first step, ? for keys."
+    return [
+        [Span("The model as loaded", "strong"), Span(f"  {size}", "muted")],
+        *cut(paragraph(sample.summary if sample else "", width), height - 2, width),
+        [Span(invitation, "muted")],
+    ]
 
 
 def switches(session: Session, one_sided: bool) -> Line:

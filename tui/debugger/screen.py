@@ -15,6 +15,7 @@ from .keys import ALL
 from .session import Session
 from .sheet import THEMES, Sheet, look_of
 from .views import VIEWS
+from .views.model import show_place
 from .views.timeline import click_row
 
 SECONDS_PER_STEP = 0.7
@@ -126,6 +127,8 @@ class Stepper(Screen[None], inherit_bindings=False):
                 session.go(round(column / (width - 1) * session.cursor.last))
             case ("item", number), _ if self._frame.page.click:
                 self._frame.page.click(number, event.chain)
+            case ("place", first), _:
+                show_place(session, first)
             case ("row", index), _:
                 click_row(session, index)
             case ("view", index), _:

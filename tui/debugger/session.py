@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from ..draw.lanes import Folds
 from ..lesson import LessonError, lesson_of
 from ..plan import Plan
+from ..trace.blocks import Blocks
 from .breakpoints import Stops
 from .cursor import Cursor
 from .outline import StepGroup
@@ -16,6 +17,7 @@ from .tutor import Teaching, Tutor
 
 _State = TypeVar("_State")
 MOST_HOPS = 6
+SMALL_MODEL = 16  # nodes; up to here the model as loaded is drawn in boxes
 _WAITING = "The engine is working on the next step."
 
 
@@ -62,6 +64,17 @@ class Session:
         self.stops = Stops()
         self.notice = ""  # shown until the next key
         self.playing = 0  # the direction of autoplay
+        self.is_big = False  # the model is too big for boxes, and has no lesson that shows it
+        self._has_chosen_view = False
+        self._blocks: Blocks | None = None
+
+    @property
+    def blocks(self) -> Blocks:
+        """The model must be loaded."""
+        if self._blocks is None or self._blocks.history is not self.run.history:
+            self._blocks = Blocks(self.run.history)
+        self._blocks.follow()
+        return self._blocks
 
     @property
     def run(self) -> Run:
@@ -77,14 +90,19 @@ class Session:
         selected = cursor.wire and cursor.graph.wire(cursor.wire).name
         if self.plan and self.plan.model != plan.model:
             selected, self.stops.watches, self.view = None, {}, "patch"
-            self.options = ViewOptions(self.options.hops)
+            self.options, self._has_chosen_view = ViewOptions(self.options.hops), False
         self.plan, cursor.run, self.next_run, self.notice = plan, run, None, ""
-        self.go(number)
         try:
             lesson = lesson_of(plan)
         except LessonError as error:
             lesson, self.notice = None, str(error)
         self.teaching.tutor = lesson and Tutor(lesson, run)
+        self.is_big = not lesson and len(self.blocks.leaves) > SMALL_MODEL
+        self.go(number)
+        if self.view == "model" and not number:  # the largest block shows best what there is to see
+            largest = max(self.blocks.root.parts, key=lambda part: part.size, default=None)
+            if largest and (id := self.blocks.leaves[largest.first].node) is not None:
+                cursor.select(id)
         watched = ((cursor.history.wires_named(name), name) for name in self.stops.watches.values())
         self.stops.watches = {wire: name for wires, name in watched for wire in islice(wires, 1)}
         again = cursor.history.wires_named(selected) if selected else ()
@@ -93,6 +111,8 @@ class Session:
 
     def go(self, number: int, part: int = 0) -> None:
         self.cursor.go(number, part)
+        if self.is_big and not self._has_chosen_view:
+            self.view = "patch" if self.cursor.number else "model"
         self.options.group, self.options.sample, self.teaching.paused = None, 0, False
         if self.view not in ("graph", "steps"):
             self.scroll.top = self.scroll.left = 0
@@ -109,9 +129,11 @@ class Session:
         end = _WAITING if waiting else "This is the last step."
         self.notice = end if direction > 0 else "This is the model as loaded."
 
-    def stop_waiting(self) -> None:
-        """Take back the notice that there is no next step yet, once that is no longer so."""
+    def catch_up(self) -> None:
+        """Take in new steps now, so that no key has to, and stop saying that there is none."""
         cursor = self.cursor
+        if self._blocks:
+            self._blocks.follow()
         if self.notice == _WAITING and (
             cursor.number < cursor.last or self.run.state == "finished"
         ):
@@ -167,7 +189,7 @@ class Session:
             self.go(cursor.number, (cursor.part + direction) % len(cursor.step.changes))
 
     def show(self, view: str) -> None:
-        self.view, self.scroll = view, Scroll()
+        self.view, self.scroll, self._has_chosen_view = view, Scroll(), True
         self.options.group, self.options.asks_why_not = None, False
 
     def widen(self, hops: int) -> None:

@@ -59,9 +59,10 @@ def times(block: Block) -> str:
     return f" ×{len(block.parts):,}" if block.repeats else ""
 
 
-def figures(totals: Totals) -> str:
-    weight = f"{magnitude(totals.bytes)}B" if totals.bytes >= 100 else ""
-    work = f"{magnitude(totals.operations)} ops" if totals.operations else ""
+def figures(totals: Totals, spelled: bool = False) -> str:
+    of, unit = (" of weights", "operations") if spelled else ("", "ops")
+    weight = f"{magnitude(totals.bytes)}B{of}" if totals.bytes >= 100 else ""
+    work = f"{magnitude(totals.operations)} {unit}" if totals.operations else ""
     return " · ".join(filter(None, (weight, work)))
 
 
@@ -238,7 +239,8 @@ def draw_overview(
         if source:
             readers[place[source]].add(place[sink] if sink else len(items) - 1)
     boxes = {
-        part: _box(blocks, part, graph, facts.get(part, ""), marks or {}, path) for part in parts
+        part: _box(blocks, part, graph, facts.get(part, ""), marks or Marks({}), path)
+        for part in parts
     }
 
     def needs(tall: int, gap: int) -> int:

@@ -21,7 +21,30 @@ from .records import BodyId, NodeChanges, NodeRecord, WireId
 _LARGEST_FUSION = 48  # nodes; a patch that removes more is many rewrites, in many places
 _MOST_WIRES = 64  # of one flow; no drawing names more
 
-Marks = Mapping[Block, Counter[str]]  # how many of a block's nodes have each mark
+
+class Marks:
+    """Marks of nodes, summed on each block that has them."""
+
+    def __init__(self, homes: Mapping[int, Block]) -> None:
+        self._homes = homes
+        self._nodes: dict[str, set[int]] = {}
+        self._sums: dict[str, Counter[Block]] = {}
+
+    def put(self, mark: str, nodes: set[int]) -> None:
+        """Give the mark to just these. It costs as much as they differ from those that had it."""
+        had, sums = self._nodes.get(mark, set()), self._sums.setdefault(mark, Counter())
+        for ids, count in (nodes - had, sums.update), (had - nodes, sums.subtract):
+            blocks: list[Block] = [self._homes[id] for id in ids if id in self._homes]
+            while blocks:
+                count(blocks)
+                blocks = [block.parent for block in blocks if block.parent]
+        self._nodes[mark] = nodes
+
+    def get(self, block: Block) -> Counter[str]:
+        return Counter({mark: sums[block] for mark, sums in self._sums.items() if sums.get(block)})
+
+    def among(self, mark: str, blocks: Iterable[Block]) -> Iterator[Block]:
+        return filter(self._sums[mark].get, blocks) if self._nodes.get(mark) else iter(())
 
 
 @dataclass(slots=True)
@@ -76,6 +99,7 @@ class Blocks:
         self._reads: dict[int, list[_Link]] = {}
         # A constant, a size, an input or an output is at home with an op that it touches.
         self.homes: dict[int, Block] = {}
+        self.ops: set[int] = set()  # the nodes that have a box, at any step
         self._bodies: dict[BodyId | None, Block] = {}
         self.leaves: list[Block] = []  # of the model's own graph as loaded, by their `first`
         graph = history.after(0)
@@ -96,6 +120,7 @@ class Blocks:
                 part.parent = block
             if block.node is not None:
                 self.homes[block.node] = block
+                self.ops.add(block.node)
                 self.leaves += [] if body else [block]
         for node in nodes:
             self._open(node, graph)
@@ -169,6 +194,7 @@ class Blocks:
                     self._connect(new, after)
                 if not (old and new and old._replace(rank=new.rank, revision=new.revision) == new):
                     touched.append((bool(old and new), id))
+            touched = [pair for pair in touched if pair[1] in self.ops] or touched
             own = [id for stays, id in touched if not stays]
             self.touched.append(own or [id for _, id in touched])
 
@@ -191,7 +217,7 @@ class Blocks:
         near = [homes[node.id] for node in gone or written if node.id in homes] or [whole]
         scopes = {node.scope: homes[node.id] for node in gone if node.scope}
         for node in written:
-            if node.kind != "op" or (node.id in homes and homes[node.id].node == node.id):
+            if node.kind != "op" or node.id in self.ops:
                 continue
             peers = near
             if len(gone) > _LARGEST_FUSION:
@@ -201,6 +227,7 @@ class Blocks:
                 peers = [namesake or scopes.get(node.scope) or next(above, near[-1])]
             parent = _around(peers)
             homes[node.id] = Block(node=node.id, parent=parent, first=peers[-1].first, size=0)
+            self.ops.add(node.id)
             parent.parts.append(homes[node.id])
             self._open(node, after)
         self._settle(written, near[-1])
@@ -234,13 +261,13 @@ class Blocks:
         reads = {part: sources[part] for part in parts}
         return Level([run[0] for run in in_runs(parts, reads, id)], flows)
 
-    def marked(self, marks: Iterable[tuple[int, str]]) -> Marks:
-        """Marks of nodes, summed on each block that has them."""
-        sums: dict[Block, Counter[str]] = {}
-        for (home, mark), count in Counter((self.homes.get(id), m) for id, m in marks).items():
-            for block in home.path() if home else ():
-                sums.setdefault(block, Counter())[mark] += count
-        return sums
+    def marked(self, pairs: Iterable[tuple[int, str]]) -> Marks:
+        marks, nodes = Marks(self.homes), dict[str, set[int]]()
+        for id, mark in pairs:
+            nodes.setdefault(mark, set()).add(id)
+        for mark, ids in nodes.items():
+            marks.put(mark, ids)
+        return marks
 
 
 def _around(leaves: list[Block]) -> Block:
