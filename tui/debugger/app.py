@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _SLICE = 0.003  # seconds spent on the engine's news before keys get a turn
 _PROGRESS_EVERY = 0.25  # seconds between frames that show only progress
+_TOAST_SECONDS = 60  # time enough to select its text by hand
 
 
 class News(Message):
@@ -50,7 +51,7 @@ class Debugger(App[None]):
         self._plan = plan  # the one that the engine is on
         self._stamps = self._file_stamps()
         self._from_command_line = plan is not None
-        self._alerted = self._stale = False
+        self._alerted = self._stale = self._has_toast = False
         self._signal = 0
         self._awaited_step = step
         for theme in THEMES:
@@ -71,6 +72,9 @@ class Debugger(App[None]):
         moves = events.Key, events.MouseDown, events.MouseScrollDown, events.MouseScrollUp
         if self._awaited_step is not None and isinstance(event, moves):
             self._awaited_step, self.session.notice, self._stale = None, "", True
+        if self._has_toast and isinstance(event, events.Key):  # it goes as a notice does
+            self._has_toast = False
+            self.clear_notifications()
         await super().on_event(event)
 
     @property
@@ -97,7 +101,8 @@ class Debugger(App[None]):
         if cell_len(notice) < self.size.width:
             self.session.notice = notice
         else:
-            self.notify(text, title="Copied", markup=False)
+            self._has_toast = True
+            self.notify(text, title="Copied", timeout=_TOAST_SECONDS, markup=False)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for number, command in enumerate(ALL):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from ..draw.text import Span, printable
 from .command import Command, MenuItem, Prompt
 from .session import Session
+from .views.values import value_under_cursor
 
 COMMANDS = [
     Command(
@@ -20,6 +21,8 @@ COMMANDS = [
 def _texts(session: Session) -> dict[str, str]:
     """What there is to copy, by kind, the likeliest first."""
     cursor, texts = session.cursor, dict[str, str]()
+    if session.view == "values":
+        texts["value"] = value_under_cursor(session) or ""
     if cursor.node:
         texts["node"] = cursor.node.name
     if cursor.wire:

@@ -31,6 +31,7 @@ class Dialog(ModalScreen[None]):
         border: none; padding: 0; height: auto; max-height: 70vh; background: $surface;
         background-tint: 0%; scrollbar-size-vertical: 1; text-wrap: nowrap; text-overflow: ellipsis;
     }
+    Ask OptionList { max-height: 55vh; }  /* leaves room for a note of a few lines */
     Dialog #note { height: auto; color: $primary; }
     Dialog #about { color: $text-muted; }
     Dialog #about.complaint { color: $text-error; }

@@ -38,3 +38,17 @@ async def test_a_name_stays_text_and_a_long_one_is_shown_whole(tmp_path):
         assert await copied(user, "n") == "[/bold]�[2J��rm" + "层" * 40
         (toast,) = user.app._notifications
         assert (toast.message, toast.markup) == (user.app.clipboard, False)
+        await user.press("1")
+        assert not user.app._notifications
+
+
+@piloted
+async def test_the_value_under_the_cursor_comes_first(tmp_path):
+    text = "g (float[3] x) => (float[3] y) <float[3] w = {1.5, -2.25, 4}> { y = Mul(x, w) }"
+    onnx.save(proto(text), tmp_path / "m.onnx")
+    async with debugging(Plan(str(tmp_path / "m.onnx"))) as user:
+        await user.press("exclamation_mark")
+        await user.answer("w * 2")
+        assert await copied(user, "") == "8.0"
+        await user.press("H")
+        assert await copied(user, "") == "-4.5"
