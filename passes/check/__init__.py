@@ -2,7 +2,6 @@
 
 from ..prove import Strength
 from .checker import Checker
-from .inspection import values_on
 from .pool import ordinary_sample
 from .sampling import Sample, Sampling
 from .verdict import Judgement, Verdict, Witness
@@ -16,5 +15,4 @@ __all__ = [
     "Verdict",
     "Witness",
     "ordinary_sample",
-    "values_on",
 ]

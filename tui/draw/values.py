@@ -16,7 +16,19 @@ from ..trace.values import (
     TensorSummary,
     band_levels,
 )
-from .text import Line, Span, beside, clip, fields, fit, length, shorten, shorten_name, spread
+from .text import (
+    Line,
+    Span,
+    beside,
+    cells,
+    clip,
+    fields,
+    fit,
+    length,
+    shorten,
+    shorten_name,
+    spread,
+)
 from .viewport import GAP, Viewpoint, Viewport
 
 _BARS = " ▁▂▃▄▅▆▇█"
@@ -27,9 +39,10 @@ _CELLS = [
     Span("∞", "infinite"),
     Span(" "),
 ]
-_NUMBER_ROLES = [*["fact"] * BANDS, "muted", *["rewired"] * BANDS, "broken", "broken", "plain"]
-_FRAME = 4  # lines around the panels: the wire, the inputs, the cursor and the scale
-_STATISTICS = 6  # lines
+_FRAME = 3  # lines around the panels: the wire, the cursor and the scale
+_INPUT_LINES = 2
+_NARROWEST_INPUT = 44  # columns, for a name and a few numbers
+_STATISTICS = 7  # lines
 _ROOMY = 28  # lines, from which the statistics are worth their room
 
 
@@ -50,6 +63,7 @@ def bars(heights: Sequence[float], rows: int = 1, ceiling: float = 0) -> list[st
 
 def viewport_of(comparison: Comparison, point: Viewpoint, width: int, height: int) -> Viewport:
     spare = _FRAME + bool(comparison.note) + _STATISTICS * (height >= _ROOMY)
+    spare += len(_inputs(comparison, width, height))
     return Viewport(comparison, point, width, height - spare)
 
 
@@ -60,7 +74,7 @@ def draw_comparison(
     port = viewport_of(comparison, point or Viewpoint(), width, height)
     name = shorten_name(comparison.wire, max(width - len(comparison.sample) - 2, width * 3 // 4))
     lines = [[Span(name, "strong"), Span(f"  {comparison.sample}", "muted")]]
-    lines.append(_inputs(comparison, width))
+    lines += _inputs(comparison, width, height)
     lines += [[Span(comparison.note, "rewired")]] * bool(comparison.note)
     if prod(comparison.shape):
         panels = [_panel(comparison, number, port) for number in range(len(comparison.tensors))]
@@ -70,7 +84,7 @@ def draw_comparison(
     else:
         lines += [[*_title(each), Span("  empty", "muted")] for each in comparison.tensors[:2]]
     if height - len(lines) >= _STATISTICS and prod(comparison.shape) > 1:
-        lines += _statistics(comparison.tensors, width, height - len(lines))
+        lines += [[], *_statistics(comparison.tensors, width, height - len(lines) - 1)]
     return [clip(line, width) for line in lines]
 
 
@@ -103,16 +117,21 @@ def index_text(index: Index) -> str:
     return f"[{', '.join(map(str, index))}]"
 
 
-def _inputs(comparison: Comparison, width: int) -> Line:
-    """Each gets an equal share of the line, and more if others leave some."""
-    line = [Span("inputs" if comparison.inputs else "no inputs", "muted")]
+def _inputs(comparison: Comparison, width: int, height: int) -> list[Line]:
+    """Each gets an equal share of the room, and more if others leave some."""
+    most = _INPUT_LINES if height >= _ROOMY else 1
+    lines = [[Span("inputs", "muted")]] if comparison.inputs else []
     for number, (name, brief) in enumerate(comparison.inputs):
-        share = max((width - length(line)) // (len(comparison.inputs) - number), 36)
+        room = (most - len(lines) + 1) * width - length(lines[-1])
+        share = min(max(room // (len(comparison.inputs) - number), _NARROWEST_INPUT), width - 6)
         name = shorten_name(name, share // 2)
-        line += [Span(f"  {name} "), Span(shorten(brief, share - len(name) - 3), "fact")]
-        if length(line) > width:
-            break
-    return line
+        entry = [Span(f"  {name} "), Span(shorten(brief, share - cells(name) - 3), "fact")]
+        if length(lines[-1] + entry) > width:
+            if len(lines) == most:
+                return [*lines[:-1], lines[-1] + entry]
+            lines.append([Span(" " * len("inputs"))])
+        lines[-1] += entry
+    return lines
 
 
 def _cursor(comparison: Comparison, port: Viewport) -> Line:
@@ -147,9 +166,9 @@ def _panel(comparison: Comparison, number: int, port: Viewport) -> list[Line]:
         label = port.cell(row, 0)[1] * strides[1] if port.wrapped else row * strides[0]
         role = "accent" if row == port.cursor[0] else "muted"
         text = "" if port.plane.axes == (None, None) else f"{label} "
-        cells = _row(comparison, number, port, row)
-        lines.append([Span(text.rjust(port.margin), role), *cells])
-        lines += [[Span(" " * port.margin), *cells]] * (port.cell_height - 1)
+        drawn = _row(comparison, number, port, row)
+        lines.append([Span(text.rjust(port.margin), role), *drawn])
+        lines += [[Span(" " * port.margin), *drawn]] * (port.cell_height - 1)
     return lines
 
 
@@ -179,11 +198,10 @@ def _row(comparison: Comparison, number: int, port: Viewport, row: int) -> Line:
     first = row * port.grid[1] + port.columns.start
     if port.numbers:
         whole = not comparison.tensors[number].bits
-        texts = (str(int(x)) if whole else f"{x:.4g}" for x in window.numbers[number][start:stop])
+        pairs = enumerate(zip(levels, window.numbers[number][start:stop], strict=True), first)
         line = [
-            Span(("" if level == ABSENT else text).rjust(port.pitch), _NUMBER_ROLES[level], link)
-            for item, (level, text) in enumerate(zip(levels, texts, strict=True), first)
-            for link in [("item", item)]
+            _number(None if level == ABSENT else value, whole, port.pitch, item)
+            for item, (level, value) in pairs
         ]
     else:
         line = list(_heat(levels, port.pitch, first))
@@ -193,6 +211,14 @@ def _row(comparison: Comparison, number: int, port: Viewport, row: int) -> Line:
         marked = Span(f"[{text[2:]}]", "marker", link)
         line[place] = Span(text, "strong cursor", link) if port.numbers else marked
     return line
+
+
+def _number(value: float | None, whole: bool, pitch: int, item: int) -> Span:
+    if value is None:
+        return Span(" " * pitch, "plain", ("item", item))
+    role = "fact" if value < 0 else "rewired" if value else "muted"
+    text = str(int(value)) if whole else f"{value:.4g}"
+    return Span(text.rjust(pitch), role if isfinite(value) else "broken", ("item", item))
 
 
 @lru_cache(maxsize=512)
@@ -249,10 +275,11 @@ def _scale(comparison: Comparison, every: int) -> Line:
 
 def _statistics(tensors: Sequence[TensorSummary], width: int, height: int) -> list[Line]:
     room = (width + GAP) // len(tensors) - GAP
+    tall = min(max(height - 1 - max(len(each.statistics) for each in tensors), 1), 3)
     blocks: list[list[Line]] = []
     for tensor in tensors:
         rows = fields(tensor.statistics, 2 * width)
-        histogram = bars(tensor.histogram, min(max(height - 4, 1), 3)) if tensor.histogram else []
+        histogram = bars(tensor.histogram, tall) if tensor.histogram else []
         block = [[Span(tensor.name, "strong")], *([Span(row, "fact")] for row in histogram), *rows]
         blocks.append([fit(line, room) for line in block[:height]])
     return beside(blocks, GAP)

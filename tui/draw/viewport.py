@@ -48,7 +48,7 @@ class Viewport:
         self.position = comparison.start if point.position is None else point.position
         axes = point.axes or default_axes(shape)
         self.sizes = tall, wide = along(axes, shape, 1)
-        self.numbers = prod(shape) <= _FEW if point.numbers is None else point.numbers
+        self.numbers = _reads_as_numbers(comparison) if point.numbers is None else point.numbers
         self.wrapped = axes[0] is None and axes[1] is not None
         self.margin = len(str(wide if self.wrapped else tall)) + 1  # for the numbers of rows
         pitch = _number_width(comparison) if self.numbers else _NARROWEST
@@ -156,6 +156,13 @@ def _with_margin(shown: range, size: int) -> range:
     page = max(len(shown), 1)
     start = shown.start // page * page
     return range(max(start - page, 0), min(start + 3 * page, size))
+
+
+def _reads_as_numbers(comparison: Comparison) -> bool:
+    """A few elements, or whole numbers that are no mask: token ids, indices and sizes."""
+    tensors = comparison.tensors
+    ids = not any(each.bits for each in tensors) and any(each.high > 1 for each in tensors)
+    return ids or prod(comparison.shape) <= _FEW
 
 
 def _number_width(comparison: Comparison) -> int:

@@ -230,5 +230,6 @@ def _summary(name: str, fact: str, bits: int, tensor: Array) -> TensorSummary:
         shifted /= high / 2 - low / 2
         histogram = tuple(np.histogram(shifted, BINS, (0, 1))[0].tolist())
         mean = f"{finite.mean(dtype=float):.3g} ± {shifted.std() * (high / 2 - low / 2) * 2:.3g}"
-        spread = ("range", f"{low:.4g} … {high:.4g}"), ("mean", mean)
+        told = 4 if bits else 9  # digits
+        spread = ("range", f"{low:.{told}g} … {high:.{told}g}"), ("mean", mean)
     return TensorSummary(name, fact, tensor.shape, bits, low, high, histogram, spread + shares)

@@ -20,7 +20,15 @@ from ...graph.history import GraphView
 from ...passes import Timeline
 from ...passes.check import Sample, ordinary_sample
 from ...passes.check.trace import Trace, ValueCache
-from ...passes.check.values import Value, is_array, is_sequence, layout_text, same_layout, size_of
+from ...passes.check.values import (
+    Value,
+    identical,
+    is_array,
+    is_sequence,
+    layout_text,
+    same_layout,
+    size_of,
+)
 from ..draw.text import shorten
 from .expressions import evaluate_expression
 from .findings import sizes_text
@@ -160,16 +168,18 @@ class WireValues:
         if not all(map(is_drawable, values.values())):
             return "\n".join([*notes, *(f"{name}: {_text(x)}" for name, x in values.items())])
         before, after = map(values.get, wires._fields)
-        notes += ["this step does not touch it"] * (before is after)
-        notes += ["i0 counts the trips"] * any(
-            isinstance(x, InnerWire) and x.repeats for x in wires
-        )
         seen = self._timeline.steps[step - 1].judgement.witness if step else None
-        at_witness = (
-            seen and seen.inputs is trace.sample.inputs and wires == self.witness_wires(step)
+        if seen and (seen.inputs is not trace.sample.inputs or wires != self.witness_wires(step)):
+            seen = None
+        if any(isinstance(wire, InnerWire) and wire.repeats for wire in wires):
+            notes.append("i0 counts the trips")
+        if seen and seen.position is not None and identical(before, after):
+            notes.append("a plain run shows no difference; the verdict says how it was found")
+        elif before is after:
+            notes.append("the same before and after this step")
+        return Tensors(
+            origin._replace(note="; ".join(notes)), before, after, seen and seen.position
         )
-        start = seen.position if seen and at_witness else None
-        return Tensors(origin._replace(note="; ".join(notes)), before, after, start)
 
     def _value(self, view: GraphView, wire: Wire | InnerWire, trace: Trace) -> Value:
         if (wire.host if isinstance(wire, InnerWire) else wire.node) not in view:

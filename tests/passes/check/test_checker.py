@@ -11,7 +11,6 @@ from patchstep.graph.expansion import Expansion
 from patchstep.graph.formats.onnx.op import EXPANSIONS, onnx_op
 from patchstep.graph.symbolic import at_most, below, coordinate
 from patchstep.passes import Origin, Sampling, Timeline, optimize
-from patchstep.passes.check import values_on
 from patchstep.passes.check.trace import Trace, ValueCache
 from support.checking import judge, judge_models
 from support.text import model
@@ -208,16 +207,6 @@ def test_a_region_on_indices_is_tried_with_valid_ones():
         "g (float[9] t, int64[6] i) => (float[] y) { j = Abs(i) y = Gather(t, j) }"
     )
     assert claim(timeline, "j", below(ROW, 3)).verdict == "broken"
-
-
-def test_the_inspector_gets_the_values_on_both_sides_of_a_step():
-    timeline = timeline_of("g (float[N] x) => (float[] y) { a = Sin(x)  y = Neg(a) }")
-    step = swap(timeline, "a", "Cos")
-    witness = step.judgement.witness
-    before, after = (values_on(witness, [timeline.graph_at(k)[0].wire("a")])[0] for k in (0, 1))
-    np.testing.assert_array_equal(before, np.sin(witness.inputs["x"]))
-    np.testing.assert_array_equal(after, np.cos(witness.inputs["x"]))
-    np.testing.assert_array_equal(values_on(witness, [timeline.graph.wire("y")])[0], -after)
 
 
 def test_a_trace_keeps_to_its_budget_and_computes_again_what_it_dropped():

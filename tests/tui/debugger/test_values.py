@@ -98,7 +98,7 @@ async def test_an_expression_stays_until_escape(plan):
 
 def test_a_name_is_never_code():
     name = "x'] + __import__('os').abort() + wires['\n"
-    choices = expression_prompt([name, "other"], "", print).choices("np.sum(wires['abort")
+    choices = expression_prompt(lambda: [name, "other"], "", print).choices("np.sum(wires['abort")
     assert [each.value for each in choices] == [f"np.sum({spelled(name)})"]
     assert eval(choices[0].value, {"np": np, "wires": {name: 7}}) == 7
 
@@ -107,7 +107,7 @@ def test_the_sides_of_a_step_share_what_lies_above_it(plan):
     timeline = plan.open()
     plan.play(timeline)
     values, x = WireValues(timeline), timeline.graph.wire("x")
-    assert values.tensors(1, WirePair(x, x)).origin.note == "this step does not touch it"
+    assert values.tensors(1, WirePair(x, x)).origin.note == "the same before and after this step"
     found = values.witness(timeline.first_broken.index)
     np.testing.assert_array_equal(found.after, np.maximum(found.before, 0))
 
@@ -128,3 +128,18 @@ async def test_wires_in_bodies(tmp_path):
         assert "does not run on this sample" in await show("q", "5")
         await show("count", "y")
         assert "for other ops" in dict(user.session.run.reply(WhyNot(0, cursor.selected_id)))
+
+
+@piloted
+async def test_a_witness_that_takes_overwriting_says_so():
+    async with debugging(Plan("bug-lost-consumer")) as user:
+        assert "a plain run shows no difference" in await user.press("f", "5")
+
+
+@piloted
+async def test_a_side_that_fails_leaves_the_other(tmp_path):
+    text = "g (float[N] x) => (float[?] y) <int64[1] s = {%d}> { y = Reshape(x, s) }"
+    plan = Plan(saved(tmp_path, "a.onnx", text % -1), against=saved(tmp_path, "b.onnx", text % 1))
+    async with debugging(plan) as user:
+        screen = await user.press("f", "5")
+        assert "after: It cannot be computed" in screen and "before f32[" in screen

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import islice
 from keyword import iskeyword
@@ -13,6 +13,8 @@ from ...draw.viewport import Viewpoint, Viewport
 from ...trace.records import Fields
 from ...trace.values import Index
 from ..command import MenuItem, Prompt
+
+Names = Callable[[], Iterable[str]]  # of wires; a large model's are listed only when needed
 
 _RESERVED = "before", "after", "np", "wires"
 _MOST_SUGGESTIONS = 50
@@ -70,26 +72,32 @@ def inputs_prompt(inputs: Fields, show: Callable[[str], object]) -> Prompt:
     return Prompt("The model's inputs", "Choose one to see all of it.", accept, choices)
 
 
-def expression_prompt(names: Sequence[str], now: str, show: Callable[[str], object]) -> Prompt:
+def _syntax_error(text: str) -> str:
+    try:
+        ast.parse(text, mode="eval")
+    except (SyntaxError, RecursionError, MemoryError) as error:
+        return f"That is no expression: {getattr(error, 'msg', error)}."
+    return ""
+
+
+def expression_prompt(names: Names, now: str, show: Callable[[str], object]) -> Prompt:
     def accept(text: str) -> None:
-        try:
-            ast.parse(text or "None", mode="eval")
-        except (SyntaxError, RecursionError, MemoryError) as error:
-            raise ValueError(f"That is no expression: {getattr(error, 'msg', error)}.") from None
+        if text and (error := _syntax_error(text)):
+            raise ValueError(error)
         show(text)
 
     about = 'Over before, after, np and wires["NAME"], such as: np.abs(after - before).max(-1)'
     return Prompt("A numpy expression", about, accept, partial(_completions, names), now)
 
 
-def _completions(names: Iterable[str], text: str) -> list[MenuItem]:
-    """The text as typed, and then with each wire that its last word may mean."""
+def _completions(names: Names, text: str) -> list[MenuItem]:
+    """The text as typed, if that is whole, and then with each wire that its last word may mean."""
     found = _UNFINISHED_NAME.search(text)
     if found is None or found[2] in _RESERVED:
         return []
     start, words = text[: found.start()], (found[1] or found[2] or "").lower().split()
     end = ")" * (start.count("(") - start.count(")"))
-    matching = (name for name in names if all(word in name.lower() for word in words))
+    matching = (name for name in names() if all(word in name.lower() for word in words))
     offered = list(islice(matching, _MOST_SUGGESTIONS))
     telling = TellingNames(offered)
     completed = [
@@ -97,4 +105,4 @@ def _completions(names: Iterable[str], text: str) -> list[MenuItem]:
         for name in offered
         for whole in [start + spelled(name) + end]
     ]
-    return [MenuItem([Span(text)], text)] * bool(found[2] and completed) + completed
+    return [MenuItem([Span(text)], text)] * bool(completed and not _syntax_error(text)) + completed

@@ -1,6 +1,7 @@
 """The numbers on a wire."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache
 from math import prod
 
 from ...draw.text import Span, clip, paragraph
@@ -107,6 +108,7 @@ def _choosing_input(options: ValuesOptions, comparison: Comparison) -> dict[str,
 def _moves(session: Session, comparison: Comparison, port: Viewport) -> dict[str, Action]:
     options, shape = session.options.of(ValuesOptions), comparison.shape
     others = [axis for axis, size in enumerate(shape) if size > 1 and axis not in port.plane.axes]
+    page = (len(port.rows), 0) if port.grid[0] > len(port.rows) else (0, len(port.columns))
 
     def go(point: Viewpoint) -> None:
         options.point = point
@@ -133,21 +135,19 @@ def _moves(session: Session, comparison: Comparison, port: Viewport) -> dict[str
         options.numbers = not port.numbers
 
     return {
-        "j": move(1, 0, "down"),
+        "j": move(1, 0, "k H L move"),
         "k": move(-1, 0),
-        "L": move(0, 1, "right"),
+        "L": move(0, 1),
         "H": move(0, -1),
-        "pagedown": move(len(port.rows), 0)
-        if port.grid[0] > len(port.rows)
-        else move(0, len(port.columns)),
-        "pageup": move(-len(port.rows), 0)
-        if port.grid[0] > len(port.rows)
-        else move(0, -len(port.columns)),
+        "pagedown": move(*page),
+        "pageup": move(-page[0], -page[1]),
         "+": Action(lambda: zoom(-1), "zoom in" * bool(port.zoom)),
         "-": Action(lambda: zoom(1), "zoom out" * (port.zoom < port.widest_zoom)),
-        "z": Action(lambda: turn(1), "next plane" * bool(others)),
+        "z": Action(lambda: turn(1), "plane" * bool(others)),
         "Z": Action(lambda: turn(-1)),
         "x": Action(lambda: axes_prompt(port, shape, go), "axes" * bool(shape)),
+        "W": Action(lambda: _to_worst(session), "worst"),
+        "!": Action(lambda: _ask_expression(session), "numpy"),
         "#": Action(switch, "heat map" if port.numbers else "numbers"),
     }
 
@@ -169,12 +169,14 @@ def _ask_expression(session: Session) -> Prompt | None:
         options.expression = expression
         session.show("values")
 
-    if session.run.loaded is None:
-        return None
-    before, after = cursor.sides
-    nodes = (after.get(life.id) or before.get(life.id) for life in cursor.history.lives)
-    names = dict.fromkeys(wire.name for node in nodes if node for wire in node.outputs)
-    return expression_prompt(list(names), options.expression, show)
+    @cache
+    def names() -> list[str]:
+        before, after = cursor.sides
+        nodes = (after.get(life.id) or before.get(life.id) for life in cursor.history.lives)
+        own = (node for node in nodes if node and node.body is None)
+        return list(dict.fromkeys(wire.name for node in own for wire in node.outputs))
+
+    return expression_prompt(names, options.expression, show) if session.run.loaded else None
 
 
 def _is_open(session: Session) -> bool:
@@ -183,7 +185,7 @@ def _is_open(session: Session) -> bool:
 
 COMMANDS = [
     Command("#", "Switch between the heat map and a grid of numbers", _show_numbers),
-    Command("W", "Go to the worst element of the wire", _to_worst, "worst", _is_open),
+    Command("W", "Go to the worst element of the wire", _to_worst),
     Command(
         "!",
         "Show a numpy expression over before, after and wires",
