@@ -27,8 +27,8 @@ Changes = dict[int, NodeRecord | None]
 class _Recorded(NamedTuple):
     graph: Graph
     captured: Sequence[WireId]
-    nodes: dict[str, NodeRecord]  # both by name
-    outputs: dict[str, NodeRecord]
+    nodes: dict[str, NodeRecord]  # by name
+    outputs: dict[tuple[int, str], NodeRecord]  # by position too, which is all that the host heeds
 
 
 def continues(old: Node[Op], new: Node[Op]) -> bool:
@@ -94,7 +94,10 @@ class BodyRecorder:
                 continue
             was = old.nodes.get(node.name)
             before = old.graph.node(node.name) if was else node
-            was = was if continues(before, node) else None
+            if not continues(before, node) or _position(old.graph, before) != _position(
+                graph, node
+            ):
+                was = None
             inputs = tuple([wires[wire] for wire in node.inputs])
             above = max([ranks.get(producer, 0.0) for producer, _ in inputs], default=0.0)
             if was and was.rank > above:
@@ -116,10 +119,10 @@ class BodyRecorder:
             new.nodes[node.name], ranks[record.id] = record, rank
             for wire in node.outputs:
                 wires[wire] = record.id, wire.slot
-        for name, wire in graph.outputs.items():
-            was = old.outputs.get(name)
+        for position, (name, wire) in enumerate(graph.outputs.items()):
+            was = old.outputs.get((position, name))
             record = output_record(was.id if was else next(self._ids), name, wires[wire], id)
-            new.outputs[name] = record
+            new.outputs[position, name] = record
             if record != was:
                 changes[record.id] = record
         kept = {*ranks, *(record.id for record in new.outputs.values())}
@@ -127,6 +130,15 @@ class BodyRecorder:
             if record.id not in kept:
                 self.remove(record, changes)
         return new
+
+
+def _position(body: Graph, node: Node[Op]) -> int | None:
+    """Which of the body's inputs it is, if any."""
+    return (
+        body.inputs.index(node.output)
+        if isinstance(node.op, Source) and node.output in body.inputs
+        else None
+    )
 
 
 def _differs(old: Node[Op], new: Node[Op]) -> bool:

@@ -110,6 +110,20 @@ def test_the_history_mirrors_steps_inside_and_outside_of_bodies(timeline):
     assert not any(node.body for id in history.ids() if (node := last.get(id)))
 
 
+@pytest.mark.parametrize("order", ["float[2] u, float[2] v", "float[2] p, float[2] q"])
+def test_a_body_whose_inputs_or_outputs_change_places_has_changed(order):
+    text = """g (float[2] x, float[2] w, int64 n) => (float[2] y, float[2] z) {
+        y, z = Loop(n, "", x, w) <body = b (int64 i, bool go, float[2] u, float[2] v)
+            => (bool go, float[2] p, float[2] q) { p = Neg(u)  q = Abs(v) }> }"""
+    timeline = Timeline(load(named(text)), None)
+    other = load(named(text.replace(order, ", ".join(reversed(order.split(", "))))))
+    host, patch = timeline.graph.node("y"), Patch()
+    patch.shunt_node(host, patch.add_like(host, other.node("y").op, host.inputs).outputs)
+    timeline.commit(Origin("test", "swap"), patch)
+    changed = {name for name, mark in marks(history_of(timeline, 1, 1), 1).items() if mark}
+    assert {order[9], order[-1]} <= changed
+
+
 def test_an_id_leads_to_the_node_as_it_was_at_a_step(timeline):
     _, body = innermost(timeline.graph)
     recorder = Recorder(timeline.view_at(0))

@@ -11,7 +11,6 @@ from ...draw.names import TellingNames
 from ...draw.text import (
     Line,
     Span,
-    beside,
     fields,
     fit,
     heading,
@@ -32,9 +31,7 @@ from .graph import body_actions
 from .page import Page, page_of, remark
 
 MOST_ROWS = 12  # of one list, unless the screen has more
-TWO_COLUMNS_FROM = 110  # columns
-_GAP = 3
-_FEWEST_NEIGHBOURS = 7  # rows that are worth a section
+_NEIGHBOURS_FROM = 28  # rows; a lower view needs them all for the node itself
 
 
 def node_view(session: Session, width: int, height: int) -> Page:
@@ -44,26 +41,19 @@ def node_view(session: Session, width: int, height: int) -> Page:
     way = [breadcrumb(graph.path(node.body), width)] if node.body else []
     name = wrap([Span(node.label, "strong"), Span(f"  {node.name}")], width, 2)
     about = [("module", node.module)] * bool(node.module) + _costs(session, node)
-    half = (width - _GAP) // 2 if width >= TWO_COLUMNS_FROM else width
     question = None if node.kind == "output" else WhyNot(session.cursor.graph_step, node.id)
-    reasons = _reasons(session.run.reply(question), half) if question else []
-    why_not = _section("Why not here?", reasons, half)
-    history = _section("History", _history(session, node, half), half)
     wires = _wires(graph, node, session.cursor.wire, width, max(MOST_ROWS, height // 3))
+    near = _neighbours(session, node, width, height // 4) if height >= _NEIGHBOURS_FROM else []
     sections = [
         _section("Bodies", _bodies(graph, node, width), width),
         _section("Wires", wires, width),
+        _section("History", _history(session, node, width), width),
+        _section("In the graph", near, width),
     ]
-    first = session.options.asks_why_not
-    if half < width:
-        sections.insert(0 if first else 2, beside([history, why_not], _GAP))
-    else:
-        sections = [why_not, *sections, history] if first else [*sections, history, why_not]
+    reasons = _reasons(session.run.reply(question), width) if question else []
+    place = 0 if session.options.asks_why_not else len(sections)
+    sections.insert(place, _section("Why not here?", reasons, width))
     lines = stack([*way, *name, *fields([*about, *node.attributes], width)], *sections)
-    if (spare := height - len(lines) - 2) >= _FEWEST_NEIGHBOURS:
-        lines = stack(
-            lines, _section("In the graph", _neighbours(session, node, width, spare), width)
-        )
     return replace(page_of(lines, question), actions=_actions(session))
 
 
