@@ -6,10 +6,13 @@ from math import ceil
 from operator import attrgetter
 from typing import NamedTuple
 
+from ..trace.blocks import Blocks, Marks
 from ..trace.difference import Difference, Rewrites, Totals
+from ..trace.grouping import Block
 from ..trace.history import History
 from .labels import VERDICT_SIGNS, badge
 from .names import TellingNames
+from .overview import block_name, signs, times
 from .tally import FAULTS, ground_of, tally_text
 from .text import (
     Line,
@@ -33,6 +36,7 @@ _ROOMY = 24  # rows, from which sections stand apart
 _TWO_COLUMNS = 70
 _WIDE = 110  # columns, from which the op counts get a column to themselves
 _GAP = 3
+_MOST_PARTS = 16  # of a block; a longer list would crowd out the other blocks
 
 
 class Section(NamedTuple):
@@ -41,7 +45,7 @@ class Section(NamedTuple):
     title: str
     size: int
     rows: Callable[[slice, int], list[Line]]  # which ones, and how wide
-    legend: Callable[[int], str] = lambda _: ""
+    legend: Callable[[int], str] | str = ""
 
 
 class Changes:
@@ -193,7 +197,8 @@ def draw_rewrite(rewrites: Rewrites, width: int) -> Line:
         )
     start = "" if rewrites.alike else "in all, "
     width -= len(start) + 3
-    made = _ops_text(new, max(width // 2, width - cells(_ops_text(old, width))))
+    needed = cells(_ops_text(old, width))
+    made = _ops_text(new, width - (needed if needed <= width // 2 else width // 4))
     taken = _ops_text(old, width - cells(made or "gone"))
     return [
         Span(start, "muted"),
@@ -221,6 +226,32 @@ def draw_totals(before: Totals, after: Totals, width: int, first: int = 0) -> li
         else:
             lines.append(clip(figure, width))
     return lines
+
+
+def where_in(blocks: Blocks, marks: Marks, net: Difference) -> Section:
+    """The model's blocks that have marks, each with its marked parts if there is room."""
+    graph = blocks.history.after(net.start)
+
+    def marked(block: Block) -> list[Block]:
+        return [part for part in block.parts if part.node is None and marks.get(part)]
+
+    tops = [(0, top) for top in marked(blocks.root)]
+    listed: list[tuple[int, Block]] = []
+    for _, top in tops:
+        parts = marked(top) if 1 < len(top.parts) <= _MOST_PARTS else []
+        listed += [(0, top), *((1, part) for part in parts if part.name and len(parts) > 1)]
+
+    def rows(shown: slice, width: int) -> list[Line]:
+        return [
+            spread(
+                [Span("  " * depth + block_name(blocks, block, graph) + times(block))],
+                signs(marks.get(block)),
+                width,
+            )
+            for depth, block in (listed if len(listed) <= shown.stop else tops)[shown]
+        ]
+
+    return Section("Where", len(listed), rows, " + added − removed ~ changed")
 
 
 def draw_brief(net: Difference, width: int) -> list[Line]:
@@ -289,7 +320,8 @@ def draw_changes(
         return top + drawn([passes, rewrites, ops], width, left(top))
     if width >= _WIDE:
         first = width * 5 // 8
-        columns = [passes, rewrites], [ops, where]
+        columns: tuple[list[Section | None], ...] = [passes, rewrites], [ops]
+        columns[ops.size < passes.size + rewrites.size].append(where)
         room = left(top)
     else:
         first = (width - _GAP) // 2
@@ -323,8 +355,10 @@ def _section(
     at = -1 if first is None or selected is None else selected - first
     top = max(at - room + 1, 0) if at < section.size else 0
     rows = section.rows(slice(top, top + room), width - 1)
-    part = f" {top + 1}–{top + len(rows)} of {section.size:,}" * (len(rows) < section.size)
-    legend = [Span(section.legend(width - 1), "muted")]
+    start = "" if first is None else f"{top + 1}–"
+    part = f" {start}{top + len(rows)} of {section.size:,}" * (len(rows) < section.size)
+    words = section.legend
+    legend = [Span(words if isinstance(words, str) else words(width - 1), "muted")]
     lines = [clip(heading(section.title + part, width - length(legend)) + legend, width)]
     for place, row in enumerate(rows, top):
         line = fit([Span("▸" if place == at else " ", "accent"), *row], width)

@@ -27,6 +27,10 @@ from .records import NodeChanges, NodeRecord
 LOWERING, WRITING = "expand", "write"  # the passes between the ops of a file and the core ops
 _STORED = "Const"  # the label of a weight, which nobody counts as a node
 
+# A new node ranks as high as those that went for it, up to the size of a usual fusion. Else the
+# six nodes that a fusion makes would come after the hundreds that it takes.
+_FUSED = 8
+
 
 class Totals(NamedTuple):
     nodes: int
@@ -251,15 +255,18 @@ class Difference:
 
     @cached_property
     def ops(self) -> list[tuple[str, int, int]]:
-        """Each op with its two counts, the largest change first; constants come after those."""
-        before, after = self.before.ops, self.after.ops
-        rows = [(op, before.get(op, 0), after.get(op, 0)) for op in {*before, *after}]
+        """Each op with its two counts: the largest changes, then constants, then all that stay."""
+        before, after, constants = self.before.ops, self.after.ops, self.ledger.constant_ops
+        moves = {op: after.get(op, 0) - before.get(op, 0) for op in {*before, *after}}
+        lost = sum(-move for op, move in moves.items() if move < 0 and op not in constants)
+        gained = sum(move for move in moves.values() if move > 0)
+        worth = min(max(lost / max(gained, 1), 1), _FUSED)
 
-        def rank(row: tuple[str, int, int]) -> tuple[bool, bool, int, int, str]:
-            op, old, new = row
-            return old == new, op in self.ledger.constant_ops, -abs(new - old), -old, op
+        def rank(op: str) -> tuple[bool, bool, float, int, str]:
+            size = max(-moves[op], moves[op] * worth)
+            return not size, op in constants, -size, -before.get(op, 0), op
 
-        return sorted(rows, key=rank)
+        return [(op, before.get(op, 0), after.get(op, 0)) for op in sorted(moves, key=rank)]
 
     @cached_property
     def _lineages(self) -> tuple[set[int], set[int]]:

@@ -9,7 +9,7 @@ from patchstep.passes.write import WRITE
 from patchstep.tui.debugger.frame import Frame
 from patchstep.tui.debugger.outline import NameRange
 from patchstep.tui.debugger.session import Session
-from patchstep.tui.debugger.views.changes import compared_span
+from patchstep.tui.debugger.views.changes import Compared, compared_span
 from patchstep.tui.debugger.views.timeline import fold_group
 from patchstep.tui.draw.changes import Changes, draw_changes
 from patchstep.tui.draw.text import Drawing, widest
@@ -144,3 +144,11 @@ def test_run_tells_the_net_change_in_words_and_in_json():
     assert "EinSum" not in report["ops_after"]
     told = f"MatMul {report['ops_before']['MatMul']} → {report['ops_after']['MatMul']}"
     assert told in patchstep("run", "transformer-block", "--no-check").out
+
+
+def test_a_large_screen_tells_where_the_changes_lie():
+    session = layers()
+    session.options.of(Compared).mark = 0
+    session.go(3)
+    where = " ".join(screen(session, "changes", 160, 48).partition("Where ─")[2].split())
+    assert "+3 −3" in where

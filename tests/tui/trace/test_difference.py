@@ -47,8 +47,8 @@ def test_what_is_made_and_removed_again_or_only_lowered_does_not_show():
     assert net.after[:3] == (3, 164, 40)
     assert net.after.ops == {"MatMul": 1, "Conv": 1, "Relu": 1}
     assert [(each.rule, each.new) for each in net.rewrites] == [
-        ("rule", Counter(["Add", "Mul"])),
         ("fold", Counter(["Conv"])),
+        ("rule", Counter(["Add", "Mul"])),
     ]
 
 
@@ -79,3 +79,11 @@ def test_rewrites_are_alike_only_if_each_takes_the_same_ops():
     trace = history(loaded, *(step(change(removed=ids)) for ids in removals))
     assert [each.alike for each in difference(trace, 0, 2).rewrites] == [True]
     assert [each.alike for each in difference(trace, 2, 4).rewrites] == [False]
+
+
+def test_what_a_fusion_makes_ranks_with_what_it_takes():
+    labels = ["Add"] * 9 + ["Mul"] * 3 + ["Relu"]
+    fusion = change(node(20, "Attention"), removed=range(12))
+    trace = history([node(id, label) for id, label in enumerate(labels)], step(fusion))
+    ranked = [("Add", 9, 0), ("Attention", 0, 1), ("Mul", 3, 0), ("Relu", 1, 1)]
+    assert difference(trace, 0, 1).ops == ranked

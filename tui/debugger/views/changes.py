@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from ...draw.changes import Changes, draw_changes
+from ...draw.changes import Changes, draw_changes, where_in
 from ...trace.difference import difference
 from ..command import Action, Command
+from ..landmarks import marks_of
 from ..session import Session
 from .page import Page
 
@@ -107,7 +108,9 @@ def changes_view(session: Session, width: int, height: int) -> Page:
     changes = Changes(history, difference(history, *span or (0, session.cursor.last)))
     last = max(sum(section.size for section in changes.sections) - 1, 0)
     row, verdict = min(compared.row, last), "" if span else session.run.verdict
-    lines = draw_changes(changes, _title(session, changes), verdict, width, height, row)
+    net = changes.net
+    where = where_in(session.blocks, marks_of(session, (net.start, net.end)), net)
+    lines = draw_changes(changes, _title(session, changes), verdict, width, height, row, where)
 
     def move(by: int) -> None:
         compared.row = min(max(row + by, 0), last)
