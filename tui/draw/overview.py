@@ -14,7 +14,20 @@ from ..trace.history import Snapshot
 from .canvas import DOWN, LEFT, RIGHT, STROKES, UP
 from .labels import VERDICT_SIGNS, title
 from .names import TellingNames
-from .text import Line, Span, clip, fit, length, linked, magnitude, on, shorten, spread
+from .text import (
+    Line,
+    Span,
+    cells,
+    clip,
+    fit,
+    heading,
+    length,
+    linked,
+    magnitude,
+    on,
+    shorten,
+    spread,
+)
 
 # The gravest first: it gives a box its colour.
 SIGNS = {
@@ -105,6 +118,25 @@ def _differ(blocks: Blocks, repeat: Block, graph: Snapshot) -> str:
     if len({magnitude(copy.bytes)[:2] + str(len(str(copy.bytes))) for copy in copies}) > 1:
         return " sizes differ"
     return " ops differ" if len({copy.nodes for copy in copies}) > 1 else ""
+
+
+def draw_ops(totals: Totals, width: int, height: int) -> list[Line]:
+    """How often each op is used, and its share of the operations."""
+    ops, whole = _heaviest(totals), totals.operations or 1
+    name = min(max(map(cells, ops), default=0), width // 3)
+    lines = [heading("Ops, by their operations", width, "muted")]
+    for op in ops if len(ops) < height else ops[: height - 2]:
+        cost = totals.costs[op]
+        bar = "━" * round((width - name - 16) * cost / whole)
+        line = [
+            *fit([Span(op)], name),
+            Span(f"{totals.counts[op]:>7,} ", "muted"),
+            Span(bar, "fact"),
+        ]
+        lines.append(spread(line, [Span(magnitude(cost) if cost else "", "literal")], width))
+    if (rest := len(ops) + 1 - len(lines)) > 0:
+        lines.append([Span(f"and {rest} more", "muted")])
+    return lines
 
 
 def _port(flows: list[Flow], graph: Snapshot, width: int) -> Line:

@@ -14,7 +14,7 @@ from operator import attrgetter
 from sys import maxsize
 from typing import NamedTuple
 
-from .grouping import Block, Grouping, in_runs
+from .grouping import Block, Grouping
 from .history import History, Snapshot
 from .records import BodyId, NodeChanges, NodeRecord, WireId
 
@@ -39,6 +39,12 @@ class Marks:
                 count(blocks)
                 blocks = [block.parent for block in blocks if block.parent]
         self._nodes[mark] = nodes
+
+    def __or__(self, other: "Marks") -> "Marks":
+        """Both, for reading only."""
+        both = Marks(self._homes)
+        both._nodes, both._sums = self._nodes | other._nodes, self._sums | other._sums
+        return both
 
     def get(self, block: Block) -> Counter[str]:
         return Counter({mark: sums[block] for mark, sums in self._sums.items() if sums.get(block)})
@@ -94,12 +100,14 @@ class Blocks:
     def __init__(self, history: History) -> None:
         self.history = history
         self.touched: list[list[int]] = [[]]  # by step, the nodes that it is about
+        self.places: list[list[int]] = [[]]  # by step, the `first` of those, in order
+        self._changes: dict[int, Marks] = {}  # of large steps
         self._totals: dict[Block, list[Totals]] = {}
         self._links: dict[Block, dict[tuple[Block | None, Block | None], list[_Link]]] = {}
         self._reads: dict[int, list[_Link]] = {}
         # A constant, a size, an input or an output is at home with an op that it touches.
         self.homes: dict[int, Block] = {}
-        self.ops: set[int] = set()  # the nodes that have a box, at any step
+        self.ops: dict[int, Block] = {}  # the nodes that have a box, at any step
         self._bodies: dict[BodyId | None, Block] = {}
         self.leaves: list[Block] = []  # of the model's own graph as loaded, by their `first`
         graph = history.after(0)
@@ -119,8 +127,7 @@ class Blocks:
             for part in block.parts:
                 part.parent = block
             if block.node is not None:
-                self.homes[block.node] = block
-                self.ops.add(block.node)
+                self.homes[block.node] = self.ops[block.node] = block
                 self.leaves += [] if body else [block]
         for node in nodes:
             self._open(node, graph)
@@ -197,6 +204,25 @@ class Blocks:
             touched = [pair for pair in touched if pair[1] in self.ops] or touched
             own = [id for stays, id in touched if not stays]
             self.touched.append(own or [id for _, id in touched])
+            self.places.append(sorted({self.homes[id].first for id in self.touched[-1]}))
+            if len(self.touched[-1]) > _LARGEST_FUSION:  # too much work for a key
+                self._changes[number] = self.changes(number)
+
+    def changes(self, step: int) -> Marks:
+        """The nodes that a step adds and removes; or, if there are none, those that it changes."""
+        before, after = self.history.after(max(step - 1, 0)), self.history.after(step)
+        return self._changes.get(step) or self.marked(
+            (
+                id,
+                "changed"
+                if before.get(id) and after.get(id)
+                else "added"
+                if after.get(id)
+                else "removed",
+            )
+            for id in self.touched[step]
+            if id in self.ops
+        )
 
     def _place(self, before: Snapshot, after: Snapshot, change: NodeChanges) -> None:
         nodes = (node or before.get(id) for id, node in change.items())
@@ -227,7 +253,7 @@ class Blocks:
                 peers = [namesake or scopes.get(node.scope) or next(above, near[-1])]
             parent = _around(peers)
             homes[node.id] = Block(node=node.id, parent=parent, first=peers[-1].first, size=0)
-            self.ops.add(node.id)
+            self.ops[node.id] = homes[node.id]
             parent.parts.append(homes[node.id])
             self._open(node, after)
         self._settle(written, near[-1])
@@ -254,12 +280,9 @@ class Blocks:
 
     def level(self, block: Block, graph: Snapshot) -> Level:
         parts = sorted(self.parts(block, graph), key=attrgetter("first"))
-        sources: dict[Block | None, set[Block]] = {part: set() for part in (None, *parts)}
-        flows = [f for f in self.flows(block, graph) if f.source in sources and f.sink in sources]
-        for source, sink, _ in flows:
-            sources[sink].update([source] if source else ())
-        reads = {part: sources[part] for part in parts}
-        return Level([run[0] for run in in_runs(parts, reads, id)], flows)
+        known = {None, *parts}
+        flows = [f for f in self.flows(block, graph) if f.source in known and f.sink in known]
+        return Level(_in_chains(parts, flows), flows)
 
     def marked(self, pairs: Iterable[tuple[int, str]]) -> Marks:
         marks, nodes = Marks(self.homes), dict[str, set[int]]()
@@ -268,6 +291,26 @@ class Blocks:
         for mark, ids in nodes.items():
             marks.put(mark, ids)
         return marks
+
+
+def _in_chains(parts: list[Block], flows: list[Flow]) -> list[Block]:
+    """Sources first, and each branch as far as it goes, so that most wires join neighbours."""
+    readers: dict[Block, list[Block]] = {part: [] for part in parts}
+    for source, sink, _ in flows:
+        if source and sink:
+            readers[source].append(sink)
+    waits = Counter(sink for sinks in readers.values() for sink in sinks)
+    done: dict[Block, None] = {}
+    # A fusion across blocks can close a circle. Then the earliest part goes first regardless.
+    for start in sorted(parts, key=lambda part: waits[part] > 0):
+        pending = [start]
+        while pending:
+            if (part := pending.pop()) not in done:
+                done[part] = None
+                waits.subtract(readers[part])
+                ready = (sink for sink in readers[part] if not waits[sink])
+                pending += sorted(ready, key=attrgetter("first"), reverse=True)
+    return list(done)
 
 
 def _around(leaves: list[Block]) -> Block:

@@ -61,7 +61,7 @@ class Block:
             yield from part.walk()
 
 
-def in_runs(
+def _in_runs(
     items: Sequence[_Item], sources: Mapping[_Item, Iterable[_Item]], key: Callable[[_Item], object]
 ) -> list[list[_Item]]:
     """Items of one key together, sources first. A group that is left and entered again is split."""
@@ -155,7 +155,7 @@ class Grouping:
             return "".join(self._scopes[leaf][depth : depth + 1])
 
         parts: list[Block] = []
-        for run in in_runs(leaves, self._sources, lambda leaf: scope(leaf) or leaf):
+        for run in _in_runs(leaves, self._sources, lambda leaf: scope(leaf) or leaf):
             if name := scope(run[0]):
                 inner = self._by_scope(run, depth + 1)
                 if len(inner) > 1 or not inner[0].parts:
@@ -234,7 +234,7 @@ class Grouping:
         if len(parts) > 2 * FEW and named * FEW < sum(part.size for part in parts):
             parts = self._cut(parts)
         parts = self._fold(parts)
-        return self._gather(parts) if len(parts) > (FEW if whole else 2 * FEW) else parts
+        return self._gather(parts) if len(parts) > (FEW if whole else 3 * FEW) else parts
 
     def _reads(self, parts: list[Block]) -> dict[Block, set[Block]]:
         """The parts that each part reads, and the nodes outside."""
@@ -243,10 +243,12 @@ class Grouping:
 
     def _set_aside(self, parts: list[Block]) -> list[Block]:
         """Side nodes with one use go just before it, and the others into one block at the top."""
-        loose = {part for part in parts if part.side and not part.name}
-        if not loose or all(part.side for part in parts):
+        if len({part.side for part in parts}) < 2:
             return parts
-        reads = self._reads(parts)
+        reads, loose, inside = self._reads(parts), set[Block](), set(parts)
+        for part in parts:
+            if part.side and not part.name and reads[part] & inside <= loose:
+                loose.add(part)
         use: dict[Block, Block | None] = {}
         for part in reversed(parts):
             mine = use.setdefault(part, None) if part in loose else part
@@ -318,7 +320,8 @@ class Grouping:
                     folded += [*parts[done:start], self._join(each, repeats=True)]
                     done = starts.stop
             if folded:
-                parts = folded + parts[done:]
+                folded += parts[done:]
+                parts = folded
                 kinds, period = self._kinds(parts), 0
             period += 1
         return parts

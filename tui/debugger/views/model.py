@@ -6,8 +6,17 @@ cursor's node, so the view follows steps, searches and the other views, and they
 
 from dataclasses import dataclass, replace
 
-from ...draw.overview import SIGNS, block_name, draw_overview, figures, signs, times
-from ...draw.text import Line, Span, clip, count, fit, length, linked, spread
+from ...draw.overview import (
+    SIGNS,
+    WIDEST,
+    block_name,
+    draw_ops,
+    draw_overview,
+    figures,
+    signs,
+    times,
+)
+from ...draw.text import Line, Span, clip, fit, length, linked, spread
 from ...trace.blocks import Marks
 from ...trace.grouping import Block
 from ..command import Action, Command
@@ -17,6 +26,7 @@ from .changes import compared_span
 from .page import Page
 
 _TWO_LEVELS = 110  # columns from which the selected block's inside stands beside its level
+_FEWEST_ROWS = 6  # rows that are worth a table of ops, or a further level
 _GAP = 3
 
 
@@ -102,7 +112,7 @@ class _Place:
 
     def title(self, line: Line, block: Block, width: int) -> Line:
         totals = self.blocks.totals(block, self.graph)
-        sums = " · ".join(filter(None, (count(totals.nodes, "node"), figures(totals))))
+        sums = figures(totals)
         line = [*line, *signs(self.marks.get(block))]
         fits = length(line) + len(sums) + 2 <= width
         return spread(line, [Span(sums, "muted")], width) if fits else clip(line, width)
@@ -125,20 +135,32 @@ class _Place:
 def model_view(session: Session, width: int, height: int) -> Page:
     place = _Place(session)
     blocks, graph, marks, path = place.blocks, place.graph, place.marks, place.path
-    room = (width - _GAP) // 2 if width >= _TWO_LEVELS else width
+    room = min((width - _GAP) // 2, WIDEST) if width >= _TWO_LEVELS else width
     titled = bool(place.depth) or room < width
     lines, rows = draw_overview(blocks, place.inside, graph, room, height - titled, marks, path)
     top = [place.breadcrumb(room)] if titled else []
     boxes = list(rows)
+    depths = [place.depth] * len(boxes)
+    if (spare := height - len(top) - len(lines) - 1) >= _FEWEST_ROWS and rows:
+        lines += [[], *draw_ops(blocks.totals(place.inside, graph), min(room, WIDEST), spare)]
     inner: list[Line] = []
-    if room < width and place.depth + 1 < len(place.levels):
-        level = place.levels[place.depth + 1]
-        preview = draw_overview(blocks, level, graph, room, height - 1, marks)
+    for depth, level in enumerate(place.levels):
+        spare = height - len(inner) - 1
+        if room == width or depth <= place.depth or spare < _FEWEST_ROWS:
+            continue
+        preview = draw_overview(blocks, level, graph, room, spare, marks)
+        if inner and len(preview.lines) > spare:
+            break
         name = [Span("inside ", "muted"), *place.name(level)]
-        inner = [place.title(name, level, room), *(_shifted(n, len(boxes)) for n in preview.lines)]
-        if len(inner) > height:
+        inner += [
+            place.title(name, level, room),
+            *(_shifted(n, len(boxes)) for n in preview.lines),
+            [],
+        ]
+        if len(inner) > height + 1:
             inner[height - 1 :] = [[Span("   ⋮ enter shows the rest", "muted")]]
         boxes += preview.rows
+        depths += [depth] * len(preview.rows)
 
     def shown(start: int, end: int) -> list[Line]:
         """The breadcrumb and the selected block's inside stand still."""
@@ -158,7 +180,7 @@ def model_view(session: Session, width: int, height: int) -> Page:
         if boxes[number] not in path:
             place.select(boxes[number])
         if number >= len(rows):
-            place.look(place.depth + 1)
+            place.look(depths[number])
         elif clicks > 1:
             _Place(session).enter()
 
