@@ -10,11 +10,10 @@ from ...draw.scene import Scene
 from ...draw.step import column_width, draw_witness, left_out, side_by_side, titled_sides
 from ...draw.text import Line, beside, heading, plain, stack, widest
 from ...trace.records import BodyPicture, RegionPicture, TallyPicture
-from ..session import Session
+from ..session import SMALL_MODEL, Session
 from .graph import graph_view
 from .page import Page, page_of, remark
 
-SMALL_MODEL = 16  # nodes; up to here the model as loaded is drawn in boxes
 WIDE = 100  # columns from which before and after stand side by side
 _GAP = 3
 _ROOM_BESIDE: dict[type, int] = {RegionPicture: 22, TallyPicture: 36}  # from which these adapt
