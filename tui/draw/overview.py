@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..trace.blocks import Blocks, Flow, Marks, Totals
+from ..trace.blocks import Blocks, Flow, Marks, BlockTotals
 from ..trace.grouping import FEW, NUMBER, Block
 from ..trace.history import Snapshot
 from .canvas import DOWN, LEFT, RIGHT, STROKES, UP
@@ -72,7 +72,7 @@ def times(block: Block) -> str:
     return f" ×{len(block.parts):,}" if block.repeats else ""
 
 
-def figures(totals: Totals, spelled: bool = False) -> str:
+def figures(totals: BlockTotals, spelled: bool = False) -> str:
     of, unit = (" of weights", "operations") if spelled else ("", "ops")
     weight = f"{magnitude(totals.bytes)}B{of}" if totals.bytes >= 100 else ""
     work = f"{magnitude(totals.operations)} {unit}" if totals.operations else ""
@@ -88,7 +88,7 @@ def signs(marks: Counter[str] | None) -> Line:
     ]
 
 
-def _heaviest(totals: Totals) -> list[str]:
+def _heaviest(totals: BlockTotals) -> list[str]:
     ops = (op for op, number in totals.counts.items() if number)
     return sorted(ops, key=lambda op: (-totals.costs[op], -totals.counts[op], op))
 
@@ -120,7 +120,7 @@ def _differ(blocks: Blocks, repeat: Block, graph: Snapshot) -> str:
     return " ops differ" if len({copy.nodes for copy in copies}) > 1 else ""
 
 
-def draw_ops(totals: Totals, width: int, height: int) -> list[Line]:
+def draw_ops(totals: BlockTotals, width: int, height: int) -> list[Line]:
     """How often each op is used, and its share of the operations."""
     ops, whole = _heaviest(totals), totals.operations or 1
     name = min(max(map(cells, ops), default=0), width // 3)

@@ -54,7 +54,7 @@ class Marks:
 
 
 @dataclass(slots=True)
-class Totals:
+class BlockTotals:
     tick: int = 0  # from which they hold
     bytes: int = 0
     counts: dict[str, int] = field(default_factory=dict[str, int])  # of nodes, by op
@@ -102,7 +102,7 @@ class Blocks:
         self.touched: list[list[int]] = [[]]  # by step, the nodes that it is about
         self.places: list[list[int]] = [[]]  # by step, the `first` of those, in order
         self._changes: dict[int, Marks] = {}  # of large steps
-        self._totals: dict[Block, list[Totals]] = {}
+        self._totals: dict[Block, list[BlockTotals]] = {}
         self._links: dict[Block, dict[tuple[Block | None, Block | None], list[_Link]]] = {}
         self._reads: dict[int, list[_Link]] = {}
         # A constant, a size, an input or an output is at home with an op that it touches.
@@ -155,9 +155,9 @@ class Blocks:
         home = self.homes[node.id]
         block = home if home.node is None else home.parent
         while block and block.node is None:  # a host's record has the totals of its bodies
-            versions = self._totals.get(block) or self._totals.setdefault(block, [Totals()])
+            versions = self._totals.get(block) or self._totals.setdefault(block, [BlockTotals()])
             if (last := versions[-1]).tick != tick:
-                versions.append(Totals(tick, last.bytes, dict(last.counts), dict(last.costs)))
+                versions.append(BlockTotals(tick, last.bytes, dict(last.counts), dict(last.costs)))
             versions[-1].add(node, sign)
             block = block.parent
 
@@ -258,11 +258,11 @@ class Blocks:
             self._open(node, after)
         self._settle(written, near[-1])
 
-    def totals(self, block: Block, graph: Snapshot) -> Totals:
+    def totals(self, block: Block, graph: Snapshot) -> BlockTotals:
         if block.node is None:
-            versions = self._totals.get(block) or [Totals()]
+            versions = self._totals.get(block) or [BlockTotals()]
             return versions[bisect_right(versions, graph.tick, key=attrgetter("tick")) - 1]
-        totals = Totals()
+        totals = BlockTotals()
         if (node := graph.get(block.node)) and node.kind == "op":
             totals.add(node)
             totals.bytes += sum(graph[id].bytes for id, _ in set(node.inputs) if graph[id].minor)

@@ -302,8 +302,8 @@ class Grouping:
         return kinds
 
     def _fold(self, parts: list[Block]) -> list[Block]:
-        kinds, period = self._kinds(parts), 1
-        while period <= min(len(parts) // 2, _LONGEST_PERIOD):
+        kinds = self._kinds(parts)
+        for period in range(1, min(len(parts) // 2, _LONGEST_PERIOD) + 1):
             folded: list[Block] = []
             done = end = 0
             for same, run in groupby(a == b for a, b in zip(kinds, kinds[period:], strict=False)):
@@ -320,10 +320,7 @@ class Grouping:
                     folded += [*parts[done:start], self._join(each, repeats=True)]
                     done = starts.stop
             if folded:
-                folded += parts[done:]
-                parts = folded
-                kinds, period = self._kinds(parts), 0
-            period += 1
+                return self._fold([*folded, *parts[done:]])
         return parts
 
     def _gather(self, parts: list[Block]) -> list[Block]:
