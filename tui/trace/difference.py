@@ -18,6 +18,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -94,19 +95,42 @@ class _Events:
         return set(self.lineages[self.ends[start] : self.ends[end]])
 
 
-def is_counted(node: NodeRecord) -> bool:
+class _Handover(NamedTuple):
+    step: int
+    lineage: int
+    old: int
+    new: int
+
+
+class _Holders:
+    """Which node carries each lineage. It moves from step to step, so a near one is cheap."""
+
+    def __init__(self, handovers: list[_Handover]) -> None:
+        self._handovers, self._done = handovers, 0
+        self._nodes: dict[int, int] = {}
+
+    def after(self, step: int, lineages: set[int]) -> set[int]:
+        due, done = bisect_right(self._handovers, step, key=attrgetter("step")), self._done
+        self._nodes.update((each.lineage, each.new) for each in self._handovers[done:due])
+        self._nodes.update((each.lineage, each.old) for each in self._handovers[due:done][::-1])
+        self._done = due
+        return set(map(self._nodes.get, lineages, lineages))
+
+
+def _is_counted(node: NodeRecord) -> bool:
     return node.kind not in ("input", "output") and node.label != _STORED
 
 
 class Ledger:
     def __init__(self, nodes: Iterable[NodeRecord]) -> None:
         self.started, self.ended, self.rebuilt = _Events(), _Events(), _Events()
+        self._handovers: list[_Handover] = []
+        self.first, self.last = _Holders(self._handovers), _Holders(self._handovers)  # of a span
         self.series: dict[tuple[str, str, frozenset[str]], _Series] = {}
         self.passes: list[tuple[str, int]] = []  # each run of one, and the step before it
         self.constant_ops: set[str] = set()  # ops of the file that only hold a value
         self._living: dict[int, NodeRecord] = {}
         self._lineages: dict[int, int] = {}  # of the nodes that carry one on
-        self._heirs: dict[int, list[tuple[int, int]]] = {}  # of a lineage: each step and node
         self._labels: dict[int, str] = {}  # where a node is not counted under its own
         self._ops = Counter[str]()
         self._operations = self._bytes = self._lowered = 0
@@ -122,14 +146,6 @@ class Ledger:
         self.totals.append(self._totals())
         for events in self.started, self.ended, self.rebuilt:
             events.ends.append(len(events.lineages))
-
-    def nodes_at(self, lineages: set[int], step: int) -> set[int]:
-        """The ids that the lineages have after the step."""
-        handed_on = lineages & self._heirs.keys()
-        return (lineages - handed_on) | {
-            next((id for since, id in reversed(self._heirs[lineage]) if since <= step), lineage)
-            for lineage in handed_on
-        }
 
     def _totals(self) -> Totals:
         ops = {label: number for label, number in self._ops.items() if number}
@@ -149,7 +165,7 @@ class Ledger:
         if node.body is None:  # a host's figures include its bodies
             self._operations += sign * node.operations
             self._bytes += sign * node.bytes
-        if is_counted(node):
+        if _is_counted(node):
             self._ops[self._label(node)] += sign
             if node.kind == "const":
                 self.constant_ops.add(node.label)
@@ -159,7 +175,7 @@ class Ledger:
         gone = [living[id] for id, node in change.items() if node is None and id in living]
         made = [node for id, node in change.items() if node and id not in living]
         kept = [(living[id], node) for id, node in change.items() if node and id in living]
-        old, new = [*filter(is_counted, gone)], [*filter(is_counted, made)]
+        old, new = [*filter(_is_counted, gone)], [*filter(_is_counted, made)]
         lowered = _lowering(old, new or made) if pass_name in (LOWERING, WRITING) else None
         if lowered and pass_name == LOWERING:
             self._labels[lowered[1].id] = self._label(lowered[0])
@@ -202,7 +218,7 @@ class Ledger:
                 continue
             ending.remove(lineage)
             self._lineages[node.id] = lineage
-            self._heirs.setdefault(lineage, []).append((len(self.totals), node.id))
+            self._handovers.append(_Handover(len(self.totals), lineage, forebear.id, node.id))
             if not only_lowered:
                 self.rebuilt.lineages.append(lineage)
         self.ended.lineages += ending
@@ -276,17 +292,17 @@ class Difference:
     @cached_property
     def added(self) -> set[int]:
         started, ended = self._lineages
-        return self.ledger.nodes_at(started - ended, self.end)
+        return self.ledger.last.after(self.end, started - ended)
 
     @cached_property
     def removed(self) -> set[int]:
         started, ended = self._lineages
-        return self.ledger.nodes_at(ended - started, self.start)
+        return self.ledger.first.after(self.start, ended - started)
 
     @cached_property
     def changed(self) -> set[int]:
         rebuilt = self.ledger.rebuilt.between(self.start, self.end)
-        return self.ledger.nodes_at(rebuilt.difference(*self._lineages), self.end)
+        return self.ledger.last.after(self.end, rebuilt.difference(*self._lineages))
 
     @cached_property
     def rewrites(self) -> list[Rewrites]:

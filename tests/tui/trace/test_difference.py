@@ -56,6 +56,7 @@ def test_any_two_steps_in_either_order():
     trace = folded_batch_norm()
     net = difference(trace, 3, 2)
     assert (net.added, net.removed, net.changed) == ({9}, {2, 7, 8}, {10})
+    assert difference(trace, 0, 2).added == {7, 8}
     net = difference(trace, 0, 1)
     assert (net.added, net.removed, net.changed, net.rewrites) == (set(), set(), set(), [])
 
@@ -87,3 +88,9 @@ def test_what_a_fusion_makes_ranks_with_what_it_takes():
     trace = history([node(id, label) for id, label in enumerate(labels)], step(fusion))
     ranked = [("Add", 9, 0), ("Attention", 0, 1), ("Mul", 3, 0), ("Relu", 1, 1)]
     assert difference(trace, 0, 1).ops == ranked
+
+
+def test_a_changed_node_has_the_id_that_it_has_at_the_later_step():
+    rebuilds = (step(change(node(id + 1, "Conv", name="c"), removed=[id])) for id in (1, 2, 3))
+    trace = history([node(1, "Conv", name="c")], *rebuilds)
+    assert [difference(trace, 0, end).changed for end in (3, 1, 2)] == [{4}, {2}, {3}]
