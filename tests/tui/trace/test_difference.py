@@ -3,6 +3,7 @@
 from collections import Counter
 
 from patchstep.tui.trace.difference import difference
+from support.cli import patchstep
 from support.traces import change, history, node, step
 
 
@@ -94,3 +95,19 @@ def test_a_changed_node_has_the_id_that_it_has_at_the_later_step():
     rebuilds = (step(change(node(id + 1, "Conv", name="c"), removed=[id])) for id in (1, 2, 3))
     trace = history([node(1, "Conv", name="c")], *rebuilds)
     assert [difference(trace, 0, end).changed for end in (3, 1, 2)] == [{4}, {2}, {3}]
+
+
+def test_the_nodes_of_bodies_count(tmp_path):
+    before, after = tmp_path / "before.onnxtxt", tmp_path / "after.onnxtxt"
+    before.write_text("""
+        <ir_version: 10, opset_import: ["" : 21]>
+        branches (bool c, float[4] x) => (float[4] y) {
+            y = If(c) <
+                then_branch = a () => (float[4] t) { i = Identity(x)  t = Tanh(i) },
+                else_branch = b () => (float[4] e) { e = Exp(x) }>
+        }""")
+    after.write_text(before.read_text().replace("i = Identity(x)  t = Tanh(i)", "t = Tanh(x)"))
+    report = patchstep("run", before, "--against", after, "--no-check", "--json").json
+    assert report["ops_before"] == {"Exp": 1, "Identity": 1, "If": 1, "Tanh": 1}
+    assert report["ops_after"] == {"Exp": 1, "If": 1, "Tanh": 1}
+    assert report["operations_before"] == report["operations_after"] == 4
