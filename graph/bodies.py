@@ -83,8 +83,8 @@ class BodyOp(FileOp):
 
     def describe(self) -> str:
         counts = ((name, body.operation_count) for name, body in self.bodies.items())
-        sizes = (f"{name}={count} op{'s' * (count != 1)}" for name, count in counts)
-        return " ".join([*sizes, super().describe()]).rstrip()
+        sizes = (f"{name} {count} op{'s' * (count != 1)}" for name, count in counts)
+        return ", ".join(filter(None, [*sizes, super().describe()]))
 
     @cached_property
     def key(self) -> Hashable:

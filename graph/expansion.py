@@ -100,6 +100,9 @@ class FileOp(Op):
         """The release that its file asks for."""
         return self.version
 
+    def _usual_settings(self) -> dict[str, Any]:
+        return self.defaults()
+
     def arguments(self, inputs: Sequence[Any]) -> list[Any]:
         """The inputs at the positions that the format gives them, with None for any left out."""
         return list(inputs)

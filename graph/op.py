@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
+from sys import float_info
 from typing import Any, cast, dataclass_transform
 
 import numpy as np
@@ -19,6 +20,12 @@ from .symbolic import Dim, Expr, Symbol, value_of
 from .traits import Trait, Traits
 
 _GUESSED_TERMS = 16
+_LARGEST = {"bf16": (2 - 2**-7) * 2.0**127, "f32": (2 - 2**-23) * 2.0**127, "f64": float_info.max}
+_LIMITS = {  # as masks use them
+    sign * largest: f"{name}.{end}"
+    for name, largest in _LARGEST.items()
+    for sign, end in ((1, "max"), (-1, "min"))
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -139,7 +146,27 @@ class Op:
 
     def describe(self) -> str:
         """The settings in a few words, to stand beside the label."""
-        return " ".join(f"{name}={show_setting(value)}" for name, value in self.settings().items())
+        return in_words(self.notable_settings())
+
+    def describe_at(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> str:
+        """As `describe`, with what only a node's facts can tell."""
+        return self.describe()
+
+    def readable_settings(self) -> dict[str, Any]:
+        """The settings, with what they stand for in the place of a format's codes."""
+        return self.settings()
+
+    def notable_settings(self) -> dict[str, Any]:
+        """The readable settings that are not at their defaults."""
+        given, usual = self.settings(), self._usual_settings()
+        return {
+            name: value
+            for name, value in self.readable_settings().items()
+            if name not in usual or content_key(given[name]) != content_key(usual[name])
+        }
+
+    def _usual_settings(self) -> dict[str, Any]:
+        return {field.name: field.default for field in dataclasses.fields(self)}
 
     @cached_property
     def symbols(self) -> tuple[Symbol, ...]:
@@ -230,6 +257,17 @@ def content_key(value: Any) -> Hashable:
             return value
 
 
+def in_words(settings: Mapping[str, Any]) -> str:
+    """Such as `axis 1, exclusive, no keepdims`."""
+
+    def phrase(name: str, value: Any) -> str:
+        if isinstance(value, bool):
+            return name if value else f"no {name}"
+        return f"{name} {show_setting(value)}"
+
+    return ", ".join(phrase(name, value) for name, value in settings.items())
+
+
 def show_setting(value: Any) -> str:
     match value:
         case np.ndarray():
@@ -238,7 +276,7 @@ def show_setting(value: Any) -> str:
                 return repr(Fact(array.dtype, array.shape))
             return show_setting(array.tolist())
         case float():
-            return f"{value:.6g}"
+            return _LIMITS.get(value) or f"{value:.6g}"
         case tuple() | list() if not hasattr(cast("object", value), "_fields"):
             return f"[{','.join(map(show_setting, cast('Sequence[Any]', value)))}]"
         case _:

@@ -18,7 +18,7 @@ from ..requirements import Requirement, ascending, equal_dims, not_negative
 from ..symbolic import Dim, Symbol, coordinate, dim_max, product, provably_differ, provably_lt
 from ..traits import Trait, Traits
 from .scalars import BINARY
-from .windows import Window, Windowed, blocks, patches
+from .windows import Window, Windowed, blocks, patches, with_channels
 
 _COLUMN_BYTES = 4 << 20
 """The windows are laid out for BLAS in pieces of about this size, to stay in the cache."""
@@ -60,7 +60,10 @@ class Convolution(Windowed):
         return coordinate(1) // dim_max(output.shape[1] // self.groups, 1) if self.groups > 1 else 0
 
     def describe(self) -> str:
-        return super().describe() + (f" groups {self.groups}" if self.groups > 1 else "")
+        return super().describe() + (f", group {self.groups}" if self.groups > 1 else "")
+
+    def describe_at(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> str:
+        return with_channels(self.describe(), inputs, outputs)
 
 
 class Conv(Convolution):

@@ -58,7 +58,7 @@ class Cast(Elementwise):
         return inputs[0] if fits or self.to == np.int64 else None
 
     def describe(self) -> str:
-        return short_name(self.to)
+        return f"to {short_name(self.to)}"
 
 
 class _Function(Elementwise):

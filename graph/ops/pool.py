@@ -61,7 +61,7 @@ class Pool(Windowed):
         return Fold(self.kind, self.taps, term)
 
     def describe(self) -> str:
-        return f"{self.kind} {super().describe()}" + " counting pads" * self.count_pads
+        return f"{self.kind} {super().describe()}" + ", counting pads" * self.count_pads
 
 
 def _inside(window: Window, length: int, count: int) -> tuple[Array, Array]:

@@ -97,15 +97,26 @@ class Windowed(Op):
 
     def describe(self) -> str:
         sizes, strides, dilations, before, after = zip(*self.windows, strict=True)
-        words = ["×".join(map(str, sizes))]
-        for name, values, usual in (
-            ("strides", strides, 1),
-            ("dilations", dilations, 1),
-            ("pads", before + after, 0),
-        ):
-            if any(value != usual for value in values):
-                words.append(f"{name} {show_setting(values)}")
-        return " ".join(words)
+        return describe_windows(sizes, strides, dilations, before + after)
+
+
+def describe_windows(
+    sizes: Sequence[Dim], strides: Sequence[Dim], dilations: Sequence[Dim], pads: Sequence[Dim]
+) -> str:
+    """Such as `3×3, stride 2, pad [0,0,1,1]`. What is the same on all axes is said once."""
+    words = ["size " * (len(sizes) == 1) + "×".join(map(str, sizes))] if sizes else []
+    settings = ("stride", strides, 1), ("dilation", dilations, 1), ("pad", pads, 0)
+    for name, values, usual in settings:
+        if any(value != usual for value in values):
+            words.append(f"{name} {show_setting(values[0] if len(set(values)) == 1 else values)}")
+    return ", ".join(words)
+
+
+def with_channels(description: str, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> str:
+    """A convolution's description, and then its channels if they are known: `3×3, 64→128`."""
+    shapes = [fact.known_shape or () for fact in (*inputs[:1], *outputs[:1])]
+    channels = [str(shape[1]) for shape in shapes if len(shape) > 1 and isinstance(shape[1], int)]
+    return ", ".join(filter(None, [description, "→".join(channels) * (len(channels) == 2)]))
 
 
 def _takes_something(piece: Piece, positive: Dim) -> bool:

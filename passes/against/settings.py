@@ -90,7 +90,7 @@ def _scalars(nodes: Sequence[Node[Op]]) -> dict[Op, Counter[float]]:
     for node in nodes:
         for value in () if isinstance(node.op, FileOp) else (w.fact.value for w in node.inputs):
             if value is not None and value.size == 1 and is_float(value.dtype):
-                found[node.op][float(show_setting(float(value.item())))] += 1
+                found[node.op][float(f"{float(value.item()):.6g}")] += 1
     return found
 
 

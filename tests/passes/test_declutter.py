@@ -158,7 +158,7 @@ def test_casts_that_lose_something_stay(route):
     ("body", "result"),
     [
         ("a = Relu(x)  y = Relu(a)", ["a = Relu (x)"]),
-        ("a = Unsqueeze(x, at0)  y = Unsqueeze(a, at2)", ["y = AddAxes at=[0,2] (x)"]),
+        ("a = Unsqueeze(x, at0)  y = Unsqueeze(a, at2)", ["y = AddAxes at [0,2] (x)"]),
         ("a = Unsqueeze(x, at0)  y = Flatten<axis = 3>(a)", ["y = Reshape [4*N, 1] (x)"]),
         ("a = Expand(two, at4)  y = Mul(x, a)", ["y = Mul (x, [2,2,2,2])"]),
         ("s = Shape(x)  a = Expand(two, s)  y = Mul(x, a)", ["y = Mul (x, 2)"]),

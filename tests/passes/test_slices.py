@@ -204,11 +204,11 @@ def test_through_a_pad(mode, span, result):
 @pytest.mark.parametrize(
     ("length", "geometry", "span", "result"),
     [
-        (9, "pads = [1, 1]", "0:3", ["Slice axis 2 [0:4]", "Conv 3 pads [1,0]"]),
-        (9, "strides = [2]", "1:3", ["Slice axis 2 [2:7]", "Conv 3 strides [2]"]),
-        (9, "dilations = [2]", "4:5", ["Slice axis 2 [4:9]", "Conv 3 dilations [2]"]),
-        ("N", "strides = [1]", "-1:", ["Slice", "Conv 3"]),
-        ("N", "pads = [1, 1]", "-1:", ["Slice", "Pad", "Conv 3"]),
+        (9, "pads = [1, 1]", "0:3", ["Slice axis 2 [0:4]", "Conv size 3, pad [1,0]"]),
+        (9, "strides = [2]", "1:3", ["Slice axis 2 [2:7]", "Conv size 3, stride 2"]),
+        (9, "dilations = [2]", "4:5", ["Slice axis 2 [4:9]", "Conv size 3, dilation 2"]),
+        ("N", "strides = [1]", "-1:", ["Slice", "Conv size 3"]),
+        ("N", "pads = [1, 1]", "-1:", ["Slice", "Pad", "Conv size 3"]),
         ("N", "pads = [1, 1]", "1:", ["Conv", "Slice"]),  # it is empty for N = 1
     ],
 )
@@ -220,7 +220,7 @@ def test_through_the_window_of_a_conv(length, geometry, span, result):
 
 @pytest.mark.parametrize(
     ("span", "result"),
-    [("2:6", ["Slice axis 1 [1:3]", "Conv 1 groups 2"]), ("1:4", ["Conv 1 groups 3"])],
+    [("2:6", ["Slice axis 1 [1:3]", "Conv size 1, group 2"]), ("1:4", ["Conv size 1, group 3"])],
 )
 def test_whole_groups_of_a_conv_can_go(span, result):
     body = f"a = Conv<group = 3>(x, w<6,1,1>, b<6>)  y = a[1, {span}]"

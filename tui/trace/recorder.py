@@ -154,7 +154,7 @@ class Recorder:
 
     def _describe(self, node: Node[Op], was: NodeRecord | None = None) -> NodeRecord:
         op, kind = node.op, _kind(node, [self._view.fact(wire) for wire in node.outputs])
-        settings = op.settings().items() if self._worded and node.is_operation else ()
+        settings = op.readable_settings().items() if self._worded and node.is_operation else ()
         operations = was.operations if was else 0 if op.bodies else operations_of(node, self._sizes)
         value = node.outputs[0].fact.value if kind == "const" else None
         return NodeRecord(
@@ -162,9 +162,7 @@ class Recorder:
             node.name,
             kind,
             op.label,
-            ""
-            if kind == "const" or not self._worded
-            else shorten(self.spelling.brief(op.describe()), 120),
+            "" if kind == "const" or not self._worded else self.spelling.settings(node),
             self._view.rank(node),
             tuple(map(self.wire_id, self._view.operands(node))),
             tuple(map(self._wire, node.outputs)) if self._worded else (),

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import count
 
-from ...graph import Fact
+from ...graph import Fact, Node, Op
 from ...graph.dtypes import DType
 from ...graph.symbolic import Shape
-from ..draw.text import printable
+from ..draw.text import printable, shorten
 
 LONGEST_SYMBOL = 4
+_LONGEST_SETTINGS = 120
 _NO_END = str(2**63 - 1)  # how exporters write the end of an open slice
+_NO_START = str(-(2**63))
 
 
 class Spelling:
@@ -31,12 +33,16 @@ class Spelling:
         return printable(", ".join(f"{short} = {name}" for name, short in self.short_names.items()))
 
     def brief(self, text: object) -> str:
-        text = str(text).replace(_NO_END, "i64.max")
+        text = str(text).replace(_NO_END, "i64.max").replace(_NO_START, "i64.min")
         return self._pattern.sub(lambda found: self.short_names[found[0]], text)
 
     def in_full(self, sizes: Iterable[tuple[str, int]]) -> tuple[tuple[str, int], ...]:
         names = {short: name for name, short in self.short_names.items()}
         return tuple((names.get(name, name), size) for name, size in sizes)
+
+    def settings(self, node: Node[Op]) -> str:
+        facts = ([wire.fact for wire in wires] for wires in (node.inputs, node.outputs))
+        return shorten(self.brief(node.op.describe_at(*facts)), _LONGEST_SETTINGS)
 
     def fact(self, fact: Fact) -> str:
         return repr(fact) if fact.items else self._tensor(fact.known_dtype, fact.known_shape)

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias, cast
 
+import numpy as np
+
 from ...builder import Builder
-from ...dtypes import DType
+from ...dtypes import DType, short_name
 from ...expansion import Expansion, FileOp, Wiring
 from ...node import Wire
-from ...op import content_key, show_setting
+from ...op import content_key
 from ...symbolic import Dim
 from ..registering import F, registers
 
@@ -122,12 +124,16 @@ class Invoked(FileOp):
     def key(self) -> Hashable:
         return type(self), self.name, content_key(self.attributes), self.outputs
 
-    def describe(self) -> str:
-        return " ".join(
-            f"{name}={show_setting(value)}"
+    def readable_settings(self) -> dict[str, Any]:
+        return {
+            name: short_name(cast("DType", value)) if isinstance(value, np.dtype) else value
             for name, value in self.attributes.items()
             if name != "for_tract" and not _only_slots(value)
-        )
+        }
+
+    def _usual_settings(self) -> dict[str, Any]:
+        parameters = OPERATIONS[self.name].parameters if self.name in OPERATIONS else {}
+        return {name: parameter.default for name, parameter in parameters.items()}
 
 
 def _only_slots(value: Any) -> bool:

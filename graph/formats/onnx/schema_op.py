@@ -14,9 +14,10 @@ from ...dtypes import Array
 from ...errors import EvaluationError, FactError
 from ...expansion import FileOp
 from ...facts import Fact, common_fact
-from ...op import content_key
+from ...op import content_key, in_words
+from ...ops.windows import describe_windows, with_channels
 from ...symbolic import Dim, Expr, unknown_dim
-from . import schemas
+from . import schemas, spelling
 from .protos import TypeSetting, fact_of, type_of
 
 
@@ -78,6 +79,26 @@ class SchemaOp(FileOp):
 
     def settings(self) -> dict[str, Any]:
         return dict(self.attributes)
+
+    def readable_settings(self) -> dict[str, Any]:
+        settings = self.settings()
+        if self.signature is None:  # another domain may mean something else by the same names
+            return settings
+        return {name: spelling.meaning(name, value) for name, value in settings.items()}
+
+    def describe(self) -> str:
+        settings = self.notable_settings()
+        if not self._has("kernel_shape"):
+            return in_words(settings)
+        windows = describe_windows(*(settings.pop(name, ()) for name in spelling.WINDOW))
+        return ", ".join(filter(None, [windows, in_words(settings)]))
+
+    def describe_at(self, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> str:
+        convolves = self._has("kernel_shape") and self._has("group")
+        return with_channels(self.describe(), inputs, outputs) if convolves else self.describe()
+
+    def _has(self, attribute: str) -> bool:
+        return self.signature is not None and attribute in self.signature.attributes
 
     @cached_property
     def key(self) -> Hashable:

@@ -70,7 +70,7 @@ def test_nodes_are_the_invocations_and_wires_the_identifiers(tmp_path):
         "two words/f/b = exp (x)",
         "two words = relu (two words/f/b)",
         "s.add = add (two words, 1)",
-        "s_2 = softmax axes=[0] (s.add)",
+        "s_2 = softmax axes [0] (s.add)",
         "s = neg (s_2)",
     ]
     assert list(graph.outputs) == ["y"]
@@ -125,7 +125,7 @@ def test_a_submodel_is_inlined(tmp_path):
 
 def test_an_unknown_operation_is_opaque_and_unchecked(tmp_path):
     graph = loaded(tmp_path, "a, b = mystery(x, [x], k = 2); y = rsqrt(b) + x;")
-    assert listing(graph)[0] == "a, b = mystery k=2 (x, x)"
+    assert listing(graph)[0] == "a, b = mystery k 2 (x, x)"
     with pytest.raises(Unsupported, match="mystery"):
         evaluate(graph, X)
     timeline = optimize(graph)
