@@ -9,7 +9,7 @@ import numpy as np
 from ..dtypes import BOOL, FLOAT64, INT64, Array, DType, accumulator, is_float
 from ..element import Apply, Choice, Element, Read, Scalar, bound, coordinates, fold_along
 from ..facts import Fact
-from ..op import Context, Op, show_setting
+from ..op import Context, Op, in_words, show_setting
 from ..requirements import Requirement, ascending
 from ..symbolic import coordinate
 from ..traits import Trait, Traits
@@ -91,6 +91,9 @@ class ArgExtreme(Op):
     def label(self) -> str:
         return f"Arg{self.kind.title()}"
 
+    def describe(self) -> str:
+        return _beside_kind(self)
+
 
 class Cumulative(Op):
     """The running `sum` or `prod` along an axis. An exclusive one leaves out its own position."""
@@ -126,6 +129,9 @@ class Cumulative(Op):
     def label(self) -> str:
         return f"Cum{self.kind.title()}"
 
+    def describe(self) -> str:
+        return _beside_kind(self)
+
 
 class Softmax(Op):
     over: tuple[int, ...]
@@ -158,3 +164,8 @@ class Softmax(Op):
 
     def describe(self) -> str:
         return f"over {show_setting(self.over)}"
+
+
+def _beside_kind(op: Op) -> str:
+    """The settings of an op whose label has its kind."""
+    return in_words({name: each for name, each in op.notable_settings().items() if name != "kind"})

@@ -29,7 +29,13 @@ def differing_settings(old: Op, new: Op) -> Iterator[tuple[str, Any, Any]]:
     shared = {name: None for name in old.defaults() if name in new.defaults()}
     for name in old.settings() | new.settings() | shared:
         if content_key(old.get(name)) != content_key(new.get(name)):
-            yield name, old.get(name), new.get(name)
+            yield name, _named(old, name), _named(new, name)
+
+
+def _named(op: Op, name: str) -> Any:
+    """A setting, or the word for it if it is a code, such as a type's."""
+    word = op.readable_settings().get(name)
+    return word if isinstance(word, str) else op.get(name)
 
 
 def changed_settings(old: Sequence[Node[Op]], new: Sequence[Node[Op]]) -> list[str]:

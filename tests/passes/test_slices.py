@@ -161,7 +161,7 @@ def test_a_constant_index_travels_through_a_reshape_that_split_its_axis():
         """a = MatMul(x, w<2,6>)  shape = Constant<value_ints = [0, 3, 2]>()  b = Reshape(a, shape)
         last = Constant<value_int = -1>()  y = Gather<axis = 1>(b, last)""",
     )
-    assert ops(timeline) == ["EinSum mk,kn->mn", "Reshape [N, 1, 2]", "RemoveAxes at=[1]"]
+    assert ops(timeline) == ["EinSum mk,kn->mn", "Reshape [N, 1, 2]", "RemoveAxes at [1]"]
 
 
 @pytest.mark.parametrize(

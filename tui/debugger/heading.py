@@ -1,7 +1,8 @@
 """What is said above the view: the step's title, explanation and verdict, and the lesson."""
 
+from ..draw.arrangement import SIDES
 from ..draw.overview import figures
-from ..draw.step import SIDES, draw_verdict, step_title
+from ..draw.step import draw_verdict, step_title
 from ..draw.tally import FAULTS
 from ..draw.text import Line, Span, count, cut, paragraph
 from .session import Session

@@ -23,9 +23,6 @@ class Canvas:
             self._inks[y][x:end] = [(role, link)] * len(glyphs)
             x = end
 
-    def is_blank(self, x: int, y: int, width: int) -> bool:
-        return self._glyphs[y][x : x + width] == [" "] * width
-
     def drop(self, x: int, top: int, bottom: int, role: str) -> None:
         """An upright wire over the rows from `top` up to `bottom`."""
         for y in range(top, bottom):

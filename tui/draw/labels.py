@@ -52,6 +52,11 @@ def folded(graph: Snapshot, wire: WireId) -> str:
     return record.value if 0 < len(record.value) <= _LONGEST_VALUE else record.fact
 
 
+def wired_operand(graph: Snapshot, wire: WireId) -> str:
+    """A dot, with the output's number if there is a choice."""
+    return WIRED if len(graph[wire[0]].outputs) == 1 else f"{WIRED}{wire[1]}"
+
+
 def title(
     node: NodeRecord, role: str = "plain", operands: Sequence[str] = (), room: int = 200
 ) -> Line:

@@ -21,7 +21,7 @@ from typing import NamedTuple
 from ..trace.history import Lifetime, Snapshot
 from ..trace.records import BodyId, NodeRecord, WireId
 from .canvas import DOWN, LEFT, RIGHT, STROKES, UP
-from .labels import MARKS, WIRED, Mark, caption, folded, mark_of, title
+from .labels import MARKS, WIRED, Mark, caption, folded, mark_of, title, wired_operand
 from .names import TellingNames
 from .text import Line, Span, clip, count, fit, indent, length, linked, magnitude, on, shorten_name
 
@@ -130,10 +130,8 @@ class Lanes:
         window = range(start, min(bottom + LONGEST_WIRE, len(rows)))
         self._row_of = {life.id: at for at in window for life in members(rows[at])}
         self._sources = {at: self._sources_of(at) for at in window}
-        self._strokes: dict[int, str] = {}
-        self._leaving: dict[int, list[int | None]] = {}
-        self._wired: dict[int, Collection[int]] = {}
-        self._assign_lanes(range(start, self._shown.stop))
+        swept = range(start, self._shown.stop)
+        self._wiring = assign_lanes(self._sources, swept, self._shown, MOST_LANES)
 
     def _sources_of(self, at: int) -> list[int]:
         sources = (
@@ -144,26 +142,9 @@ class Lanes:
         )
         return [row for row in dict.fromkeys(sources) if 0 < at - row <= LONGEST_WIRE]
 
-    def _assign_lanes(self, window: range) -> None:
-        last_reader = {source: at for at, sources in self._sources.items() for source in sources}
-        lanes: list[int | None] = [None] * (MOST_LANES + 1)  # the last is for nodes, never wires
-        for at in window:
-            above = lanes.copy()
-            feeding = [lanes.index(source) for source in self._sources[at] if source in lanes]
-            ending = [lane for lane in feeding if last_reader[lanes[lane] or 0] == at]
-            for lane in ending:
-                lanes[lane] = None
-            own = min(ending) if ending else lanes.index(None)
-            if at in last_reader and own < MOST_LANES:
-                lanes[own] = at
-            if at in self._shown:
-                self._wired[at] = [above[lane] or 0 for lane in feeding]
-                self._strokes[at] = _strokes(above, lanes, feeding, own)
-                self._leaving[at] = lanes.copy()
-
     def below(self, at: int) -> str:
         """The wires that go on under a row."""
-        return " ".join(" " if lane is None else "│" for lane in self._leaving[at]).rstrip()
+        return " ".join(" " if lane is None else "│" for lane in self._wiring.leaving[at]).rstrip()
 
     def draw(
         self, width: int, sides: tuple[Snapshot, Snapshot], selected: int | None = None
@@ -175,7 +156,7 @@ class Lanes:
             for life in members(self._rows[at])
             if (mark := mark_of(*sides, life.id) or _mark_of_host(*sides, life.id))
         }
-        lane_width = max(max(map(len, self._strokes.values()), default=0), 7) + 1
+        lane_width = max(max(map(len, self._wiring.strokes.values()), default=0), 7) + 1
         cells = [self._cells(at, marks) for at in self._shown]
         names = TellingNames(name for _, name, _ in cells)
         room = width - lane_width - 3
@@ -195,7 +176,7 @@ class Lanes:
                 (MARKS[marks[each.id]] for each in members(row) if each.id in marks), MARKS[None]
             )
             ghost = self._graph.get(row.id) is None
-            left, _, right = self._strokes[at].ljust(lane_width).partition("●")
+            left, _, right = self._wiring.strokes[at].ljust(lane_width).partition("●")
             dot = "·" if ghost else "◆" if isinstance(row, FoldedScope) else "●"
             line = [
                 Span("▸" if at == selected else " ", "accent"),
@@ -237,8 +218,8 @@ class Lanes:
 
     def _operand(self, at: int, node: NodeRecord, wire: WireId) -> str:
         producer = self._graph[wire[0]]
-        if self._row_of.get(wire[0]) in self._wired[at]:
-            return WIRED if len(producer.outputs) == 1 else f"{WIRED}{wire[1]}"
+        if self._row_of.get(wire[0]) in self._wiring.wired[at]:
+            return wired_operand(self._graph, wire)
         if producer.minor:
             return folded(self._graph, wire)
         if self._graph.get(node.id) is None:
@@ -287,6 +268,38 @@ def breadcrumb(path: Sequence[str], width: int) -> Line:
     return clip(
         [Span(shorten_name(lead, max(width - len(last), 2)), "muted"), Span(last, "accent")], width
     )
+
+
+class LaneWiring(NamedTuple):
+    """By row."""
+
+    strokes: dict[int, str]
+    wired: dict[int, list[int]]  # the rows from which a wire is drawn to it
+    leaving: dict[int, list[int | None]]  # the row whose wire each lane has below it
+
+
+def assign_lanes(
+    sources: Mapping[int, list[int]], window: range, shown: range, most: int
+) -> LaneWiring:
+    """`sources` has the rows that each row reads. Of the `window`, only `shown` is drawn."""
+    last_reader = {source: at for at, rows in sources.items() for source in rows}
+    lanes: list[int | None] = [None] * (most + 1)  # the last is for nodes, never wires
+    wiring = LaneWiring({}, {}, {})
+    for at in window:
+        above = lanes.copy()
+        feeding = [lanes.index(source) for source in sources[at] if source in lanes]
+        ending = [lane for lane in feeding if last_reader[lanes[lane] or 0] == at]
+        for lane in ending:
+            lanes[lane] = None
+        own = min(ending) if ending else lanes.index(None)
+        if at in last_reader and own < most:
+            lanes[own] = at
+        if at in shown:
+            wiring.wired[at] = [above[lane] or 0 for lane in feeding]
+            used = 1 + max([own, *(lane for lane, row in enumerate(above) if row is not None)])
+            wiring.strokes[at] = _strokes(above[:used], lanes[:used], feeding, own)
+            wiring.leaving[at] = lanes[:used]
+    return wiring
 
 
 def _strokes(above: list[int | None], below: list[int | None], feeding: list[int], own: int) -> str:

@@ -163,21 +163,15 @@ class Layout:
             for place in reversed(layer):
                 if place.below and not place.above:
                     room = min(free[side] for side in place.sides) - place.reach - 2
-                    wanted = place.below[0].end - place.below[0].exit
+                    wanted = min(edge.end - edge.exit for edge in place.below)
                     place.x = max(place.x, min(wanted, room - room % 2))
                 for side in place.sides:
                     free[side] = place.x
         self.width = max((p.x + p.reach + 1 for layer in self.layers for p in layer), default=0)
 
-    def route(self, limit: int, box_heights: Sequence[int]) -> int:
-        """Give each place its row and each side its nets. Call it once, after `spread`.
-
-        Returns the first of the box heights with which the last box ends within `limit` rows.
-        """
+    def route(self, box_height: int) -> None:
+        """Give each place its row and each side its nets. Call it once, after `spread`."""
         channels = [_Channel(layer, len(self.nets)) for layer in self.layers]
-        between = sum(channel.captions + channel.tracks for channel in channels[:-1])
-        fitting = (each for each in box_heights if each * len(channels) + between <= limit)
-        box_height = next(fitting, box_heights[-1])
         for layer, channel in zip(self.layers, channels, strict=True):
             y, top = self.height, self.height + box_height
             self.height = top + channel.captions + channel.tracks
@@ -188,7 +182,6 @@ class Layout:
                     start = y if edge.source.key is None else top
                     row = None if track is None else top + channel.captions + track
                     nets.append(Net(edge.wire, edge.start, ends, start, row, self.height))
-        return box_height
 
 
 class _Channel:

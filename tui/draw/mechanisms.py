@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 
 from ..trace.records import (
-    BodyPicture,
     CollapsePicture,
     ExpansionPicture,
     Grid,
@@ -42,8 +41,6 @@ def draw_picture(picture: Picture, width: int) -> list[Line]:
             return _collapse(picture, width)
         case ExpansionPicture():
             return _expansion(picture, width)
-        case BodyPicture():
-            return _body(picture, width)
         case TallyPicture():
             return _tally(picture, width)
 
@@ -193,11 +190,6 @@ def _expansion(expansion: ExpansionPicture, width: int) -> list[Line]:
         [clip([Span("− ", "removed"), Span(expansion.op, "strong")], width), *table(rows, width)],
         [[Span("It became", "muted")], *_listed(nodes or [[Span("its own input")]])],
     )
-
-
-def _body(body: BodyPicture, width: int) -> list[Line]:
-    roles = {"−": "removed", "+": "added", " ": "muted"}
-    return [clip([Span(f"{sign} {text}", roles[sign])], width) for sign, text in body.lines]
 
 
 def _tally(tally: TallyPicture, width: int) -> list[Line]:

@@ -7,17 +7,41 @@ one layer it becomes `…/query/MatMul`; among the q products of six layers, `�
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import takewhile
 
 from .text import cells, shorten_name
 
 _PART = re.compile(r"[/.]?[^/.]+(?:\.[\d{…}]+(?![^/.]))*|[/.]")  # `layer.0` is one part
 
+_SHORTEST_SCOPE = 8  # one that is shorter costs less in each name than in a row of its own
+
 
 @lru_cache(maxsize=4096)
 def _parts(name: str) -> tuple[str, ...]:
     return tuple(_PART.findall(name))
+
+
+def shared_scope(names: Sequence[str]) -> str:
+    """The innermost scope that holds all the names, if it is worth saying."""
+    levels = zip(*(_parts(name)[:-1] for name in names), strict=False)
+    scope = "".join(parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, levels))
+    saves = len(scope) >= _SHORTEST_SCOPE and (len(names) > 1 or len(_parts(scope)) > 1)
+    return scope if saves else ""
+
+
+def without_op(name: str, op: str) -> str:
+    """What a name adds to its node's op: `self/query` for `self/query/MatMul`."""
+    parts = _parts(name)
+    repeats = len(parts) > 1 and parts[-1].lstrip("/.").lower() == op.lower()
+    return "".join(parts[:-1]) if repeats else name
+
+
+def within(scope: str, name: str) -> str:
+    parts, outer = _parts(name), _parts(scope)
+    inside = scope and parts[: len(outer)] == outer
+    return "".join(parts[len(outer) :]).lstrip("/.") if inside else name
 
 
 class TellingNames:

@@ -1,18 +1,16 @@
 """One step as a whole: its title, its patch before and after, its picture and its verdict."""
 
 from ..trace.history import History, Snapshot
-from ..trace.records import BodyPicture, FindingRecord, StepRecord
-from .boxes import Boxes
+from ..trace.records import FindingRecord, StepRecord
+from .arrangement import arrange
 from .code import draw_diff
 from .labels import badge
 from .lanes import breadcrumb, draw_nested
 from .mechanisms import draw_picture
 from .scene import Scene
 from .tally import UNCLEARED
-from .text import Line, Span, beside, count, fields, heading, indent, paragraph, stack, wrap
+from .text import Line, Span, fields, heading, indent, paragraph, stack, wrap
 
-SIDES = ("before", "after")
-GUTTER = 3
 _USUAL_HEIGHT = 36
 _LONGEST_PLACE = 48  # columns
 
@@ -54,35 +52,10 @@ def _draw_finding(finding: FindingRecord, width: int) -> list[Line]:
     return verdict + indent(told + paragraph(finding.repeats, width - 2, finding.verdict), 2)
 
 
-def column_width(width: int) -> int:
-    return (width - GUTTER) // 2
-
-
-def titled_sides(boxes: Boxes, width: int, selected: int | None = None) -> list[list[Line]]:
-    return [[heading(SIDES[s], width, "muted"), *boxes.draw(s, selected)] for s in (0, 1)]
-
-
-def side_by_side(boxes: Boxes, width: int, selected: int | None = None) -> list[Line]:
-    return beside(titled_sides(boxes, column_width(width), selected), GUTTER)
-
-
-def left_out(scene: Scene) -> list[Line]:
-    note = f"… and {count(scene.left_out, 'more changed node')}"
-    return [[Span(note, "muted")]] if scene.left_out else []
-
-
 def _draw_patch(history: History, index: int, width: int, height: int) -> list[Line]:
-    """A step's first patch: side by side where that fits, else before above after."""
+    """A step's first patch."""
     scene = Scene(*history.around(index, 0), hops=1, width=width)
-    if not scene.order:
-        return []
-    if not scene.reshapes:
-        return Boxes(scene, width, height).draw(1)
-    boxes = Boxes(scene, column_width(width), height)
-    if boxes.readable:
-        return side_by_side(boxes, width) + left_out(scene)
-    boxes = Boxes(scene, width, height // 2)
-    return stack(*titled_sides(boxes, width)) + left_out(scene)
+    return arrange(scene, width, height).draw() if scene.order else []
 
 
 def draw_step(history: History, index: int, width: int, number: int | None = None) -> list[Line]:
@@ -98,14 +71,12 @@ def draw_step(history: History, index: int, width: int, number: int | None = Non
 
 
 def draw_fault(history: History, index: int, width: int, height: int, number: int) -> list[Line]:
-    """A step in as few rows as will do. A patch whose boxes exceed `height` is given as a diff."""
+    """A step in as few rows as will do. A patch that exceeds `height` is given as a diff."""
     step = history.steps[index - 1]
     story, finding = _draw_story(step, number, width), _draw_finding(step.finding, width)
     legend = paragraph(history.legend, width, "muted")
     room = height - len(story) - len(finding) - len(legend) - 2
-    if isinstance(step.picture, BodyPicture):  # its boxes show only the owner of the body
-        patch = draw_picture(step.picture, width)
-    elif len(patch := _draw_patch(history, index, width, room - 2)) > room:
+    if len(patch := _draw_patch(history, index, width, room)) > room:
         diff = draw_diff(*history.around(index, 0), width, brief=True)
         patch = min(patch, diff or patch, key=len)
     return stack(story, patch and patch + legend, finding)

@@ -135,15 +135,7 @@ class TallyPicture(NamedTuple):
     rows: tuple[tuple[str, str, int], ...]
 
 
-class BodyPicture(NamedTuple):
-    """A change inside the body of an If, Loop or Scan."""
-
-    lines: Fields  # each with its sign: −, + or a space
-
-
-Picture = (
-    BodyPicture | RegionPicture | RulerPicture | CollapsePicture | ExpansionPicture | TallyPicture
-)
+Picture = RegionPicture | RulerPicture | CollapsePicture | ExpansionPicture | TallyPicture
 
 
 class Values(NamedTuple):

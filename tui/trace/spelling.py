@@ -12,6 +12,7 @@ from ..draw.text import printable, shorten
 
 LONGEST_SYMBOL = 4
 _LONGEST_SETTINGS = 120
+_COMMA_IN_BRACKETS = re.compile(r", (?=[^][]*\])")
 _NO_END = str(2**63 - 1)  # how exporters write the end of an open slice
 _NO_START = str(-(2**63))
 
@@ -42,7 +43,8 @@ class Spelling:
 
     def settings(self, node: Node[Op]) -> str:
         facts = ([wire.fact for wire in wires] for wires in (node.inputs, node.outputs))
-        return shorten(self.brief(node.op.describe_at(*facts)), _LONGEST_SETTINGS)
+        text = _COMMA_IN_BRACKETS.sub(",", self.brief(node.op.describe_at(*facts)))
+        return shorten(text, _LONGEST_SETTINGS)
 
     def fact(self, fact: Fact) -> str:
         return repr(fact) if fact.items else self._tensor(fact.known_dtype, fact.known_shape)

@@ -78,8 +78,8 @@ async def test_looking_at_a_patch():
     async with story() as user:
         after = await user.press("n")
         assert "+ EinSum" in after
-        assert "− MatMul" not in after
-        assert "− MatMul" in await user.press("space")
+        assert "− MatMul" in after
+        assert "▸●   − MatMul" in await user.press("space")
         assert "− Gemm" in await user.press("right_square_bracket")
         assert "patch 1/2" in await user.press("left_square_bracket")
         assert "Tanh" in await user.press("plus")
@@ -96,7 +96,8 @@ async def test_scrolling():
         top = await user.press("N", "n", "n", "k", "k", "k", "k", "k")
         assert await user.press("pagedown") != top
         assert await user.press("pageup") == top
-        user.link.deliver(step(change(*(node(id, f"Wide{id}", 0) for id in range(50, 55)))))
+        parts = [node(id, "Wide53", 0) for id in range(50, 70)]
+        user.link.deliver(step(change(*parts, node(70, "Concat", *range(50, 70)))))
         assert "Wide53" not in await user.press("1", "G")
         assert "Wide53" in await user.press("L", "L")
         assert "Wide53" not in await user.press("H", "H")

@@ -7,6 +7,7 @@ import pytest
 
 from patchstep.tui.draw.boxes import Boxes
 from patchstep.tui.draw.scene import Scene
+from patchstep.tui.draw.scene_labels import Labels
 from patchstep.tui.draw.text import Drawing, widest
 from support.traces import change, history, node, nodes_of, step
 
@@ -82,16 +83,17 @@ def follow(rows, x, y, inside):
     return covered, ends
 
 
-@pytest.mark.parametrize("height", [999, 1])
-def test_wires_join_the_right_ports_and_cross_no_box(height):
+@pytest.mark.parametrize("tall", [3, 1])
+def test_wires_join_the_right_ports_and_cross_no_box(tall):
     for seed in range(250):
         rng = random.Random(seed)
         scene = random_patch(rng)
-        boxes = Boxes(scene, rng.choice([60, 200]), height)
-        tall = boxes.box_height
+        boxes = Boxes(scene, Labels(scene), (0, 1), rng.choice([60, 200]), tall)
         places = []
         for side, graph in enumerate(scene.sides):
-            rows = [row.ljust(400) for row in str(Drawing(boxes.draw(side))).splitlines()] + [" "]
+            rows = [row.ljust(400) for row in str(Drawing(boxes.draw(side))).splitlines()] + [
+                " " * 400
+            ]
             found = find_boxes(rows, tall)
             places.append(found)
             assert set(found) == {each.id for each in nodes_of(graph)}
@@ -105,7 +107,7 @@ def test_wires_join_the_right_ports_and_cross_no_box(height):
             for id, (left, top, right) in found.items():
                 below = rows[top + tall]
                 exits = [x for x in range(left, right + 1) if below[x] in "│╎"]
-                assert len(exits) == len(graph[id].outputs), seed
+                assert len(exits) == len(scene.nodes[side][id].outputs), seed
                 for slot, x in enumerate(exits):
                     if below[x] == "│":
                         covered, ends = follow(rows, x, top + tall, inside)
@@ -123,9 +125,9 @@ def test_wires_join_the_right_ports_and_cross_no_box(height):
         assert all(places[0][id] == places[1][id] for id in places[0].keys() & places[1].keys())
 
 
-def drawn(nodes, patch, side=1, hops=1, width=78, height=99):
+def drawn(nodes, patch, side=1, hops=1, width=78):
     scene = Scene(*history(nodes, step(patch)).around(1, 0), hops, width)
-    return Boxes(scene, width, height).draw(side)
+    return Boxes(scene, Labels(scene), (0, 1), width, 3).draw(side)
 
 
 def test_constants_fold_into_the_label_in_operand_order():
