@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..trace.blocks import Blocks, Flow, Marks, BlockTotals
+from ..trace.blocks import Blocks, BlockTotals, Flow, Marks
 from ..trace.grouping import FEW, NUMBER, Block
 from ..trace.history import Snapshot
 from .canvas import DOWN, LEFT, RIGHT, STROKES, UP
