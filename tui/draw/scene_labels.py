@@ -54,6 +54,8 @@ class Label(NamedTuple):
         if length(self.brief) <= room:
             return self.brief
         least = [] if self.is_neighbour else [each.least for each in self.operands]
+        while least[-2:] == [ELSEWHERE, ELSEWHERE]:
+            least.pop()
         return _title(self.node, self.mark, least, room)
 
     def lost(self, room: int, one_row: bool) -> int:
