@@ -97,7 +97,7 @@ class Session:
         except LessonError as error:
             lesson, self.notice = None, str(error)
         self.teaching.tutor = lesson and Tutor(lesson, run)
-        self.is_big = not lesson and len(self.blocks.leaves) > SMALL_MODEL
+        self.is_big = len(self.blocks.leaves) > SMALL_MODEL and not lesson
         self.go(number)
         if self.view == "model" and not number:  # the largest block shows best what there is to see
             largest = max(self.blocks.root.parts, key=lambda part: part.size, default=None)
