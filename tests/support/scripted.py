@@ -4,7 +4,7 @@ import numpy as np
 
 from patchstep.tui.trace import messages as m
 from patchstep.tui.trace import records as r
-from patchstep.tui.trace.tensors import Origin, Tensors
+from patchstep.tui.trace.tensors import Tensors, TensorSource
 from support.traces import change, node, step
 
 
@@ -166,7 +166,7 @@ class ScriptedEngine:
         match question:
             case m.ValuesOf():
                 before = np.arange(48, dtype=np.float32).reshape(6, 8) / 48
-                reply = Tensors(Origin("y", "N = 6"), before, np.tril(before)).comparison(
+                reply = Tensors(TensorSource("y", "N = 6"), before, np.tril(before)).comparison(
                     question.crop
                 )
             case m.RegionOf():

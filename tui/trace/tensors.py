@@ -41,7 +41,7 @@ _FIRST_CROP = 96, 128  # cells: more than a large terminal shows
 Places = tuple[Array, Array]  # of one element for each cell, down and across
 
 
-class Origin(NamedTuple):
+class TensorSource(NamedTuple):
     """Where tensors come from, in words."""
 
     wire: str = ""
@@ -61,7 +61,11 @@ class Tensors:
 
     @np.errstate(all="ignore")
     def __init__(
-        self, origin: Origin, before: Array | None, after: Array | None, start: Index | None = None
+        self,
+        origin: TensorSource,
+        before: Array | None,
+        after: Array | None,
+        start: Index | None = None,
     ) -> None:
         self.origin, self.before, self.after = origin, before, after
         named = {"value": after} if before is None or before is after else {"before": before}

@@ -32,7 +32,7 @@ from ...passes.check.values import (
 from ..draw.text import shorten
 from .expressions import evaluate_expression
 from .findings import sizes_text
-from .tensors import Origin, Tensors, fact_text, is_drawable
+from .tensors import Tensors, TensorSource, fact_text, is_drawable
 
 _LARGEST_TENSOR = 2 << 30  # bytes
 _MOST_COPIES = 100_000  # of nodes; then all is forgotten, also values too small to be counted
@@ -144,7 +144,7 @@ class WireValues:
 
         inputs = tuple((name, _in_brief(value)) for name, value in trace.sample.inputs.items())
         shown = wires.before or wires.after
-        origin = Origin(shown.name if shown else "", about, inputs)
+        origin = TensorSource(shown.name if shown else "", about, inputs)
         try:
             if expression:
                 result = evaluate_expression(expression, lambda: side(0), lambda: side(1), named)
@@ -154,7 +154,12 @@ class WireValues:
             return str(error)
 
     def _sides(
-        self, step: int, wires: WirePair, side: Callable[[int], Value], origin: Origin, trace: Trace
+        self,
+        step: int,
+        wires: WirePair,
+        side: Callable[[int], Value],
+        origin: TensorSource,
+        trace: Trace,
     ) -> Tensors | str:
         values: dict[str, Value] = {}
         notes: list[str] = []
@@ -238,7 +243,7 @@ def _named(view: GraphView, name: str) -> Wire | None:
     return next((wire for node in view.nodes for wire in node.outputs if wire.name == name), None)
 
 
-def _result(origin: Origin, value: Value) -> Tensors | str:
+def _result(origin: TensorSource, value: Value) -> Tensors | str:
     """A pair of tensors is compared, as the two sides of a wire are."""
     match value:
         case tuple((first, second)) if is_drawable(first) and is_drawable(second):  # pyright: ignore[reportUnknownVariableType, reportUnknownArgumentType]

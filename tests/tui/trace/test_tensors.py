@@ -6,13 +6,13 @@ from patchstep.tui.draw.text import Drawing, widest
 from patchstep.tui.draw.values import draw_comparison, element_at, viewport_of
 from patchstep.tui.draw.viewport import Viewpoint
 from patchstep.tui.trace.expressions import evaluate_expression
-from patchstep.tui.trace.tensors import Origin, Tensors
+from patchstep.tui.trace.tensors import Tensors, TensorSource
 from patchstep.tui.trace.values import ABSENT, INFINITE, NAN, ZERO
 
 
 def seen(before, after, size=(76, 17), **point):
     """As the debugger does it: the first window tells the shape, and the second has the cells."""
-    tensors, point = Tensors(Origin("y"), before, after), Viewpoint(**point)
+    tensors, point = Tensors(TensorSource("y"), before, after), Viewpoint(**point)
     port = viewport_of(tensors.comparison(), point, *size)
     comparison = tensors.comparison(port.crop)
     assert port.is_covered_by(comparison.window)
@@ -29,7 +29,7 @@ def test_it_opens_at_the_largest_error_unless_told_where():
     assert element.position == (2, 319, 30)
     assert element.numbers == {"before": "0.0", "after": "0.1", "difference": "0.1"}
     assert sum(comparison.tensors[1].histogram) == after.size
-    assert Tensors(Origin(), before, after, (1, 2, 3)).comparison().start == (1, 2, 3)
+    assert Tensors(TensorSource(), before, after, (1, 2, 3)).comparison().start == (1, 2, 3)
 
 
 @pytest.mark.parametrize("shape", [(1, 128, 5003), (50_257,)])
