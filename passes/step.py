@@ -29,6 +29,7 @@ class Step:
     deltas: list[Delta] = field(default_factory=list[Delta])
     detail: object = None  # plain data for the mechanism's picture
     failure: str = ""
+    gravest: int = 0  # which of its patches has the worst verdict, or else the largest error
     invalid_file: ModelFile | None = None  # the result, if the step is broken by a defect of it
 
     @property

@@ -94,7 +94,8 @@ class Timeline:
             if results:
                 (first, *others), deltas, judgements = zip(*results, strict=True)
                 explanation = sentence.format(len(results)) if others else first.explanation
-                self._record(origin, explanation, worst(judgements), list(deltas))
+                gravest = max(range(len(results)), key=lambda at: results[at][2].gravity)
+                self._record(origin, explanation, worst(judgements), list(deltas), gravest=gravest)
 
         try:
             for patch in patches:
@@ -178,10 +179,11 @@ class Timeline:
         deltas: list[Delta],
         detail: object = None,
         failure: str = "",
+        gravest: int = 0,
     ) -> Step:
         self.position += 1
         self.progress.settle(*(node for delta in deltas for node in delta.removed))
-        step = Step(self.position, origin, explanation, judgement, deltas, detail, failure)
+        step = Step(self.position, origin, explanation, judgement, deltas, detail, failure, gravest)
         self.steps.append(step)
         for listener in self.listeners:
             listener(step)

@@ -59,11 +59,16 @@ class Judgement:
     trials: int = 0  # runs of the patch alone, on made-up values of what it reads
     proof: Strength | None = None
 
+    @property
+    def gravity(self) -> tuple[int, float, int]:
+        """Of the patches that share a step, the gravest speaks for it."""
+        return self.verdict.severity, self.error, self.samples
+
 
 def worst(judgements: Iterable[Judgement]) -> Judgement:
     """The judgement of a step that has several patches. Its proof is the weakest of theirs."""
     found = list(judgements)
-    leading = max(found, key=lambda each: (each.verdict.severity, each.error, each.samples))
+    leading = max(found, key=lambda each: each.gravity)
     proofs = {each.proof for each in found}
     proof = next(each for each in (None, Strength.REALS, Strength.BITS) if each in proofs)
     return replace(leading, error=max(each.error for each in found), proof=proof)

@@ -240,9 +240,11 @@ def _mark_of_host(before: Snapshot, after: Snapshot, id: int) -> Mark | None:
     return "rewired" if before[id].revision != after[id].revision else None
 
 
-def draw_nested(graph: Snapshot, width: int, body: BodyId | None = None) -> list[Line]:
+def draw_nested(
+    graph: Snapshot, width: int, body: BodyId | None = None, keep: Collection[int] = ()
+) -> list[Line]:
     """Every row, and below each host its bodies, indented while that leaves them room."""
-    rows = rows_of(graph, graph, Folds(), body=body)
+    rows = rows_of(graph, graph, Folds(), keep, body)
     lanes = Lanes(graph, rows, 0, len(rows))
     lines: list[Line] = []
     for at, line in enumerate(lanes.draw(width, (graph, graph))):
@@ -254,7 +256,7 @@ def draw_nested(graph: Snapshot, width: int, body: BodyId | None = None) -> list
             margin = []
         for name in node.bodies:
             room = width - length(margin)
-            inner = draw_nested(graph, room, (node.id, name))
+            inner = draw_nested(graph, room, (node.id, name), keep)
             label = breadcrumb(graph.path((node.id, name)), room - 1)
             lines += [[*margin, *each] for each in (*indent([label], 1), *inner)]
     return lines

@@ -1,25 +1,32 @@
-"""One self-contained HTML page that steps through a run, with the terminal's own drawings."""
+"""One self-contained HTML page that shows a run, with the terminal's own drawings.
 
+All is drawn here, at a few widths. The page's scripts only choose a drawing and follow its links.
+"""
+
+import gzip
 import json
+from base64 import b64encode
 from collections import Counter
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 from ...graph import InputError
 from ...graph.formats.atomic import whole_file
 from ...passes import Timeline
-from ..draw.palette import ROLES, style_of
-from ..draw.step import draw_graph, draw_step
+from ..draw.palette import ROLES, Look, style_of
 from ..draw.tally import ground_of, tally_text
-from ..draw.text import heading, joined, printable, stack
-from ..lesson import Lesson, LessonError, Placement, lesson_of
+from ..draw.text import printable
+from ..lesson import Lesson, LessonError, lesson_of
 from ..notes import notes_of
 from ..plan import Plan
-from ..trace.history import History
 from ..trace.recorder import history_of
+from .changes import changes_of
+from .markup import WIDTHS, Data
+from .model import Model
+from .steps import legend, outline_of, steps_of
+from .values import values_of
 
-_WIDTH = 132
+_SCRIPTS = "elements.js", "model.js", "steps.js", "values.js", "page.js"
 
 
 def write_report(plan: Plan, timeline: Timeline, path: Path) -> None:
@@ -27,7 +34,6 @@ def write_report(plan: Plan, timeline: Timeline, path: Path) -> None:
         lesson = lesson_of(plan) or Lesson("")
     except LessonError as error:
         raise InputError(str(error)) from error
-    history = history_of(timeline, 1, len(timeline.steps))
     grounds = (ground_of(step.verdict, step.judgement.proof) for step in timeline.steps)
     run = {
         "model": printable(plan.path.name),
@@ -35,18 +41,43 @@ def write_report(plan: Plan, timeline: Timeline, path: Path) -> None:
         "notes": [printable(note) for note in notes_of(plan, timeline)],
         "title": lesson.title,
         "verdict": timeline.verdict,
-        "tally": tally_text(Counter(grounds), _WIDTH),
-        "faults": [steps[0].index for steps in timeline.faults],
+        "tally": tally_text(Counter(grounds), max(WIDTHS)),
+        "faults": [step.index for steps in timeline.faults for step in steps],
         "nodes": [timeline.nodes_before, timeline.graph.operation_count],
-        "pages": _pages(history, lesson),
     }
-    # With no "<" left, no name can close the script element.
-    data = json.dumps(run, separators=(",", ":")).replace("<", "\\u003c")
+    views = gzip.compress(_json(_views(plan, timeline, lesson)).encode(), 6, mtime=0)
+    parts = {
+        "style": _asset("page.css") + _role_styles(),
+        "script": "".join(map(_asset, _SCRIPTS)),
+        "views": b64encode(views).decode(),
+        # Last, so that no name is taken for a placeholder. With no "<", none closes the element.
+        "run": _json(run).replace("<", "\\u003c"),
+    }
     page = _asset("page.html")
-    page = page.replace("/*style*/", _asset("page.css") + _role_styles())
-    page = page.replace("/*script*/", _asset("page.js")).replace("/*run*/", data)
+    for name, text in parts.items():
+        page = page.replace(f"/*{name}*/", text)
     with whole_file(path) as file:
         file.write(page.encode())
+
+
+def _views(plan: Plan, timeline: Timeline, lesson: Lesson) -> Data:
+    history = history_of(timeline, 1, len(timeline.steps))
+    model = Model(history)
+    return {
+        "levels": model.levels(),
+        "listings": model.listings(),
+        "nodes": model.nodes(),
+        "changes": changes_of(model, timeline.verdict),
+        "steps": steps_of(plan, timeline, model, lesson),
+        "outline": outline_of(history),
+        "values": values_of(timeline),
+        "sizes": history.legend,
+        "legend": legend(),
+    }
+
+
+def _json(data: Data) -> str:
+    return json.dumps(data, separators=(",", ":"))
 
 
 def _source_of(plan: Plan) -> str:
@@ -59,34 +90,11 @@ def _asset(name: str) -> str:
     return files(__name__).joinpath(name).read_text(encoding="utf-8")
 
 
-def _pages(history: History, lesson: Lesson) -> list[dict[str, Any]]:
-    """The loaded graph, then each step; the last also has the graph that the run leaves."""
-    placement, last = Placement(lesson, history), len(history.steps)
-    loaded = list(map(joined, draw_graph(history.after(0), _WIDTH)))
-    pages: list[dict[str, Any]] = [{"rule": "as loaded", "lines": loaded, "notes": [lesson.intro]}]
-    for index, step in enumerate(history.steps, 1):
-        lines, notes = draw_step(history, index, _WIDTH), placement.notes_at(index)
-        if index == last:
-            result = draw_graph(history.after(last), _WIDTH)
-            lines = stack(lines, [heading("The last graph", _WIDTH, "muted"), *result])
-        pages.append(
-            {
-                "pass": printable(step.pass_name),
-                "rule": printable(step.rule),
-                "subject": printable(step.subject),
-                "verdict": step.finding.verdict,
-                "lines": list(map(joined, lines)),
-                "notes": [note.text for note in notes] + [lesson.outro] * (index == last),
-                "ask": " ".join(note.ask for note in notes).strip(),
-            }
-        )
-    return pages
-
-
 def _role_styles() -> str:
-    def rules(look: Any) -> str:
+    def rules(look: Look) -> str:
         return "\n".join(
-            f".{role} {{ {style_of(role, look, ground=False).get_html_style()} }}" for role in ROLES
+            f'[class~="{role}"] {{ {style_of(role, look, ground=False).get_html_style()} }}'
+            for role in ROLES
         )
 
     return f"{rules('light')}\n@media (prefers-color-scheme: dark) {{\n{rules('dark')}\n}}\n"

@@ -1,73 +1,126 @@
-"use strict";
-const run = JSON.parse(document.getElementById("run").textContent);
-const last = run.pages.length - 1;
-const byId = (id) => document.getElementById(id);
-let current = 0;
+// The address says what is shown: `#3`, `#3&values`, `#model&node=7`, `#changes&span=0-9`.
+const main = document.querySelector("main");
+const findings = run.faults.toSorted((a, b) => a - b);
+let current = 0; // the step, which stays while another view is open
+let drawnFor; // columns
 
-// Everything from the run goes in as text, never as markup.
-function element(tag, text, role = "") {
-  return Object.assign(document.createElement(tag), { textContent: text, className: role });
+const go = (address) => (location.hash = address);
+const goToStep = (number) => go(clamp(number, 0, lastStep()));
+const goToFinding = (number) => number && go(number);
+
+function addressWith(place, changes) {
+  const changed = new URLSearchParams({ ...Object.fromEntries(place), ...changes });
+  return String(changed).replace(/=(?=&|$)/g, "");
 }
 
-const links = run.pages.map((page, index) => {
-  if (page.pass !== run.pages[index - 1]?.pass) byId("steps").append(element("h2", page.pass, "accent"));
-  const link = Object.assign(element("a", ""), { href: `#${index}`, title: page.subject ?? "" });
-  link.append(
-    element("span", `${String(index).padStart(String(last).length)} `, "muted"),
-    element("span", (page.verdict ?? "").padEnd(index ? 9 : 0) + " ", page.verdict),
-    page.rule,
-    element("span", ` ${page.subject?.split("/").slice(-2).join("/") ?? ""}`, "muted"),
-  );
-  byId("steps").append(link);
-  return link;
-});
+// j and k go through the links of the drawings, or of the matches while there are some.
+function focusLink(by) {
+  const links = [...document.querySelectorAll(byId("matches").firstChild ? "#matches a" : "main pre a:not([tabindex])")];
+  links[clamp(links.indexOf(document.activeElement) + by, 0, links.length - 1)]?.focus();
+}
 
-function show(index) {
-  links[current].className = "";
-  current = Math.min(Math.max(index, 0), last);
-  const page = run.pages[current];
-  const drawing = document.createDocumentFragment();
-  for (const line of page.lines) {
-    drawing.append(...line.map(([text, role]) => element("span", text, role)), "\n");
-  }
-  byId("drawing").replaceChildren(drawing);
-  const notes = page.notes.flatMap((note) => note.split("\n")).filter(Boolean);
-  const question = run.pages[current + 1]?.ask;
-  byId("lesson").replaceChildren(
-    ...notes.map((note) => element("p", note)),
-    ...(question ? [element("p", `What happens next? ${question}`, "accent")] : []),
-  );
-  byId("position").textContent = `step ${current}/${last}`;
+const KEYS = [
+  [["ArrowRight", "n"], "next step", () => goToStep(current + 1)],
+  [["ArrowLeft", "p"], "previous step", () => goToStep(current - 1)],
+  [["Home"], "the model as loaded", () => go("model&graph=loaded")],
+  [["End"], "last step", () => goToStep(lastStep())],
+  [["f"], "next finding", () => goToFinding(findings.find((each) => each > current) ?? findings[0])],
+  [["F"], "previous finding", () => goToFinding(findings.findLast((each) => each < current) ?? findings.at(-1))],
+  [["0"], "the model's blocks", () => go("model")],
+  [["9"], "what the run changed", () => go("changes")],
+  [["1"], "the step's patch", () => goToStep(current)],
+  [["3"], "the list of nodes", () => go("model&listing")],
+  [["5"], "a finding's values", () => views.values[current] && go(`${current}&values`)],
+  [["j"], "select the next box or row; Enter opens it", () => focusLink(1)],
+  [["k"], "select the previous one", () => focusLink(-1)],
+  [["Backspace"], "up to the block around this one", goUp],
+  [["/"], "find a node", () => byId("find").select()],
+  [["Y"], "copy the command that opens this step in the debugger", () => copy(views.steps[current].command)],
+  [["?"], "this legend", () => go("legend")],
+];
+
+const legendView = () => [
+  element("h2", "strong", "Signs"),
+  fields(views.legend.map(([sign, meaning]) => [runsOf(sign), meaning])),
+  element("h2", "strong", "Keys"),
+  fields(KEYS.map(([keys, help]) => [keys.join(" or ").replace("Arrow", ""), help])),
+  element("h2", "strong", "In a heat map"),
+  fields([["h j k l", "move the cursor, as pointing does"], ["+ -", "zoom, as the wheel does; drag to pan"], ["#", "a grid of numbers"], ["W", "back to the mark"]]),
+];
+
+function draw() {
+  const place = new URLSearchParams(location.hash.slice(1) || String(run.faults[0] ?? "model"));
+  const [first] = place.keys();
+  if (/^\d+$/.test(first)) current = Math.min(Number(first), lastStep());
+  const view = ["changes", "legend"].includes(first) ? first : /^\d+$/.test(first) && current ? "step" : "model";
+  const isPlainModel = view === "model" && !place.has("model");
+  if (isPlainModel) shownGraph = "loaded";
+  heatMaps = undefined;
+  drawnFor = columns();
+  const parts = { model: modelView, changes: changesView, legend: legendView, step: () => stepView(current, place) }[view](place);
+  main.replaceChildren(element("div", "", parts));
+  if (view === "model" && !isPlainModel) history.replaceState(null, "", `#${addressWith(place, {})}`);
+  for (const id of ["model", "changes", "legend"]) markCurrent(byId(id), id === view);
+  byId("position").textContent = `step ${current}/${lastStep()}`;
   byId("back").disabled = current === 0;
-  byId("next").disabled = current === last;
-  links[current].className = "cursor";
-  links[current].scrollIntoView({ block: "nearest" });
-  document.querySelector("main").scrollTo(0, 0);
-  history.replaceState(null, "", `#${current}`);
+  byId("next").disabled = current === lastStep();
+  const at = findings.indexOf(current) + 1;
+  byId("fault").textContent = `next finding (${at ? `${at}/` : ""}${findings.length})`;
 }
 
-const back = () => show(current - 1);
-const next = () => show(current + 1);
-const fault = () => run.faults.length && show(run.faults[0]);
-const keys = { ArrowLeft: back, p: back, ArrowRight: next, n: next, f: fault, Home: () => show(0), End: () => show(last) };
+function closeMatches() {
+  byId("matches").replaceChildren();
+  main.focus({ preventScroll: true });
+}
 
-addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.altKey || event.metaKey || !Object.hasOwn(keys, event.key)) return;
-  event.preventDefault();
-  keys[event.key]();
-});
-const followAddress = () => show(parseInt(location.hash.slice(1)) || 0);
-addEventListener("hashchange", followAddress);
-byId("back").onclick = back;
-byId("next").onclick = next;
-byId("fault").onclick = fault;
-byId("fault").hidden = !run.faults.length;
+function followAddress() {
+  draw();
+  byId("notice").textContent = "";
+  byId("list").setAttribute("aria-expanded", false);
+  markInOutline(current);
+  closeMatches();
+  scrollTo(0, 0);
+  main.querySelector("pre [aria-current]")?.scrollIntoView({ block: "nearest" });
+}
 
-document.title = `${run.title || run.model} · Patchstep`;
-byId("model").textContent = run.title || run.model;
-byId("source").textContent = run.source;
-byId("notes").append(...run.notes.map((note) => element("div", note)));
-byId("verdict").append(element("span", run.verdict, run.verdict));
-byId("nodes").textContent = `${run.nodes[0]} → ${run.nodes[1]} nodes`;
-byId("tally").textContent = run.tally;
-followAddress();
+function actionFor(event) {
+  const isFinding = event.target === byId("find");
+  const inMatches = { ArrowDown: () => focusLink(1), ArrowUp: () => focusLink(-1), Escape: closeMatches };
+  if (isFinding) inMatches.Enter = () => byId("matches").querySelector("a")?.click();
+  if (isFinding || byId("matches").contains(event.target)) return inMatches[event.key];
+  if (event.target.tagName === "SELECT" && event.key.length > 1) return undefined;
+  return heatMaps?.keys()[event.key] ?? KEYS.find(([keys]) => keys.includes(event.key))?.[2];
+}
+
+async function start() {
+  document.title = `${run.title || run.model} · Patchstep`;
+  byId("name").textContent = run.title || run.model;
+  byId("source").textContent = run.source;
+  byId("notes").append(...run.notes.map((note) => element("div", "", note)));
+  byId("verdict").append(element("span", run.verdict, run.verdict));
+  byId("nodes").textContent = `${run.nodes[0]} → ${run.nodes[1]} nodes`;
+  byId("tally").textContent = run.tally;
+  byId("fault").hidden = !findings.length;
+
+  const packed = new Blob([bytesOf(byId("views").textContent)]).stream();
+  views = await new Response(packed.pipeThrough(new DecompressionStream("gzip"))).json();
+
+  byId("steps").append(Object.assign(link(0, GRAPHS.loaded), { id: "step-0" }), ...views.outline.map(outlineRow));
+  for (const group of byId("steps").children) group.open = true;
+  for (const number of findings) reveal(byId(`step-${number}`));
+  for (const [id, key] of [["back", "p"], ["next", "n"], ["fault", "f"]]) byId(id).onclick = actionFor({ key, target: main });
+  byId("list").onclick = () => byId("list").setAttribute("aria-expanded", byId("list").getAttribute("aria-expanded") !== "true");
+  byId("find").oninput = byId("find").onfocus = () => listMatches(byId("find").value);
+  addEventListener("keydown", (event) => {
+    const action = !(event.ctrlKey || event.altKey || event.metaKey) && actionFor(event);
+    if (!action) return;
+    event.preventDefault();
+    action();
+  });
+  addEventListener("hashchange", followAddress);
+  addEventListener("resize", () => heatMaps || columns() === drawnFor || draw());
+  matchMedia("(prefers-color-scheme: dark)").onchange = () => heatMaps?.draw();
+  followAddress();
+}
+
+start().catch((error) => main.replaceChildren(element("p", "broken", `This browser cannot show the report: ${error}`)));
