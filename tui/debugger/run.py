@@ -5,6 +5,7 @@ from typing import Literal
 
 from ..draw.tally import FAULTS, ground_of
 from ..draw.text import count
+from ..outline import StepTree
 from ..trace.difference import ledger_of
 from ..trace.history import History
 from ..trace.messages import (
@@ -21,7 +22,6 @@ from ..trace.messages import (
     Working,
 )
 from ..trace.records import StepRecord
-from .outline import StepTree
 
 _MOST_ANSWERS = 64  # a window on tensors may take half a megabyte
 

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 from ..draw.lanes import Folds
 from ..lesson import LessonError, lesson_of
+from ..outline import StepGroup
 from ..plan import Plan
 from ..trace.blocks import Blocks
 from .breakpoints import Stops
 from .cursor import Cursor
-from .outline import StepGroup
 from .run import Run
 from .tutor import Teaching, Tutor
 

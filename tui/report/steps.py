@@ -4,7 +4,6 @@ import re
 from functools import partial
 
 from ...passes import Step, Timeline
-from ..debugger.outline import StepGroup, StepTree
 from ..draw.arrangement import arrange
 from ..draw.labels import VERDICT_SIGNS, badge
 from ..draw.mechanisms import draw_picture
@@ -14,6 +13,7 @@ from ..draw.scene import Scene
 from ..draw.step import step_title
 from ..draw.text import Line, Span, cells, plain, printable
 from ..lesson import Lesson, Placement
+from ..outline import StepGroup, StepTree
 from ..plan import Plan
 from ..trace.history import History
 from .markup import WIDTHS, Data, Run, at_widths, runs_of

@@ -7,12 +7,12 @@ import pytest
 from patchstep.passes.expand import EXPAND
 from patchstep.passes.write import WRITE
 from patchstep.tui.debugger.frame import Frame
-from patchstep.tui.debugger.outline import NameRange
 from patchstep.tui.debugger.session import Session
 from patchstep.tui.debugger.views.changes import Compared, compared_span
 from patchstep.tui.debugger.views.timeline import fold_group
 from patchstep.tui.draw.changes import Changes, draw_changes
 from patchstep.tui.draw.text import Drawing, widest
+from patchstep.tui.outline import NameRange
 from patchstep.tui.plan import Plan
 from patchstep.tui.trace.difference import LOWERING, WRITING, difference
 from patchstep.tui.trace.messages import Loaded, Nodes, Revised

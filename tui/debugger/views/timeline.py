@@ -20,8 +20,8 @@ from ...draw.text import (
     spread,
 )
 from ...draw.values import bars
+from ...outline import SEVERITY, StepGroup, StepRow
 from ..command import Action
-from ..outline import SEVERITY, StepGroup, StepRow
 from ..session import Session
 from .changes import Compared, show_pass
 from .page import Page, page_of, remark

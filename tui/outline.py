@@ -9,8 +9,8 @@ from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field
 
-from ..draw.tally import FAULTS
-from ..trace.records import StepRecord
+from .draw.tally import FAULTS
+from .trace.records import StepRecord
 
 SEVERITY = ("exact", "close", "masked", "unchecked", "doubtful", "broken")
 _NUMBER = re.compile(r"(_?)([0-9]{1,18})")
