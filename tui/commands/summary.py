@@ -15,21 +15,21 @@ from ..draw.text import Line, Span, count, fit, paragraph, stack, table, widest,
 from ..notes import idle_notes, idle_passes, limiting_notes, notes_of
 from ..plan import Plan
 from ..stated import fixed_sizes
-from ..trace.difference import Difference, Ledger, Totals
+from ..trace.difference import Ledger, NetChange, Totals
 from ..trace.findings import harm_of, repeats_in
 from ..trace.recorder import Recorder, subject_of
 
 _LISTED = 5  # findings beyond the first get a line each, up to this many
 
 
-def _net_difference(plan: Plan, timeline: Timeline) -> Difference:
+def _net_difference(plan: Plan, timeline: Timeline) -> NetChange:
     """Up to the graph that the timeline has, and so without the writer's steps."""
     sizes = fixed_sizes(plan.dims, [symbol.name for symbol in timeline.graph.symbols])
     recorder = Recorder(timeline.view_at(0), sizes, worded=False)
     ledger = Ledger(recorder.whole_graph())
     for step in timeline.steps[: timeline.position]:
         ledger.append(step.origin.pass_name, step.origin.rule, map(recorder.cross, step.deltas))
-    return Difference(ledger, 0, timeline.position)
+    return NetChange(ledger, 0, timeline.position)
 
 
 def _totals_data(side: str, totals: Totals | None) -> dict[str, Any]:

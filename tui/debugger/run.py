@@ -78,6 +78,8 @@ class Run:
                 self.steps[step - 1] = self.steps[step - 1]._replace(finding=finding)
                 self.outline.revise(step)
                 self._count(step, 1)
+            case Working() if self.state in ("finished", "failed"):
+                pass  # it comes from another thread, and may come late
             case Working(seconds, place):
                 self.note = f"No step for {seconds} s. The engine is {place}"
             case Finished(verdict, idle_passes, notes):

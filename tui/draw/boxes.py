@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .canvas import DOWN, LEFT, RIGHT, STROKES, UP, Canvas
 from .labels import caption
-from .layout import Block, Layout, Net, Vertex
+from .layout import BoxShape, Layout, Net, Vertex
 from .scene import Scene
 from .scene_labels import Label, Labels
 from .text import Line, Span, cells, clip, fit, length, linked, on
@@ -36,7 +36,7 @@ class BoxContent(NamedTuple):
     name: str
     label: Label
     captions: tuple[Line, ...]
-    block: Block
+    block: BoxShape
     room: int
 
 
@@ -77,7 +77,7 @@ class Boxes:
         captions = tuple(
             clip(caption(wire), max(room // len(node.outputs), 8)) for wire in node.outputs
         )
-        block = Block(
+        block = BoxShape(
             max(length(text) + 4, cells(name) + 7),
             tuple(node.inputs[slot] for slot in label.wired),
             tuple(map(length, captions)),

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from ..trace.blocks import Blocks, Marks
-from ..trace.difference import Difference, Rewrites, Totals
+from ..trace.difference import NetChange, Rewrites, Totals
 from ..trace.grouping import Block
 from ..trace.history import History
 from .labels import VERDICT_SIGNS, badge
@@ -51,7 +51,7 @@ class Section(NamedTuple):
 class Changes:
     """The lists of a span. Their rows are numbered through, in the order of `sections`."""
 
-    def __init__(self, history: History, net: Difference) -> None:
+    def __init__(self, history: History, net: NetChange) -> None:
         self.net, self._steps = net, history.steps
         steps = history.steps[net.start : net.end]
         self.grounds = Counter[str]()
@@ -228,7 +228,7 @@ def draw_totals(before: Totals, after: Totals, width: int, first: int = 0) -> li
     return lines
 
 
-def where_in(blocks: Blocks, marks: Marks, net: Difference) -> Section:
+def where_in(blocks: Blocks, marks: Marks, net: NetChange) -> Section:
     """The model's blocks that have marks, each with its marked parts if there is room."""
     graph = blocks.history.after(net.start)
 
@@ -254,7 +254,7 @@ def where_in(blocks: Blocks, marks: Marks, net: Difference) -> Section:
     return Section("Where", len(listed), rows, " + added − removed ~ changed")
 
 
-def draw_brief(net: Difference, width: int) -> list[Line]:
+def draw_brief(net: NetChange, width: int) -> list[Line]:
     """Two lines: operations and weights, and the ops whose counts changed most."""
     moved = [
         [

@@ -25,7 +25,7 @@ from typing import NamedTuple
 Port = tuple[int, int]  # a box, and which of its outputs
 
 
-class Block(NamedTuple):
+class BoxShape(NamedTuple):
     """What the layout needs to know of a box on one side."""
 
     width: int
@@ -82,7 +82,7 @@ class Net(NamedTuple):
 
 
 class Layout:
-    def __init__(self, sides: Sequence[Mapping[int, Block]], order: Sequence[int]):
+    def __init__(self, sides: Sequence[Mapping[int, BoxShape]], order: Sequence[int]):
         """`order` lists the blocks of all sides so that every wire runs forward."""
         self.places = _layered(sides, order)
         depth = max((place.layer for place in self.places.values()), default=-1) + 1
@@ -94,7 +94,7 @@ class Layout:
         self._connect(sides)
         self._order_layers()
 
-    def _connect(self, sides: Sequence[Mapping[int, Block]]) -> None:
+    def _connect(self, sides: Sequence[Mapping[int, BoxShape]]) -> None:
         for side, blocks in enumerate(sides):
             passing: dict[tuple[Port, int], Vertex] = {}
             for key, block in blocks.items():
@@ -212,7 +212,7 @@ def _join(edge: Edge) -> None:
     edge.sink.above.append(edge)
 
 
-def _layered(sides: Sequence[Mapping[int, Block]], order: Sequence[int]) -> dict[int, Vertex]:
+def _layered(sides: Sequence[Mapping[int, BoxShape]], order: Sequence[int]) -> dict[int, Vertex]:
     places: dict[int, Vertex] = {}
     readers: dict[int, list[Vertex]] = {key: [] for key in order}
     for key in order:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from ..trace.values import (
     Axes,
+    CellWindow,
     Comparison,
     Crop,
     Index,
-    Window,
     along,
     default_axes,
     plane_through,
@@ -109,7 +109,7 @@ class Viewport:
         own, first = self.cell(row, self.columns.start)
         return own, range(first, min(first + len(self.columns), self._extent[1]))
 
-    def is_covered_by(self, window: Window) -> bool:
+    def is_covered_by(self, window: CellWindow) -> bool:
         if not prod(self._shape):
             return True
         (top, first), (bottom, last) = map(self.cells_in, (self.rows[0], self.rows[-1]))

@@ -19,9 +19,9 @@ from ..trace.tensors import Tensors, fact_text, is_drawable
 from ..trace.values import (
     ZERO,
     Axes,
+    CellWindow,
     Crop,
     Index,
-    Window,
     along,
     band_levels,
     default_axes,
@@ -104,7 +104,7 @@ def _crops(shape: Index, start: Index, axes: Axes, cells: int) -> Iterator[Crop]
         yield Crop(plane_through(start, axes, strides), *everything)
 
 
-def _window(window: Window, shape: Index) -> Data:
+def _window(window: CellWindow, shape: Index) -> Data:
     plane, rows, columns = window.crop
     return {
         "axes": plane.axes,

@@ -239,7 +239,7 @@ def _leaves_a_survivor(was: NodeRecord, now: NodeRecord, change: NodeChanges) ->
 
 
 @dataclass(frozen=True)
-class Difference:
+class NetChange:
     """From the graph after step `start` to that after step `end`, which is not earlier.
 
     The sets hold the ids of nodes, constants among them: `removed` in the first graph, `added` and
@@ -259,12 +259,12 @@ class Difference:
         return self.ledger.totals[self.end]
 
     @property
-    def passes(self) -> list[tuple[str, "Difference"]]:
+    def passes(self) -> list[tuple[str, "NetChange"]]:
         """Each run of a pass, as far as it lies in the span."""
         runs = self.ledger.passes
         ends = [*(start for _, start in runs[1:]), self.end]
         return [
-            (name, Difference(self.ledger, max(start, self.start), min(end, self.end)))
+            (name, NetChange(self.ledger, max(start, self.start), min(end, self.end)))
             for (name, start), end in zip(runs, ends, strict=False)
             if max(start, self.start) < min(end, self.end)
         ]
@@ -336,6 +336,6 @@ def ledger_of(history: History) -> Ledger:
     return ledger
 
 
-def difference(history: History, start: int, end: int) -> Difference:
+def difference(history: History, start: int, end: int) -> NetChange:
     """Between the graphs after two steps, in either order; 0 is the model as loaded."""
-    return Difference(ledger_of(history), min(start, end), max(start, end))
+    return NetChange(ledger_of(history), min(start, end), max(start, end))

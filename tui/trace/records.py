@@ -138,25 +138,6 @@ class TallyPicture(NamedTuple):
 Picture = RegionPicture | RulerPicture | CollapsePicture | ExpansionPicture | TallyPicture
 
 
-class Values(NamedTuple):
-    """A wire's tensor on one sample."""
-
-    title: str
-    statistics: Fields
-    low: float  # of the finite values
-    high: float
-    histogram: tuple[int, ...]
-    cells: Cells  # a corner of the tensor
-
-
-class Comparison(NamedTuple):
-    sample: str
-    window: str  # which part of the tensors the cells are, unless it is all
-    before: Values | None
-    after: Values | None
-    error: Values | None
-
-
 class FindingRecord(NamedTuple):
     verdict: str
     basis: str

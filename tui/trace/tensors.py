@@ -20,12 +20,12 @@ from .values import (
     INFINITE,
     NAN,
     ZERO,
+    CellWindow,
     Comparison,
     Crop,
     Index,
     Plane,
     TensorSummary,
-    Window,
     along,
     band_levels,
     default_axes,
@@ -121,7 +121,7 @@ class Tensors:
         return Crop(plane_through(self.start, axes), rows, columns)
 
     @np.errstate(all="ignore")
-    def _window(self, crop: Crop) -> Window:
+    def _window(self, crop: Crop) -> CellWindow:
         planes = [_plane_of(each, crop.plane) for each in self._arrays]
         found = [_largest(plane, crop) for plane in planes]
         worst, _ = found[0]
@@ -132,7 +132,7 @@ class Tensors:
             np.where(severity < 0, ABSENT, self._levels(_elements(plane, places)))
             for plane, (places, severity) in zip(planes, found, strict=True)
         ]
-        return Window(
+        return CellWindow(
             crop,
             tuple(each.astype(np.uint8).tobytes() for each in levels),
             (_packed(worst[0]), _packed(worst[1])),

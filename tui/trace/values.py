@@ -54,7 +54,7 @@ class Crop(NamedTuple):
         return (row - self.rows.start) * len(self.columns) + column - self.columns.start
 
 
-class Window(NamedTuple):
+class CellWindow(NamedTuple):
     """The cells of a crop, row by row. Of a cell's elements, the worst stands for it."""
 
     crop: Crop
@@ -75,7 +75,7 @@ class Comparison(NamedTuple):
     scale: tuple[float, ...]  # the largest magnitude of each band
     start: Index  # the witness's position, or else the worst
     worst: Index
-    window: Window
+    window: CellWindow
 
 
 def default_axes(shape: Index) -> Axes:

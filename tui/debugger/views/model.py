@@ -35,7 +35,7 @@ class Depth:
     levels: int = 0
 
 
-class _Place:
+class _Position:
     """The way from the whole model down to the cursor's node."""
 
     def __init__(self, session: Session) -> None:
@@ -133,7 +133,7 @@ class _Place:
 
 
 def model_view(session: Session, width: int, height: int) -> Page:
-    place = _Place(session)
+    place = _Position(session)
     blocks, graph, marks, path = place.blocks, place.graph, place.marks, place.path
     room = min((width - _GAP) // 2, WIDEST) if width >= _TWO_LEVELS else width
     titled = bool(place.depth) or room < width
@@ -182,7 +182,7 @@ def model_view(session: Session, width: int, height: int) -> Page:
         if number >= len(rows):
             place.look(depths[number])
         elif clicks > 1:
-            _Place(session).enter()
+            _Position(session).enter()
 
     last = path[-1]
     opens = place.depth + 1 < len(place.levels) or (last.node is not None and last.parts)
@@ -209,7 +209,7 @@ def _up(session: Session) -> None:
     """From another view, to the level that has the selected node."""
     if session.run.loaded is None:
         return
-    place = _Place(session)
+    place = _Position(session)
     host = place.inside.parent
     if session.view == "model" and host and host.node is not None:
         session.cursor.select(host.node)
@@ -218,7 +218,7 @@ def _up(session: Session) -> None:
 
 def show_place(session: Session, first: int) -> None:
     """Select what stands at a place of the map."""
-    place = _Place(session)
+    place = _Position(session)
     path = place.blocks.leaves[first].path()
     living = (block for block in reversed(path) if place.blocks.totals(block, place.graph).nodes)
     if block := next(living, None):
