@@ -9,9 +9,7 @@ def test_no_key_has_two_meanings():
 
 
 def test_the_manual_lists_every_command():
-    manual = "".join(
-        page.read_text("utf-8") for page in Path(__file__).parents[3].glob("docs/*.md")
-    )
+    manual = (Path(__file__).parents[3] / "docs" / "keys.md").read_text(encoding="utf-8")
     for command in ALL:
         keys = " ".join(f"`{key}`" for key in command.shown_keys)
         assert f"| {keys} | {command.help} |" in manual
