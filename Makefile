@@ -28,8 +28,8 @@ bench: .venv/.test .venv/.models
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/debugger.py .models/minilm.onnx --nodes 20000
 
-screenshots: .venv/.product
-	$(BIN)/python docs/screenshots.py
+screenshots: .venv/.test .venv/.models
+	PYTHONPATH=benchmarks $(BIN)/python docs/screenshots.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,5 +1,7 @@
 """The four real models: downloaded or exported on first use, and kept in .models/."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,16 @@ _DOWNLOADS = {
     "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
 }
+_PLANT = """
+import sys, onnx, onnxslim
+model = onnxslim.slim(sys.argv[1])
+weights = {each.name: each for each in model.graph.initializer}
+node = [n for n in model.graph.node if n.op_type == "Div" and "attention/self" in n.name][3]
+scale = onnx.numpy_helper.to_array(weights[node.input[1]]) * 1.015
+model.graph.initializer.append(onnx.numpy_helper.from_array(scale.astype("f"), "wrong_scale"))
+node.input[1] = "wrong_scale"
+onnx.save(model, sys.argv[2])
+"""
 
 
 def path_of(name):
@@ -23,6 +35,15 @@ def path_of(name):
             path.symlink_to(hf_hub_download(*_DOWNLOADS[name]))
         else:
             _export(name, path)
+    return path
+
+
+def faulty_minilm():
+    """The slimmed MiniLM, with one attention scale off by 1.5%."""
+    path = FOLDER / "minilm-slimmed.onnx"
+    if not path.exists():
+        plant = [sys.executable, "-c", _PLANT, path_of("minilm"), path]
+        subprocess.run(plant, check=True)  # apart, so that its memory is in no measurement
     return path
 
 

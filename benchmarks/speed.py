@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from real_models import NAMES, inputs_for, path_of
+from real_models import NAMES, faulty_minilm, inputs_for, path_of
 
 BIN = Path(sys.executable).parent
 REPEATS = 3
@@ -111,24 +111,10 @@ def written():
         row(name, f"{new * 1e3:.0f}", f"{old * 1e3:.0f}", f"{new / old:.2f}")
 
 
-_PLANT = """
-import sys, onnx, onnxslim
-model = onnxslim.slim(sys.argv[1])
-weights = {each.name: each for each in model.graph.initializer}
-node = [n for n in model.graph.node if n.op_type == "Div" and "attention/self" in n.name][3]
-scale = onnx.numpy_helper.to_array(weights[node.input[1]]) * 1.015
-model.graph.initializer.append(onnx.numpy_helper.from_array(scale.astype("f"), "wrong_scale"))
-node.input[1] = "wrong_scale"
-onnx.save(model, sys.argv[2])
-"""
-
-
 def locate():
-    """One attention scale of the slimmed MiniLM is off by 1.5%."""
     header("finding a wrong scale in MiniLM", "`--against`, s", "Polygraphy, s", "ratio")
     with tempfile.TemporaryDirectory() as folder:
-        good, bad = path_of("minilm"), Path(folder, "bad.onnx")
-        subprocess.run([sys.executable, "-c", _PLANT, good, bad], check=True)
+        good, bad = path_of("minilm"), faulty_minilm()
         ours, _ = measure(BIN / "patchstep", "run", good, "--against", bad, status=1)
         inputs, outputs = Path(folder, "inputs.json"), Path(folder, "outputs.json")
         shapes = [f"{name}:[1,16]" for name in inputs_for("minilm", 1, 1)]

@@ -19,6 +19,7 @@ from .evaluator import run_node, run_nodes, schedule
 from .facts import Fact, Outline
 from .node import Node, Wire
 from .op import Context, Op, guessed_traits
+from .ops.sources import Source
 from .requirements import Requirement
 from .solver import Solver, Tensor
 from .symbolic import typical_value
@@ -244,7 +245,7 @@ def run_by_reference(node: Node[Op], inputs: Sequence[Array], context: Context) 
     return defined or run_node(node, inputs, context)
 
 
-_OUTSIDE = Node("input", Op(), (), ())
+_OUTSIDE = Node("input", Source(Fact()), (), ())
 
 
 def _placeholders(facts: Sequence[Fact]) -> Sequence[Wire]:

@@ -102,3 +102,7 @@ def test_a_custom_kernel_declares_its_traits():
     traits = traits_of(load(model))
     assert Trait.JUMPS in traits
     assert traits.uses == (lookup,)
+
+
+def test_a_comparison_costs_one_operation_for_each_element():
+    assert as_onnx("Equal", [I, I]).operations == I.size
