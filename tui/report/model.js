@@ -4,7 +4,7 @@ const MOST_MATCHES = 50;
 let shownGraph = "loaded"; // it stays while one follows links
 
 function modelView(place) {
-  const node = views.nodes[place.get("node")];
+  const node = views.nodes[parseInt(place.get("node"))];
   if (Object.hasOwn(GRAPHS, place.get("graph"))) shownGraph = place.get("graph");
   else if (node && !node.forms[shownGraph]) shownGraph = Object.keys(GRAPHS).find((each) => node.forms[each]) ?? shownGraph;
   place.set("graph", shownGraph);

@@ -49,7 +49,7 @@ function patchOf(number, place) {
   const which = patch === patches[0] ? ", which has the step's worst verdict and error" : "";
   return [
     count > 1 && element("p", "muted", `Patch ${patch.number} of ${count}${which}.`),
-    patches.length > 1 && element("div", "row", "Other kinds:", kinds),
+    patches.length > 1 && element("div", "row", "One of each kind:", kinds),
     patch && drawing(patch.drawing),
     element("p", "muted", views.sizes),
     picture && drawing(picture),

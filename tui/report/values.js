@@ -202,6 +202,7 @@ function valuesView(values) {
   const keys = maps.keys();
   return [
     title,
+    !values.witnessed && element("p", "doubtful", "This step has no witness, so its sides may well agree on this sample."),
     element(
       "div",
       "row",

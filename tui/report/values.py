@@ -48,7 +48,8 @@ def values_of(timeline: Timeline) -> Data:
     }
     for step in shown:
         tensors = values.tensors(step.index, _wires(values, step))
-        found[str(step.index)] = {"inputs": _inputs(step)} | (
+        about = {"inputs": _inputs(step), "witnessed": bool(step.judgement.witness)}
+        found[str(step.index)] = about | (
             {"text": tensors}
             if isinstance(tensors, str)
             else _comparison(tensors, _ALL_CELLS // len(shown))

@@ -227,3 +227,9 @@ def test_the_notes_come_first_and_the_other_model_is_named(browser, tmp_path):
     browser.open(page_of(tmp_path, layers("Neg"), layers("Abs"), "--stop-after", 0))
     assert browser.text("body").startswith("--stop-after cut the run after 0 steps")
     assert browser.text("#source") == "against other.onnx"
+
+
+@pytest.mark.parametrize("fragment", ["#model&node=length", "#model&block=x", "#nothing"])
+def test_an_address_that_leads_nowhere_opens_the_model(browser, two_faults, fragment):
+    browser.open(two_faults, fragment)
+    assert browser.text(".crumbs") == "model"
