@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 
 __all__ = ["Declined", "InputError", "Patch", "Sampling", "Timeline", "rule"]
 __all__ += ["assert_preserves", "compare", "evaluate", "load", "optimize", "save", "step_through"]
+__all__ += ["ANY", "attribute", "constant", "either", "number", "op", "optional", "wire", "wires"]
 
 if TYPE_CHECKING:
     from .graph import InputError, Patch, load
+    from .graph.patterns import ANY, attribute, constant, either, number, op, optional, wire, wires
     from .passes import Declined, Sampling, Timeline, optimize, rule
     from .passes.api import compare, evaluate, save
     from .passes.external import step_through
@@ -15,7 +17,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        homes = ".passes.api", ".graph", ".passes", ".passes.external", ".tui.testing"
+        homes = ".graph.patterns", ".passes.api", ".graph", ".passes", ".passes.external"
+        homes += (".tui.testing",)
         for home in homes if name in __all__ else ():
             if hasattr(module := import_module(home, __name__), name):
                 return getattr(module, name)

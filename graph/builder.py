@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .dtypes import Array, DType
+from .dtypes import Array, DType, is_float, short_name
 from .errors import CONFLICTS, FactError, Undetermined
 from .facts import Fact
 from .node import Node, Wire
-from .op import Op, infer_outputs
+from .op import Op, infer_outputs, show_setting
 from .ops import Binary, Cast, Const, Sizes, Source, Unary
 from .requirements import Requirement, equal_dims
 from .symbolic import Dim, provably_differ
@@ -85,3 +85,13 @@ class Builder:
         dtype = next(x for x in (a, b) if isinstance(x, Wire)).fact.dtype
         operands = [x if isinstance(x, Wire) else self.const(x, dtype) for x in (a, b)]
         return self.add(Binary(kind), *operands, name=name)
+
+
+def constant_like(value: Any, dtype: DType) -> Array:
+    """A number or an array in that dtype. Floats round, but 0.5 does not become an integer."""
+    array = np.asarray(value)
+    with np.errstate(all="ignore"):
+        converted = array.astype(dtype, copy=False)
+    if not is_float(dtype) and not np.array_equal(converted, array):
+        raise FactError(f"{show_setting(array)} does not fit the {short_name(dtype)} beside it")
+    return converted

@@ -39,7 +39,8 @@ CONFLICTS = (FactError, ArithmeticError, LookupError, TypeError, ValueError)
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a mistyped name, with the nearest right one."""
     choices = sorted(known)
-    if nearest := get_close_matches(name, choices, n=1):
+    longer = [each for each in choices if len(name) > 2 and each.startswith(name)]
+    if nearest := get_close_matches(name, choices, n=1) or longer:
         hint = f"did you mean {nearest[0]!r}?"
     elif choices:
         hint = "choose from " + ", ".join(choices[:12]) + (", …" if len(choices) > 12 else "")

@@ -108,6 +108,26 @@ class FileOp(Op):
         """The inputs at the positions that the format gives them, with None for any left out."""
         return list(inputs)
 
+    @property
+    def has_blanks(self) -> bool:
+        """Whether an input is left out before one that is given."""
+        return False
+
+    @property
+    def input_names(self) -> Sequence[str]:
+        """What its format calls the input at each position, if it says."""
+        return ()
+
+    @property
+    def namespace(self) -> str:
+        """Who defines it, if that is not its format."""
+        return ""
+
+    @property
+    def adds_axes(self) -> bool:
+        """Whether the axes that it names are those of its output."""
+        return False
+
     def reference(self, inputs: Sequence[Array], context: Context) -> Sequence[Array] | None:
         """The outputs by a definition that is not our wiring, or None if the format has none."""
         return None

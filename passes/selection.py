@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from ..graph import FileOp, Op
 from ..graph.errors import unknown_name
 from .collapse import PUSH_SPLIT_DOWN
 from .driver import Pass
@@ -45,15 +44,10 @@ def as_pass(wanted: Wanted, own: Sequence[Pass] = ()) -> Pass:
 
 def alone(each: Pass) -> list[Pass]:
     """The pass, with `expand` ahead of any rule for core ops, which a loaded graph lacks."""
-    patterns = [on for rule in each.rules for on in rule.on]
-    for_core = [
-        on
-        for on in patterns
-        if isinstance(on, type) and on is not Op and not issubclass(on, FileOp)
-    ]
-    if not for_core or each is EXPAND:
+    for_core = [wants for rule in each.rules for wants in rule.wants_core_ops]
+    if not any(for_core) or each is EXPAND:
         return [each]
-    return [EXPAND, each] if len(for_core) == len(patterns) else [each, EXPAND, each]
+    return [EXPAND, each] if all(for_core) else [each, EXPAND, each]
 
 
 def _for_core_ops(each: Pass) -> bool:

@@ -8,12 +8,14 @@ import pkgutil
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from ..export import Export, lowered
 from ..graph import Graph
+from ..op import Op
 from .registering import REGISTERED
 
 if TYPE_CHECKING:
@@ -119,6 +121,12 @@ def exporter(path: Path | None = None) -> Callable[[Graph], Export]:
             f"cannot write {path}: that name means {named.name}, and only {written} is written"
         )
     return _function(named.exporter)
+
+
+@cache
+def op_maker() -> Callable[..., tuple[Op, list[Any]]]:
+    """What makes the file ops that rules name. They are ONNX's, whatever the model's format."""
+    return _function("onnx.making:make_op")
 
 
 def save(graph: Graph, path: str | os.PathLike[str]) -> None:

@@ -14,9 +14,9 @@ import numpy as np
 from ...graph import Region
 from ...graph.dtypes import BOOL, Array, is_float, is_integer
 from ...graph.element import coordinates
+from ...graph.masks import where_true
 from ...graph.op import content_key
 from ...graph.ops import Const
-from ...graph.patterns import where_true
 from ...graph.symbolic import Predicate
 from .arithmetic import ScalarTerms
 from .reading import Reader, regrouped

@@ -24,8 +24,8 @@ from ...graph.element import (
     coordinates,
     parts,
 )
+from ...graph.masks import among
 from ...graph.ops import Broadcast, Elementwise
-from ...graph.patterns import among
 from ...graph.places import Places, may_stretch, regrouped
 from ...graph.symbolic import (
     ALWAYS,

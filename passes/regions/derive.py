@@ -26,8 +26,8 @@ from ...graph.element import (
     Scalar,
     parts,
 )
+from ...graph.masks import fit_staircase, varying_axes, where_true
 from ...graph.ops.scalars import CHOOSE
-from ...graph.patterns import fit_staircase, varying_axes, where_true
 from ...graph.places import Places, regrouped
 from ...graph.symbolic import (
     ALWAYS,

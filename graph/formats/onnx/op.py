@@ -1,10 +1,13 @@
 """A node of an ONNX file, and the table of what each op type expands to."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar, cast
+
+import numpy as np
 
 from ...axes import AxesMapping
 from ...dtypes import Array
+from ...errors import InputError, unknown_name
 from ...expansion import Declared, Expansion, Kernel, Rules, Wiring
 from ...facts import Fact
 from ...op import Context, Unsettled
@@ -18,6 +21,8 @@ from .node_validity import op_defect
 from .schema_op import SchemaOp
 
 W = TypeVar("W", bound=Wiring)
+
+DEFAULT_OPSET = 21
 
 EXPANSIONS: dict[tuple[str, str], Expansion] = {}
 KERNELS: dict[tuple[str, str], Kernel] = {}
@@ -146,6 +151,34 @@ def _undisputed(fact: Fact, why: Unsettled) -> Fact:
     return fact.reshaped(unknown_dim() if k in doubted else d for k, d in enumerate(fact.shape))
 
 
-def onnx_op(op_type: str, *, opset: int = 21, outputs: int = 1, **attributes: Any) -> OnnxOp:
-    """A standard op, for a patch or a wiring to add."""
-    return OnnxOp(op_type, attributes, opset, outputs=outputs)
+def onnx_op(
+    op_type: str, *, opset: int | None = None, domain: str = "", outputs: int = 1, **attributes: Any
+) -> OnnxOp:
+    """An op for a patch or a wiring to add. Raises InputError for a name that its schema lacks."""
+    opset = opset or (1 if domain else DEFAULT_OPSET)
+    check_names(op_type, domain, opset, attributes)
+    plain = {name: _as_attribute(value) for name, value in attributes.items()}
+    return OnnxOp(op_type, plain, opset, domain, outputs=outputs)
+
+
+def check_names(op_type: str, domain: str, opset: int, attributes: Iterable[str]) -> None:
+    if form := schemas.signature(domain, op_type, opset):
+        for name in attributes:
+            if name in form.attributes:
+                continue
+            if name in schemas.input_names(domain, op_type, opset):
+                raise InputError(f"{name!r} is an input of {op_type} in opset {opset}")
+            raise unknown_name(f"attribute of {op_type}", name, form.attributes)
+    elif op_type in schemas.op_types(domain):
+        raise InputError(f"opset {opset} has no {op_type}; give a later one with opset=")
+    elif schemas.op_types(domain):  # any other domain is its owner's to fill
+        known = {name for where, name in (*EXPANSIONS, *KERNELS) if where == domain}
+        if op_type not in known:
+            raise unknown_name("op", op_type, known | schemas.op_types(domain))
+
+
+def _as_attribute(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return tuple(map(_as_attribute, cast("Sequence[Any]", value)))
+    plain: Any = cast("Any", value).item() if isinstance(value, np.generic) else value
+    return int(plain) if isinstance(plain, bool) else plain

@@ -113,6 +113,22 @@ class SchemaOp(FileOp):
             arguments.insert(position, None)
         return arguments
 
+    @property
+    def has_blanks(self) -> bool:
+        return bool(self.absent_inputs)
+
+    @property
+    def input_names(self) -> Sequence[str]:
+        return schemas.input_names(self.domain, self.op_type, self.opset)
+
+    @property
+    def namespace(self) -> str:
+        return self.domain
+
+    @property
+    def adds_axes(self) -> bool:
+        return self.op_type in ("Unsqueeze", "OneHot")
+
     def infer_unwired(self, inputs: Sequence[Fact]) -> Sequence[Fact]:
         return _infer(self, inputs)
 

@@ -1,9 +1,10 @@
 """What ONNX's own schemas say about an op."""
 
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple, cast
 
-from onnx import defs
+from onnx import TensorProto, defs
 
 from .protos import attribute_value
 
@@ -60,6 +61,23 @@ def defaults(domain: str, op_type: str, opset: int) -> dict[str, Any]:
         for name, attribute in attributes.items()
         if attribute.default_value.type
     }
+
+
+@cache
+def input_names(domain: str, op_type: str, opset: int) -> tuple[str, ...]:
+    found = schema(domain, op_type, opset)
+    return tuple(each.name for each in found.inputs) if found else ()
+
+
+@cache
+def op_types(domain: str) -> frozenset[str]:
+    return frozenset(each.name for each in defs.get_all_schemas() if each.domain == domain)
+
+
+def tensor_types(names: Iterable[str]) -> list[int]:
+    """The codes of those that are spelt like `tensor(float)`."""
+    kinds = (name[7:-1].upper() for name in names if name.startswith("tensor("))
+    return [TensorProto.DataType.Value(kind) for kind in kinds]
 
 
 @cache

@@ -60,7 +60,7 @@ def test_erf_is_good_to_three_units_in_the_last_place():
 
 def test_the_oracle_tells_no_definition_from_a_rejection():
     table = np.zeros(3, np.float32)
-    assert onnx_op("Mystery").reference([table], Context()) is None
+    assert onnx_op("Mystery", domain="acme").reference([table], Context()) is None
     with pytest.raises(EvaluationError):
         onnx_op("Gather").reference([table, np.int64([3])], Context())
     with pytest.raises(EvaluationError):

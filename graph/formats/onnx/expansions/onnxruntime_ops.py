@@ -21,7 +21,7 @@ from ....lowering.reductions import over_root_mean_square
 from ....node import Wire
 from ....op import Context
 from ....traits import Purpose, Traits, Use
-from ..op import OnnxOp, W, expansion, kernel, onnx_op
+from ..op import DEFAULT_OPSET, OnnxOp, W, expansion, kernel, onnx_op
 from .rule_sets import same_dtype, same_fact
 
 DOMAIN = "com.microsoft"
@@ -85,7 +85,9 @@ def _unless_half(b: Builder, x: Wire) -> Wire:
 
 
 def standard(b: Builder, op_type: str, *inputs: Wire | None, **attributes: Any) -> Wire:
-    return b.add(onnx_op(op_type, **attributes), *filter(None, inputs))
+    """The attributes come from a file, and may include some that only onnxruntime's op has."""
+    opset = attributes.pop("opset", DEFAULT_OPSET)
+    return b.add(OnnxOp(op_type, attributes, opset), *filter(None, inputs))
 
 
 def refuse_form(op: OnnxOp, inputs: Sequence[object], *attributes: str) -> None:

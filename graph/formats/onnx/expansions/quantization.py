@@ -12,7 +12,7 @@ from ....dtypes import FLOAT32, FLOAT64, Array, DType, is_float, is_integer
 from ....facts import Fact, positive_axis
 from ....op import Context
 from ....traits import Trait, Traits
-from ..op import OnnxOp, kernel, onnx_op
+from ..op import DEFAULT_OPSET, OnnxOp, kernel
 from ..tensors import dtype_of
 
 _UINT8: DType = np.dtype(np.uint8)
@@ -111,7 +111,7 @@ def dynamic_quantize(context: Context, op: OnnxOp, x: Array) -> tuple[Array, ...
 
 def _real_op(op: OnnxOp) -> OnnxOp:
     """The float op whose float64 sums are the exact integer ones, and run on BLAS."""
-    return onnx_op("Conv" if _convolves(op) else "MatMul", **op.attributes)
+    return OnnxOp("Conv" if _convolves(op) else "MatMul", op.attributes, DEFAULT_OPSET)
 
 
 def _convolves(op: OnnxOp) -> bool:

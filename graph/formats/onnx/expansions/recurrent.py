@@ -17,7 +17,7 @@ from ....node import Wire
 from ....op import Context
 from ....ops import Broadcast, Transpose
 from ....traits import Purpose, Trait, Traits, Use
-from ..op import OnnxOp, expansion, kernel, onnx_op
+from ..op import DEFAULT_OPSET, OnnxOp, expansion, kernel
 from .rule_sets import same_dtype
 
 _LONGEST_UNROLLED = 8
@@ -39,7 +39,7 @@ def _activate(b: Builder, name: str, settings: dict[str, float], x: Wire) -> Wir
         return b.binary("add", b.binary("mul", x, alpha), beta)
     if name == "ScaledTanh":
         return b.binary("mul", b.unary("tanh", b.binary("mul", x, beta)), alpha)
-    op = OnnxOp(name, settings, onnx_op(name).opset)
+    op = OnnxOp(name, settings, DEFAULT_OPSET)
     return op.wire(b, [x])[0] if op.expansion else b.add(op, x)
 
 
