@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
+from weakref import WeakKeyDictionary
 
 from ..graph import Graph, InputError, evaluator, load
 from ..graph.dtypes import Array
 from .check import Sampling
+from .driver import Pass
 from .pipeline import run_passes
 from .selection import Wanted, check_skips, select
 from .skips import Skips
@@ -19,6 +21,13 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
 Model: TypeAlias = "Graph | ModelProto | str | os.PathLike[str]"
+
+_PASSES: WeakKeyDictionary[Timeline, list[Pass]] = WeakKeyDictionary()
+
+
+def passes_of(timeline: Timeline) -> list[Pass]:
+    """Those that `optimize` ran to make it."""
+    return _PASSES.get(timeline, [])
 
 
 def own_graph(model: Model) -> Graph:
@@ -56,6 +65,7 @@ def optimize(
     chosen, timeline = select(passes), new_timeline(graph, check, sampling, fail_fast)
     timeline.skips = Skips(skip)
     check_skips(timeline.skips.names, chosen)
+    _PASSES[timeline] = chosen
     run_passes(timeline, chosen)
     return timeline
 

@@ -12,7 +12,8 @@ from typing import Any
 import click
 
 from .commands.status import Status, exit_status
-from .plan import TOOLS, Plan
+from .plan import Plan
+from .with_option import TOOLS
 
 _Callback = Callable[..., Any]
 _PATH = click.Path(path_type=Path)
@@ -79,8 +80,9 @@ _PLAN_OPTIONS = (
     click.option(
         "--with",
         "tool",
-        type=click.Choice(TOOLS, case_sensitive=False),
-        help="Step through what this optimizer does.",
+        metavar="OPTIMIZER",
+        help="Step through what it does: FILE.py:NAME, 'COMMAND {in} {out}', or one of "
+        f"{', '.join(TOOLS)}.",
     ),
     click.option(
         "--dim",

@@ -1,6 +1,6 @@
 """The engine's process: it carries out a plan, reports each step, and answers questions.
 
-It is started by `debugger.link`, with the number of a connection as its argument.
+It is started by `debugger.link`, with the numbers of a connection and of its log as arguments.
 """
 
 import gc
@@ -10,39 +10,43 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from contextlib import redirect_stdout, suppress
-from io import StringIO
+from contextlib import suppress
 from itertools import islice
 from multiprocessing.connection import Connection
 from pathlib import Path
 from time import monotonic
+from typing import NoReturn
 
 from ..graph import InputError
 from ..passes import Step
+from ..passes.breakpoints import stopping_at_breakpoints
 from .answering import Answerer
 from .answers import Answers
 from .commands.status import Status
 from .notes import idle_passes, notes_of
+from .overwriting import files_against
 from .plan import Plan
 from .stated import fixed_sizes
 from .trace.findings import finding_of, repeats_in
 from .trace.messages import (
     Answered,
     Failed,
+    FilesRead,
     Finished,
     Loaded,
     Message,
     Nodes,
     Opened,
+    Printed,
     Question,
     Reply,
     Revised,
     Working,
 )
 from .trace.recorder import Recorder
+from .transcript import Transcript
 
 NODES_PER_MESSAGE = 200  # so that the screen never spends long on one
-MOST_PRINTED = 4000  # characters for each step
 QUIET_SECONDS = 3  # seconds without a step, after which the screen is told where the engine is
 
 
@@ -51,13 +55,13 @@ class Engine:
         self.reported = self.revisions = 0
         self.last_report: float | None = monotonic()  # None once the run is over
         self._send = send
-        self._printed = StringIO()
+        self.transcript: Transcript | None = None
+        self._relaying = threading.Lock()
 
     def run(self, plan: Plan) -> None:
         try:
-            with redirect_stdout(self._printed):
-                self._open(plan)
-                plan.play(self._timeline)
+            self._open(plan)
+            plan.play(self._timeline)
             timeline = self._timeline
             for index, repeats in repeats_in(timeline).items():
                 self._send(Revised(index, finding_of(timeline.steps[index - 1], repeats)))
@@ -66,7 +70,17 @@ class Engine:
         except Exception as error:
             ending = _failure(error)
         self.last_report = None
+        self.relay_printed()
         self._send(ending)
+        with suppress(InputError, OSError):
+            if files := tuple(str(path) for _, path in files_against(plan)):
+                self._send(FilesRead(files))
+
+    def relay_printed(self) -> None:
+        """Any thread may call this."""
+        with self._relaying:
+            if text := self.transcript and self.transcript.take():
+                self._send(Printed(text))
 
     def _open(self, plan: Plan) -> None:
         timeline = self._timeline = plan.open()
@@ -91,11 +105,10 @@ class Engine:
             return
         self.reported, self._timeline.graph.journal = step.index, []
         record = self._recorder.step(step, self._timeline.view_at(step.index))
-        printed = self._printed.getvalue()[-MOST_PRINTED:]
+        self.relay_printed()
         progress = self._timeline.progress
         share = f"{progress.done / progress.total:.0%}" if progress.total else ""
-        self._send(record._replace(printed=printed, progress=share))
-        self._printed.truncate(self._printed.seek(0))
+        self._send(record._replace(progress=share))
         self.last_report = monotonic()
 
     def rewind(self) -> None:
@@ -114,7 +127,8 @@ class Engine:
         self._send(Answered(question, self.reply(question)))
 
 
-def serve(pipe: Connection) -> None:
+def serve(pipe: Connection, plan: Plan, log: int) -> NoReturn:
+    """`log` reads the file that stdout and stderr go to."""
     sending = threading.Lock()
 
     def send(message: Message) -> None:
@@ -126,18 +140,22 @@ def serve(pipe: Connection) -> None:
             while True:
                 if pipe.poll(1):
                     answerer.put(pipe.recv())
-                elif (since := engine.last_report) and (
+                    continue
+                engine.relay_printed()  # of a rule that hangs, or that a question has run
+                if (since := engine.last_report) and (
                     silence := monotonic() - since
                 ) > QUIET_SECONDS:
                     send(Working(int(silence), _location()))
         os.killpg(os.getpid(), signal.SIGKILL)  # the screen is gone, and cannot end our group
 
-    engine, plan = Engine(send), pipe.recv()
+    engine = Engine(send)
+    engine.transcript = Transcript(os.fdopen(log, "rb", buffering=0))
     answerer = Answerer(engine, pipe, send)
     threading.Thread(target=listen, daemon=True).start()
-    engine.run(plan)
-    while True:
-        signal.pause()
+    with stopping_at_breakpoints():
+        engine.run(plan)
+        while True:
+            signal.pause()
 
 
 def _failure(error: Exception) -> Failed:
@@ -164,5 +182,8 @@ def _location() -> str:
 if __name__ == "__main__":
     os.nice(5)  # keys come first
     gc.set_threshold(50_000)  # a run keeps most of what it makes, for undoing
-    os.set_inheritable(int(sys.argv[1]), False)
-    serve(Connection(int(sys.argv[1])))
+    connection, log = map(int, sys.argv[1:])
+    for descriptor in (connection, log):
+        os.set_inheritable(descriptor, False)
+    screen = Connection(connection)
+    serve(screen, screen.recv(), log)

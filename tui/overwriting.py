@@ -48,16 +48,26 @@ def _identity(path: Path) -> object:
 def _files_read(plan: Plan) -> Iterator[tuple[str, Path]]:
     yield from _files_of(plan.path, "the model")
     yield "the model's lesson", lesson_path(plan.path)
+    yield from files_against(plan)
+    for path in plan.inputs:
+        for file in path.rglob("*.[pP][bB]") if path.is_dir() else [path]:
+            yield "a file of --inputs", file
+    named = plan.code_files()
+    for path in plan.code_files(imported=True):
+        if path not in named:
+            yield "a module that your code imports", path
+        elif plan.tool and path not in plan.pass_files:
+            yield "a file of --with", path
+        else:
+            yield "a pass file", path
+
+
+def files_against(plan: Plan) -> Iterator[tuple[str, Path]]:
     if plan.against:
         from ..passes.against.replaying import snapshots_in
 
         for model in snapshots_in(plan.against) or [plan.against]:
             yield from _files_of(model, "a model of --against")
-    for path in plan.inputs:
-        for file in path.rglob("*.[pP][bB]") if path.is_dir() else [path]:
-            yield "a file of --inputs", file
-    for path in plan.pass_files or (plan.sample.pass_files if plan.sample else ()):
-        yield "a pass file", path
 
 
 def _files_of(model: Path, role: str) -> Iterator[tuple[str, Path]]:

@@ -12,15 +12,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..sample_models import SAMPLES, SampleModel
+from .sources import with_neighbours
+from .with_option import NameInFile, Program, parse_with
 
 if TYPE_CHECKING:
     from ..graph import Graph
     from ..passes import Pass, Sampling, Timeline
-
-TOOLS = ("onnxscript", "onnxoptimizer", "onnxslim", "onnxsim", "onnxruntime")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Plan:
     pass_files: tuple[Path, ...] = ()
     skip: tuple[str, ...] = ()  # names of passes or rules, and step numbers
     against: Path | None = None
-    tool: str | None = None
+    tool: str | None = None  # as typed after --with
     dims: tuple[str, ...] = ()  # as typed, since only the model's names tell how to read them
     ranges: tuple[str, ...] = ()
     inputs: tuple[Path, ...] = ()
@@ -41,6 +41,7 @@ class Plan:
     check: bool = True
     stop_after: int | None = None
     fail_fast: bool = False
+    in_memory: ClassVar[bool] = False  # if so, only a fork can carry it out, and only once
 
     @property
     def sample(self) -> SampleModel | None:
@@ -57,7 +58,30 @@ class Plan:
     @property
     def replays(self) -> bool:
         """Whether the steps are another optimizer's, rather than those of passes."""
-        return bool(self.against or self.tool)
+        return self.against is not None or self.tool is not None
+
+    @property
+    def optimizer(self) -> str | NameInFile | Program | None:
+        try:
+            return None if self.tool is None else parse_with(self.tool)
+        except ValueError as error:
+            from ..graph import InputError
+
+            raise InputError(str(error)) from None
+
+    @property
+    def optimizer_if_valid(self) -> str | NameInFile | Program | None:
+        with suppress(ValueError):
+            return parse_with(self.tool) if self.tool else None
+
+    def code_files(self, imported: bool = False) -> list[Path]:
+        """Pass files and what --with names; if asked, with the modules that they import."""
+        files = list(self.pass_files or (self.sample.pass_files if self.sample else ()))
+        if isinstance(optimizer := self.optimizer_if_valid, NameInFile):
+            files.append(optimizer.file)
+        elif isinstance(optimizer, Program):
+            files += optimizer.files()
+        return with_neighbours(files) if imported else files
 
     def command_line(self, step: int) -> str:
         """The shell command that opens the debugger at this step, from the same folder.
@@ -114,6 +138,7 @@ class Plan:
         from ..passes.selection import check_skips
         from ..passes.skips import Skips
 
+        _ = self.optimizer  # a slip is refused before a large model is read
         skips = Skips(self.skip)
         check_skips(skips.names, self.passes_to_run())
         graph = self.load()
@@ -136,10 +161,15 @@ class Plan:
                 from ..passes.against import replay
 
                 replay(timeline, self.against)
-            elif self.tool:
-                from ..passes.external import replay_tool
+            elif (optimizer := self.optimizer) is not None:
+                from ..passes.external import replay_command, replay_file, replay_tool
 
-                replay_tool(timeline, self.tool, self.path)
+                if isinstance(optimizer, NameInFile):
+                    replay_file(timeline, optimizer.file, optimizer.name, self.path)
+                elif isinstance(optimizer, Program):
+                    replay_command(timeline, optimizer.name, optimizer.arguments, self.path)
+                else:
+                    replay_tool(timeline, optimizer, self.path)
             else:
                 run_passes(timeline, self.passes_to_run())
 

@@ -4,7 +4,7 @@ Hooks in the tool write down snapshots and single rewrites (`recording`), which 
 onto a timeline (`playing`). Snapshots are cut into patches as `--against` cuts two models.
 """
 
-from .running import replay_tool, step_through
+from .running import replay_command, replay_file, replay_tool, step_through
 from .tools import TOOLS
 
-__all__ = ["TOOLS", "replay_tool", "step_through"]
+__all__ = ["TOOLS", "replay_command", "replay_file", "replay_tool", "step_through"]

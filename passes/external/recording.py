@@ -12,8 +12,8 @@ import onnx
 from ...graph.formats.onnx.tensors import mark_external
 
 _WEIGHTS = "weights.bin"
-_LARGEST_INLINE = 1024
-_ALIGNMENT = 64
+LARGEST_INLINE = 1024
+ALIGNMENT = 64
 
 
 @dataclass(frozen=True)
@@ -72,14 +72,14 @@ class EventWriter:
 
     def _stored(self, tensor: onnx.TensorProto) -> onnx.TensorProto:
         raw = tensor.raw_data
-        if len(raw) <= _LARGEST_INLINE:
+        if len(raw) <= LARGEST_INLINE:
             return tensor
         digest = hashlib.sha256(raw).digest()
         if digest not in self._offsets:
             with (self.folder / _WEIGHTS).open("ab") as file:
                 self._offsets[digest] = file.tell()
                 file.write(raw)
-                file.write(bytes(-len(raw) % _ALIGNMENT))
+                file.write(bytes(-len(raw) % ALIGNMENT))
         stored = onnx.TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims)
         mark_external(stored, _WEIGHTS, self._offsets[digest], len(raw))
         return stored

@@ -1,13 +1,11 @@
-"""Running a named tool in a process of its own, or an optimizer from Python in this one."""
+"""Running an optimizer in a process of its own or, from Python, in this one."""
 
 import json
 import os
 import subprocess
 import sys
-import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,15 +18,15 @@ from ...graph.errors import unknown_name
 from ...graph.formats.onnx.external_data import whole_model
 from ...graph.formats.onnx.header import OnnxHeader
 from ..api import new_timeline
+from ..breakpoints import lender_descriptors
 from ..check import Sampling
 from ..step import Origin
 from ..timeline import Halt, Timeline
-from . import onnx_ir_hooks
+from .optimizers import as_optimizer, own_traceback
 from .playing import play
+from .processes import tool_process
 from .recording import Event, EventWriter
-from .tools import TOOLS, record
-
-_LOG_LINES = 40
+from .tools import TOOLS, record, write_copy
 
 
 def replay_tool(timeline: Timeline, name: str, model: Path) -> None:
@@ -37,26 +35,70 @@ def replay_tool(timeline: Timeline, name: str, model: Path) -> None:
         raise unknown_name("tool", name, TOOLS)
     if not find_spec(name):
         raise InputError(f"{name} is not installed; install it with: pip install {name}")
-    if not isinstance(timeline.graph.header, OnnxHeader):
-        raise InputError(f"{name} reads only ONNX; convert the model with `patchstep run -o`")
-    with _scratch() as scratch, (Path(scratch) / "log").open("w+", errors="replace") as log:
+    _replay_worker(timeline, model, name)
+
+
+def replay_file(timeline: Timeline, file: Path, name: str, model: Path) -> None:
+    """Likewise for whatever `step_through` takes, by its name in a Python file."""
+    _replay_worker(timeline, model, name, file)
+    _note_if_idle(timeline, name)
+
+
+def _replay_worker(timeline: Timeline, model: Path, name: str, *file: Path) -> None:
+    _require_onnx(timeline, name)
+    ending: dict[str, str] = {}
+    with _scratch() as scratch:
         # -P keeps a file such as onnx.py in the working directory from being run.
-        command = [sys.executable, "-P", "-m", f"{__package__}.worker", name, model, scratch]
-        environment = os.environ | {"TMPDIR": scratch}  # a killed tool removes nothing itself
-        with subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log, env=environment
+        command = [sys.executable, "-P", "-m", f"{__package__}.worker", model, scratch, name, *file]
+        with tool_process(
+            command, Path(scratch), stdout=subprocess.PIPE, pass_fds=lender_descriptors()
         ) as worker:
-            try:
-                events = (Event(**json.loads(line)) for line in worker.stdout or ())
-                play(timeline, Path(scratch), events)
-                status = worker.wait()
-            finally:
-                worker.kill()
-        if status:
-            log.seek(0)
-            ending = f"was ended by signal {-status}" if status < 0 else "failed"
-            output = "".join(log.readlines()[-_LOG_LINES:]) or f"exit status {status}"
-            timeline.fail(Origin(name, "crash"), f"{name} {ending}.", output)
+
+            def events() -> Iterator[Event]:
+                for message in map(json.loads, worker.process.stdout or ()):
+                    worker.relay()  # so that it comes before the steps that it is about
+                    if "event" not in message:
+                        ending.update(message)
+                        return
+                    yield Event(**message["event"])
+
+            stream = events()
+            play(timeline, Path(scratch), stream)
+            for _ in stream:  # playing ends early at an invalid result
+                pass
+            how, output = worker.ending()
+    if "refusal" in ending:
+        raise InputError(ending["refusal"])
+    if not ending:  # even with status 0: it has returned no model
+        timeline.fail(Origin(name, "crash"), f"{name} {how}.", output)
+    elif ending["failure"]:
+        timeline.fail(Origin(name, "crash"), f"{name} failed.", ending["failure"])
+
+
+def replay_command(
+    timeline: Timeline, name: str, arguments: Callable[[Path, Path], Sequence[str]], model: Path
+) -> None:
+    """Likewise for a program. `arguments` gives its command from the paths to read and write."""
+    _require_onnx(timeline, name)
+    with _scratch() as scratch:
+        folder = Path(scratch)  # of both, so that the result may go on using the copy's weights
+        source, result = folder / "in.onnx", folder / "out.onnx"
+        write_copy(model, source)
+        command = arguments(source, result)
+        try:
+            with tool_process(command, folder) as program:
+                how, output = program.ending()
+        except OSError as error:
+            if error.filename != command[0]:
+                raise
+            raise InputError(f"cannot run {command[0]}: {error.strerror}") from error
+        if program.process.returncode:
+            timeline.fail(Origin(name, "crash"), f"{name} {how}.", output)
+        elif not result.is_file() or not result.stat().st_size:
+            raise InputError(f"{name} {how}, but wrote no model to {{out}}")
+        else:
+            play(timeline, folder, [Event(result.name, name, final=True)])
+    _note_if_idle(timeline, name)
 
 
 def step_through(
@@ -69,46 +111,40 @@ def step_through(
 ) -> Timeline:
     """The timeline of what `optimizer` does to a copy of the model.
 
-    It is a function from a ModelProto to a ModelProto, an onnx-ir pass, or an onnxscript rewrite
-    rule, rule set or list of rules. If it raises, the last step is a failed one.
+    It is a function that returns a ModelProto or edits it in place, an onnx-ir pass, or an
+    onnxscript rewrite rule or rule set; or the class of a pass or rule, or a list of them. If it
+    raises, the last step is a failed one.
     """
+    name, run, watch = as_optimizer(optimizer)
     timeline = new_timeline(model, check, sampling, fail_fast)
-    proto = onnx.ModelProto()
-    proto.CopyFrom(model if isinstance(model, onnx.ModelProto) else whole_model(Path(model)))
-    name, function, is_watched = _as_function(optimizer)
+    _require_onnx(timeline, name)
+    if isinstance(model, onnx.ModelProto):
+        proto = onnx.ModelProto()
+        proto.CopyFrom(model)
+    else:
+        proto = whole_model(Path(model))
     events: list[Event] = []
     failure = ""
     with _scratch() as scratch, suppress(Halt):
-        watch = onnx_ir_hooks.watch if is_watched else None
         try:
-            record(name, lambda: function(proto), watch, EventWriter(Path(scratch), events.append))
-        except Exception:
-            failure = traceback.format_exc()
+            record(name, lambda: run(proto), watch, EventWriter(Path(scratch), events.append))
+        except (Exception, SystemExit) as error:
+            failure = own_traceback(error)
         play(timeline, Path(scratch), events)
         if failure:
             timeline.fail(Origin(name, "crash"), f"{name} failed.", failure)
+    _note_if_idle(timeline, name)
     return timeline
 
 
-def _as_function(optimizer: Any) -> tuple[str, Callable[[onnx.ModelProto], onnx.ModelProto], bool]:
-    """Its name, how to run it, and whether it works on onnx-ir, where rewrites can be watched."""
-    if not callable(optimizer):
-        rewriter = import_module("onnxscript.rewriter")
-        rules = [optimizer] if isinstance(optimizer, rewriter.RewriteRule) else optimizer
-        optimizer = rewriter.RewritePass(rules)
-    name = getattr(optimizer, "__name__", type(optimizer).__name__)
-    ir = sys.modules.get("onnx_ir")
-    if ir and isinstance(optimizer, ir.passes.PassBase):
-        ir_pass: Any = optimizer
-        return name, lambda model: ir.to_proto(ir_pass(ir.from_proto(model)).model), True
+def _require_onnx(timeline: Timeline, name: str) -> None:
+    if not isinstance(timeline.graph.header, OnnxHeader):
+        raise InputError(f"{name} reads only ONNX; convert the model with `patchstep run -o`")
 
-    def run(model: onnx.ModelProto) -> onnx.ModelProto:
-        result = optimizer(model)
-        if not isinstance(result, onnx.ModelProto):
-            raise TypeError(f"{name} must return a ModelProto, not {type(result).__name__}")
-        return result
 
-    return name, run, False
+def _note_if_idle(timeline: Timeline, name: str) -> None:
+    if not timeline.steps:
+        timeline.notes.append(f"{name} left the model as it was, so nothing of it was checked")
 
 
 def _scratch() -> TemporaryDirectory[str]:

@@ -12,16 +12,34 @@ from typing import NamedTuple
 import onnx
 
 from ...graph.formats.onnx.external_data import whole_model
+from ...graph.formats.onnx.tensors import mark_external, tensors_in
 from . import onnx_ir_hooks, onnxslim_hooks
 from .hooks import wrap
-from .recording import EventWriter
+from .recording import ALIGNMENT, LARGEST_INLINE, EventWriter
 
 _MOST_INLINE_BYTES = 1 << 30  # well below the 2 GB that one protobuf message can hold
+
+Watch = Callable[[ExitStack, EventWriter], None]
 
 
 class Tool(NamedTuple):
     run: Callable[[Path, Path], onnx.ModelProto]  # from the model's path and a scratch folder
-    watch: Callable[[ExitStack, EventWriter], None] | None = None
+    watch: Watch | None = None
+
+
+def write_copy(model: Path, copy: Path) -> None:
+    """A binary model that shares no file with the original. It is one file unless it is large."""
+    proto = whole_model(model)
+    tensors = [each for each in tensors_in(proto) if len(each.raw_data) > LARGEST_INLINE]
+    if sum(len(each.raw_data) for each in tensors) > _MOST_INLINE_BYTES:
+        data = copy.with_name(f"{copy.name}.data")
+        with data.open("wb") as file:
+            for tensor in tensors:
+                offset = file.tell()
+                mark_external(tensor, data.name, offset, file.write(tensor.raw_data))
+                tensor.ClearField("raw_data")
+                file.write(bytes(-file.tell() % ALIGNMENT))
+    copy.write_bytes(proto.SerializeToString())
 
 
 def _calling(module: str, function: str) -> Callable[[Path, Path], onnx.ModelProto]:
@@ -64,10 +82,7 @@ def _onnxruntime(path: Path, folder: Path) -> onnx.ModelProto:
     options.add_session_config_entry(
         "session.optimized_model_external_initializers_file_name", "optimized.data"
     )
-    model = whole_model(path)
-    large = sum(len(tensor.raw_data) for tensor in model.graph.initializer) > _MOST_INLINE_BYTES
-    onnx.save(model, source, save_as_external_data=large, location="source.data")
-    del model
+    write_copy(path, source)
     runtime.InferenceSession(str(source), options, providers=["CPUExecutionProvider"])
     return onnx.load(result)
 
@@ -84,7 +99,7 @@ TOOLS = {
 def record(
     name: str,
     run: Callable[[], onnx.ModelProto],
-    watch: Callable[[ExitStack, EventWriter], None] | None,
+    watch: Watch | None,
     recorder: EventWriter,
 ) -> None:
     """The last snapshot is what the tool returns, whatever the hooks saw or missed."""

@@ -3,13 +3,15 @@
 import asyncio
 import functools
 from collections import deque
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, redirect_stdout
+from tempfile import NamedTemporaryFile
 
 from textual import events
 
 from patchstep.tui.debugger.app import Debugger
 from patchstep.tui.draw.text import Drawing
 from patchstep.tui.engine import Engine
+from patchstep.tui.transcript import Transcript
 
 
 class InProcessLink:
@@ -19,7 +21,7 @@ class InProcessLink:
         self.make_engine = engine
         self.on_arrival = lambda: None
         self.plans = []
-        self.inbox = deque()
+        self.inbox, self.borrowers = deque(), deque()
 
     def deliver(self, message):
         self.inbox.append(message)
@@ -29,7 +31,13 @@ class InProcessLink:
         self.plans.append(plan)
         self.inbox.clear()
         self.engine = self.make_engine(self.deliver)
-        self.engine.run(plan)
+        with (
+            NamedTemporaryFile("w", buffering=1) as sink,
+            open(sink.name, "rb", buffering=0) as log,
+            redirect_stdout(sink),
+        ):
+            self.engine.transcript = Transcript(log)
+            self.engine.run(plan)
 
     def stop(self):
         self.inbox.clear()

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Generator, Sequence
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import TYPE_CHECKING
 
 from rich.console import Console
-from rich.live import Live
-from rich.spinner import Spinner
-from rich.text import Text
 
-from ..draw.text import Drawing, Line, count, printable
+from ..draw.text import Drawing, Line, count
+from ..lending import LENDER, Borrower, open_lender
 from ..plan import Plan
+from .progress_line import ProgressLine
 
 if TYPE_CHECKING:
     from ...passes import Timeline
@@ -29,8 +29,10 @@ def screen_height() -> int:
 def print_lines(draw: Callable[[int], Sequence[Line]]) -> None:
     """`draw` takes the width that there is."""
     console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+    with redirect_stdout(sys.stderr):  # drawing may run a user's code
+        lines = draw(console.width)
     with console.capture() as captured:  # Rich itself exits with 1 on a closed pipe
-        console.print(Drawing(draw(console.width)), crop=False)
+        console.print(Drawing(lines), crop=False)
     sys.stdout.write(captured.get())
 
 
@@ -56,21 +58,36 @@ def played(plan: Plan) -> Timeline:
 
 @contextmanager
 def _progress(text: Callable[[], str]) -> Generator[None]:
-    """Meanwhile, what a user's rule prints goes to stderr, and not into a report."""
-    with redirect_stdout(sys.stderr):
-        if not sys.stderr.isatty():
-            yield
-            return
-        spinner = Spinner("dots", style="status.spinner")
+    """Meanwhile, what a user's code prints goes to stderr, and not into a report."""
+    from ...passes.breakpoints import stopping_at_breakpoints
 
-        def drawn() -> Spinner:
-            spinner.update(text=Text(printable(text())))
-            return spinner
+    with ExitStack() as stack:
+        stack.enter_context(_descriptor_to_stderr())
+        line = ProgressLine(sys.stderr, text)
+        stream = stack.enter_context(line)
+        stack.enter_context(redirect_stdout(stream))
+        stack.enter_context(redirect_stderr(stream))
+        if os.name == "posix":
 
-        live = Live(console=Console(stderr=True), get_renderable=drawn, transient=True)
-        live.start(refresh=True)
-        try:
-            yield
-        finally:
-            with suppress(OSError):  # the terminal has hung up
-                live.stop()
+            def lend(borrower: Borrower) -> None:
+                with borrower.line, line.hidden():
+                    borrower.lend([0, 2, 2])
+
+            os.environ[LENDER] = str(stack.enter_context(open_lender(lend)).fileno())
+            stack.callback(os.environ.pop, LENDER)
+            stack.enter_context(stopping_at_breakpoints())
+        yield
+
+
+@contextmanager
+def _descriptor_to_stderr() -> Generator[None]:
+    """For compiled code and child processes, which know nothing of `sys.stdout`."""
+    with ExitStack() as stack:
+        with suppress(OSError):  # one of them is closed
+            sys.stdout.flush()
+            os.fstat(2)
+            stack.callback(os.close, saved := os.dup(1))
+            os.dup2(2, 1)
+            stack.callback(os.dup2, saved, 1)
+            stack.callback(sys.stdout.flush)
+        yield

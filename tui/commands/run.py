@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 from ...graph import InputError
@@ -26,14 +26,15 @@ def run(
     try:
         timeline = opened(plan)
         play(plan, timeline)
-        written = _write_model(timeline, output) if output else Status.PRESERVED
-        seconds = time.perf_counter() - start
-        if repro:
-            _write_reproducer(timeline, repro)
-        if report:
-            from ..report import write_report
+        with redirect_stdout(sys.stderr):  # a user's kernel may print
+            written = _write_model(timeline, output) if output else Status.PRESERVED
+            seconds = time.perf_counter() - start
+            if repro:
+                _write_reproducer(timeline, repro)
+            if report:
+                from ..report import write_report
 
-            write_report(plan, timeline, report)
+                write_report(plan, timeline, report)
     except KeyboardInterrupt:
         with suppress(OSError):  # the terminal may be gone
             _print_findings_so_far(timeline, as_json)
@@ -42,7 +43,9 @@ def run(
         for note in idle_notes(plan, timeline):
             say(f"{note}; the debugger tells why, node by node")
     if as_json:
-        print(json.dumps(as_data(plan, timeline), indent=1))
+        with redirect_stdout(sys.stderr):
+            data = as_data(plan, timeline)
+        print(json.dumps(data, indent=1))
     else:
         print_lines(lambda width: draw_summary(plan, timeline, seconds, width, screen_height()))
     return written if written == Status.BROKEN else status_of(timeline) or written

@@ -19,9 +19,13 @@ from .link import Link
 _LOOK_EVERY = 0.25  # seconds
 
 
+def has_terminal() -> bool:
+    return os.name == "posix" and sys.stdin.isatty() and sys.stdout.isatty()
+
+
 def debug(plan: Plan | None, step: int | None = None) -> int:
     """Open the debugger, or with no plan the sample picker. Returns the exit status."""
-    if os.name != "posix" or not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if not has_terminal():
         say("the debugger needs a Unix terminal; try `patchstep run`")
         return Status.BAD_INPUT
     with Link() as link:
@@ -32,6 +36,8 @@ def debug(plan: Plan | None, step: int | None = None) -> int:
         app = Debugger(link, plan, step)
         with on_stopping_signals(app.stop_soon), _ending_with_the_terminal(link):
             app.run()
+    for line in app.exit_output.splitlines():
+        say(line.expandtabs(), prefix="")
     for place, line in enumerate(app.exit_message.splitlines()):
         say(line, prefix="" if place else "patchstep: ")
     crashed = app.return_code == 1  # textual's own status

@@ -1,7 +1,10 @@
 """The application: it keeps the engine running, and the screen up to date with it."""
 
 import gc
+import os
+import signal
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -12,11 +15,20 @@ from textual.app import App, SystemCommand
 from textual.message import Message
 from textual.screen import Screen
 
-from ..commands.signals import status_after
+from ..commands.signals import on_stopping_signals, status_after
 from ..commands.status import Status
 from ..draw.text import count
+from ..lending import Borrower
 from ..plan import Plan
-from ..trace.messages import Answered, Failed, Question, SaveGraph, SaveReproducer
+from ..trace.messages import (
+    Answered,
+    Failed,
+    FilesRead,
+    Printed,
+    Question,
+    SaveGraph,
+    SaveReproducer,
+)
 from .copying import copy_prompt
 from .keys import ALL
 from .link import Link
@@ -24,6 +36,7 @@ from .run import Run
 from .screen import Stepper
 from .session import Session
 from .sheet import THEMES
+from .watching import FileWatch
 
 if TYPE_CHECKING:
     from .prompts import Prompts
@@ -45,11 +58,12 @@ class Debugger(App[None]):
         super().__init__()
         self.link = link
         self.exit_message = ""  # to print once the terminal is given back
+        self.exit_output = ""  # of a run that did not start, to print before that
         self.session = Session(plan)
         self.stepper = Stepper(self, self.session, self._send_question)
         self.session.next_run = self.session.run if plan else None
         self._plan = plan  # the one that the engine is on
-        self._stamps = self._file_stamps()
+        self._watch = plan and FileWatch(plan)
         self._from_command_line = plan is not None
         self._alerted = self._stale = self._has_toast = False
         self._signal = 0
@@ -111,33 +125,32 @@ class Debugger(App[None]):
 
     def start(self, plan: Plan) -> None:
         """The last run stays on the screen until this one can take its place."""
+        if plan.in_memory:
+            self.session.notice = "Only the program that made this timeline can run it again."
+            self.stepper.paint()
+            return
         self._plan, self._from_command_line = plan, False
+        self._watch = FileWatch(plan)
         self.link.start(plan)
         self.session.next_run = Run()
         if self.session.run.loaded is None:
             self.session.plan, self.session.cursor.run = plan, self.session.next_run
-        self._stamps = self._file_stamps()
         self.stepper.paint()
 
     def action_rerun(self) -> None:
         if plan := self.session.plan:
             self.start(plan)
 
-    def _file_stamps(self) -> list[int | None]:
-        plan = self._plan
-        paths = (plan.pass_files or (plan.sample.pass_files if plan.sample else ())) if plan else ()
-        return [path.stat().st_mtime_ns if path.is_file() else None for path in paths]
-
-    def stop_soon(self, signal: int) -> None:
+    def stop_soon(self, number: int) -> None:
         """For a signal's handler, which may run in the middle of anything."""
-        self._signal = signal
+        self._signal = number
 
     def _tick(self) -> None:
-        stamps = self._file_stamps()
+        run = self.session.next_run or self.session.run
         if self._signal:
             self.exit_message = f"interrupted {self.session.run.findings_so_far()}"
             self.exit(return_code=status_after(self._signal))
-        elif stamps != self._stamps and None not in stamps:  # some editors remove, then write
+        elif self._watch and self._watch.is_due(run.state in ("loading", "running")):
             self.action_rerun()
         elif self._stale:
             self._stale = False
@@ -161,6 +174,8 @@ class Debugger(App[None]):
                     self._refuse(message)
                 case Failed(_, Status.BAD_INPUT) if not run.steps:
                     self._refuse(message)
+                case FilesRead(paths) if self._watch:
+                    self._watch.add(paths)
                 case Answered(SaveGraph() | SaveReproducer(), reply):
                     session.notice = str(reply)
                 case _:
@@ -182,6 +197,23 @@ class Debugger(App[None]):
         self._stale = True
         if urgent or state != (run.state, session.run):
             self.stepper.paint()
+        while self.link.borrowers:
+            self._lend_terminal(self.link.borrowers.popleft())
+
+    def _lend_terminal(self, borrower: Borrower) -> None:
+        """The screen stands still while pdb has the terminal."""
+
+        def pass_on(number: int) -> None:
+            with suppress(ProcessLookupError):
+                if number == signal.SIGINT:  # the terminal sends Ctrl-C only to this process
+                    os.kill(borrower.pid, number)
+                else:
+                    self.stop_soon(number)
+                    os.kill(borrower.pid, signal.SIGKILL)
+
+        with borrower.line, self.suspend(), on_stopping_signals(pass_on):
+            print("patchstep: stopped at a breakpoint; c goes back to the debugger", flush=True)
+            borrower.lend([0, 1, 1])
 
     def _approach(self, step: int) -> bool:
         """Go to the step that the command line asks for, or wait. Returns whether that is over."""
@@ -205,9 +237,12 @@ class Debugger(App[None]):
         """The run did not start: end as the command line would, unless there is more to see."""
         if self._from_command_line:
             self.exit_message = failure.reason
+            self.exit_output = self.session.run.printed
             self.exit(return_code=failure.status)
         else:
             self.link.stop()
+            if (refused := self.session.next_run) and refused is not self.session.run:
+                self.session.run.take(Printed(refused.printed))
             self.session.run.take(failure)
             self.session.next_run = None
 

@@ -20,6 +20,7 @@ from ..draw.text import (
 )
 from .command import Action, Trait
 from .keys import hints
+from .printed import printed_hint
 from .session import Session
 from .views import VIEWS
 
@@ -117,6 +118,8 @@ def status(session: Session, width: int, roomy: bool) -> list[Line]:
                 *title(graph[successor[0]], "muted"),
             ]
         lines.append([Span("watch ", "rewired"), Span(shorten_name(name, width // 3) + "  "), *now])
+    if hint := printed_hint(session, list(VIEWS).index("code")):
+        lines.append(hint)
     if words := session.options.filter:
         lines.append([Span("filter ", "rewired"), Span(words), Span("  esc clears it", "muted")])
     if (run := session.next_run or session.run).note:

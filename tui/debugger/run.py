@@ -11,11 +11,13 @@ from ..trace.history import History
 from ..trace.messages import (
     Answered,
     Failed,
+    FilesRead,
     Finished,
     Loaded,
     Message,
     Nodes,
     Opened,
+    Printed,
     Question,
     Reply,
     Revised,
@@ -36,6 +38,8 @@ class Run:
         self.verdict = ""
         self.idle_passes: tuple[str, ...] = ()
         self.note = ""  # what is slow, or how it ended
+        self.printed = ""  # since the last step
+        self.printing_steps: list[int] = []
         self.grounds: Counter[str] = Counter()  # how many steps rest on what
         self.faults: dict[int, str] = {}  # the verdicts of broken and doubtful steps, by number
         self.numbers: dict[tuple[str, str, str], list[int]] = {}  # of steps, by their identity
@@ -66,7 +70,14 @@ class Run:
                 self.history.load(nodes)
             case Loaded():
                 self.loaded, self.state = message, "running"
+            case Printed(text):
+                self.printed += text
+            case FilesRead():
+                pass
             case StepRecord():
+                if self.printed:
+                    message, self.printed = message._replace(printed=self.printed), ""
+                    self.printing_steps.append(len(self.steps) + 1)
                 self.history.append(message)
                 self.outline.extend()
                 ledger_of(self.history)  # step by step, so that no key waits for all of them

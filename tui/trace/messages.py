@@ -44,6 +44,18 @@ class Working(NamedTuple):
     place: str
 
 
+class Printed(NamedTuple):
+    """Output of a rule or a tool. It belongs to the next step, if one follows."""
+
+    text: str
+
+
+class FilesRead(NamedTuple):
+    """Those of the second model, whose change calls for another run."""
+
+    paths: tuple[str, ...]
+
+
 class Finished(NamedTuple):
     verdict: str
     idle_passes: tuple[str, ...] = ()
@@ -100,4 +112,16 @@ class Answered(NamedTuple):
     reply: Reply
 
 
-Message = Opened | Nodes | Loaded | StepRecord | Revised | Working | Finished | Failed | Answered
+Message = (
+    Opened
+    | Nodes
+    | Loaded
+    | StepRecord
+    | Revised
+    | Working
+    | Printed
+    | FilesRead
+    | Finished
+    | Failed
+    | Answered
+)

@@ -54,7 +54,10 @@ def test_large_weights_reach_the_steps():
 
 @pytest.mark.parametrize(
     ("function", "failure"),
-    [(lambda model: 1 / 0, "ZeroDivisionError"), (lambda model: None, "must return a ModelProto")],
+    [
+        (lambda model: 1 / 0, "ZeroDivisionError"),
+        (lambda model: "done", "must return a ModelProto"),
+    ],
 )
 def test_a_function_that_fails(function, failure):
     timeline = step_through(named(MODEL), function)

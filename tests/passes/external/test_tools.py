@@ -1,3 +1,4 @@
+import os
 import sys
 
 import onnx
@@ -37,7 +38,7 @@ def stepped(path, name):
 def fake_tool(monkeypatch, tmp_path, name, source):
     """A module that the tool's process finds before the real one."""
     (tmp_path / f"{name}.py").write_text(source)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,14 @@
 """The real program in a real pty, with its engine in another process."""
 
-import fcntl
 import os
-import pty
-import select
 import signal
-import struct
 import subprocess
 import sys
-import termios
-import time
-from contextlib import suppress
 
-import pyte
 import pytest
 
-LAUNCH = [sys.executable, "-c", "from patchstep.tui.cli import main; main()"]
+from support.terminal import terminals
+
 MODEL = """<ir_version: 10, opset_import: ["" : 21]>
 g (float[N] x) => (float[N] y) { a = Identity(x)  b = Relu(a)  y = Tanh(b) }"""
 RULES = """
@@ -36,57 +29,10 @@ def last(graph, node):
 """
 
 
-class Terminal:
-    def __init__(self, folder, *arguments, **environment):
-        self.fd, child = pty.openpty()
-        fcntl.ioctl(child, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 80, 0, 0))
-        self.process = subprocess.Popen(
-            [*LAUNCH, *arguments],
-            cwd=folder,
-            env=os.environ
-            | {"TERM": "xterm-256color", "COLUMNS": "80", "LINES": "24"}
-            | environment,
-            **dict.fromkeys(("stdin", "stdout", "stderr"), child),
-        )
-        os.close(child)
-        self.screen = pyte.Screen(80, 24)
-        self.stream = pyte.ByteStream(self.screen)
-
-    def until(self, condition):
-        deadline = time.monotonic() + 60
-        while not condition():
-            assert time.monotonic() < deadline, self.text
-            with suppress(OSError):
-                if select.select([self.fd], [], [], 0.05)[0]:
-                    self.stream.feed(os.read(self.fd, 1 << 16))
-
-    @property
-    def text(self):
-        return "\n".join(self.screen.display)
-
-    def expect(self, text, keys=""):
-        os.write(self.fd, keys.encode())
-        self.until(lambda: text in self.text)
-
-    def status(self, keys=""):
-        os.write(self.fd, keys.encode())
-        self.until(lambda: self.process.poll() is not None)
-        return self.process.returncode
-
-
 @pytest.fixture
 def terminal(tmp_path):
-    opened = []
-
-    def start(*arguments, **environment):
-        opened.append(Terminal(tmp_path, *arguments, **environment))
-        return opened[-1]
-
-    yield start
-    for each in opened:
-        each.process.kill()
-        each.process.wait()
-        os.close(each.fd)
+    with terminals(tmp_path) as start:
+        yield start
 
 
 def test_editing_a_pass_that_crashes_then_hangs(terminal, tmp_path):
@@ -104,7 +50,7 @@ def test_editing_a_pass_that_crashes_then_hangs(terminal, tmp_path):
     rules.write_text(RULES.format(f"({scratch}, time.sleep(600))"))
     screen.until(lambda: "died" not in screen.text and "⋯ mine" in screen.text)
     assert "step 1/1" in screen.text
-    assert "noise" not in screen.text
+    assert "6 shows all: noise from a pass" in screen.text
     screen.expect("step 0/1", "p")
     screen.until(lambda: (tmp_path / "scratch").exists())
     assert screen.status("q") == 0

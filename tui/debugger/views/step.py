@@ -13,6 +13,7 @@ from ...trace.records import (
     WRONG_OUTPUTS,
     RegionPicture,
 )
+from ..printed import draw_printed
 from ..session import Session
 from .page import Page, page_of, remark
 
@@ -72,11 +73,10 @@ def picture_view(session: Session, width: int, height: int) -> Page:
 
 def code_view(session: Session, width: int, height: int) -> Page:
     step = session.cursor.step
+    printed = draw_printed(session, width)
     if step is None:
-        return page_of(remark(_NO_STEP, width))
+        return page_of(stack(printed, remark(_NO_STEP, width)))
     source = draw_source(step.source, width) if step.source else []
-    printed = paragraph(step.printed.expandtabs(), width)
-    printed = printed and [heading("Printed since the step before", width, "muted"), *printed]
     return page_of(stack(draw_diff(*session.cursor.patch, width), printed, source))
 
 
