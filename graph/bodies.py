@@ -7,7 +7,7 @@ inputs are its own, and then those same captured wires, so a body is a closed `G
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from types import MappingProxyType
@@ -23,10 +23,29 @@ from .graph import Graph
 from .node import Node, Wire, unsettled_among
 from .numbering import Numbering
 from .op import Context, Op, Unsettled, infer_outputs
+from .ops import Source
 from .symbolic import Symbol, typical_value
 from .traits import OF_ANY_PART, Purpose, Trait, Traits, Use, combined
 
 T = TypeVar("T")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class DeferredBodies(Mapping[str, Graph]):
+    """Bodies that are built only if somebody looks inside, with what a commit must know of them."""
+
+    builders: Mapping[str, Callable[[], Graph]]  # each gives the same graph whenever it is called
+    symbols: tuple[Symbol, ...]
+    operation_count: int
+
+    def __getitem__(self, name: str) -> Graph:
+        return self.builders[name]()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.builders)
+
+    def __len__(self) -> int:
+        return len(self.builders)
 
 
 class BodyOp(FileOp):
@@ -53,6 +72,30 @@ class BodyOp(FileOp):
         """For as many of its last inputs as a body takes, the facts that it first sees."""
         return self.split(inputs)[1]
 
+    def on_every_run(self, inputs: Sequence[Fact]) -> list[Fact]:
+        """Facts of a body's own inputs that hold whenever it runs, for as many as can be told."""
+        return []
+
+    def may_run(self, name: str, inputs: Sequence[Fact]) -> bool:
+        return True
+
+    def informed(self, inputs: Sequence[Fact]) -> Self:
+        """The same op, with bodies whose facts, at any depth, follow from those of its inputs."""
+        return self.with_bodies(self.informed_bodies(inputs, deep=True), self.captures)
+
+    def informed_bodies(self, inputs: Sequence[Fact], *, deep: bool = False) -> dict[str, Graph]:
+        own: list[Fact] = []
+        with suppress(Undetermined, *CONFLICTS):
+            own = self.on_every_run(inputs)
+        captured = self.split(inputs)[1]
+        return {name: _informed(body, own, captured, deep) for name, body in self.bodies.items()}
+
+    @cached_property
+    def inner_operations(self) -> int:  # pyright: ignore[reportIncompatibleMethodOverride]
+        if isinstance(self.graphs, DeferredBodies):
+            return self.graphs.operation_count
+        return sum(body.operation_count for body in self.graphs.values())
+
     @property
     def output_count(self) -> int:
         return len(next(iter(self.bodies.values())).outputs)
@@ -76,7 +119,10 @@ class BodyOp(FileOp):
 
     @cached_property
     def symbols(self) -> tuple[Symbol, ...]:
-        return tuple(dict.fromkeys(each for op in self._inner_ops for each in op.symbols))
+        if isinstance(self.graphs, DeferredBodies):
+            return self.graphs.symbols
+        nodes = (node for body in self.graphs.values() for node in body.nodes if node.is_operation)
+        return tuple(dict.fromkeys(each for node in nodes for each in node.op.symbols))
 
     def settings(self) -> dict[str, Any]:
         return {k: v for k, v in super().settings().items() if k not in ("graphs", "captures")}
@@ -131,6 +177,42 @@ class BodyOp(FileOp):
 def live_nodes(body: Graph) -> list[Node[Op]]:
     """The nodes that the outputs need, in an order that depends only on how they are wired."""
     return schedule(body.outputs.values(), set(body.inputs))
+
+
+def nodes_within(nodes: Iterable[Node[Op]]) -> Iterator[Node[Op]]:
+    """Each node, followed by those of its bodies at any depth."""
+    for node in nodes:
+        yield node
+        for body in node.op.bodies.values():
+            yield from nodes_within(body.nodes)
+
+
+def _informed(body: Graph, own: Sequence[Fact], captured: Sequence[Fact], deep: bool) -> Graph:
+    """A copy in which all that lies below an input with another fact is inferred again."""
+    given = dict(zip(body.inputs[::-1], captured[::-1], strict=False))
+    for wire, fact in zip(body.inputs, own, strict=False):
+        # A runtime hands over a trip number in the rank that the body declares.
+        if fact.known and body.header.declared_rank(wire.name) in (None, fact.rank):
+            given[wire] = fact
+        elif fact.known_dtype is not None:
+            given[wire] = Fact(fact.dtype)
+    builder = Builder()
+    twins: dict[Wire, Wire] = {}
+    for node in body.nodes:
+        op, inputs = node.op, [twins[wire] for wire in node.inputs]
+        facts = [wire.fact for wire in inputs]
+        if deep and isinstance(op, BodyOp):
+            op = op.informed(facts)
+        if isinstance(op, Source) and not given.get(node.output, op.fact).same_as(op.fact):
+            twins[node.output] = builder.source(node.name, given[node.output])
+            twins[node.output].name = node.output.name
+        elif all(map(Fact.same_as, facts, node.input_facts)):
+            builder.nodes.append(node.twin(twins) if op is node.op else node.with_op(op, inputs))
+            twins.update(zip(node.outputs, builder.nodes[-1].outputs, strict=True))
+        else:
+            twins.update(zip(node.outputs, builder.add_like(node, op, inputs).outputs, strict=True))
+    outputs = {name: twins[wire] for name, wire in body.outputs.items()}
+    return Graph(builder.nodes, [twins[w] for w in body.inputs], outputs, body.name, body.header)
 
 
 def unsettled_inside(nodes: Sequence[Node[Op]], outputs: Iterable[Wire]) -> Unsettled | None:

@@ -43,7 +43,7 @@ def preview(graph: Graph, patch: Patch) -> Delta:
     """What the patch would add and rewire, with the graph left as it is. Raises PatchError."""
     delta = Delta({old: new for old, new in patch.shunts.items() if old is not new})
     delta.added = _needed_nodes(patch)
-    delta.inner = patch.inner and patch.inner.outcome
+    delta.inner = patch.inner_delta
     _validate(graph, patch, delta)
     for old in delta.shunts:
         for node in old.consumers:

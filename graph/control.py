@@ -48,6 +48,10 @@ class If(ControlFlow):
     def branch(self, taken: bool) -> Graph:
         return self.checked_body("then_branch" if taken else "else_branch", 0, self.output_count)
 
+    def may_run(self, name: str, inputs: Sequence[Fact]) -> bool:
+        condition = inputs[0].value
+        return condition is None or bool(condition.all()) == (name == "then_branch")
+
     def inline(self, builder: Builder, inputs: Sequence[Wire], taken: bool) -> list[Wire]:
         """Add the nodes of one branch, and return the wires that stand for the If's outputs."""
         return inline_body(builder, self.branch(taken), inputs[1:])
@@ -87,12 +91,25 @@ class Loop(ControlFlow):
             raise FactError(f"it has {states} state variables, but {self.output_count} outputs")
         return self.checked_body("body", 2 + states, 1 + self.output_count)
 
-    def infer(self, inputs: Sequence[Fact]) -> Sequence[Fact]:
-        (limit, condition, *own), captured = self.split(inputs)
-        states = [fact or Fact() for fact in own]
-        body = self._body(len(states))
+    def _settled(self, inputs: Sequence[Fact]) -> _Settled:
+        (_, condition, *own), captured = self.split(inputs)
+        self._body(len(own))
         going = Fact(BOOL, ()) if condition is None else Fact(BOOL, condition.known_shape)
-        states, (_, *results) = _settle(self, [Fact(INT64, ()), going], states, captured, 1)
+        return _settle(self, [Fact(INT64, ()), going], [f or Fact() for f in own], captured, 1)
+
+    def on_every_run(self, inputs: Sequence[Fact]) -> list[Fact]:
+        (trip, going, *rest), _, results = self._settled(inputs)
+        steady = going.known_shape == results[0].known_shape
+        return [trip, going if steady else Fact(BOOL), *rest[: len(rest) - self.captures]]
+
+    def may_run(self, name: str, inputs: Sequence[Fact]) -> bool:
+        given = (fact.value for fact in self.split(inputs)[0][:2] if fact)
+        return all(value is None or bool((value > 0).all()) for value in given)
+
+    def infer(self, inputs: Sequence[Fact]) -> Sequence[Fact]:
+        limit, condition, *_ = self.split(inputs)[0]
+        _, states, (_, *results) = self._settled(inputs)
+        body = self.bodies["body"]
         trips: Dim = unknown_dim()
         counted = limit is not None and limit.contents is not None and self.height <= _EXAMINED
         if limit and counted and _never_stops(body, condition):
@@ -151,10 +168,15 @@ class Scan(ControlFlow):
         states, scanned, captured = self._parts(inputs)
         return [*states, *self._slices(scanned)[0], *captured]
 
+    def on_every_run(self, inputs: Sequence[Fact]) -> list[Fact]:
+        states, first = len(self._parts(inputs)[0]), self.handed_on(inputs)
+        seen = _settle(self, [], first[:states], first[states:], 0).inputs
+        return seen[: len(seen) - self.captures]
+
     def infer(self, inputs: Sequence[Fact]) -> Sequence[Fact]:
         states, scanned, captured = self._parts(inputs)
         slices, trips = self._slices(scanned)
-        states, results = _settle(self, [], states, [*slices, *captured], 0)
+        _, states, results = _settle(self, [], states, [*slices, *captured], 0)
         stacked = zip(results[len(states) :], self.stacked, strict=True)
         return [*states, *(_stacked_fact(fact, each.axis, trips) for fact, each in stacked)]
 
@@ -190,9 +212,15 @@ class SequenceMap(ControlFlow):
         return [[row[slot] for row in rows] for slot in range(self.output_count)]
 
 
+class _Settled(NamedTuple):
+    inputs: list[Fact]  # of the body, on every trip
+    final: list[Fact]  # of the state that the last trip leaves
+    results: list[Fact]  # of the body
+
+
 def _settle(
     op: BodyOp, before: list[Fact], states: list[Fact], after: list[Fact], skipped: int
-) -> tuple[list[Fact], list[Fact]]:
+) -> _Settled:
     """Facts that hold for the state on every trip, and the facts of the body's outputs.
 
     The body takes `before`, the state and `after`, and gives the state past `skipped` outputs.
@@ -220,10 +248,11 @@ def _settle(
         states = wider
     # The state that the last trip leaves need not have the lengths that any trip began with.
     ends = {dim: unknown_dim() for fact in states for dim in fact.known_shape or () if dim in free}
-    return [
+    final = [
         fact.reshaped(ends.get(dim, dim) for dim in fact.shape) if fact.known_shape else fact
         for fact in states
-    ], results
+    ]
+    return _Settled([*before, *states, *after], final, results)
 
 
 def _never_stops(body: Graph, condition: Fact | None) -> bool:

@@ -1,5 +1,6 @@
 """What a patch did to a graph, in enough detail to draw it and to take it back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
@@ -22,6 +23,7 @@ class InnerDelta(NamedTuple):
     host: Node[Op]
     name: str
     delta: "Delta"
+    parts: "Sequence[Delta]" = ()  # if `delta` is the summary of patches that share a step
 
 
 @dataclass(slots=True)
@@ -43,6 +45,22 @@ class Delta:
     inputs: Update[tuple[Wire, ...]] | None = None  # these two only if the interface changed
     outputs: Update[dict[str, Wire]] | None = None
     inner: InnerDelta | None = None
+
+    @staticmethod
+    def summary(deltas: "Sequence[Delta]") -> "Delta":
+        """What several did in all. It tells of them, but cannot be undone."""
+        if len(deltas) == 1:
+            return deltas[0]
+        added, removed = (
+            [n for d in deltas for n in d.added],
+            [n for d in deltas for n in d.removed],
+        )
+        passing = set(added) & set(removed)
+        return Delta(
+            {old: new for delta in deltas for old, new in delta.shunts.items()},
+            [node for node in added if node not in passing],
+            [node for node in removed if node not in passing],
+        )
 
     @property
     def levels(self) -> list[InnerDelta]:

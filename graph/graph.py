@@ -23,6 +23,9 @@ class Header:
         """The part of the exported program that the node came from, such as `encoder.0`."""
         return ""
 
+    def declared_rank(self, input_name: str) -> int | None:
+        return None
+
     @property
     def file(self) -> ModelFile | None:
         """What the graph was read from, if its format can tell defects that reading lets pass."""
@@ -48,7 +51,8 @@ class Graph:
         self.header = header or Header()
         self.inputs = tuple(inputs)
         self.outputs: dict[str, Wire] = {}
-        self.operation_count = 0
+        self.operation_count = 0  # with those in bodies
+        self.read_outside: set[Wire] = set()  # in a body, the captured wires that others read too
         self.node_names: Names[Node[Op]] = Names()
         self.wire_names: Names[Wire] = Names()
         self.journal: list[Delta] | None = None  # if a list, it gets the deltas that are in force
@@ -109,7 +113,8 @@ class Graph:
         return self._output_names.get(wire, ())
 
     def is_output(self, wire: Wire) -> bool:
-        return wire in self._output_names
+        """Whether it is needed whatever becomes of its readers here."""
+        return wire in self._output_names or wire in self.read_outside
 
     def is_used(self, node: Node[Op]) -> bool:
         return any(wire.readers or self.is_output(wire) for wire in node.outputs)
@@ -173,13 +178,13 @@ class Graph:
 
     def link(self, node: Node[Op]) -> None:
         self._nodes[node] = None
-        self.operation_count += node.is_operation
+        self.operation_count += node.operation_count
         for wire in node.inputs:
             wire.readers[node] = None
 
     def unlink(self, node: Node[Op]) -> None:
         del self._nodes[node]
-        self.operation_count -= node.is_operation
+        self.operation_count -= node.operation_count
         for wire in node.inputs:
             wire.readers.pop(node, None)
 

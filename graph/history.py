@@ -36,7 +36,8 @@ class GraphView:
             self.moved = True
             for nodes, present in (delta.added, side == 1), (delta.removed, side == 0):
                 self._present.update(dict.fromkeys(nodes, present))
-                self.operation_count += (1 if present else -1) * sum(n.is_operation for n in nodes)
+                count = sum(node.operation_count for node in nodes)
+                self.operation_count += count if present else -count
             self._operands.update((node, change[side]) for node, change in delta.rewired.items())
             self._ranks.update((node, change[side]) for node, change in delta.ranks.items())
             self._facts.update((wire, change[side]) for wire, change in delta.facts.items())

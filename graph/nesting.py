@@ -85,10 +85,16 @@ def lift(host: Node[BodyOp], name: str, patch: Patch, closure: Closure) -> Patch
     outer = Patch()
     outer.shunt_node(host, outer.add_like(host, op, [*own_inputs(host), *captured]).outputs)
     outer.forced = patch.forced
-    outer.inner = InnerPatch(name, closure.body, patch, InnerDelta(host, name, delta))
-    sentence = patch.explanation.removesuffix(".")
-    opening = f"{sentence.removesuffix(')')}, " if patch.inner else f"{sentence} ("
-    return outer.because(f"{opening}in the {name} of {host.name}).".lstrip())
+    outer.inner = InnerPatch(name, closure.body, patch)
+    outer.inner_delta = InnerDelta(host, name, delta)
+    return outer.because(located(patch.explanation, host, name, nested=bool(patch.inner)))
+
+
+def located(explanation: str, host: Node[Op], name: str, *, nested: bool) -> str:
+    """The sentence with its place at the end. A `nested` one ends in a deeper place already."""
+    sentence = explanation.removesuffix(".")
+    opening = f"{sentence.removesuffix(')')}, " if nested else f"{sentence} ("
+    return f"{opening}in the {name} of {host.name}).".lstrip()
 
 
 def own_inputs(node: Node[Op]) -> Sequence[Wire]:

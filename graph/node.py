@@ -94,6 +94,11 @@ class Node(Generic[OpT]):
         return not isinstance(self._op, Source | Const)
 
     @property
+    def operation_count(self) -> int:
+        """Itself, and the operations in its bodies."""
+        return self.is_operation + self._op.inner_operations
+
+    @property
     def is_literal(self) -> bool:
         """A constant, or a file's op that spells one out: tools turn one into the other freely."""
         if self.inputs or len(self.outputs) != 1 or isinstance(self._op, Source):
@@ -125,6 +130,12 @@ class Node(Generic[OpT]):
         node._unknowns, node._traits, node.replaced = self._unknowns, self._traits, self.replaced
         node.outputs = tuple(Wire(node, wire.slot, wire.name, wire.fact) for wire in self.outputs)
         twins.update(zip(self.outputs, node.outputs, strict=True))
+        return node
+
+    def with_op(self, op: OpT, inputs: Sequence[Wire]) -> Node[OpT]:  # pyright: ignore[reportGeneralTypeIssues]
+        """A successor that computes the same, and so has the very same names and facts."""
+        node = self.twin({wire: wire for wire in inputs}, inputs)
+        node._op, node._traits = op, None
         return node
 
     def claim(self, facts: Sequence[Fact]) -> Sequence[Fact]:

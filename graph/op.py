@@ -121,6 +121,11 @@ class Op:
         return True
 
     @property
+    def inner_operations(self) -> int:
+        """How many its bodies hold, at any depth."""
+        return 0
+
+    @property
     def bodies(self) -> Mapping[str, Any]:
         """The graphs that it holds, by name. See `bodies.BodyOp`."""
         return {}

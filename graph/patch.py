@@ -22,7 +22,6 @@ class InnerPatch(NamedTuple):
     name: str
     body: Graph
     patch: Patch
-    outcome: InnerDelta
 
 
 class Patch(Builder):
@@ -45,6 +44,7 @@ class Patch(Builder):
         self.explanation = ""
         self.detail: object = None  # plain data for the picture of this mechanism
         self.inner: InnerPatch | None = None
+        self.inner_delta: InnerDelta | None = None  # what it does to a body of the host it replaces
 
     @staticmethod
     def replace(node: Node[Op], op: Op, inputs: Sequence[Wire]) -> Patch:
@@ -103,6 +103,7 @@ class Patch(Builder):
         copy.inputs = self.inputs and [twin(wire) for wire in self.inputs]
         copy.outputs = self.outputs and {name: twin(w) for name, w in self.outputs.items()}
         copy.forced, copy.lowers, copy.inner = self.forced, self.lowers, self.inner
+        copy.inner_delta = self.inner_delta
         return copy
 
     @property

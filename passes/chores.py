@@ -31,7 +31,7 @@ class BatchedPass(Pass):
         origin, patches = chore.origin(self.name), _patches(timeline, chore)
         if (first := next(patches, None)) is None:
             return
-        if timeline.skips.passes_over(origin, "", len(timeline.steps) + 1):
+        if timeline.skips.passes_over(origin, "", timeline.next_index):
             timeline.skips.names.add(chore.name)
             return
         timeline.commit_together(origin, chain([first], patches), sentence)

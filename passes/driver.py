@@ -45,8 +45,9 @@ class Pass:
 
     def visit(self, timeline: Timeline, node: Node[Op]) -> Step | None:
         """Commit the patch of the first rule that has one for the node."""
+        place = timeline.qualified(node.name)
         for rule in self.rules:
-            if not rule.matches(node.op) or timeline.skips.forbids(rule.name, node.name):
+            if not rule.matches(node.op) or timeline.skips.forbids(rule.name, place):
                 continue
             try:
                 patch = rule(timeline.graph, node)
@@ -59,7 +60,7 @@ class Pass:
 
     def _commit(self, timeline: Timeline, rule: Rule, node: Node[Op], patch: Patch) -> Step | None:
         origin = rule.origin(self.name)
-        if timeline.skips.passes_over(origin, node.name, len(timeline.steps) + 1):
+        if timeline.skips.passes_over(origin, timeline.qualified(node.name), timeline.next_index):
             return None
         try:
             if not (patch.shunts or patch.dropped or patch.regions):
@@ -83,7 +84,7 @@ class Pass:
     def _fail(self, timeline: Timeline, rule: Rule, node: Node[Op], error: BaseException) -> None:
         # A user's rule would fail alike on every node; ours are needed for the other nodes.
         if rule.built_in:
-            timeline.skips.forbid(rule.name, node.name)
+            timeline.skips.forbid(rule.name, timeline.qualified(node.name))
         else:
             timeline.skips.names.add(rule.name)
         timeline.fail(

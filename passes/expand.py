@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..graph import FactError, FileOp, Graph, Node, Patch, Wire
+from ..graph.bodies import nodes_within
 from ..graph.node import unsettled_among
 from ..graph.ops import Concat
 from ..graph.traits import Trait
@@ -96,7 +97,9 @@ class Expand(BatchedPass):
 
 def _report_undefined(timeline: Timeline, origin: Origin) -> None:
     """No rule fires on what follows such an op, and that silence must not read as a check."""
-    ops = (node.op for node in timeline.graph.nodes)
+    if timeline is not timeline.outermost:
+        return
+    ops = (node.op for node in nodes_within(timeline.graph.nodes))
     labels = dict.fromkeys(op.label for op in ops if isinstance(op, FileOp) and op.undefined)
     if not labels:
         return

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 
-from ..graph import Node, Op, Wire
+from ..graph import Delta, Node, Op, Wire
 from ..graph.op import content_key
 from .check import Verdict
 from .step import Step
@@ -29,13 +29,13 @@ def _rank(step: Step) -> tuple[bool, bool]:
 
 def _change(step: Step) -> Hashable:
     """Nodes that merely die are left out, since a shared one dies only with the last layer."""
-    replaced = (pair for delta in step.deltas for pair in delta.shunts.items())
-    claimed = (wire for delta in step.deltas for wire in delta.regions if not delta.shunts)
+    replaced = (pair for delta in step.patches for pair in delta.shunts.items())
+    claimed = (wire for delta in step.patches for wire in delta.regions if not delta.shunts)
     ends = (
         *((_outline(old.node), _operand(new)) for old, new in replaced),
         *(wire.node.op.label for wire in claimed),
     )
-    added = tuple(_outline(node) for node in step.added if node.inputs)
+    added = tuple(_outline(node) for node in Delta.summary(step.patches).added if node.inputs)
     return (ends, added) if ends else step.judgement.reason
 
 

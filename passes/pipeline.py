@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from .body_timeline import bodies_in
 from .collapse import PUSH_SPLIT_DOWN
 from .declutter import DECLUTTER
 from .driver import Pass
@@ -41,7 +42,7 @@ class _Pipeline(Pass):
                 if settled.get(name) != len(timeline.steps):
                     run_pass(timeline, BUILT_IN[name])
                     settled[name] = len(timeline.steps)
-            deltas = (delta for step in timeline.steps[start:] for delta in step.deltas)
+            deltas = (delta for step in timeline.steps[start:] for delta in step.patches)
             return any(delta.shunts or delta.removed for delta in deltas)
 
         # Folding comes first, since lowering a Reshape would silently drop its shape arithmetic.
@@ -54,8 +55,22 @@ DEFAULT = _Pipeline("default", "All of the built-in passes, until none changes t
 
 def run_pass(timeline: Timeline, each: Pass) -> None:
     if each.name not in timeline.skips.names:
-        each.run(timeline)
-        timeline.end_pass()
+        _run_at_every_depth(timeline, each)
+
+
+def _run_at_every_depth(timeline: Timeline, each: Pass) -> None:
+    """A pass with rules also runs on each body, and once more outside if that changed any."""
+    each.run(timeline)
+    while each.rules:
+        start = len(timeline.steps)
+        for body in bodies_in(timeline):
+            _run_at_every_depth(body, each)
+        middle = len(timeline.steps)
+        if any(step.deltas for step in timeline.steps[start:]):
+            each.run(timeline)
+        if len(timeline.steps) == middle:
+            break
+    timeline.end_pass()
 
 
 def run_passes(timeline: Timeline, passes: Iterable[Pass]) -> None:

@@ -43,6 +43,12 @@ class Step:
         return [(level.host.name, level.name) for level in levels]
 
     @property
+    def patches(self) -> list[Delta]:
+        """What each of its patches did, in the graph or the body where it lies."""
+        lasts = (delta.levels[-1] if delta.inner else delta for delta in self.deltas)
+        return [x for d in lasts for x in ([d] if isinstance(d, Delta) else d.parts or [d.delta])]
+
+    @property
     def removed_names(self) -> list[str]:
         inner = (node for delta in self.inner_deltas for node in delta.removed)
         return [node.name for node in (*self.removed, *inner)]

@@ -5,6 +5,7 @@ from typing import Literal
 
 from ..graph import Delta, Graph, Patch, Wire, apply
 from ..graph.history import GraphView
+from ..graph.open_host import OpenHost
 from .check import Checker, Judgement, Sampling, Verdict
 from .check.verdict import worst
 from .faults import faults_among
@@ -50,6 +51,21 @@ class Timeline:
         self.skips = Skips()
         self.loops = LoopWatch(graph)
         self.listeners: list[Callable[[Step], None]] = []
+        self.bodies: dict[OpenHost, list[Timeline]] = {}  # those that passes have entered
+
+    @property
+    def outermost(self) -> "Timeline":
+        """That of the model, if this is a body's."""
+        return self
+
+    @property
+    def next_index(self) -> int:
+        """The number that the user will see on the next step."""
+        return len(self.outermost.steps) + 1
+
+    def qualified(self, name: str) -> str:
+        """A node's name, told apart from the same name in another body."""
+        return name
 
     @property
     def verdict(self) -> Literal["preserved", "broken", "unchecked"]:
@@ -69,7 +85,7 @@ class Timeline:
 
     def commit(self, origin: Origin, patch: Patch) -> Step:
         """Apply, judge and record a patch. A PatchError leaves everything as it was."""
-        self._make_room()
+        self.make_room()
         delta, judgement = self._apply(patch)
         return self._record(origin, patch.explanation, judgement, [delta], patch.detail)
 
@@ -77,7 +93,7 @@ class Timeline:
         """Commit the patch unless it is broken or doubtful, for a caller with another to try."""
         if not self.checker:
             return self.commit(origin, patch)
-        self._make_room()
+        self.make_room()
         delta, judgement = self.checker.apply(patch, unless_faulty=True)
         if delta is None:
             return None
@@ -99,7 +115,7 @@ class Timeline:
 
         try:
             for patch in patches:
-                self._make_room()
+                self.make_room()
                 delta, judgement = self._apply(patch)
                 if judgement.verdict == Verdict.BROKEN and batch:
                     self.graph.undo(delta)  # listeners expect the graph as each step leaves it
@@ -113,6 +129,13 @@ class Timeline:
         finally:
             record(batch)
 
+    def adopt(self, step: Step, patch: Patch | None, explanation: str) -> Step:
+        """Record a step of a body, which was judged there. The patch replaces the body's host."""
+        deltas = [self._accept(patch, step.judgement)] if patch else []
+        return self._record(
+            step.origin, explanation, step.judgement, deltas, step.detail, step.failure
+        )
+
     def conclude(self, origin: Origin, explanation: str, judgement: Judgement) -> Step:
         """Record a check that changes nothing."""
         return self._record(origin, explanation, judgement, [])
@@ -124,16 +147,19 @@ class Timeline:
 
     def fail(self, origin: Origin, explanation: str, failure: str = "") -> Step:
         """Record that a rule raised, looped or gave an invalid patch, or met a dead end."""
-        self._make_room()
+        self.make_room()
         return self._record(
             origin, explanation, Judgement(Verdict.UNCHECKED, explanation), [], failure=failure
         )
 
     def end_pass(self) -> None:
         """A boundary, where errors that add up over several steps are looked for."""
-        for delta, judgement in self.checker.end_pass() if self.checker else ():
+        for delta, judgement in self._late_findings():
             step = next(s for s in reversed(self.steps) if any(d is delta for d in s.deltas))
             self.revise(step, worst([judgement, step.judgement]))
+
+    def _late_findings(self) -> Sequence[tuple[Delta, Judgement]]:
+        return self.checker.end_pass() if self.checker else ()
 
     def view_at(self, position: int) -> GraphView:
         view = GraphView(self.graph)
@@ -156,7 +182,8 @@ class Timeline:
                 self.graph.redo(delta)
         self.position = position
 
-    def _make_room(self) -> None:
+    def make_room(self) -> None:
+        """Raises Halt if no more steps are wanted."""
         if len(self.steps) == self.stop_after or (self.fail_fast and self.first_broken):
             self.end_pass()
             self.halted = True
@@ -170,6 +197,9 @@ class Timeline:
             assert delta
             return delta, judgement
         return apply(self.graph, patch), NOT_CHECKED
+
+    def _accept(self, patch: Patch, judgement: Judgement) -> Delta:
+        return self.checker.accept(patch, judgement) if self.checker else apply(self.graph, patch)
 
     def _record(
         self,

@@ -87,17 +87,16 @@ class Answers:
     def _why_not(self, step: int, id: int) -> Fields | str:
         if not self._passes:
             return "These steps are replayed from elsewhere, so there are no rules to ask."
-        wire, caveat = self._located((id, 0), step), ()
+        wire = self._located((id, 0), step)
         if isinstance(wire, InnerWire):
             graph, node = wire.body, wire.wire.node
-            caveat = (("in a body", "no pass looks here; this is what the rules would say"),)
         else:
             graph, twins = self._graph_at(step)
             node = twins[self._wire((id, 0), step)].node
         answers = why_not(graph, node, self._passes)
         rows = dict.fromkeys((each.rule, each.reason) for each in answers if each.matches)
         others = dict.fromkeys(each.rule for each in answers if not each.matches)
-        return (*caveat, *rows, *([("for other ops", ", ".join(others))] if others else []))
+        return (*rows, *([("for other ops", ", ".join(others))] if others else []))
 
     def _values(self, question: ValuesOf) -> Comparison | str:
         step, before, after, sample, expression, crop = question

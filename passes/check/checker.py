@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -13,15 +13,17 @@ from .claims import false_claim, judge_claims
 from .comparison import compare
 from .domain import Domain
 from .drift import Drift
+from .examination import Examination
 from .findings import SampleFinding, summed_up, until_broken
 from .inquiry import Inquiry, Precedent
 from .interface import interface_change
 from .pool import SamplePool
 from .sampling import Sample, Sampling
+from .scope import CheckScope, reach_every_body
 from .trace import Trace
 from .verdict import Judgement, Verdict, worst
 
-_UNUSED = Judgement(
+UNUSED = Judgement(
     Verdict.EXACT, "it changes nothing that an output depends on", proof=Strength.BITS
 )
 
@@ -37,6 +39,7 @@ class Checker:
         self._domain = Domain(graph, sampling)
         self._precedents: dict[Hashable, Precedent] = {}
         self._pool: SamplePool | None = None
+        self._scope: CheckScope | None = None
         self._damaged = False  # an earlier patch broke the model
         self._history: list[Delta] = []  # since the pool's baselines were taken
         self._inexact: dict[Trace, None] = {}  # the traces that have drifted in this pass
@@ -60,6 +63,37 @@ class Checker:
             return None, judgement
         self.declined.clear()
         delta = apply(self.graph, patch)
+        self._follow(delta, list(site.outputs), judgement, findings)
+        if claims := {wire: r for wire, r in patch.regions.items() if r is not None}:
+            claimed = self._judge_claims(delta, claims)
+            judgement = claimed if judgement is UNUSED else worst([judgement, claimed])
+        return delta, judgement
+
+    def accept(self, patch: Patch, judgement: Judgement) -> Delta:
+        """Apply the replacement of a host, for a step that was judged inside its body."""
+        delta = apply(self.graph, patch)
+        self._follow(delta, list(delta.shunts.items()), judgement, ())
+        if self._pool and judgement.verdict == Verdict.MASKED:
+            self._scope = None
+            for trace in self._pool.traces:
+                trace.clear()
+        if self._pool and judgement.proof is not Strength.BITS:
+            self._inexact.update(dict.fromkeys(self._pool.routine))
+        return delta
+
+    def scope(self) -> CheckScope:
+        """A new one whenever the values that bodies are given may have changed."""
+        pool = self._open_pool()
+        self._scope = self._scope or CheckScope(self.graph, pool, self._domain, self._routine(pool))
+        return self._scope
+
+    def _follow(
+        self,
+        delta: Delta,
+        pairs: Sequence[tuple[Wire, Wire]],
+        judgement: Judgement,
+        findings: Sequence[SampleFinding],
+    ) -> None:
         self._history.append(delta)
         if delta.inputs:
             self._domain.follow(delta.inputs.before, delta.inputs.after)
@@ -70,19 +104,20 @@ class Checker:
             or any(x.unsettled for x in findings)
         ):
             self._close_pool()
+        elif self._pool:
+            inexact = update_traces(self._pool.traces, pairs, delta, findings)
+            self._inexact.update(dict.fromkeys(inexact))
+            if any(each.verdict == Verdict.MASKED for each in findings):
+                self._scope = None
         else:
-            self._update_traces(pool, list(site.outputs), delta, findings)
-        if claims := {wire: r for wire, r in patch.regions.items() if r is not None}:
-            claimed = self._judge_claims(delta, claims)
-            judgement = claimed if judgement is _UNUSED else worst([judgement, claimed])
-        return delta, judgement
+            self._history.clear()
 
     @np.errstate(all="ignore")
     def end_pass(self) -> list[tuple[Delta, Judgement]]:
         """Compare end to end. Returns the patches whose judgements that changes."""
         if self._pool is None:
             return []
-        found = [*self._drifts(self._pool), *self._false_claims(self._pool)]
+        found = [*self._drifts(self._pool), *self._false_claims()]
         self._inexact.clear()
         self._claims.clear()
         if found:
@@ -94,18 +129,20 @@ class Checker:
         """Two whole models, each by its ops' independent definitions, on the routine samples."""
         pool = self._open_pool()
         if not pool.routine:
-            return _no_sample(pool)
+            return no_sample(pool)
         return summed_up(until_broken(compare(before, after, t.sample) for t in pool.routine))
 
     @np.errstate(all="ignore")
     def _open_pool(self) -> SamplePool:
-        self._pool = self._pool or SamplePool(self.graph, self._domain)
+        if self._pool is None:
+            self._pool = pool = SamplePool(self.graph, self._domain)
+            reach_every_body(CheckScope(self.graph, pool, self._domain, pool.routine))
         return self._pool
 
     def _close_pool(self) -> None:
         for trace in self._pool.traces if self._pool else ():
             trace.clear()
-        self._pool = None
+        self._pool = self._scope = None
         self._history.clear()
         self._inexact.clear()
 
@@ -122,37 +159,17 @@ class Checker:
             outputs = (start.wire,) if start.wire in names else tuple(names)
             return summed_up([SampleFinding(trace, Verdict.BROKEN, reason, start, outputs)]), ()
         if not routine:
-            return _no_sample(pool), ()
+            return no_sample(pool), ()
         if not site.outputs:
-            return _UNUSED, ()
-        inquiry = Inquiry(site, pool, self._domain, self._precedents)
+            return UNUSED, ()
+        inquiry = Inquiry(site, self.scope(), Examination(site), self._precedents)
         return inquiry.judge(routine), inquiry.findings
-
-    def _update_traces(
-        self,
-        pool: SamplePool,
-        pairs: Sequence[tuple[Wire, Wire]],
-        delta: Delta,
-        findings: Sequence[SampleFinding],
-    ) -> None:
-        by_trace = {finding.trace: finding for finding in findings}
-        masked = any(each.verdict == Verdict.MASKED for each in findings)
-        for trace in dict.fromkeys((*pool.traces, *by_trace)):
-            finding = by_trace.get(trace)
-            if finding and finding.values:
-                trace.forget(finding.stale)
-                if not trace.adopt(delta, pairs, finding.values, finding.verdict == Verdict.EXACT):
-                    self._inexact[trace] = None
-            elif masked:
-                trace.clear()
-            else:
-                trace.carry_over(delta, pairs)
 
     def _judge_claims(self, delta: Delta, claims: dict[Wire, Region]) -> Judgement:
         pool = self._open_pool()
         if not (routine := self._routine(pool)):
-            return _no_sample(pool)
-        judgement = judge_claims(pool, routine, claims, self._domain)
+            return no_sample(pool)
+        judgement = judge_claims(self.scope(), routine, claims)
         if judgement.verdict != Verdict.BROKEN:
             self._claims.update(dict.fromkeys(claims, delta))
         return judgement
@@ -163,10 +180,33 @@ class Checker:
                 yield found
                 return
 
-    def _false_claims(self, pool: SamplePool) -> Iterator[tuple[Delta, SampleFinding]]:
-        if not self._damaged and (found := false_claim(pool, self._claims)):
+    def _false_claims(self) -> Iterator[tuple[Delta, SampleFinding]]:
+        if not self._damaged and (found := false_claim(self.scope(), self._claims)):
             yield self._claims[found[0]], found[1]
 
 
-def _no_sample(pool: SamplePool) -> Judgement:
+def no_sample(pool: SamplePool) -> Judgement:
     return Judgement(Verdict.UNCHECKED, f"the model runs on no sample: {pool.rejected[0][1]}")
+
+
+def update_traces(
+    traces: Iterable[Trace],
+    pairs: Sequence[tuple[Wire, Wire]],
+    delta: Delta,
+    findings: Sequence[SampleFinding],
+) -> list[Trace]:
+    """Bring the traces past a patch. Returns those in which what lies below may have drifted."""
+    by_trace = {finding.trace: finding for finding in findings}
+    masked = any(each.verdict == Verdict.MASKED for each in findings)
+    inexact: list[Trace] = []
+    for trace in dict.fromkeys((*traces, *by_trace)):
+        finding = by_trace.get(trace)
+        if finding and finding.values:
+            trace.forget(finding.stale)
+            if not trace.adopt(delta, pairs, finding.values, finding.verdict == Verdict.EXACT):
+                inexact.append(trace)
+        elif masked:
+            trace.clear()
+        else:
+            trace.carry_over(delta, pairs)
+    return inexact

@@ -23,6 +23,7 @@ from .findings import SampleFinding, summed_up, until_broken
 from .pool import SamplePool
 from .propagation import DiffPropagation, is_rounding
 from .samples import Recipe
+from .scope import UNREACHED, CheckScope
 from .search import context_of
 from .sides import WireChange
 from .trace import Trace
@@ -53,21 +54,32 @@ class Inside(Op):
 
 
 def judge_claims(
-    pool: SamplePool, routine: Sequence[Trace], claims: Mapping[Wire, Region], domain: Domain
+    scope: CheckScope, routine: Sequence[Trace], claims: Mapping[Wire, Region]
 ) -> Judgement:
-    graph = pool.graph
+    graph, pool, domain = scope.graph, scope.pool, scope.domain
+
+    def run_on(traces: Iterable[Trace]) -> list[SampleFinding]:
+        return until_broken(_overwritten(graph, claims, x) for x in _runs(scope, traces))
+
     proofs = [_proof(graph, *claim, domain) for claim in claims.items()]
     proof = worst(Judgement(Verdict.EXACT, proof=each) for each in proofs).proof
-    findings = until_broken(
-        _overwritten(graph, claims, trace) for trace in routine[: 2 if proof else None]
-    )
+    findings = run_on(routine[: 2 if proof else None])
     if not proof and all(each.reason == _NOTHING_OUTSIDE or each.silence for each in findings):
         larger = pool.accepted(_past(pool, claims.values()), pool.budget / 8)
-        findings += until_broken(_overwritten(graph, claims, trace) for trace in larger)
+        findings += run_on(larger)
+    if not findings:
+        verdict = Verdict.EXACT if proof else Verdict.UNCHECKED
+        return Judgement(
+            verdict, UNREACHED + ", so it rests on the proof" * bool(proof), proof=proof
+        )
     telling = [each for each in findings if each.reason != _NOTHING_OUTSIDE]
     some = any(each.verdict != Verdict.UNCHECKED for each in telling)
     judgement = summed_up(telling if some else findings)
     return replace(judgement, proof=proof) if judgement.verdict.preserves else judgement
+
+
+def _runs(scope: CheckScope, traces: Iterable[Trace]) -> Iterator[Trace]:
+    return (run for trace in traces for run in scope.runs(trace).traces)
 
 
 def _proof(graph: Graph, wire: Wire, region: Region, domain: Domain) -> Strength | None:
@@ -101,12 +113,12 @@ def _past(pool: SamplePool, regions: Iterable[Region]) -> Iterator[Recipe]:
             yield Recipe(pool.base.distribution, sizes, what)
 
 
-def false_claim(pool: SamplePool, wires: Iterable[Wire]) -> tuple[Wire, SampleFinding] | None:
+def false_claim(scope: CheckScope, wires: Iterable[Wire]) -> tuple[Wire, SampleFinding] | None:
     """Each step trusted the regions below it. Here the topmost are followed to the outputs."""
-    graph = pool.graph
+    graph = scope.graph
     live = {wire: wire.region for wire in wires if wire.region and wire.node in graph}
     top = {w: region for w, region in live.items() if not any(x in live for x in w.node.inputs)}
-    for trace in pool.routine[:2] if top else ():
+    for trace in _runs(scope, scope.routine[:2]) if top else ():
         if _overwritten(graph, top, trace, end_to_end=True).verdict == Verdict.BROKEN:
             for wire, region in top.items():
                 finding = _overwritten(graph, {wire: region}, trace, end_to_end=True)

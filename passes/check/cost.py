@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ...graph import Node, Op, Wire
@@ -41,7 +41,7 @@ class Estimate:
         self._seconds: dict[tuple[int, ...], float] = {}
         self._calls = Counter(
             (node.traits, tuple(map(_dims, node.inputs[:2])), _dims(node.output))
-            for node in nodes
+            for node in _as_run(nodes)
             if node.is_operation
         )
         self._shapes = {shape for _, inputs, output in self._calls for shape in (*inputs, output)}
@@ -68,6 +68,14 @@ class Estimate:
     def _counts(self, sizes: Mapping[str, int]) -> dict[Shape, int]:
         lengths = {dim: max(0, length_of(self._shorter.get(dim, dim), sizes)) for dim in self._dims}
         return {shape: math.prod([lengths[dim] for dim in shape]) for shape in self._shapes}
+
+
+def _as_run(nodes: Iterable[Node[Op]]) -> Iterator[Node[Op]]:
+    """A host counts as one run of its largest body."""
+    for node in nodes:
+        yield node
+        if bodies := node.op.bodies.values():
+            yield from _as_run(max(bodies, key=lambda body: body.operation_count).nodes)
 
 
 def _dims(wire: Wire) -> Shape:

@@ -8,6 +8,7 @@ reading wherever they can, since at the others much of the model does nothing.
 from __future__ import annotations
 
 import ast
+import copy
 import operator
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -77,9 +78,7 @@ class Domain:
         self.symbols = {each.name: each for each in graph.symbols}
         self.stated = [each for entry in sampling.dims.items() for each in self._stated(*entry)]
         nodes = graph.nodes
-        own = (each for node in nodes if self.symbols for each in requirements_of(node))
-        sized = (each for each in own if each.symbols and not any(x.runtime for x in each.symbols))
-        self.requirements = tuple(dict.fromkeys([*self.stated, *sized]))
+        self.requirements = tuple(dict.fromkeys([*self.stated, *self._required_by(nodes)]))
         self.sums: dict[str, Requirement] = {}  # that no op tells of, but that runs have shown
         readers = readers_among(nodes)
         self._usages = {wire.name: Usage.of(wire, readers) for wire in graph.inputs}
@@ -91,6 +90,19 @@ class Domain:
         related = any(not isinstance(size, int) for size in sampling.dims.values())
         if related and not may_hold(self.stated):
             raise InputError("no sizes meet all that --dim states")
+
+    def _required_by(self, nodes: Iterable[Node[Op]]) -> list[Requirement]:
+        own = (each for node in nodes if self.symbols for each in requirements_of(node))
+        return [each for each in own if each.symbols and not any(x.runtime for x in each.symbols)]
+
+    def inside(self, nodes: Iterable[Node[Op]], usages: Mapping[Wire, Usage]) -> Domain:
+        """The part of it in which a body with these nodes runs. `usages` are of its inputs."""
+        part = copy.copy(self)
+        part.sums, part._usages = dict(self.sums), {w.name: usage for w, usage in usages.items()}
+        wanted = tuple(dict.fromkeys([*self.requirements, *self._required_by(nodes)]))
+        if wanted != self.requirements and may_hold(wanted):
+            part.requirements, part.sums = wanted, {}
+        return part
 
     @property
     def pinned(self) -> Sizes:

@@ -80,9 +80,12 @@ def lowered_nodes(site: Site, rewrite: Rewrite) -> frozenset[Node[Op]]:
 class Examination:
     """One patch, before it is applied."""
 
-    def __init__(self, site: Site, horizon: float = HORIZON) -> None:
+    def __init__(self, site: Site, horizon: float = HORIZON, *, lowers_body: bool = False) -> None:
+        """With `lowers_body`, the nodes of bodies run by their format's own definitions."""
         self._site, self._rewrite, self._horizon = site, site.rewrite, horizon
         self.lowered = lowered_nodes(site, site.rewrite)
+        if lowers_body:
+            self.lowered = frozenset(node for node in site.rewrite.nodes if node.op.bodies)
         self._ways: dict[bool, set[Node[Op]]] = {}
 
     def on(self, trace: Trace, least_harm: float = 0) -> SampleFinding:

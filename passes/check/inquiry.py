@@ -26,12 +26,11 @@ from ..prove import (
     prove,
     refute,
 )
-from .domain import Domain
 from .examination import Examination, lowered_nodes
 from .findings import SampleFinding, summed_up, until_broken
-from .pool import SamplePool
 from .samples import Recipe
 from .sampling import Sample
+from .scope import CheckScope
 from .search import (
     NODES_BELOW,
     aimed_recipes,
@@ -63,10 +62,14 @@ class Precedent:
 
 class Inquiry:
     def __init__(
-        self, site: Site, pool: SamplePool, domain: Domain, precedents: dict[Hashable, Precedent]
+        self,
+        site: Site,
+        scope: CheckScope,
+        examination: Examination,
+        precedents: dict[Hashable, Precedent],
     ) -> None:
-        self._site, self._pool, self._domain, self._precedents = site, pool, domain, precedents
-        self._rewrite, self._examination = site.rewrite, Examination(site)
+        self._site, self._pool, self._domain = site, scope.pool, scope.domain
+        self._rewrite, self._examination, self._precedents = site.rewrite, examination, precedents
         self.findings: list[SampleFinding] = []
         self._proof: Strength | None = None
         self._trials = Outcome()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -56,6 +57,7 @@ class SamplePool:
         self._sampler = Sampler(usages, GraphConstants.of(nodes), sampling.seed)
         self._estimate = Estimate(nodes)
         self._cache = ValueCache()
+        self._steer: Callable[[Recipe], Recipe] = lambda recipe: recipe
         self._opened: dict[Hashable, Trace | None] = {}
         self._serials = itertools.count()
         self._patient = True  # with loops, until one sample has run or has proved endless
@@ -72,6 +74,26 @@ class SamplePool:
         if not (sampling.only_inputs or lean):
             self._fill_routine()
 
+    def steered(self, domain: Domain, steer: Callable[[Recipe], Recipe]) -> SamplePool:
+        """A view for one body, which shares the traces. Each recipe goes through `steer` first."""
+        view = copy.copy(self)
+        view._domain, view._steer, view.rejected_sizes = domain, steer, []
+        view.sizer = Sizer(self.sizer.symbols, domain)
+        view.base = replace(self.base, sizes=view.sizer.changed(self.base.sizes, {}))
+        return view
+
+    def trace_for(self, recipe: Recipe) -> Trace | None:
+        """Whatever it costs. None if the model rejects it."""
+        return self._open(self._steer(recipe))
+
+    def starts(self) -> Iterator[Sizes]:
+        """Sizes that the model may accept, the likeliest first."""
+        return self.sizer.starts(self._sampler.constants.lengths)
+
+    def make_routine(self, trace: Trace) -> None:
+        if trace not in self.baselines:
+            self._keep(trace)
+
     @property
     def traces(self) -> list[Trace]:
         """Every trace that holds values."""
@@ -86,7 +108,7 @@ class SamplePool:
     def accepted(self, recipes: Iterable[Recipe], budget: float) -> Iterator[Trace]:
         """A trace for each recipe that fits the budget, and that is not among the routine ones."""
         seen: set[Hashable] = set()
-        for recipe in recipes:
+        for recipe in map(self._steer, recipes):
             seconds = self.seconds(recipe)
             if recipe.key in seen or seconds > budget:
                 continue
@@ -226,9 +248,7 @@ class SamplePool:
 
     def _starts(self, first: Sizes, given: Sequence[Sizes]) -> Iterator[Sizes]:
         theirs = (self.sizer.changed(first, sizes) for sizes in given[:1])
-        starts = itertools.chain(
-            [first], theirs, self.sizer.starts(self._sampler.constants.lengths)
-        )
+        starts = itertools.chain([first], theirs, self.starts())
         collapses = self._estimate.collapses
         return iter(sorted(starts, key=collapses)) if collapses(first) else starts
 

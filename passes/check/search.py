@@ -169,7 +169,7 @@ def interpolated(pool: SamplePool, counterexample: Counterexample | None) -> Ite
         return
     alike = [trace for trace in pool.traces if trace.sample.sizes == pool.base.sizes]
     for wire, elements in counterexample.elements.items():
-        inner = wire.node.is_operation and is_float(wire.fact.dtype)
+        inner = wire.node in pool.graph and wire.node.is_operation and is_float(wire.fact.dtype)
         for target in dict.fromkeys(elements.values()) if inner else ():
             found = (_between(wire, target, *pair) for pair in itertools.pairwise(alike))
             yield from itertools.islice(filter(None, found), _REPEATS)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter, OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -69,6 +70,11 @@ class Trace:
     def fresh(self) -> Trace:
         """The same sample and limits, for the wires of another graph."""
         return Trace(self.sample, self.context.max_bytes, self._cache, self.context.max_trips)
+
+    def inside(self, inputs: dict[str, Value], seed: int) -> Trace:
+        """The same sizes and limits, for one run of a body."""
+        sample = replace(self.sample, inputs=inputs, seed=seed)
+        return Trace(sample, self.context.max_bytes, self._cache, self.context.max_trips)
 
     def get(self, wire: Wire) -> Value:
         """Raises the EvaluationError that kept the wire from being computed."""

@@ -24,7 +24,7 @@ from .spelling import Spelling
 
 def picture_of(step: Step, view: GraphView, spelling: Spelling) -> Picture | None:
     """The view stands just after the step."""
-    if len(step.deltas) > 1:
+    if len(step.patches) > 1:
         return _tally(step)
     if step.place:
         return None
@@ -87,13 +87,12 @@ def _labels(nodes: list[Node[Op]]) -> str:
 
 
 def _tally(step: Step) -> TallyPicture:
-    deltas = (delta.levels[-1].delta if delta.inner else delta for delta in step.deltas)
     tally = Counter(
         (
             _labels([wire.node for wire in delta.shunts]) or "Const",
             _labels(delta.added) or ("Const" if delta.added else "an existing wire"),
         )
-        for delta in deltas
+        for delta in step.patches
     )
     return TallyPicture(tuple((old, new, times) for (old, new), times in tally.most_common()))
 

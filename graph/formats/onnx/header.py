@@ -29,6 +29,12 @@ class OnnxHeader(Header):
         sides = (graph.input, True), (graph.output, False)
         return {(value.name, is_input): value for values, is_input in sides for value in values}
 
+    def declared_rank(self, input_name: str) -> int | None:
+        declared = self.declarations.get((input_name, True))
+        if declared is None or not declared.type.tensor_type.HasField("shape"):
+            return None
+        return len(declared.type.tensor_type.shape.dim)
+
     def module_of(self, node_name: str) -> str:
         return self.modules.get(node_name, "")
 

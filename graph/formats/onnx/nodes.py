@@ -126,6 +126,8 @@ class Scope:
         if bodies:
             kind = control_class(domain, op_type, opset)
             op = kind(*fields, graphs=bodies, captures=len(node.captures))
+            if not environment.depth or environment.stream:  # the outermost tells those within
+                op = op.informed([wire.fact for wire in wires])
         elif function and not schemas.signature(domain, op_type, opset):
             op = function(OnnxOp(*fields), stream)
         else:

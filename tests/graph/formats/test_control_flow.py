@@ -157,7 +157,7 @@ def test_a_scanned_tensor_is_used_as_its_slices_are():
 
 def test_a_body_is_described_by_its_size():
     op = model(NESTED).wire("y").node.op
-    assert (op.describe(), op.settings()) == ("body 2 ops", {})
+    assert (op.describe(), op.settings()) == ("body 4 ops", {})
 
 
 def test_a_node_that_does_not_fit_hides_no_traits():

@@ -76,7 +76,7 @@ def test_a_host_costs_what_its_costliest_body_does(timeline):
     recorder = Recorder(timeline.view_at(0))
     graph = recorder.history().after(0)
     nodes = by_name(graph)
-    assert (nodes["y"].operations, nodes["y"].bytes) == (6, 12)
+    assert (nodes["y"].operations, nodes["y"].bytes) == (24, 12)
     assert recorder.operations == sum(node.operations for node in graph.nodes())
 
 
