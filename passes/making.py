@@ -6,13 +6,13 @@ that would make the model larger, and the patch keeps its derivation for the pro
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
-from ..graph import Fact, FileOp, Graph, Node, Op, Patch, Wire
+from ..graph import Fact, FileOp, Graph, Node, Op, Patch, Region, Wire
 from ..graph.builder import constant_like
 from ..graph.dtypes import BOOL, Array, DType, is_float
 from ..graph.formats import op_maker
@@ -42,6 +42,18 @@ class RuleWire(Operators["RuleWire"]):
     @property
     def name(self) -> str:
         return self.wire.name
+
+    @property
+    def readers(self) -> Collection[Node[Op]]:
+        return self.wire.readers
+
+    @property
+    def consumers(self) -> list[Node[Op]]:
+        return self.wire.consumers
+
+    @property
+    def region(self) -> Region | None:
+        return self.wire.region
 
     @property
     def shape(self) -> Shape:

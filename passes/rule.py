@@ -184,10 +184,10 @@ def rule(
     several = tuple(on) if isinstance(on, tuple | list) else (cast("Any", on),)
     roots = [each for each in several if isinstance(each, WirePattern)]
     kinds = tuple(each for each in several if isinstance(each, str | type))
-    if len(several) not in (len(roots), len(kinds)):
-        raise InputError("on= takes either patterns, or names and classes of ops")
 
     def make(function: Callable[..., Any]) -> Rule:
+        if len(several) not in (len(roots), len(kinds)):
+            raise InputError("on= takes either patterns, or names and classes of ops")
         own = name or function.__name__.strip("_").replace("_", "-")
         if not roots:
             return Rule(function, kinds, own)

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -5,6 +7,7 @@ import pytest
 
 from real_models import NAMES, inputs_for, path_of
 from support.cli import patchstep
+from support.guide import MISTAKES, fusions
 
 pytestmark = pytest.mark.models
 
@@ -26,3 +29,22 @@ def test_distilgpt2_shows_each_mechanism():
     report = patchstep("run", path_of("distilgpt2"), "--json", "--no-check").json
     assert {"fan-out-slices", "merge-equal"} <= {step["rule"] for step in report["steps"]}
     assert list(report["regions"].values()).count("i3 <= i2") >= 6
+
+
+def test_the_guides_fusions_apply_to_every_layer_of_minilm(tmp_path):
+    arguments = "--pass-file", fusions(tmp_path), "--json", "-o", tmp_path / "out.onnx"
+    result = patchstep("run", path_of("minilm"), *arguments)
+    rules = Counter(step["rule"] for step in result.json["steps"] if step["pass"] == "fusions")
+    assert (result.status, rules) == (0, {"fuse-layer-norm": 13, "fuse-gelu": 6, "fuse-qkv": 6})
+    onnx.checker.check_model(tmp_path / "out.onnx")
+    before, after = map(onnxruntime.InferenceSession, (path_of("minilm"), tmp_path / "out.onnx"))
+    inputs = inputs_for("minilm", 2, 24)
+    np.testing.assert_allclose(after.run(None, inputs)[0], before.run(None, inputs)[0], atol=1e-4)
+
+
+@pytest.mark.parametrize("rule", MISTAKES)
+def test_a_mistake_in_one_of_the_guides_fusions_is_found_on_minilm(rule, tmp_path):
+    arguments = "--pass-file", fusions(tmp_path, *MISTAKES[rule]), "--json", "--fail-fast"
+    result = patchstep("run", path_of("minilm"), *arguments)
+    broken = {step["rule"] for step in result.json["steps"] if step["verdict"] == "broken"}
+    assert (result.status, broken) == (1, {rule})

@@ -9,12 +9,14 @@ from ..passes import Timeline
 from ..passes.faults import faults_among
 from ..passes.why_not import why_not
 from ..passes.write import refusal, write_model
+from .near_misses import partial_matches
 from .overwriting import refuse_overwriting, reproducer_outputs
 from .plan import Plan
 from .trace.messages import Question, RegionOf, Reply, SaveGraph, SaveReproducer, ValuesOf, WhyNot
+from .trace.near_misses import Reasons
 from .trace.pictures import region_picture
 from .trace.recorder import Recorder
-from .trace.records import Fields, WireId
+from .trace.records import WireId
 from .trace.values import Comparison
 from .trace.wire_values import TRANSIENT, InnerWire, WirePair, WireValues
 
@@ -84,7 +86,7 @@ class Answers:
         repeats = not all(isinstance(each.op, If) for each, _ in path)
         return InnerWire(path[0][0], host.op.bodies[body], wire, repeats)
 
-    def _why_not(self, step: int, id: int) -> Fields | str:
+    def _why_not(self, step: int, id: int) -> Reasons | str:
         if not self._passes:
             return "These steps are replayed from elsewhere, so there are no rules to ask."
         wire = self._located((id, 0), step)
@@ -96,7 +98,8 @@ class Answers:
         answers = why_not(graph, node, self._passes)
         rows = dict.fromkeys((each.rule, each.reason) for each in answers if each.matches)
         others = dict.fromkeys(each.rule for each in answers if not each.matches)
-        return (*rows, *([("for other ops", ", ".join(others))] if others else []))
+        said = (*rows, *([("for other ops", ", ".join(others))] if others else []))
+        return Reasons(said, partial_matches(answers))
 
     def _values(self, question: ValuesOf) -> Comparison | str:
         step, before, after, sample, expression, crop = question

@@ -23,6 +23,7 @@ from ..passes.breakpoints import stopping_at_breakpoints
 from .answering import Answerer
 from .answers import Answers
 from .commands.status import Status
+from .near_misses import near_miss_records
 from .notes import idle_passes, notes_of
 from .overwriting import files_against
 from .plan import Plan
@@ -66,7 +67,8 @@ class Engine:
             for index, repeats in repeats_in(timeline).items():
                 self._send(Revised(index, finding_of(timeline.steps[index - 1], repeats)))
             idle, notes = idle_passes(plan, timeline), notes_of(plan, timeline)
-            ending = Finished(timeline.verdict, tuple(idle), tuple(notes))
+            misses = near_miss_records(timeline, plan.passes_to_run())
+            ending = Finished(timeline.verdict, tuple(idle), tuple(notes), misses)
         except Exception as error:
             ending = _failure(error)
         self.last_report = None

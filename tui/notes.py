@@ -1,6 +1,7 @@
 """What a verdict does not cover. The debugger and every report say the same sentences."""
 
 from ..passes import Timeline
+from ..passes.near_misses import idle_rules
 from ..passes.pipeline import BUILT_IN
 from ..passes.write import WRITE
 from .draw.text import count
@@ -14,11 +15,18 @@ def idle_passes(plan: Plan, timeline: Timeline) -> list[str]:
     return [each.name for each in own if each.name not in excused]
 
 
+def idle_rules_of(plan: Plan, timeline: Timeline) -> list[str]:
+    """The user's rules that took no step, in the passes that did take some."""
+    idle = idle_passes(plan, timeline)
+    active = (each for each in plan.passes_to_offer() if each.name not in idle)
+    return [rule.name for each in active for rule in idle_rules(timeline, each)]
+
+
 def idle_notes(plan: Plan, timeline: Timeline) -> list[str]:
     where = "before the run was stopped" if timeline.halted else "anywhere"
     return [
         f"{name} did not apply {where}, so it was not checked"
-        for name in idle_passes(plan, timeline)
+        for name in idle_passes(plan, timeline) + idle_rules_of(plan, timeline)
     ]
 
 

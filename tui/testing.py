@@ -4,8 +4,11 @@ from pathlib import Path
 
 from ..passes import Sampling, Timeline, Verdict, optimize
 from ..passes.api import Model
-from ..passes.selection import Wanted, alone, as_pass
+from ..passes.selection import Wanted, alone, as_pass, select
 from ..passes.user_passes import read_pass_file
+from .draw.near_misses import draw_near_misses
+from .draw.text import Drawing
+from .near_misses import near_miss_records
 from .render import render_fault
 
 _WIDTH, _HEIGHT = 100, 40
@@ -34,5 +37,8 @@ def assert_preserves(
         raise AssertionError(f"step {step.index} is {step.verdict}\n\n{drawing}")
     names = {each.name for each in own}
     if names - {"default"} and not any(step.origin.pass_name in names for step in timeline.steps):
-        raise AssertionError(f"{', '.join(sorted(names))} did not apply anywhere in this model")
+        misses = near_miss_records(timeline, select(sequence))
+        why = Drawing(draw_near_misses(misses, _WIDTH))
+        idle = f"{', '.join(sorted(names))} did not apply anywhere in this model"
+        raise AssertionError(f"{idle}\n\n{why}".rstrip())
     return timeline

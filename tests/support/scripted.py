@@ -173,7 +173,7 @@ class ScriptedEngine:
                 grid = triangle(dict(question.sizes).get("N", 8))
                 reply = STEPS[4].picture._replace(grid=grid, stop="EinSum reads whole rows")
             case m.WhyNot():
-                reply = (("drop-softmax", "it works across another axis"),)
+                reply = m.Reasons((("drop-softmax", "it works across another axis"),), ())
             case _:
                 reply = "Saved."
         self.send(m.Answered(question, reply))

@@ -89,7 +89,7 @@ def stalled(tmp_path):
 
 
 def test_an_answer_in_the_middle_of_a_step_neither_sees_nor_changes_it(stalled, tmp_path):
-    assert stalled.ask(stalled.why_not("b")) == (("tell", "it reads a, of 5 nodes"),)
+    assert stalled.ask(stalled.why_not("b")).said == (("tell", "it reads a, of 5 nodes"),)
     assert "died" in stalled.ask(stalled.why_not("y"))
     assert stalled.ask(stalled.why_not("c")) == (("tell", "it reads b, of 5 nodes"),)
     (tmp_path / "go").touch()

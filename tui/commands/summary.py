@@ -7,16 +7,20 @@ from itertools import chain
 from typing import Any
 
 from ...passes import Sampling, Step, Timeline, Verdict, Witness
+from ...passes.near_misses import idle_rules
 from ...passes.write import WRITE
 from ..draw.changes import draw_brief
 from ..draw.names import TellingNames
+from ..draw.near_misses import draw_near_misses
 from ..draw.tally import ground_of, proofs_text, tally_text
 from ..draw.text import Line, Span, count, fit, paragraph, stack, table, widest, wrap
+from ..near_misses import near_miss_records
 from ..notes import idle_notes, idle_passes, limiting_notes, notes_of
 from ..plan import Plan
 from ..stated import fixed_sizes
 from ..trace.difference import Ledger, NetChange, Totals
 from ..trace.findings import harm_of, repeats_in
+from ..trace.near_misses import NearMissRecord
 from ..trace.recorder import Recorder, subject_of
 
 _LISTED = 5  # findings beyond the first get a line each, up to this many
@@ -45,6 +49,8 @@ def as_data(plan: Plan, timeline: Timeline) -> dict[str, Any]:
     net = _net_difference(plan, timeline)
     return {
         "idle_passes": idle_passes(plan, timeline),
+        "idle_rules": _idle_rules(plan, timeline),
+        "near_misses": list(map(_miss_data, near_miss_records(timeline, plan.passes_to_run()))),
         "verdict": timeline.verdict,
         "interrupted": False,
         "nodes_before": timeline.nodes_before,
@@ -64,6 +70,8 @@ def interrupted_data(timeline: Timeline | None) -> dict[str, Any]:
     """The graph may stand in the middle of a patch, so only the finished steps are read."""
     return {
         "idle_passes": [],
+        "idle_rules": [],
+        "near_misses": [],
         "verdict": "broken" if timeline and timeline.first_broken else "unchecked",
         "interrupted": True,
         "nodes_before": timeline and timeline.nodes_before,
@@ -79,6 +87,21 @@ def interrupted_data(timeline: Timeline | None) -> dict[str, Any]:
 
 def _findings_data(timeline: Timeline) -> list[list[int]]:
     return [[step.index for step in steps] for steps in timeline.faults]
+
+
+def _idle_rules(plan: Plan, timeline: Timeline) -> list[str]:
+    return [rule.name for each in plan.passes_to_offer() for rule in idle_rules(timeline, each)]
+
+
+def _miss_data(miss: NearMissRecord) -> dict[str, Any]:
+    return {
+        "pass": miss.pass_name,
+        "rule": miss.rule,
+        "reason": miss.reason,
+        "nodes": miss.nodes,
+        "matched": [node.name for node in miss.example if not node.mismatch],
+        "failed": [node.name for node in miss.example if node.mismatch],
+    }
 
 
 def _step_data(step: Step) -> dict[str, Any]:
@@ -120,7 +143,10 @@ def draw_summary(
     steps, top = timeline.steps, stack(idle, wrap(title, width))
     notes = _notes(limiting_notes(timeline), width)
     proofs = paragraph(tally_text(_grounds(steps), width) if timeline.checker else "", width)
-    ending = stack(notes, proofs + wrap(_conclusion(timeline), width))
+    misses = near_miss_records(timeline, plan.passes_to_run())
+    missed = [] if timeline.faults else draw_near_misses(misses, width, _idle_rules(plan, timeline))
+    conclusion = _conclusion(timeline, idle_passes(plan, timeline))
+    ending = stack(missed, notes, proofs + wrap(conclusion, width))
     room = height - len(top) - len(ending) - 2
     findings = _findings(timeline, width, room - 1)
     tally = _by_rule(steps, width)
@@ -229,7 +255,7 @@ def _accusation(step: Step) -> str:
     return f"step {step.index} ({step.origin.rule}) {harm_of(step)}{edge}"
 
 
-def _conclusion(timeline: Timeline) -> Line:
+def _conclusion(timeline: Timeline, idle: Sequence[str]) -> Line:
     steps, grounds = timeline.steps, _grounds(timeline.steps)
     if broken := grounds["broken"]:
         leading = timeline.faults[0][0]
@@ -249,6 +275,10 @@ def _conclusion(timeline: Timeline) -> Line:
         )
         parts += [f"{count(unchecked, 'step')} could not be checked"] * bool(unchecked)
         text = f"nothing is broken, but {' and '.join(parts)}"
+    elif idle:
+        others = f"; of the other passes, {_assurance(grounds, timeline.sampling)}" * bool(steps)
+        text = f": {', '.join(idle)} changed nothing{others}"
+        return [Span("not applied", "unchecked strong"), Span(text)]
     else:
         text = _assurance(grounds, timeline.sampling) if steps else "nothing was changed"
     return [Span(timeline.verdict, f"{timeline.verdict} strong"), Span(f": {text}")]

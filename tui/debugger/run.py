@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Literal
 
+from ..draw.near_misses import told_briefly
 from ..draw.tally import FAULTS, ground_of
 from ..draw.text import count
 from ..outline import StepTree
@@ -23,6 +24,7 @@ from ..trace.messages import (
     Revised,
     Working,
 )
+from ..trace.near_misses import NearMissRecord
 from ..trace.records import StepRecord
 
 _MOST_ANSWERS = 64  # a window on tensors may take half a megabyte
@@ -37,6 +39,7 @@ class Run:
         self.loaded: Loaded | None = None
         self.verdict = ""
         self.idle_passes: tuple[str, ...] = ()
+        self.near_misses: tuple[NearMissRecord, ...] = ()
         self.note = ""  # what is slow, or how it ended
         self.printed = ""  # since the last step
         self.printing_steps: list[int] = []
@@ -93,9 +96,13 @@ class Run:
                 pass  # it comes from another thread, and may come late
             case Working(seconds, place):
                 self.note = f"No step for {seconds} s. The engine is {place}"
-            case Finished(verdict, idle_passes, notes):
+            case Finished(verdict, idle_passes, notes, near_misses):
                 self.state, self.verdict, self.idle_passes = "finished", verdict, idle_passes
-                self.note = "; ".join(notes)
+                closest = [
+                    f"{miss.rule}, {told_briefly(miss)} (the Check view has the near misses)"
+                    for miss in near_misses[:1]
+                ]
+                self.note, self.near_misses = "; ".join([*notes, *closest]), near_misses
             case Failed(reason):
                 self.state, self.note = "failed", reason
             case Answered(question, reply):

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from .near_misses import NearMissRecord, Reasons
 from .records import (
-    Fields,
     FindingRecord,
     NodeRecord,
     RegionPicture,
@@ -60,6 +60,7 @@ class Finished(NamedTuple):
     verdict: str
     idle_passes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    near_misses: tuple[NearMissRecord, ...] = ()
 
 
 class Failed(NamedTuple):
@@ -104,7 +105,7 @@ class SaveReproducer(NamedTuple):
 
 Question = ValuesOf | RegionOf | WhyNot | SaveGraph | SaveReproducer
 # A text says what was done, or why there is no answer.
-Reply = Comparison | RegionPicture | Fields | str
+Reply = Comparison | RegionPicture | Reasons | str
 
 
 class Answered(NamedTuple):

@@ -127,7 +127,7 @@ async def test_wires_in_bodies(tmp_path):
         assert value_under_cursor(user.session) == "1.0"
         assert "does not run on this sample" in await show("q", "5")
         await show("count", "y")
-        assert "for other ops" in dict(user.session.run.reply(WhyNot(0, cursor.selected_id)))
+        assert "for other ops" in dict(user.session.run.reply(WhyNot(0, cursor.selected_id)).said)
 
 
 @piloted

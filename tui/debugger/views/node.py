@@ -8,12 +8,14 @@ from typing import cast
 from ...draw.labels import MARKS, caption, mark_of, title
 from ...draw.lanes import Lanes, breadcrumb, row_of, rows_near
 from ...draw.names import TellingNames
+from ...draw.near_misses import draw_partial_match
 from ...draw.text import (
     Line,
     Span,
     fields,
     fit,
     heading,
+    indent,
     length,
     linked,
     magnitude,
@@ -24,7 +26,8 @@ from ...draw.text import (
 )
 from ...trace.history import Snapshot
 from ...trace.messages import Reply, WhyNot
-from ...trace.records import Fields, NodeRecord, WireId, WireRecord
+from ...trace.near_misses import Reasons
+from ...trace.records import NodeRecord, WireId, WireRecord
 from ..command import Action
 from ..session import Session
 from .graph import body_actions
@@ -185,4 +188,9 @@ def _history(session: Session, node: NodeRecord, width: int) -> list[Line]:
 def _reasons(reply: Reply, width: int) -> list[Line]:
     if isinstance(reply, str):
         return remark(reply, width)
-    return fields(cast("Fields", reply), width) or remark("No rule looks at this op.", width)
+    said, partial = cast("Reasons", reply)
+    drawn = (
+        [[Span(each.rule, "muted")], *indent(draw_partial_match(each.example, width - 2), 2)]
+        for each in partial
+    )
+    return stack(fields(said, width) or remark("No rule looks at this op.", width), *drawn)

@@ -2,6 +2,7 @@
 
 from ...draw.code import draw_diff, draw_source
 from ...draw.mechanisms import draw_picture
+from ...draw.near_misses import draw_near_misses
 from ...draw.step import draw_verdict, draw_witness
 from ...draw.tally import ground_of, tally_text
 from ...draw.text import heading, paragraph, stack
@@ -84,6 +85,7 @@ def check_view(session: Session, width: int, height: int, retell: bool = False) 
     """`retell` gives in full what the heading has had to cut."""
     step, run = session.cursor.step, session.run
     told = paragraph("\n".join(filter(None, [tally_text(run.grounds, width), run.note])), width)
+    told = stack(told, draw_near_misses(run.near_misses, width))
     ending = told and [heading("The run", width, "muted"), *told]
     if step is None:
         return page_of(stack(remark(_NO_STEP, width), ending))
