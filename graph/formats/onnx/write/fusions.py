@@ -4,8 +4,9 @@ Runtimes fuse a Clip or a LeakyRelu into the Conv before it, but not the same th
 they run an InstanceNormalization in half the passes over memory.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,19 @@ from ....dtypes import FLOAT32, Array
 from ....graph import Graph
 from ....node import Node, Wire
 from ....op import Op
-from ....ops import Binary, Const, Iff, Reduce, Unary
+from ....ops import Binary, Iff, Reduce, Unary
+from ....patterns import (
+    Match,
+    Matcher,
+    Pattern,
+    attribute,
+    constant,
+    either,
+    number,
+    op,
+    optional,
+    wires,
+)
 from .emitter import Emitter
 
 
@@ -21,127 +34,111 @@ class WholeOp(NamedTuple):
     op_type: str
     inputs: Sequence[Wire | Array]  # an array is a new constant
     attributes: dict[str, float]
-    parts: Sequence[Wire]  # the wires inside it
 
 
-def _operands(wire: Wire, kind: str) -> Sequence[Wire]:
-    op = wire.node.op
-    return wire.node.inputs if isinstance(op, Binary) and op.kind == kind else ()
+Fusion = Callable[..., WholeOp | None]  # given the last wire, and what its pattern binds
+_FUSIONS: dict[str, list[tuple[Matcher, Fusion, int]]] = {}  # by label, in the order of trying
 
 
-def _number(wire: Wire) -> float | None:
-    op = wire.node.op
-    return op.value.item() if isinstance(op, Const) and not op.value.ndim else None
+def _fusion(on: Any, at: str, below: int = 0) -> Callable[[Fusion], Fusion]:
+    """The pattern is looked for at ops of one label. It ends there, or up to `below` ops later."""
+
+    def register(function: Fusion) -> Fusion:
+        _FUSIONS.setdefault(at, []).append((Matcher(Pattern.of(on)), function, below))
+        return function
+
+    return register
 
 
-def _with_number(wire: Wire, kind: str) -> tuple[Wire, Wire, float] | None:
-    """The other operand, the scalar constant and its value, for an op that commutes."""
-    operands = _operands(wire, kind)
-    for x, constant in zip(operands, reversed(operands), strict=True):
-        if (number := _number(constant)) is not None:
-            return x, constant, number
-    return None
+def _any_order(kind: str, a: Any, b: Any) -> Any:
+    """Min and Max do not commute by themselves, since the order decides between 0.0 and -0.0."""
+    return either(op(Binary(kind), a, b), op(Binary(kind), b, a))
 
 
-def _clip(y: Wire) -> WholeOp | None:
-    upper = _with_number(y, "min")
-    lower = upper and _with_number(upper[0], "max")
-    if not upper or not lower or not lower[2] <= upper[2]:
-        return None
-    shift = _with_number(lower[0], "add") if (lower[2], upper[2]) == (0, 1) else None
-    if shift and (scale := _with_number(shift[0], "mul")):
-        line = {"alpha": scale[2], "beta": shift[2]}
-        return WholeOp("HardSigmoid", [scale[0]], line, [upper[0], lower[0], shift[0]])
-    return WholeOp("Clip", [lower[0]], {"min": lower[2], "max": upper[2]}, [upper[0]])
+def _clamped(inner: Any, low: Any, high: Any) -> Any:
+    return _any_order("min", _any_order("max", inner, low), high)
 
 
-def _leaky_relu(y: Wire) -> WholeOp | None:
-    operands = _operands(y, "max")
-    for x, scaled in zip(operands, reversed(operands), strict=True):
-        if (scale := _with_number(scaled, "mul")) and scale[0] is x and 0 < scale[2] <= 1:
-            return WholeOp("LeakyRelu", [x], {"alpha": scale[2]}, [scaled])
-    return None
+_X, _SLOPE = wires("x slope")
 
 
-def _prelu(y: Wire) -> WholeOp | None:
+@_fusion(_clamped(_X * number("alpha") + number("beta"), 0, 1), at="Min")
+def _hard_sigmoid(y: Wire, x: Wire, alpha: float, beta: float) -> WholeOp:
+    return WholeOp("HardSigmoid", [x], {"alpha": alpha, "beta": beta})
+
+
+@_fusion(_clamped(_X, number("low"), number("high")), at="Min")
+def _clip(y: Wire, x: Wire, low: float, high: float) -> WholeOp | None:
+    return WholeOp("Clip", [x], {"min": low, "max": high}) if low <= high else None
+
+
+@_fusion(_any_order("max", _X, _X * number("alpha")), at="Max")
+def _leaky_relu(y: Wire, x: Wire, alpha: float) -> WholeOp | None:
+    return WholeOp("LeakyRelu", [x], {"alpha": alpha}) if 0 < alpha <= 1 else None
+
+
+@_fusion(op(Iff, op(Binary("less"), _X, 0), _X * _SLOPE, _X), at="Iff")
+def _prelu(y: Wire, x: Wire, slope: Wire) -> WholeOp | None:
     """Only `x < 0` will do: with `x > 0`, a negative slope would flip the sign of a zero."""
-    if not isinstance(y.node.op, Iff):
-        return None
-    negative, scaled, x = y.node.inputs
-    compared, factors = _operands(negative, "less"), _operands(scaled, "mul")
-    if not compared or compared[0] is not x or _number(compared[1]) != 0 or x not in factors:
-        return None
-    if not y.fact.known or y.fact.shape != x.fact.known_shape:
-        return None
-    return WholeOp("PRelu", [x, factors[factors[0] is x]], {}, [negative, scaled])
+    keeps_shape = y.fact.known and y.fact.shape == x.fact.known_shape
+    return WholeOp("PRelu", [x, slope], {}) if keeps_shape else None
 
 
-def _operand(wire: Wire, op: Op) -> Wire | None:
-    return wire.node.inputs[0] if wire.node.op == op else None
+_CENTERED = _X - op(Reduce, _X, kind="mean", over=attribute("axes"))
+_VARIANCE = op(Reduce, _CENTERED**2, kind="mean", over=attribute("axes"))
+_NORMAL = _CENTERED / op(Unary("sqrt"), _VARIANCE + number("epsilon"))
 
 
-def _standardized(y: Wire) -> WholeOp | None:
-    """`(x - mean) / sqrt(variance + epsilon)` over all axes past the channels."""
-    quotient = _operands(y, "div")
-    if not quotient or not y.fact.known or y.fact.rank < 3:
+@_fusion(optional(optional(_NORMAL * constant("scale")) + constant("shift")), at="Div", below=2)
+def _instance_norm(
+    y: Wire, x: Wire, axes: tuple[int, ...], epsilon: float, scale: Wire | None, shift: Wire | None
+) -> WholeOp | None:
+    shape = y.fact.known_shape or ()
+    if len(shape) < 3 or shape != x.fact.known_shape or axes != tuple(range(2, len(shape))):
         return None
-    (centered, deviation), mean = quotient, Reduce("mean", tuple(range(2, y.fact.rank)))
-    difference, total = _operands(centered, "sub"), _operand(deviation, Unary("sqrt"))
-    variance = total and _with_number(total, "add")
-    square = variance and _operand(variance[0], mean)
-    power = _operands(square, "pow") if square else ()
-    if not (difference and total and variance and square and power):
-        return None
-    (x, average), channels = difference, y.fact.shape[1]
-    if _operand(average, mean) is not x or power[0] is not centered or _number(power[1]) != 2:
-        return None
-    if not isinstance(channels, int):
-        return None
-    neutral = np.ones(channels, FLOAT32), np.zeros(channels, FLOAT32)
-    parts = [average, centered, square, variance[0], total, deviation]
-    return WholeOp("InstanceNormalization", [x, *neutral], {"epsilon": variance[2]}, parts)
-
-
-def _per_channel(y: Wire, kind: str) -> tuple[Wire, Array] | None:
-    """The first operand, and the second as a vector, if that is a constant for each channel."""
-    operands = _operands(y, kind)
-    value = operands[1].fact.value if operands and y.fact.known else None
-    if value is None or y.fact.rank < 3 or y.fact.shape != operands[0].fact.known_shape:
-        return None
-    shape = (1,) * (y.fact.rank - value.ndim) + value.shape
-    fits = value.size == shape[1] == y.fact.shape[1]
-    return (operands[0], value.reshape(-1)) if fits else None
-
-
-def _instance_norm(y: Wire) -> WholeOp | None:
-    shift = _per_channel(y, "add")
-    scaled = shift[0] if shift else y
-    scale = _per_channel(scaled, "mul")
-    normal = scale[0] if scale else scaled
-    if not (whole := _standardized(normal)):
-        return None
-    if normal is y and y.fact.rank == 3 and any(map(_scales_last_axis, y.readers)):
+    if not (scale or shift) and len(shape) == 3 and any(map(_scales_last_axis, y.readers)):
         return None  # a LayerNormalization, which runtimes recognize in pieces
-    x, ones, zeros = whole.inputs
-    return whole._replace(
-        inputs=[x, scale[1] if scale else ones, shift[1] if shift else zeros],
-        parts=[*whole.parts, *(wire for wire in (normal, scaled) if wire is not y)],
-    )
+    if not isinstance(channels := shape[1], int):
+        return None
+    vectors = [np.ones(channels, FLOAT32), np.zeros(channels, FLOAT32)]
+    for slot, wire in enumerate((scale, shift)):
+        if wire:
+            value = wire.fact.constant()
+            aligned = (1,) * (len(shape) - value.ndim) + value.shape
+            if not value.size == aligned[1] == channels:
+                return None
+            vectors[slot] = value.reshape(-1)
+    return WholeOp("InstanceNormalization", [x, *vectors], {"epsilon": epsilon})
 
 
 def _scales_last_axis(node: Node[Op]) -> bool:
-    return any(wire.fact.known and wire.fact.rank == 1 for wire in _operands(node.output, "mul"))
+    return node.op == Binary("mul") and any(x.known and x.rank == 1 for x in node.input_facts)
 
 
-def whole_op(graph: Graph, y: Wire) -> WholeOp | None:
-    """The op that ends in this wire, unless something else reads its parts."""
-    if y.fact.known_dtype != FLOAT32:
+def whole_ops(graph: Graph) -> tuple[dict[Node[Op], WholeOp], set[Node[Op]]]:
+    """The nodes that end a fusion, and those inside one. The largest pattern is met first."""
+    wholes: dict[Node[Op], WholeOp] = {}
+    taken: set[Node[Op]] = set()
+
+    def take(fusion: Fusion, match: Match) -> WholeOp | None:
+        (y,) = match.roots
+        if taken.isdisjoint(match.nodes) and (whole := fusion(y, **match.bound)):
+            wholes[y.node] = whole
+            taken.update(match.nodes)
+            return whole
         return None
-    whole = _clip(y) or _leaky_relu(y) or _prelu(y) or _instance_norm(y)
-    parts = whole.parts if whole else ()
-    inside = {wire.node for wire in (y, *parts)}
-    shared = any(graph.is_output(wire) or not inside.issuperset(wire.readers) for wire in parts)
-    return None if shared else whole
+
+    for node in reversed(graph.nodes):
+        for matcher, fusion, below in _FUSIONS.get(node.op.label, ()):
+            if node.output.fact.known_dtype == FLOAT32:
+                for end in _ends(graph, node, below):
+                    matcher.search(graph, end, partial(take, fusion))
+    return wholes, taken.difference(wholes)
+
+
+def _ends(graph: Graph, node: Node[Op], below: int) -> list[Node[Op]]:
+    reader = graph.sole_consumer(node.output) if below else None
+    return [*_ends(graph, reader, below - 1), node] if reader else [node]
 
 
 def fuse(out: Emitter, whole: WholeOp) -> Sequence[Wire]:

@@ -28,7 +28,7 @@ from ..functions import Function, FunctionCall
 from ..op import OnnxOp
 from .core_ops import WRITERS
 from .emitter import NeedsOpset, Unwritable, first_opset
-from .fusions import WholeOp, fuse, whole_op
+from .fusions import fuse, whole_ops
 from .sizes import SizeEmitter, SizeSources
 from .upgrade import fits_as_it_is, upgrade
 
@@ -51,7 +51,7 @@ class Lowering:
         self._graph, self.opsets = graph, opsets
         self._out = SizeEmitter(opsets[""], SizeSources(graph.inputs, sizes))
         self._replacements: list[_Replacement] = []
-        wholes, absorbed = _whole_ops(graph)
+        wholes, absorbed = whole_ops(graph)
         for node in graph.nodes:
             if not node.is_operation or node in absorbed:
                 continue
@@ -210,14 +210,3 @@ class Lowering:
             elif copied or not wire.node.is_operation:
                 dtypes = (wire.fact.known_dtype,)
                 self._out.require(first_opset("Identity", self._out.opset, dtypes, (), ()) or 0)
-
-
-def _whole_ops(graph: Graph) -> tuple[dict[Node[Op], WholeOp], set[Node[Op]]]:
-    """The nodes that end a fusion, and those inside one. The largest pattern is met first."""
-    wholes: dict[Node[Op], WholeOp] = {}
-    absorbed: set[Node[Op]] = set()
-    for node in reversed(graph.nodes):
-        if node not in absorbed and (whole := whole_op(graph, node.output)):
-            wholes[node] = whole
-            absorbed.update(wire.node for wire in whole.parts)
-    return wholes, absorbed
