@@ -91,12 +91,12 @@ def stalled(tmp_path):
 def test_an_answer_in_the_middle_of_a_step_neither_sees_nor_changes_it(stalled, tmp_path):
     assert stalled.ask(stalled.why_not("b")).said == (("tell", "it reads a, of 5 nodes"),)
     assert "died" in stalled.ask(stalled.why_not("y"))
-    assert stalled.ask(stalled.why_not("c")) == (("tell", "it reads b, of 5 nodes"),)
+    assert stalled.ask(stalled.why_not("c")).said == (("tell", "it reads b, of 5 nodes"),)
     (tmp_path / "go").touch()
     stalled.until(lambda: stalled.run.state == "finished")
     assert stalled.run.verdict == "preserved"
     assert (tmp_path / "seen").read_text() == "[]"
-    assert stalled.ask(stalled.why_not("c", 1)) == (("tell", "it reads x, of 3 nodes"),)
+    assert stalled.ask(stalled.why_not("c", 1)).said == (("tell", "it reads x, of 3 nodes"),)
 
 
 def test_stale_questions_are_dropped_but_saving_is_not(stalled, tmp_path):
