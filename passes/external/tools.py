@@ -3,6 +3,7 @@
 They are optional, and are imported only in the process that runs them.
 """
 
+import math
 from collections.abc import Callable
 from contextlib import ExitStack
 from importlib import import_module
@@ -30,8 +31,8 @@ class Tool(NamedTuple):
 def write_copy(model: Path, copy: Path) -> None:
     """A binary model that shares no file with the original. It is one file unless it is large."""
     proto = whole_model(model)
-    tensors = [each for each in tensors_in(proto) if len(each.raw_data) > LARGEST_INLINE]
-    if sum(len(each.raw_data) for each in tensors) > _MOST_INLINE_BYTES:
+    tensors = [each for each in tensors_in(proto) if _raw_size(each) > LARGEST_INLINE]
+    if sum(map(_raw_size, tensors)) > _MOST_INLINE_BYTES:
         data = copy.with_name(f"{copy.name}.data")
         with data.open("wb") as file:
             for tensor in tensors:
@@ -40,6 +41,13 @@ def write_copy(model: Path, copy: Path) -> None:
                 tensor.ClearField("raw_data")
                 file.write(bytes(-file.tell() % ALIGNMENT))
     copy.write_bytes(proto.SerializeToString())
+
+
+def _raw_size(tensor: onnx.TensorProto) -> int:
+    """At least `len(tensor.raw_data)`, which would copy the bytes."""
+    if not tensor.HasField("raw_data"):
+        return 0
+    return math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
 
 
 def _calling(module: str, function: str) -> Callable[[Path, Path], onnx.ModelProto]:
