@@ -1,5 +1,7 @@
 """The Values view, on a real engine."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
@@ -31,7 +33,7 @@ def saved(folder, name, text):
 
 @pytest.fixture
 def plan(tmp_path):
-    return Plan(saved(tmp_path, "a.onnx", BEFORE), against=saved(tmp_path, "b.onnx", AFTER))
+    return Plan(saved(tmp_path, "a.onnx", BEFORE), against=Path(saved(tmp_path, "b.onnx", AFTER)))
 
 
 def place(user):
@@ -139,7 +141,9 @@ async def test_a_witness_that_takes_overwriting_says_so():
 @piloted
 async def test_a_side_that_fails_leaves_the_other(tmp_path):
     text = "g (float[N] x) => (float[?] y) <int64[1] s = {%d}> { y = Reshape(x, s) }"
-    plan = Plan(saved(tmp_path, "a.onnx", text % -1), against=saved(tmp_path, "b.onnx", text % 1))
+    plan = Plan(
+        saved(tmp_path, "a.onnx", text % -1), against=Path(saved(tmp_path, "b.onnx", text % 1))
+    )
     async with debugging(plan) as user:
         screen = await user.press("f", "5")
         assert "after: It cannot be computed" in screen and "before f32[" in screen
