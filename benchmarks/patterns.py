@@ -6,6 +6,7 @@ Each is tried on every Add of MiniLM, and of a model of 20,000 nodes. Neither ma
 """
 
 import gc
+import time
 import timeit
 
 import onnx.parser
@@ -95,7 +96,7 @@ def measure(match, graph, adds):
     def sweep():
         return sum(match(graph, node) is FOUND for node in adds)
 
-    return sweep(), 1000 * min(timeit.repeat(sweep, number=1, repeat=30))
+    return sweep(), 1000 * min(timeit.repeat(sweep, timer=time.process_time, number=1, repeat=30))
 
 
 def main():

@@ -16,7 +16,7 @@ says why a match failed: `closest.py` works that out when somebody asks.
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from ..expansion import FileOp
 from ..graph import Graph
@@ -37,13 +37,14 @@ from .language import (
     WirePattern,
     identity,
 )
+from .operators import Operator
 
 T = TypeVar("T")
 Registers = list[Any]
 Chain = Callable[[Registers], Any]
 Stage = Callable[[Chain], Chain]  # given the rest of the chain
 
-_GRAPH, _GUARD = 0, 1  # registers
+_GRAPH, _GUARD, _ROOT = range(3)  # registers
 _UNBOUND: Any = type("Unbound", (), {})()  # None is a value: that of an attribute that is left out
 
 
@@ -56,7 +57,7 @@ class Match(NamedTuple):
 class Matcher:
     def __init__(self, pattern: Pattern) -> None:
         self.pattern = pattern
-        self._size = 2
+        self._size = _ROOT
         self._bindings: dict[object, int] = {}
         self._roots = [self._register() for _ in pattern.roots]
         stages: list[Stage] = []
@@ -77,7 +78,7 @@ class Matcher:
         """Offer each match to the guard, until it gives something other than None."""
         registers = self._blank.copy()
         registers[_GRAPH], registers[_GUARD] = graph, guard
-        for registers[self._roots[0]] in node.outputs:
+        for registers[_ROOT] in node.outputs:
             if (result := self._chain(registers)) is not None:
                 return result
         return None
@@ -166,17 +167,28 @@ def _node(
     fits, count, outputs = conditions.op_test(pattern, part), len(inputs), part.outputs
     place = slice(inputs[0], inputs[-1] + 1) if inputs else slice(0, 0)
     plain = not (part.attributes or part.others)
+    label, blanks = _label_of(part), count > 1 and not isinstance(part.kind, Operator)
+    # Most nodes fail on the kind of an operand, and to look ahead costs less than a call.
+    ahead = next(filter(None, map(_label_of, part.inputs)), None)
     swaps: dict[str, bool] = {}  # by label, which tells plain ops apart
 
     def step(r: Registers) -> Any:
         wire = r[source]
-        if wire is None or not fits(op := (node := wire.node).op):
+        if wire is None:
             return None
-        before = r[own]
-        if wire.slot != slot or len(node.outputs) != outputs or before not in (_UNBOUND, node):
+        node = wire.node
+        op = node.op
+        if (label and op.label != label) or wire.slot != slot or len(node.outputs) != outputs:
             return None
         given = node.inputs
-        uneven = len(given) != count or (count > 1 and isinstance(op, FileOp) and op.has_blanks)
+        if ahead and len(given) == 2:
+            left, right = given
+            if left.node.op.label != ahead and right.node.op.label != ahead:
+                return None
+        before = r[own]
+        if (before is not _UNBOUND and before is not node) or not fits(op):
+            return None
+        uneven = len(given) != count or (blanks and isinstance(op, FileOp) and op.has_blanks)
         if uneven and (given := conditions.operands(part, node)) is None:
             return None
         if plain and op.settings() and conditions.unusual_setting(part, op):
@@ -195,18 +207,27 @@ def _node(
     return step
 
 
+def _label_of(part: WirePattern) -> str | None:
+    """The label that its node must have, if there is just one."""
+    if not isinstance(part, OpPattern) or isinstance(part.kind, type):
+        return None
+    return part.kind if isinstance(part.kind, str) else part.kind.file_op
+
+
 def _same_node(source: int, slot: int, own: int, rest: Chain) -> Chain:
     return lambda r: rest(r) if r[source] is r[own].outputs[slot] else None
 
 
 def _attributes(part: OpPattern, own: int, captures: dict[str, int], rest: Chain) -> Chain:
     """The name "" stands for all the attributes that the part does not name."""
+    usual = {name: _whole(wanted) for name, wanted in part.attributes.items()}
 
     def step(r: Registers) -> Any:
         node, found = r[own], dict[str, Any]()
         for name in part.attributes:
-            found[name] = conditions.setting(node, name)
-            if not conditions.setting_fits(part, node, name, found[name]):
+            value = found[name] = conditions.setting(node, name)
+            spelt_alike = type(value) in (int, tuple) and value == usual[name]
+            if not (spelt_alike or conditions.setting_fits(part, node, name, value)):
                 return None
         if part.others:
             found[""] = conditions.unnamed_settings(part, node.op)
@@ -225,6 +246,14 @@ def _attributes(part: OpPattern, own: int, captures: dict[str, int], rest: Chain
         return rest(r)
 
     return step
+
+
+def _whole(wanted: Any) -> object:
+    """Whole numbers as ops hold them, for a quick comparison. Anything else equals nothing."""
+    if isinstance(wanted, list | tuple):
+        items = tuple(cast("Sequence[Any]", wanted))
+        return items if all(type(each) is int for each in items) else _UNBOUND
+    return wanted if type(wanted) is int else _UNBOUND
 
 
 def _leaf(part: Leaf, source: int, reader: int, own: int | None, rest: Chain) -> Chain:
