@@ -106,8 +106,14 @@ class BodyOp(FileOp):
 
     @cached_property
     def height(self) -> int:
-        """How many levels of bodies it has."""
-        return 1 + max((op.height for op in self._inner_ops if isinstance(op, BodyOp)), default=0)
+        """How many levels of loops it has, with itself."""
+        inner = (op.height for op in self._inner_ops if isinstance(op, BodyOp))
+        return self.repeats + max(inner, default=0)
+
+    @property
+    def repeats(self) -> bool:
+        """Whether one run of the op can run a body more than once."""
+        return True
 
     @cached_property
     def _pure(self) -> bool:

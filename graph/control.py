@@ -45,6 +45,10 @@ class ControlFlow(BodyOp):
 class If(ControlFlow):
     """The first input is the condition."""
 
+    @property
+    def repeats(self) -> bool:
+        return False
+
     def branch(self, taken: bool) -> Graph:
         return self.checked_body("then_branch" if taken else "else_branch", 0, self.output_count)
 

@@ -10,7 +10,7 @@ later, if anybody looks inside.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache, partial
 
 from .bodies import BodyOp, DeferredBodies
@@ -39,6 +39,7 @@ class OpenHost:
         self.bodies = node.op.informed_bodies(node.input_facts)
         self._captures = node.op.captures
         self._kept = list(range(self._captures))
+        self._versions: dict[Hashable, Callable[[], Graph]] = {}
         self._symbols: Counter[Symbol] = Counter()
         for name, body in self.bodies.items():
             self._join_duplicates(name)
@@ -90,7 +91,7 @@ class OpenHost:
         }
         self._kept = list(wires)
         graphs = DeferredBodies(
-            {each: cache(self._version(each)) for each in self.bodies},
+            {each: self._version(each) for each in self.bodies},
             tuple(+self._symbols),
             sum(body.operation_count for body in self.bodies.values()),
         )
@@ -132,9 +133,12 @@ class OpenHost:
         patch.forced = True
         apply(self.bodies[name], patch)
 
-    def _version(self, name: str) -> partial[Graph]:
-        body = self.bodies[name]
-        return partial(_body_at, body, len(body.journal or ()), self._captures, self._kept)
+    def _version(self, name: str) -> Callable[[], Graph]:
+        """A body that has not changed stays the same graph."""
+        body, kept = self.bodies[name], tuple(self._kept)
+        if (key := (name, length := len(body.journal or ()), kept)) not in self._versions:
+            self._versions[key] = cache(partial(_body_at, body, length, self._captures, kept))
+        return self._versions[key]
 
 
 def _body_at(working: Graph, length: int, captures: int, kept: Sequence[int]) -> Graph:

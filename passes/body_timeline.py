@@ -60,6 +60,7 @@ class BodyTimeline(Timeline):
         patch = self._host.successor(self._name, step.deltas) if step.deltas else None
         sentence = located(step.explanation, self._host.node, self._name, nested=bool(step.place))
         self._outer_steps.append(self._outer.adopt(step, patch, sentence))
+        self.outermost.inner_steps[len(self.outermost.steps)] = self, step  # the innermost is last
 
 
 def bodies_in(timeline: Timeline) -> Iterator[Timeline]:

@@ -52,6 +52,9 @@ class Timeline:
         self.loops = LoopWatch(graph)
         self.listeners: list[Callable[[Step], None]] = []
         self.bodies: dict[OpenHost, list[Timeline]] = {}  # those that passes have entered
+        self.inner_steps: dict[
+            int, tuple[Timeline, Step]
+        ] = {}  # as their bodies saw them, by index
 
     @property
     def outermost(self) -> "Timeline":

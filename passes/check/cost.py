@@ -73,9 +73,10 @@ class Estimate:
 def _as_run(nodes: Iterable[Node[Op]]) -> Iterator[Node[Op]]:
     """A host counts as one run of its largest body."""
     for node in nodes:
-        yield node
         if bodies := node.op.bodies.values():
             yield from _as_run(max(bodies, key=lambda body: body.operation_count).nodes)
+        else:
+            yield node
 
 
 def _dims(wire: Wire) -> Shape:

@@ -10,12 +10,13 @@ from typing import Any, cast
 import numpy as np
 
 from ...graph import Builder, Context, EvaluationError, Fact, Graph, Node, Op, Wire
+from ...graph.bodies import BodyOp
 from ...graph.dtypes import Array, is_float
 from ...graph.errors import CONFLICTS, Undetermined
 from ...graph.evaluator import compute, schedule
 from ...graph.expansion import FileOp
 from ...graph.ops import Const, Source
-from ...graph.symbolic import Expr, value_of
+from ...graph.symbolic import Expr, is_runtime, value_of
 from ..check.values import Value, arrays_in, same_layout
 
 Values = dict[Wire, Array]
@@ -60,12 +61,22 @@ class ReproCase:
             op, value = node.op, self.inputs.get(node.output.name)
             if isinstance(op, Source) and isinstance(value, np.ndarray):
                 return Source(Fact(value.dtype, value.shape), op.default)
-            if isinstance(op, FileOp) or not op.symbols:
-                return op
-            settings = {name: _sized(each, self.sizes) for name, each in op.settings().items()}
-            return dataclasses.replace(op, **settings)
+            return op if isinstance(op, Source) else self._without_symbols(node)
 
         return rebuilt(graph, fix)
+
+    def _without_symbols(self, node: Node[Op]) -> Op:
+        op = node.op
+        if isinstance(op, BodyOp):
+            bodies = {name: rebuilt(x, self._without_symbols) for name, x in op.bodies.items()}
+            return op.with_bodies(bodies, op.captures)
+        if isinstance(op, Source) and op.fact.known and op.fact.value is None:  # of a body
+            dims = (d if is_runtime(d) else value_of(d, self.sizes) for d in op.fact.shape)
+            return Source(Fact(op.fact.dtype, dims))
+        if isinstance(op, FileOp | Source) or not op.symbols:
+            return op
+        settings = {name: _sized(each, self.sizes) for name, each in op.settings().items()}
+        return dataclasses.replace(op, **settings)
 
 
 def _interface(graph: Graph) -> tuple[list[str], list[str]]:

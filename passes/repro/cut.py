@@ -1,6 +1,7 @@
 """Cutting a patch out of its model, with as much around it as it takes to see the fault."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import networkx as nx
@@ -27,6 +28,8 @@ VISIBLE = 1e-5
 
 def cut_out(timeline: Timeline, step: Step, witness: Witness) -> ReproCase:
     """It works on a copy of the graph, as it was before the patch that the witness names."""
+    if case := _cut_inside(timeline, step, witness):
+        return case
     shunted = ([wire.name for wire in each.shunts] for each in step.deltas)
     place = next((k for k, names in enumerate(shunted) if witness.wire in names), 0)
     view = timeline.view_at(step.index - 1)
@@ -35,6 +38,31 @@ def cut_out(timeline: Timeline, step: Step, witness: Witness) -> ReproCase:
     if site.patch.regions and not (site.outputs or site.patch.outputs or site.patch.inputs):
         site = Site(site.graph, _overwriting(site.graph, site.patch.regions, witness))
     return _Cut(site, witness).case()
+
+
+def _cut_inside(timeline: Timeline, step: Step, witness: Witness) -> ReproCase | None:
+    """A step in a body is cut out of that body, on the first run that shows the fault."""
+    if step.index not in timeline.inner_steps or not step.deltas:
+        return None
+    body, inner = timeline.inner_steps[step.index]
+    before, after = (body.graph_at(position)[0] for position in (inner.index - 1, inner.index))
+    level = step.deltas[0].levels[-1]
+    found: list[Witness] = []
+
+    def watch(graph: Graph, values: Sequence[Array], context: Context) -> None:
+        if not found and graph is level.host.op.bodies[level.name]:
+            inputs = {wire.name: value for wire, value in zip(graph.inputs, values, strict=True)}
+            if ReproCase(before, after, inputs, witness.sizes, context.seed).gap > VISIBLE:
+                wire = next((each.name for each in inner.deltas[0].shunts), "")
+                found.append(replace(witness, inputs=inputs, seed=context.seed, wire=wire))
+
+    context = Context(witness.sizes, witness.seed, on_body=watch)
+    all_values(timeline.graph_at(step.index - 1)[0], witness.inputs, context)
+    if not found:
+        return None
+    case = cut_out(body, inner, found[0])
+    case.before.header = case.after.header = timeline.graph.header
+    return case
 
 
 def _overwriting(graph: Graph, regions: Mapping[Wire, Region | None], witness: Witness) -> Patch:
@@ -99,7 +127,7 @@ class _Cut:
 
     def _stand_in(self, wire: Wire) -> Op:
         fact = wire.fact
-        if isinstance(wire.node.op, Source):
+        if isinstance(wire.node.op, Source) and fact.contents is None:
             return wire.node.op
         if fact.contents is None or (fact.value is None and any(map(is_runtime, fact.dims()))):
             return Source(fact if fact.known_shape is None else fact.reshaped(fact.shape))

@@ -96,6 +96,15 @@ def assert_witness_shows(timeline, text):
     return step
 
 
+def reproduced(timeline, folder):
+    write_reproducer(timeline, timeline.first_broken, folder)
+    done = subprocess.run(
+        [sys.executable, "repro.py"], cwd=folder, capture_output=True, check=False
+    )
+    assert (done.returncode, done.stderr) == (1, b"")
+    return [node.op_type for node in onnx.load(folder / "before.onnx").graph.node]
+
+
 def test_a_double_negation_in_a_loop_in_an_if_is_removed_drawn_undone_and_written(tmp_path):
     timeline = optimize(named(NEST))
     (step,) = [each for each in timeline.steps if each.origin.rule == "cancel-pair"]
@@ -170,8 +179,26 @@ def test_a_fault_in_a_scan_output_is_found_and_reproduced(tmp_path):
     timeline = optimize(named(SCAN), passes=[dropping("out")])
     step = assert_witness_shows(timeline, SCAN)
     assert step.judgement.witness.outputs == ("all",) and "on trip" in step.judgement.reason
-    write_reproducer(timeline, step, tmp_path)
-    assert subprocess.run([sys.executable, "repro.py"], cwd=tmp_path, check=False).returncode == 1
+    assert reproduced(timeline, tmp_path) == ["Relu"]
+
+
+def test_a_reproducer_is_cut_out_of_the_innermost_body(tmp_path):
+    @rule(on="Neg", name="drop")
+    def drop(graph, node):
+        return Patch.bypass(node, node.inputs[0]) if node.name == "b" else None
+
+    assert reproduced(optimize(named(NEST), passes=[drop]), tmp_path) == ["Neg", "Neg"]
+
+
+def test_a_reproducer_of_a_whole_host_has_no_symbols_in_its_bodies(tmp_path):
+    @rule(on="If", name="drop")
+    def drop(graph, node):
+        return Patch.bypass(node, graph.inputs[0])
+
+    text = """g (float[N] x, bool c) => (float[N] y) { y = If(c) <
+        then_branch = t () => (float[] a) { n = Shape(x)  a = ConstantOfShape(n) },
+        else_branch = e () => (float[] b) { b = Neg(x) }> }"""
+    assert reproduced(optimize(named(text), passes=["default", drop]), tmp_path) == ["If"]
 
 
 def test_a_change_that_no_output_of_the_model_shows_is_not_broken():
@@ -232,3 +259,17 @@ def test_steps_in_a_branch_do_not_each_copy_it(monkeypatch):
     timeline = optimize(named(text))
     assert timeline.verdict == "preserved" and len(timeline.steps) > 40 and len(copies) < 10
     assert labels(timeline.graph_at(len(timeline.steps) - 15)[0]).count("Neg") == 30
+
+
+def test_a_body_reads_a_size_from_the_input_that_it_measured():
+    """Callers fill axes of one name differently, as with the tokens and the mask of a decoder."""
+    text = """g (float[N] x, float[N] mask, bool c) => (float[?] y, float[?] z) {
+        y, z = If(c) <
+            then_branch = t () => (float[] a, float[] b) {
+                a = Neg(x)  n = Shape(mask)  b = ConstantOfShape(n) },
+            else_branch = e () => (float[] p, float[] q) {
+                m = Shape(x)  p = ConstantOfShape(m)  q = Neg(mask) }> }"""
+    written = session(to_proto(optimize(named(text), False).graph))
+    for flag in (True, False):
+        given = {"x": np.ones(2, np.float32), "mask": np.ones(5, np.float32), "c": np.array(flag)}
+        assert [len(each) for each in written.run(None, given)] == [2, 5]

@@ -30,7 +30,7 @@ class SizeSources:
 
     def __init__(self, inputs: Iterable[Wire], given: Mapping[Symbol, Wire]) -> None:
         self._axes = {each: {wire.name: SizeSource(wire, None)} for each, wire in given.items()}
-        for wire in () if given else inputs:
+        for wire in inputs:
             for axis, dim in enumerate(wire.fact.known_shape or ()):
                 if multiple := as_multiple(dim):
                     axes = self._axes.setdefault(multiple[0], {})
