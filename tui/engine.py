@@ -96,7 +96,8 @@ class Engine:
         records = self._recorder.whole_graph()
         while batch := tuple(islice(records, NODES_PER_MESSAGE)):
             self._send(Nodes(batch))
-        self._send(Loaded(graph.operation_count, self._recorder.operations))
+        operations = self._recorder.operations
+        self._send(Loaded(graph.operation_count, operations, self._recorder.counted_at))
         timeline.listeners.append(self.report)
         gc.freeze()
 

@@ -31,6 +31,7 @@ def _net_difference(plan: Plan, timeline: Timeline) -> NetChange:
     sizes = fixed_sizes(plan.dims, [symbol.name for symbol in timeline.graph.symbols])
     recorder = Recorder(timeline.view_at(0), sizes, worded=False)
     ledger = Ledger(recorder.whole_graph())
+    ledger.counted_at = recorder.counted_at
     for step in timeline.steps[: timeline.position]:
         ledger.append(step.origin.pass_name, step.origin.rule, map(recorder.cross, step.deltas))
     return NetChange(ledger, 0, timeline.position)

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from itertools import groupby
 
-from ..draw.labels import VERDICT_SIGNS, badge, caption, title
+from ..draw.labels import VERDICT_SIGNS, at_sizes, badge, caption, title
 from ..draw.tally import FAULTS, proofs_text
 from ..draw.text import (
     Line,
     Span,
+    cells,
     clip,
     cut,
     fit,
@@ -18,13 +19,16 @@ from ..draw.text import (
     shorten_name,
     spread,
 )
+from ..trace.history import History
 from .command import Action, Trait
 from .keys import hints
 from .printed import printed_hint
 from .session import Session
 from .views import VIEWS
+from .views.model import is_node_selected
 
 MOST_WATCHES = 4
+_SHORT_TABS = ("picture", "Pic"), ("values", "Vals"), ("check", "Chk"), ("changes", "Chgs")
 
 
 def position(session: Session) -> str:
@@ -69,44 +73,76 @@ def _scrubber(session: Session, width: int) -> Line:
     scale = (width - 1) / session.cursor.last
     here = round(session.cursor.number * scale)
     track = "track", width
-    cells = [Span("━", "accent", track)] * here + [Span("─", "faint", track)] * (width - here)
+    marks = [Span("━", "accent", track)] * here + [Span("─", "faint", track)] * (width - here)
     for verdict in reversed(FAULTS):
         for number in reversed(session.run.numbers_of(verdict)):
-            cells[round(number * scale)] = Span(VERDICT_SIGNS[verdict], verdict, ("step", number))
-    cells[here] = Span("●", "accent", track)
-    return [cell._replace(text=cell.text * len(list(run))) for cell, run in groupby(cells)]
+            marks[round(number * scale)] = Span(VERDICT_SIGNS[verdict], verdict, ("step", number))
+    marks[here] = Span("●", "accent", track)
+    return [cell._replace(text=cell.text * len(list(run))) for cell, run in groupby(marks)]
 
 
 def tabs(session: Session, width: int) -> Line:
-    """With less space around the names as the width shrinks, and at last with none but one."""
-    line: Line = []
-    for gap, space, named in ("  ", " ", True), (" ", " ", True), (" ", "", True), (" ", "", False):
-        line = []
-        for index, name in enumerate(VIEWS):
-            link = "view", index
-            if name == session.view:
-                line.append(Span(f"[{index} {name.title()}]", "accent", link))
-            else:
-                label = f"{space}{name.title()}" * named
-                line += [Span(str(index), "fact", link), Span(label, "muted", link)]
-            line.append(Span(gap))
-        if length(line) - len(gap) <= width:
+    """As the width shrinks, names are abbreviated one by one, and at last all but one go."""
+    names = {name: f" {name.title()}" for name in VIEWS}
+    line = _tabs(session, names, "  ")
+    for shorter in (
+        {},
+        *({name: f" {short}"} for name, short in _SHORT_TABS),
+        dict.fromkeys(VIEWS, ""),
+    ):
+        if length(line) <= width:
             break
-    line[-1] = Span(" " * (length(line[:-1]) < width))
+        names |= shorter
+        line = _tabs(session, names, " ")
+    line.append(Span(" " * (length(line) < width)))
     return clip([*line, Span("─" * (width - length(line)), "faint")], width)
+
+
+def _tabs(session: Session, names: Mapping[str, str], gap: str) -> Line:
+    line: Line = []
+    for index, name in enumerate(VIEWS):
+        link = "view", index
+        if name == session.view:
+            line.append(Span(f"[{index} {name.title()}]", "accent", link))
+        else:
+            line += [Span(str(index), "fact", link), Span(names[name], "muted", link)]
+        line.append(Span(gap))
+    return line[:-1]
+
+
+def _is_about_wire(session: Session) -> bool:
+    """Whether the view has the selected wire in it. Others keep it only for the views that do."""
+    if session.view == "model":
+        return session.cursor.number > 0 or is_node_selected(session)
+    return session.view not in ("steps", "changes")
+
+
+def _sizes(history: History, width: int) -> Line:
+    """What the short names of sizes mean, and at which operations are counted."""
+    counted = f"operations{at_sizes(history.counted_at)}" * bool(history.counted_at)
+    unknown = "? depends on data" * ("?" in history.counted_at)
+    for parts in (counted, history.legend, unknown), (counted, history.legend), (counted,):
+        if cells(text := " · ".join(filter(None, parts))) <= width:
+            return [Span(text, "muted")]
+    return []
 
 
 def status(session: Session, width: int, roomy: bool) -> list[Line]:
     """The selected wire, the watched ones, and what is wrong with the run."""
     lines: list[Line] = []
     node, wire = session.cursor.node, session.cursor.wire
-    if node and wire and session.view != "steps":
+    history = session.cursor.history
+    if node and wire and _is_about_wire(session):
         record = session.cursor.graph.wire(wire)
         known = [Span("  "), *caption(record)]
         name = shorten_name(record.name, max(width - length(known) - 2, 16))
         line = [Span("▸ ", "accent"), Span(name), *known]
-        legend = [Span(session.cursor.history.legend, "muted")]
+        legend = [Span(history.legend, "muted")]
+        if session.view in ("model", "graph"):  # they show operations
+            legend = _sizes(history, width - length(line) - 3) or legend
         lines.append(spread(line, legend, width) if length(line + legend) < width - 2 else line)
+    elif session.view != "steps" or history.counted_at:
+        lines.append(_sizes(history, width))
     for watched, name in list(session.stops.watches.items())[-MOST_WATCHES:]:
         graph = session.cursor.shown
         successor = session.cursor.history.successor(watched, graph.tick)

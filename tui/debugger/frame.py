@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ..draw.labels import at_sizes
 from ..draw.minimap import draw_map, draw_strip
 from ..draw.text import (
     Line,
@@ -33,7 +34,7 @@ SMALLEST = 40, 12
 
 
 class Frame:
-    """It changes nothing. `scroll` is the session's, fitted to the page and to the size."""
+    """It changes nothing until it is shown. `scroll` is the session's, fitted to the page."""
 
     def __init__(self, session: Session, width: int, height: int) -> None:
         self.page = page_of([])
@@ -56,6 +57,12 @@ class Frame:
         top, bottom = header(session, width), footer(session, self.traits, self.page.actions, width)
         lines = [on("bar", top), *main, on("bar", bottom)]
         self.lines = [fit(line, width) for line in lines]
+
+    def on_shown(self, session: Session) -> None:
+        """The next frame starts from what the user sees in this one."""
+        session.scroll = self.scroll
+        if self.page.on_shown:
+            self.page.on_shown()
 
     def _main(self, session: Session, width: int, height: int) -> list[Line]:
         inner = width - 2
@@ -130,6 +137,8 @@ def _sidebar(session: Session, width: int, height: int) -> list[Line]:
     if session.run.loaded is None:
         return filled([], height)
     trends = [[Span(" "), *line] for line in charts(session, width - 1, 1)]
+    if sizes := at_sizes(session.run.history.counted_at):
+        trends.insert(-1, [Span(sizes, "muted")])
     if session.is_big:
         rows = draw_map(session.blocks, spots_of(session), width - 1, height // 4)
         trends[:0] = indent([heading("Where in the model", width - 1, "muted"), *rows, []], 1)

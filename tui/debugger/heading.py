@@ -1,11 +1,14 @@
 """What is said above the view: the step's title, explanation and verdict, and the lesson."""
 
 from ..draw.arrangement import SIDES
+from ..draw.labels import at_sizes
 from ..draw.overview import figures
 from ..draw.step import draw_verdict, step_title
 from ..draw.tally import FAULTS
-from ..draw.text import Line, Span, count, cut, paragraph
+from ..draw.text import Line, Span, cells, count, cut, paragraph
 from .session import Session
+
+_OPENING = "The model as loaded"
 
 
 def step_heading(session: Session, width: int, height: int) -> tuple[list[Line], bool]:
@@ -31,10 +34,17 @@ def _opening(session: Session, width: int, height: int) -> list[Line]:
     if session.is_big:
         blocks = session.blocks
         totals = blocks.totals(blocks.root, blocks.history.after(0))
-        size = " · ".join(filter(None, (size, figures(totals, spelled=True))))
-        invitation = "Press 9 to see what the run changed, n to take the first step, ? for keys."
+        sizes = at_sizes(blocks.history.counted_at)
+        texts = [
+            " · ".join(filter(None, (size, figures(totals, each, sizes)))) for each in (True, False)
+        ]
+        size = texts[cells(f"{_OPENING}  {texts[0]}") >= width]
+        offers = ["f to go to the fault"] * bool(session.run.first_finding)
+        offers += ["9 to see what the run changed"] * (session.view != "changes")
+        offers += ["n to take the first step"] * (len(offers) < 2)
+        invitation = f"Press {', '.join(offers)}, ? for keys."
     return [
-        [Span("The model as loaded", "strong"), Span(f"  {size}", "muted")],
+        [Span(_OPENING, "strong"), Span(f"  {size}", "muted")],
         *cut(paragraph(sample.summary if sample else "", width), height - 2, width),
         [Span(invitation, "muted")],
     ]

@@ -285,5 +285,6 @@ def hints(
         for command in usable
     }
     offered = [command for command in usable if labels[command.keys]]
-    offered.sort(key=lambda command: (not command.urgent, command.key not in actions))
+    places = {key: at for at, key in enumerate(actions)}  # a page lists its main keys first
+    offered.sort(key=lambda command: (not command.urgent, places.get(command.key, len(places))))
     return [(each.shown_keys[0], labels[each.keys], _NUMBERS[each.keys]) for each in offered]

@@ -15,8 +15,8 @@ class _Known:
         self.faults: dict[int, str] = {}
         self.spots: dict[str, list[tuple[int, int]]] = {}
         self.faulty = Marks(blocks.homes)
-        self.span: tuple[int, int] | None = None
-        self.compared = Marks(blocks.ops)
+        self.spans: dict[bool, tuple[int, int]] = {}  # each by `with_sizes`
+        self.compared = {False: Marks(blocks.ops), True: Marks(blocks.computing)}
 
 
 def _known(session: Session) -> _Known:
@@ -38,13 +38,16 @@ def spots_of(session: Session) -> Spots:
     return known.spots | {HERE: [(first, number) for first in known.blocks.places[number]]}
 
 
-def marks_of(session: Session, span: tuple[int, int] | None) -> Marks:
-    """The faults, and the net changes of the span, or else what the current step touches."""
+def marks_of(session: Session, span: tuple[int, int] | None, with_sizes: bool = False) -> Marks:
+    """The faults, and the net changes of the span, or else what the current step touches.
+
+    Nodes that compute on sizes have no box, and count in a span only `with_sizes`.
+    """
     known = _known(session)
     if span is None:
         return known.faulty | known.blocks.changes(session.cursor.number)
-    if known.span != span:
-        known.span, net = span, difference(session.cursor.history, *span)
+    if known.spans.get(with_sizes) != span:
+        known.spans[with_sizes], net = span, difference(session.cursor.history, *span)
         for mark, ids in ("added", net.added), ("removed", net.removed), ("changed", net.changed):
-            known.compared.put(mark, ids)
-    return known.faulty | known.compared
+            known.compared[with_sizes].put(mark, ids)
+    return known.faulty | known.compared[with_sizes]

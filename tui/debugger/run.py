@@ -73,6 +73,7 @@ class Run:
                 self.history.load(nodes)
             case Loaded():
                 self.loaded, self.state = message, "running"
+                self.history.counted_at = message.counted_at
             case Printed(text):
                 self.printed += text
             case FilesRead():

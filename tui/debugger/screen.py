@@ -52,7 +52,7 @@ class Stepper(Screen[None], inherit_bindings=False):
         width, height = self._debugger.size
         self._frame = Frame(self.session, width, height)
         self.sheet.show(self._frame.lines, look_of(self._debugger), width)
-        self.session.scroll = self._frame.scroll
+        self._frame.on_shown(self.session)
         if question := self._frame.page.question:
             self._ask(question)
 

@@ -7,12 +7,14 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from ..trace.blocks import Blocks, Marks
-from ..trace.difference import NetChange, Rewrites, Totals
+from ..trace.difference import NetChange
 from ..trace.grouping import Block
 from ..trace.history import History
-from .labels import VERDICT_SIGNS, badge
+from .block_names import block_name
+from .labels import VERDICT_SIGNS, at_sizes, badge
 from .names import TellingNames
-from .overview import block_name, signs, times
+from .overview import signs, times
+from .rewrites import draw_fates, draw_rewrite
 from .tally import FAULTS, ground_of, tally_text
 from .text import (
     Line,
@@ -27,6 +29,7 @@ from .text import (
     linked,
     magnitude,
     on,
+    shares,
     shorten,
     spread,
     wrap,
@@ -177,50 +180,27 @@ def _pass_legend(width: int) -> str:
     return " steps" + "".join(f" {label:>6}" for label, _ in _pass_figures(width))
 
 
-def _ops_text(ops: Counter[str], width: int) -> str:
-    """Such as `2 Add, Mul`; if that is too long, how many there are and the commonest."""
-    text = ", ".join(f"{n:,} {op}" if n > 1 else op for op, n in ops.most_common())
-    if cells(text) <= width or len(ops) == 1:
-        return shorten(text, width)
-    total = count(ops.total(), "node")
-    return shorten(f"{total}: {text}", width) if width > len(total) + 8 else total
+def _figure(label: str, spell: Callable[[int], str], old: int, new: int) -> Line:
+    figure = [Span(f"{label} ", "muted"), Span(spell(old), "strong")]
+    if old == new:
+        return figure
+    if spell(old) != spell(new):
+        figure += [Span(" → ", "muted"), Span(spell(new), "strong")]
+    share = round(100 * (new - old) / old) if old else 0
+    change = _signed(0, share, "{}%".format) if share else _signed(old, new, spell)
+    return [*figure, Span(" "), change]
 
 
-def draw_rewrite(rewrites: Rewrites, width: int) -> Line:
-    """Such as `9 nodes → LayerNormalization`: of each patch if they are alike, else of all."""
-    old, new = rewrites.old, rewrites.new
-    if not old and not new:
-        return [Span("changes no op", "muted")]
-    if rewrites.alike:
-        old, new = (
-            Counter({op: n // rewrites.times for op, n in side.items()}) for side in (old, new)
-        )
-    start = "" if rewrites.alike else "in all, "
-    width -= len(start) + 3
-    needed = cells(_ops_text(old, width))
-    made = _ops_text(new, width - (needed if needed <= width // 2 else width // 4))
-    taken = _ops_text(old, width - cells(made or "gone"))
-    return [
-        Span(start, "muted"),
-        Span(taken or "nothing", "removed" if taken else "muted"),
-        Span(" → ", "muted"),
-        Span(made or "gone", "added" if made else "muted"),
-    ]
-
-
-def draw_totals(before: Totals, after: Totals, width: int, first: int = 0) -> list[Line]:
+def draw_totals(net: NetChange, width: int, first: int = 0) -> list[Line]:
     """Nodes, operations and weights, from the `first` of these on, in as few lines as hold them."""
+    sides = zip(_FIGURES, net.before.figures, net.after.figures, strict=True)
+    figures = [_figure(*kind, old, new) for kind, old, new in sides]
+    figures[1].append(Span(at_sizes(net.ledger.counted_at), "muted"))
+    excess = sum(length(figure) + _GAP for figure in figures[first:]) - _GAP - width
+    if 0 < excess <= len("operations") - len("ops"):
+        figures[1][0] = Span("ops ", "muted")
     lines: list[Line] = []
-    for (label, spell), old, new in [*zip(_FIGURES, before.figures, after.figures, strict=True)][
-        first:
-    ]:
-        figure = [Span(f"{label} ", "muted"), Span(spell(old), "strong")]
-        if old != new:
-            share = round(100 * (new - old) / old) if old else 0
-            if spell(old) != spell(new):
-                figure += [Span(" → ", "muted"), Span(spell(new), "strong")]
-            change = _signed(0, share, "{}%".format) if share else _signed(old, new, spell)
-            figure += [Span(" "), change]
+    for figure in figures[first:]:
         if lines and length(lines[-1] + figure) + _GAP <= width:
             lines[-1] += [Span(" " * _GAP), *figure]
         else:
@@ -273,7 +253,7 @@ def draw_brief(net: NetChange, width: int) -> list[Line]:
             line.append(rest)
             break
         line += entry
-    return [*draw_totals(net.before, net.after, width, first=1), *filter(None, [line])]
+    return [*draw_totals(net, width, first=1), *filter(None, [line])]
 
 
 def draw_changes(
@@ -293,10 +273,12 @@ def draw_changes(
     top = [
         clip([Span(title, "accent"), Span(f"  {tally}", "muted")], width - length(state)) + state
     ]
-    top += draw_totals(net.before, net.after, width)
+    top += draw_totals(net, width)
+    told = draw_fates(net, width, height and max(height // 5, 1))
     if gap and (lowered := net.after.lowered - net.before.lowered):
-        text = f"Not counted as changes: {count(lowered, 'op')} only lowered to a core op."
-        top += wrap([Span(text, "muted")], width)
+        text = f"Counted as unchanged: {count(lowered, 'node')} only lowered to a core op."
+        told += wrap([Span(text, "muted")], width)
+    top += (gap + told) * bool(told)
     findings, passes, rewrites, ops = changes.sections
     firsts = {each.title: changes.first_row(at) for at, each in enumerate(changes.sections)}
 
@@ -306,7 +288,7 @@ def draw_changes(
         return [
             line
             for section, size in zip(
-                listed, sizes if room is None else _shares(sizes, room), strict=True
+                listed, sizes if room is None else shares(sizes, room), strict=True
             )
             for line in gap
             + _section(section, width, size - len(gap), firsts.get(section.title), selected)
@@ -328,7 +310,7 @@ def draw_changes(
         columns = [passes], [ops]
         wanted = [max(passes.size, ops.size), rewrites.size]
         room = left(top)
-        room = room and _shares([size + 1 + len(gap) for size in wanted], room)[0]
+        room = room and shares([size + 1 + len(gap) for size in wanted], room)[0]
     one, other = drawn(columns[0], first, room), drawn(columns[1], width - first - _GAP, room)
     rows = max(len(one), len(other))
     pairs = zip(filled(one, rows), filled(other, rows), strict=True)
@@ -336,15 +318,6 @@ def draw_changes(
     return (
         top if width >= _WIDE else top + drawn([rewrites, where if gap else None], width, left(top))
     )
-
-
-def _shares(wanted: Sequence[int], room: int) -> list[int]:
-    """Equal shares, but no more than is wanted: what one leaves goes to the others."""
-    shares = [0] * len(wanted)
-    for served, at in enumerate(sorted(range(len(wanted)), key=wanted.__getitem__)):
-        shares[at] = min(wanted[at], max(room, 0) // (len(wanted) - served))
-        room -= shares[at]
-    return shares
 
 
 def _section(

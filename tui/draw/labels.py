@@ -46,6 +46,11 @@ def badge(verdict: str) -> Span:
     return Span(f"{VERDICT_SIGNS[verdict]} {verdict}", verdict)
 
 
+def at_sizes(counted_at: str) -> str:
+    """What follows a number of operations, if that depends on sizes."""
+    return f" at {counted_at}" if counted_at else ""
+
+
 def folded(graph: Snapshot, wire: WireId) -> str:
     """A constant or a computed shape, as it is written in its reader's label."""
     record = graph.wire(wire)

@@ -7,8 +7,9 @@ from math import sqrt
 
 from ..trace.blocks import Blocks
 from ..trace.grouping import FEW, Block
+from .block_names import block_name
 from .labels import VERDICT_SIGNS
-from .overview import block_name, times
+from .overview import times
 from .text import Line, Span, cells, fit, shorten
 
 Spots = Mapping[str, Sequence[tuple[int, int]]]  # by mark, each `first` with its step, in order
@@ -30,10 +31,16 @@ def _ranges(blocks: Blocks, sections: list[tuple[str, Block]]) -> list[range]:
     return [range(starts[at], starts[at + 1]) for at in range(len(sections))]
 
 
+def _first_words(name: str) -> str:
+    return name.partition(" + ")[0].partition(": ")[0].removesuffix(" setup")
+
+
 def _label(name: str, block: Block, width: int) -> str:
     name = name.rpartition("/")[2].removesuffix(".*")
-    name = name if cells(name + times(block)) <= width else name.partition(" + ")[0]
-    return shorten(name, width - len(times(block))) + times(block)
+    name = name if cells(name + times(block)) <= width else _first_words(name)
+    stem = name.rstrip("0123456789")  # the number tells it from its neighbours
+    end = name[len(stem) :] + times(block)
+    return shorten(stem, width - len(end)) + end
 
 
 def _track(block: Block, places: range, spots: Spots, width: int) -> Line:
@@ -91,7 +98,7 @@ def draw_map(blocks: Blocks, spots: Spots, width: int, height: int) -> list[Line
     if largest and len(sections) + len(largest.parts) - 1 <= height:
         at = [block for _, block in sections].index(largest)
         sections[at : at + 1] = [
-            (copy.name or f"{block_name(blocks, largest, graph).partition(' + ')[0]} {n}", copy)
+            (copy.name or f"{_first_words(block_name(blocks, largest, graph))} {n}", copy)
             for n, copy in enumerate(largest.parts, 1)
         ]
     room = width // 2 - 1

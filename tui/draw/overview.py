@@ -4,6 +4,7 @@ A wire to the next box goes straight down. Any other takes a lane on the left, w
 of its source share, so a mask costs one lane however many read it.
 """
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from typing import NamedTuple
 from ..trace.blocks import Blocks, BlockTotals, Flow, Marks
 from ..trace.grouping import FEW, NUMBER, Block
 from ..trace.history import Snapshot
+from .block_names import block_name, heaviest
 from .canvas import DOWN, LEFT, RIGHT, STROKES, UP
 from .labels import VERDICT_SIGNS, title
 from .names import TellingNames
@@ -20,11 +22,11 @@ from .text import (
     cells,
     clip,
     fit,
-    heading,
     length,
     linked,
     magnitude,
     on,
+    shares,
     shorten,
     spread,
 )
@@ -39,7 +41,10 @@ SIGNS = {
 }
 WIDEST = 84  # columns, beyond which a box's name and its figures drift apart
 _COMPARED = 64  # copies that are looked at to tell whether they differ
+_TELLING = 24  # characters of a name that count for more than its shape
 _STEM = 3  # the column of a box at which wires enter and leave
+_RUNTIME_SIZE = re.compile(r"\?[0-9a-f]{3}")  # the digits only tell it from others
+_LONGEST_AXIS = 24  # characters of a formula that still reads as a size
 
 
 class Overview(NamedTuple):
@@ -47,35 +52,14 @@ class Overview(NamedTuple):
     rows: dict[Block, range]  # of each box, from the top down; its link is ("item", its index)
 
 
-def block_name(blocks: Blocks, block: Block, graph: Snapshot) -> str:
-    """Its scope; or else what its parts are called, or the ops that weigh most in it."""
-    if block.parent is None:
-        return "model"
-    if block.name:
-        return block.name
-    if block.node is not None:
-        return graph[block.node].label
-    if block.repeats:
-        return NUMBER.sub("*", block_name(blocks, block.parts[0], graph))
-    if names := [part.name for part in block.parts if part.name]:
-        return " + ".join(names[:2]) + " …" * (len(names) > 2)
-    if block.side:
-        return "side inputs"
-    totals = blocks.totals(block, graph)
-    ops = _heaviest(totals if totals.nodes else blocks.totals(block, graph.history.after(0)))
-    ops.sort(key=lambda op: op != block.lead)
-    telling = [op for op in ops[1:] if "Softmax" in op or "Attention" in op]
-    return " + ".join([*ops[:1], *(telling or ops[1:2])[:1]])
-
-
 def times(block: Block) -> str:
     return f" ×{len(block.parts):,}" if block.repeats else ""
 
 
-def figures(totals: BlockTotals, spelled: bool = False) -> str:
+def figures(totals: BlockTotals, spelled: bool = False, sizes: str = "") -> str:
     of, unit = (" of weights", "operations") if spelled else ("", "ops")
     weight = f"{magnitude(totals.bytes)}B{of}" if totals.bytes >= 100 else ""
-    work = f"{magnitude(totals.operations)} {unit}" if totals.operations else ""
+    work = f"{magnitude(totals.operations)} {unit}{sizes}" if totals.operations else ""
     return " · ".join(filter(None, (weight, work)))
 
 
@@ -88,15 +72,10 @@ def signs(marks: Counter[str] | None) -> Line:
     ]
 
 
-def _heaviest(totals: BlockTotals) -> list[str]:
-    ops = (op for op, number in totals.counts.items() if number)
-    return sorted(ops, key=lambda op: (-totals.costs[op], -totals.counts[op], op))
-
-
 def _contents(blocks: Blocks, block: Block, graph: Snapshot) -> list[str]:
     """What it is made of: its named parts, if it has some, and its ops."""
     totals = blocks.totals(block, graph)
-    ops = [op + f"×{totals.counts[op]}" * (totals.counts[op] > 1) for op in _heaviest(totals)[:12]]
+    ops = [op + f"×{totals.counts[op]}" * (totals.counts[op] > 1) for op in heaviest(totals)[:12]]
     parts = [part for part in blocks.parts(block, graph) if part.name or part.repeats]
     named = [block_name(blocks, part, graph) + _counts(part) for part in parts]
     tells = block.name and parts and (parts[1:] or parts[0].repeats)
@@ -122,21 +101,33 @@ def _differ(blocks: Blocks, repeat: Block, graph: Snapshot) -> str:
 
 def draw_ops(totals: BlockTotals, width: int, height: int) -> list[Line]:
     """How often each op is used, and its share of the operations."""
-    ops, whole = _heaviest(totals), totals.operations or 1
-    name = min(max(map(cells, ops), default=0), width // 3)
-    lines = [heading("Ops, by their operations", width, "muted")]
+    counts = Counter(totals.counts) + Counter(totals.minor)
+    ops = sorted(counts, key=lambda op: (-totals.costs.get(op, 0), -counts[op], op))
+    name, whole = min(max(map(cells, ops), default=0), width // 3), totals.operations or 1
+    start = [*fit([Span("Op", "muted")], name), Span("  nodes", "muted")]
+    rule = Span(f" {'─' * (width - name - 19)} ", "faint")
+    lines = [clip([*start, rule, Span("operations", "muted")], width)]
     for op in ops if len(ops) < height else ops[: height - 2]:
-        cost = totals.costs[op]
+        cost = totals.costs.get(op, 0)
         bar = "━" * round((width - name - 16) * cost / whole)
-        line = [
-            *fit([Span(op)], name),
-            Span(f"{totals.counts[op]:>7,} ", "muted"),
-            Span(bar, "fact"),
-        ]
+        line = [*fit([Span(op)], name), Span(f"{counts[op]:>7,} ", "muted"), Span(bar, "fact")]
         lines.append(spread(line, [Span(magnitude(cost) if cost else "", "literal")], width))
     if (rest := len(ops) + 1 - len(lines)) > 0:
         lines.append([Span(f"and {rest} more", "muted")])
     return lines
+
+
+def brief_fact(fact: str) -> str:
+    """With `?` for a size that the data decide, and `…` for a long formula."""
+    dtype, _, rest = _RUNTIME_SIZE.sub("?", fact).partition("[")
+    axes = [""]
+    for piece in rest[:-1].split(","):  # a comma within parentheses parts no axes
+        if axes[-1].count("(") > axes[-1].count(")"):
+            axes[-1] += f",{piece}"
+        else:
+            axes.append(piece)
+    listed = ",".join(axis if len(axis) <= _LONGEST_AXIS else "…" for axis in axes[1:])
+    return f"{dtype}[{listed}]" if rest else dtype
 
 
 def _port(flows: list[Flow], graph: Snapshot, width: int) -> Line:
@@ -145,17 +136,21 @@ def _port(flows: list[Flow], graph: Snapshot, width: int) -> Line:
     for flow in flows:
         for wire, reader in flow.wires:
             record, sink = graph.wire(wire), graph[reader]
-            facts[sink.name if sink.kind == "output" else record.name] = record.fact
+            facts[sink.name if sink.kind == "output" else record.name] = brief_fact(record.fact)
     alike: dict[str, list[str]] = {}
     for name in facts:
         alike.setdefault(NUMBER.sub("*", name), []).append(name)
     short, line = TellingNames(facts), list[Span]()
-    room = width // len(alike)
-    for pattern, names in alike.items():
-        fact = facts[names[0]]
-        fact = f" {fact}" if len(fact) + min(len(pattern), 16) + 3 <= room else ""
-        name = f"{pattern} ×{len(names)}" if names[1:] else names[0]
-        line += [Span(short(name, max(room - len(fact) - 2, 12))), Span(f"{fact}  ", "fact")]
+    titles = [f"{like} ×{len(names)}" if names[1:] else names[0] for like, names in alike.items()]
+    shapes = [f" {facts[names[0]]}" for names in alike.values()]
+    if (
+        sum(min(cells(a), _TELLING) + len(b) + 2 for a, b in zip(titles, shapes, strict=True))
+        > width
+    ):
+        shapes = [""] * len(shapes)
+    rooms = shares([*map(cells, titles)], width - sum(len(fact) + 2 for fact in shapes) + 2)
+    for name, fact, room in zip(titles, shapes, rooms, strict=True):
+        line += [Span(short(name, max(room, 12))), Span(f"{fact}  ", "fact")]
     return line
 
 
@@ -185,7 +180,12 @@ class _Box(NamedTuple):
             + (down if feeds else dash)
         )
         fact = [Span(f" {self.fact} ", "fact")] if self.fact else []
-        made = [[Span(text, "muted")] if text else [] for text in self.contents]
+        rows = (
+            self.contents
+            if height > len(self.contents) + 1
+            else [" · ".join(filter(None, self.contents))]
+        )
+        made = [[Span(text, "muted")] if text else [] for text in rows]
         if height == 2:
             sums = [Span(f" {self.figures} ", "literal")] if self.figures else []
             return [edge(top, self.name, fact, b), edge(bottom, made[0], sums, d)]
@@ -217,10 +217,13 @@ def _box(
         contents[:0] = [" | ".join(node.bodies)] * bool(node.bodies)
     elif block.repeats:
         copy = next((each for each in path if each.parent is block), block.parts[0])
-        name += [Span(times(block), "keyword"), Span(_differ(blocks, block, graph), "muted")]
+        differ = _differ(blocks, block, graph)
+        name += [Span(times(block), "keyword"), Span(differ, "muted")]
         if copy in path:
             name.append(Span(f" [{block.parts.index(copy) + 1}/{len(block.parts)}]", "accent"))
         contents = _contents(blocks, copy, graph)
+        which = f"in no. {block.parts.index(copy) + 1}" if differ else "each"
+        contents[-1] = f"{which}: {contents[-1]}"  # while the figures are of all copies
     else:
         contents = _contents(blocks, block, graph)
     quiet = "faint" if block.side else "wire"
@@ -252,7 +255,7 @@ def draw_overview(
                 rank = not blocks.homes[wire[0]].side, bool(flow.sink), graph[wire[0]].rank
                 results.setdefault(flow.source, []).append((*rank, graph.wire(wire).fact))
         leaving += [flow] if flow.sink is None else []
-    facts = {part: max(each)[-1] for part, each in results.items()}
+    facts = {part: brief_fact(max(each)[-1]) for part, each in results.items()}
     ports: dict[frozenset[Block | None], list[Flow]] = {}
     for reads in entering.values():
         ports.setdefault(frozenset(flow.sink for flow in reads), []).extend(reads)

@@ -226,6 +226,15 @@ def table(rows: Sequence[Sequence[Line]], width: int) -> list[Line]:
     return lines
 
 
+def shares(wanted: Sequence[int], room: int) -> list[int]:
+    """Equal shares, but no more than is wanted: what one leaves goes to the others."""
+    given = [0] * len(wanted)
+    for served, at in enumerate(sorted(range(len(wanted)), key=wanted.__getitem__)):
+        given[at] = min(wanted[at], max(room, 0) // (len(wanted) - served))
+        room -= given[at]
+    return given
+
+
 def fields(pairs: Iterable[tuple[str, str]], width: int) -> list[Line]:
     return table([([Span(key, "muted")], [Span(value)]) for key, value in pairs], width)
 

@@ -3,10 +3,11 @@
 from functools import cache, partial
 from itertools import chain, islice
 
+from ..draw.block_names import block_name
 from ..draw.labels import caption, title
 from ..draw.lanes import draw_nested
 from ..draw.minimap import HERE, draw_strip
-from ..draw.overview import WIDEST, block_name, draw_overview, times
+from ..draw.overview import WIDEST, draw_overview, times
 from ..draw.tally import FAULTS
 from ..draw.text import ClickTarget, plain, printable
 from ..trace.blocks import Blocks, Marks

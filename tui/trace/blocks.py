@@ -59,6 +59,7 @@ class BlockTotals:
     bytes: int = 0
     counts: dict[str, int] = field(default_factory=dict[str, int])  # of nodes, by op
     costs: dict[str, int] = field(default_factory=dict[str, int])  # operations, by op
+    minor: dict[str, int] = field(default_factory=dict[str, int])  # of nodes without a box, by op
 
     @property
     def nodes(self) -> int:
@@ -73,6 +74,8 @@ class BlockTotals:
         if node.kind == "op":
             self.counts[node.label] = self.counts.get(node.label, 0) + sign
             self.costs[node.label] = self.costs.get(node.label, 0) + sign * node.operations
+        elif node.is_counted:
+            self.minor[node.label] = self.minor.get(node.label, 0) + sign
 
 
 @dataclass(slots=True)
@@ -108,6 +111,7 @@ class Blocks:
         # A constant, a size, an input or an output is at home with an op that it touches.
         self.homes: dict[int, Block] = {}
         self.ops: dict[int, Block] = {}  # the nodes that have a box, at any step
+        self.computing: dict[int, Block] = {}  # those, and the nodes that compute on sizes
         self._bodies: dict[BodyId | None, Block] = {}
         self.leaves: list[Block] = []  # of the model's own graph as loaded, by their `first`
         graph = history.after(0)
@@ -150,14 +154,17 @@ class Blocks:
             found.update((id, home) for id, _ in node.inputs if home is not otherwise)
 
     def _count(self, node: NodeRecord, sign: int, tick: int) -> None:
-        if node.kind != "op" and not node.bytes:
+        if not node.is_counted and not node.bytes:
             return
         home = self.homes[node.id]
+        if node.kind != "const":
+            self.computing[node.id] = home
         block = home if home.node is None else home.parent
         while block and block.node is None:  # a host's record has the totals of its bodies
             versions = self._totals.get(block) or self._totals.setdefault(block, [BlockTotals()])
             if (last := versions[-1]).tick != tick:
-                versions.append(BlockTotals(tick, last.bytes, dict(last.counts), dict(last.costs)))
+                tables = map(dict[str, int], (last.counts, last.costs, last.minor))
+                versions.append(BlockTotals(tick, last.bytes, *tables))
             versions[-1].add(node, sign)
             block = block.parent
 

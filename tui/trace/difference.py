@@ -22,11 +22,11 @@ from operator import attrgetter
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from .fates import Fate, Fates, Tally
 from .history import History
 from .records import NodeChanges, NodeRecord
 
 LOWERING, WRITING = "expand", "write"  # the passes between the ops of a file and the core ops
-_STORED = "Const"  # the label of a weight, which nobody counts as a node
 
 # A new node ranks as high as those that went for it, up to the size of a usual fusion. Else the
 # six nodes that a fusion makes would come after the hundreds that it takes.
@@ -39,6 +39,7 @@ class Totals(NamedTuple):
     bytes: int
     ops: Mapping[str, int]  # an op that was only lowered is counted under the file's name for it
     lowered: int  # how many were so far
+    fates: Tally
 
     @property
     def figures(self) -> tuple[int, int, int]:
@@ -46,9 +47,9 @@ class Totals(NamedTuple):
 
 
 class Rewrites(NamedTuple):
-    """Patches of one rule that make the same kinds of op. `old` and `new` are sums over them."""
+    """The patches of one rule. `old` and `new` are sums over them."""
 
-    pass_name: str
+    lowers: bool
     rule: str
     times: int
     old: Counter[str]
@@ -59,7 +60,7 @@ class Rewrites(NamedTuple):
 
 @dataclass
 class _Series:
-    """Running sums over the steps that have one kind of rewrite."""
+    """Running sums over the steps of one rule."""
 
     steps: list[int] = field(default_factory=list[int])
     times: list[int] = field(default_factory=lambda: [0])
@@ -117,22 +118,20 @@ class _Holders:
         return set(map(self._nodes.get, lineages, lineages))
 
 
-def _is_counted(node: NodeRecord) -> bool:
-    return node.kind not in ("input", "output") and node.label != _STORED
-
-
 class Ledger:
     def __init__(self, nodes: Iterable[NodeRecord]) -> None:
         self.started, self.ended, self.rebuilt = _Events(), _Events(), _Events()
         self._handovers: list[_Handover] = []
         self.first, self.last = _Holders(self._handovers), _Holders(self._handovers)  # of a span
-        self.series: dict[tuple[str, str, frozenset[str]], _Series] = {}
+        self.series: dict[tuple[bool, str], _Series] = {}  # by whether its pass lowers, and rule
         self.passes: list[tuple[str, int]] = []  # each run of one, and the step before it
         self.constant_ops: set[str] = set()  # ops of the file that only hold a value
+        self.counted_at = ""  # the sizes at which operations are counted
         self._living: dict[int, NodeRecord] = {}
         self._lineages: dict[int, int] = {}  # of the nodes that carry one on
         self._labels: dict[int, str] = {}  # where a node is not counted under its own
         self._ops = Counter[str]()
+        self.fates = Fates(self._label)
         self._operations = self._bytes = self._lowered = 0
         for node in nodes:
             self._count(node, 1)
@@ -149,7 +148,8 @@ class Ledger:
 
     def _totals(self) -> Totals:
         ops = {label: number for label, number in self._ops.items() if number}
-        return Totals(sum(ops.values()), self._operations, self._bytes, ops, self._lowered)
+        fates = {key: number for key, number in self.fates.tally.items() if number}
+        return Totals(sum(ops.values()), self._operations, self._bytes, ops, self._lowered, fates)
 
     def _label(self, node: NodeRecord) -> str:
         return self._labels.get(node.id, node.label)
@@ -165,7 +165,7 @@ class Ledger:
         if node.body is None:  # a host's figures include its bodies
             self._operations += sign * node.operations
             self._bytes += sign * node.bytes
-        if _is_counted(node):
+        if node.is_counted:
             self._ops[self._label(node)] += sign
             if node.kind == "const":
                 self.constant_ops.add(node.label)
@@ -175,11 +175,12 @@ class Ledger:
         gone = [living[id] for id, node in change.items() if node is None and id in living]
         made = [node for id, node in change.items() if node and id not in living]
         kept = [(living[id], node) for id, node in change.items() if node and id in living]
-        old, new = [*filter(_is_counted, gone)], [*filter(_is_counted, made)]
-        lowered = _lowering(old, new or made) if pass_name in (LOWERING, WRITING) else None
+        old, new = ([node for node in nodes if node.is_counted] for nodes in (gone, made))
+        lowers = pass_name in (LOWERING, WRITING)
+        lowered = _lowering(old, new or made) if lowers else None
         if lowered and pass_name == LOWERING:
             self._labels[lowered[1].id] = self._label(lowered[0])
-        elif pass_name not in (LOWERING, WRITING):  # the pieces of a MatMul are MatMuls too
+        elif not lowers:  # the pieces of a MatMul are MatMuls too
             inherited = {node.label: self._label(node) for node in old}
             self._labels.update((n.id, inherited[n.label]) for n in new if n.label in inherited)
         if lowered:
@@ -189,8 +190,9 @@ class Ledger:
                 Counter(self._label(node) for node in nodes if node.kind != "const")
                 for nodes in (old, new)
             )
-            series = self.series.setdefault((pass_name, rule, frozenset(given)), _Series())
+            series = self.series.setdefault((lowers, rule), _Series())
             series.add(len(self.totals), taken, given)
+        self.fates.take(old, made, lowers)
         self._follow(gone, made, lowered)
         for was, now in kept:
             if _leaves_a_survivor(was, now, change):
@@ -285,6 +287,14 @@ class NetChange:
         return [(op, before.get(op, 0), after.get(op, 0)) for op in sorted(moves, key=rank)]
 
     @cached_property
+    def fates(self) -> dict[Fate, Counter[str]]:
+        """How many nodes of each op met each fate in the span."""
+        found: dict[Fate, Counter[str]] = {}
+        for (fate, op), number in (Counter(self.after.fates) - Counter(self.before.fates)).items():
+            found.setdefault(fate, Counter())[op] = number
+        return found
+
+    @cached_property
     def _lineages(self) -> tuple[set[int], set[int]]:
         span = self.start, self.end
         return self.ledger.started.between(*span), self.ledger.ended.between(*span)
@@ -308,16 +318,16 @@ class NetChange:
     def rewrites(self) -> list[Rewrites]:
         """All but mere lowerings. Those that take most ops come first, and expansions last."""
         found: list[Rewrites] = []
-        for (pass_name, rule, _), series in self.ledger.series.items():
+        for (lowers, rule), series in self.ledger.series.items():
             low, high = (bisect_right(series.steps, step) for step in (self.start, self.end))
             if times := series.times[high] - series.times[low]:
                 old, new = series.old[high] - series.old[low], series.new[high] - series.new[low]
                 # Their counts of ops are all the same just if these have no variance.
                 alike = (series.squares[high] - series.squares[low]) * times == _squares(old, new)
-                found.append(Rewrites(pass_name, rule, times, old, new, alike, series.steps[low]))
+                found.append(Rewrites(lowers, rule, times, old, new, alike, series.steps[low]))
 
         def rank(each: Rewrites) -> tuple[bool, int, int]:
-            return each.pass_name in (LOWERING, WRITING), -each.old.total(), each.first
+            return each.lowers, -each.old.total(), each.first
 
         return sorted(found, key=rank)
 
@@ -330,6 +340,7 @@ def ledger_of(history: History) -> Ledger:
     if history not in _LEDGERS:
         loaded = history.after(0)
         _LEDGERS[history] = Ledger(filter(None, map(loaded.get, history.ids())))
+        _LEDGERS[history].counted_at = history.counted_at
     ledger = _LEDGERS[history]
     for step in history.steps[len(ledger.totals) - 1 :]:
         ledger.append(step.pass_name, step.rule, step.changes)

@@ -47,6 +47,8 @@ class Block:
     repeats: bool = False  # its parts are copies of one another, and are no repeats
     side: bool = False  # it makes masks and the like
     lead: str = ""  # the op that most often reads a weight matrix in it
+    matrices: int = 0  # how many of its nodes read one
+    depth: int = 0  # how many of those lie one after another
     parent: "Block | None" = None
     first: int = 0  # its place among the nodes as loaded, in the order of the blocks
     size: int = 1  # how many of those it has
@@ -113,6 +115,7 @@ class Grouping:
         self._labels: dict[Block, Counter[str]] = {}
         self._heavy: dict[Block, frozenset[tuple[str, int]]] = {}  # its ops that read a matrix
         self._scopes: dict[Block, list[str]] = {}
+        self._depths: dict[Block, int] = {}  # of a node: the most matrices on a way down to it
         matrices: set[int] = set()
         fixed: set[int] = set()  # what no input has a part in
         for node in nodes:
@@ -128,6 +131,8 @@ class Grouping:
                 self._labels[leaf] = Counter(() if node.id in fixed else (node.label,))
                 self._heavy[leaf] = frozenset([(node.label, 1)] * heavy)
                 self._scopes[leaf] = [part for part in node.scope.split("/") if part]
+                above = (self._depths[each] for each in self._sources[leaf])
+                self._depths[leaf] = max(above, default=0) + heavy
                 leaf.side = not heavy and all(each.side for each in self._sources[leaf])
         leaves = list(ops.values())
         if sum(leaf.side for leaf in leaves) * 2 > len(leaves):  # then they are the model itself
@@ -211,6 +216,10 @@ class Grouping:
                 heavy[label] += count
         self._heavy[block] = frozenset(heavy.items())
         block.lead = max(sorted(heavy), key=heavy.__getitem__, default="")
+        block.matrices = heavy.total()
+        block.depth = len(
+            {self._depths[n] for n in inside if n.node is not None and self._heavy[n]}
+        )
         if repeats and parts[0].name:
             block.name = NUMBER.sub("*", parts[0].name.partition("/")[0])
         return block

@@ -42,6 +42,7 @@ class History:
         self.lives: list[Lifetime] = []  # of the model's own graph, in topological order
         self.loaded = 0  # how many nodes the loaded graph has
         self.legend = ""  # what the short names of sizes stand for
+        self.counted_at = ""  # the sizes at which operations are counted
         self._last_ticks = [0]
         self._ticks: dict[int, list[int]] = {}
         self._versions: dict[int, list[NodeRecord | None]] = {}

@@ -28,6 +28,7 @@ class Nodes(NamedTuple):
 class Loaded(NamedTuple):
     nodes: int
     operations: int
+    counted_at: str = ""  # the sizes at which those are
 
 
 class Revised(NamedTuple):

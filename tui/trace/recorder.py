@@ -8,8 +8,8 @@ from ...graph.history import GraphView
 from ...graph.op import show_setting
 from ...graph.ops import Source
 from ...passes import Step, Timeline
-from ..draw.text import shorten
-from .arithmetic import operations_of
+from ..draw.text import printable, shorten
+from .arithmetic import OperationCounter
 from .bodies import BodyRecorder, Changes, continues
 from .findings import finding_of, repeats_in
 from .history import History
@@ -34,7 +34,7 @@ class Recorder:
         self.spelling = Spelling([symbol.name for symbol in graph.symbols])
         self._output_ids: dict[str, int] = {}
         self._header = graph.header
-        self._sizes = sizes or {}
+        self._count = OperationCounter(sizes or {})
         self._records: dict[int, NodeRecord] = {}  # of what the model's own graph has now
         self._ids: dict[Node[Op], int] = {}  # of hosts that carry on an earlier one
         self._earlier: dict[int, list[Node[Op]]] = {}  # the hosts that had an id before
@@ -74,9 +74,14 @@ class Recorder:
 
     def history(self) -> History:
         history = History()
-        history.legend = self.spelling.legend
         history.load(self.whole_graph())
+        history.legend, history.counted_at = self.spelling.legend, self.counted_at
         return history
+
+    @property
+    def counted_at(self) -> str:
+        """The sizes at which the operations of the nodes so far are counted."""
+        return printable(self._count.sizes_used(self.spelling.short_names if self._worded else {}))
 
     def step(self, step: Step, view: GraphView, repeats: str = "") -> StepRecord:
         """The view stands just after the step."""
@@ -155,7 +160,7 @@ class Recorder:
     def _describe(self, node: Node[Op], was: NodeRecord | None = None) -> NodeRecord:
         op, kind = node.op, _kind(node, [self._view.fact(wire) for wire in node.outputs])
         settings = op.readable_settings().items() if self._worded and node.is_operation else ()
-        operations = was.operations if was else 0 if op.bodies else operations_of(node, self._sizes)
+        operations = was.operations if was else 0 if op.bodies else self._count(node)
         value = node.outputs[0].fact.value if kind == "const" else None
         return NodeRecord(
             self._ids.get(node, node.id),

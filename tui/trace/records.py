@@ -64,6 +64,11 @@ class NodeRecord(NamedTuple):
         return self.kind in ("const", "shape")
 
     @property
+    def is_counted(self) -> bool:
+        """Whether people count it as a node, which an input, an output or a weight is not."""
+        return self.kind not in ("input", "output") and self.label != "Const"
+
+    @property
     def scope(self) -> str:
         """Exporters nest names with slashes or with dots; a scope always has slashes."""
         if self.module:

@@ -13,6 +13,7 @@ from ..draw.text import printable, shorten
 LONGEST_SYMBOL = 4
 _LONGEST_SETTINGS = 120
 _COMMA_IN_BRACKETS = re.compile(r", (?=[^][]*\])")
+_ROUNDED_UP = re.compile(r"floor\(\((\w+) \+ (\d+)\)/(\d+)\)")  # as strides leave a size
 _NO_END = str(2**63 - 1)  # how exporters write the end of an open slice
 _NO_START = str(-(2**63))
 
@@ -50,7 +51,12 @@ class Spelling:
         return repr(fact) if fact.items else self._tensor(fact.known_dtype, fact.known_shape)
 
     def _spell_tensor(self, dtype: DType | None, shape: Shape | None) -> str:
-        return self.brief(Fact(dtype, shape)).replace(", ", ",")
+        return _ROUNDED_UP.sub(_ceiling, self.brief(Fact(dtype, shape)).replace(", ", ","))
+
+
+def _ceiling(found: re.Match[str]) -> str:
+    size, added, divisor = found.groups()
+    return f"⌈{size}/{divisor}⌉" if int(added) + 1 == int(divisor) else found[0]
 
 
 def _initials(name: str) -> Iterator[str]:

@@ -96,7 +96,13 @@ def test_a_folded_group_still_shows_its_broken_step():
 
 def test_the_whole_run_is_told_on_one_small_screen():
     changes = " ".join(screen(layers(), "changes").split())
-    for text in ("fuse ×12 Add → LayerNormalization", "Add 18 → 0", "Gelu 0 → 6", "tidy 18"):
+    for text in (
+        "12 Add replaced by LayerNormalization",
+        "fuse ×12 each Add → LayerNormalization",
+        "Add 18 → 0",
+        "Gelu 0 → 6",
+        "tidy 18",
+    ):
         assert text in changes
 
 
@@ -152,3 +158,19 @@ def test_a_large_screen_tells_where_the_changes_lie():
     session.go(3)
     where = " ".join(screen(session, "changes", 160, 48).partition("Where ─")[2].split())
     assert "+3 −3" in where
+
+
+def test_nodes_that_compute_on_sizes_count_alike_in_model_and_changes():
+    session = Session(Plan("sizes.onnx"))
+    nodes = [node(0, "Input", kind="input")]
+    for id in range(1, 9, 2):
+        scope = f"/{'first' if id < 5 else 'second'}"
+        nodes.append(node(id, "Shape", 0, kind="shape", name=f"{scope}/s{id}"))
+        nodes.append(node(id + 1, "Exp" if id < 5 else "Pad", id - 1, id, name=f"{scope}/e{id}"))
+    rewired = nodes[8]._replace(inputs=((6, 0), (5, 0)))
+    for message in Nodes(tuple(nodes)), Loaded(8, 0), step(change(rewired, removed=[7])):
+        session.run.take(message)
+    model, changes = (" ".join(screen(session, v, 160, 48).split()) for v in ("model", "changes"))
+    assert "Shape 4" in model
+    assert "Shape 4 → 3" in changes
+    assert "second −1" in changes

@@ -40,7 +40,11 @@ async def test_a_big_model_opens_on_its_blocks_and_steps_into_the_patch(layers):
     async with debugging(layers) as user:
         assert "layer.* ×6" in user.screen
         assert "Press 9" in user.screen
-        assert all(name.title() in user.screen.splitlines()[3] for name in VIEWS)
+        assert all(
+            f"{n} {name[:3].title()}" in user.screen.splitlines()[3] for n, name in enumerate(VIEWS)
+        )
+        assert "operations at N=16" in user.screen.splitlines()[-2]
+        assert "▸" not in user.screen.splitlines()[-2]
         assert "[1 Patch]" in await user.press("n")
         assert "[0 Model]" in await user.press("0", "n")
 

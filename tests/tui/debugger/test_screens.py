@@ -8,6 +8,7 @@ import pytest
 from patchstep.tui.debugger.frame import Frame
 from patchstep.tui.debugger.session import Session
 from patchstep.tui.debugger.views import VIEWS
+from patchstep.tui.debugger.views.values import ValuesOptions
 from patchstep.tui.draw.text import Drawing, length
 from patchstep.tui.plan import Plan
 from support.scripted import STEPS, ScriptedEngine
@@ -25,8 +26,12 @@ SHOWN_AT = {
 
 
 @pytest.fixture
-def frame_of():
-    session = Session(Plan("story.onnx"))
+def session():
+    return Session(Plan("story.onnx"))
+
+
+@pytest.fixture
+def frame_of(session):
     engine = ScriptedEngine(session.run.take)
     engine.run(session.plan)
 
@@ -48,6 +53,13 @@ def test_golden_screen(frame_of, view, size):
     if os.environ.get("UPDATE_SCREENS"):
         golden.write_text(screens, encoding="utf-8")
     assert screens == golden.read_text(encoding="utf-8")
+
+
+def test_drawing_the_values_changes_nothing_until_they_are_shown(session, frame_of):
+    frame_of("values", 6, 80, 24)
+    assert session.options.of(ValuesOptions) == ValuesOptions()
+    Frame(session, 80, 24).on_shown(session)
+    assert session.options.of(ValuesOptions).drawn
 
 
 @pytest.mark.parametrize("size", [(20, 3), (40, 12), (61, 19), (101, 31), (124, 14), (300, 90)])

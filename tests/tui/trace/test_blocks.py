@@ -76,8 +76,8 @@ def test_layers_are_drawn_once_and_the_mask_stands_aside(named):
     blocks = Blocks(history(transformer(named)))
     assert [copy.size for copy in repeat_of(blocks).parts] == [15] * 4
     text = drawn(blocks)
-    assert ("enc/layer.* ×4" if named else "MatMul + Softmax ×4") in text
-    assert "side inputs" in text
+    assert ("enc/layer.* ×4" if named else "layer: attention + MLP ×4") in text
+    assert " setup " in text
     assert "differ" not in text
     assert len(text.splitlines()) <= 17
 

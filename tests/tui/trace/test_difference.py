@@ -2,6 +2,10 @@
 
 from collections import Counter
 
+import pytest
+
+from patchstep.tui.draw.rewrites import draw_fates, draw_rewrite
+from patchstep.tui.draw.text import Drawing, plain
 from patchstep.tui.trace.difference import difference
 from support.cli import patchstep
 from support.traces import change, history, node, step
@@ -51,6 +55,64 @@ def test_what_is_made_and_removed_again_or_only_lowered_does_not_show():
         ("fold", Counter(["Conv"])),
         ("rule", Counter(["Add", "Mul"])),
     ]
+
+
+def told(trace, start, end, width=80, height=None):
+    return str(Drawing(draw_fates(difference(trace, start, end), width, height))).splitlines()
+
+
+def test_a_node_is_followed_through_its_expansion():
+    trace = folded_batch_norm()
+    assert told(trace, 0, 1) == []
+    assert told(trace, 0, 2) == ["1 BatchNormalization expanded into core ops"]
+    assert told(trace, 0, 3) == told(trace, 2, 3) == ["1 BatchNormalization folded into Conv"]
+
+
+@pytest.mark.parametrize(
+    ("taken", "made", "expected"),
+    [
+        ("Erf Mul Mul Add", "Gelu", ["4 nodes fused into Gelu: 2 Mul, 1 Erf, 1 Add"]),
+        ("Gemm", "MatMul Add", ["1 Gemm replaced by Add + MatMul"]),
+        ("MatMul Add Mul", "MatMul Add", ["1 Mul folded into Add + MatMul"]),
+        ("Reshape Reshape", "Reshape", ["1 Reshape merged into a like node"]),
+        ("Conv Slice Slice", "Conv Conv", ["1 Conv split into parts", "2 Slice removed"]),
+        ("Mul", "Abs Mul", ["1 Abs added"]),
+        ("Sqrt Div", "Const", ["1 Sqrt and 1 Div folded into constants and sizes"]),
+        ("Relu", "A B C D", ["1 Relu replaced by other ops"]),
+        ("Gemm", "Gemm", []),
+    ],
+)
+def test_fates_in_words(taken, made, expected):
+    old = [node(id, op, operations=1) for id, op in enumerate(taken.split())]
+    new = [
+        node(id, op, operations=1, kind="const" if op == "Const" else "op")
+        for id, op in enumerate(made.split(), 10)
+    ]
+    assert told(history(old, step(change(*new, removed=range(len(old))))), 0, 1) == expected
+
+
+def test_a_node_that_comes_and_goes_has_no_fate():
+    trace = history([node(0, "Neg")], step(change(node(1, "Abs"))), step(change(removed=[1])))
+    assert (told(trace, 0, 1), told(trace, 0, 2)) == (["1 Abs added"], [])
+
+
+def test_the_fate_of_most_nodes_is_told_however_few_the_lines():
+    loaded = [node(id, op) for id, op in enumerate(["Erf", "Mul", "Relu", *["Cast"] * 9])]
+    fused, replaced = change(node(20, "Gelu"), removed=[0, 1]), change(node(21, "Elu"), removed=[2])
+    trace = history(loaded, step(fused), step(replaced), step(change(removed=range(3, 12))))
+    assert told(trace, 0, 3, height=2) == [
+        "1 Erf and 1 Mul fused into Gelu",
+        "9 Cast removed; 1 more changed",
+    ]
+
+
+def test_a_rule_has_one_row_which_is_cut_between_ops():
+    loaded = [node(id, op) for id, op in enumerate(["Shape", "Shape", "Concat", "Cast"])]
+    first, second = change(removed=[0, 1]), change(node(9, "Sizes"), removed=[2, 3])
+    trace = history(loaded, step(first), step(second, pass_name="other"))
+    (rewrites,) = difference(trace, 0, 2).rewrites
+    assert plain(draw_rewrite(rewrites, 60)) == "−2 Shape, −1 Cast, −1 Concat, +1 Sizes"
+    assert plain(draw_rewrite(rewrites, 26)) == "−2 Shape, −1 Cast, …"
 
 
 def test_any_two_steps_in_either_order():

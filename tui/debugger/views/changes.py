@@ -109,7 +109,7 @@ def changes_view(session: Session, width: int, height: int) -> Page:
     last = max(sum(section.size for section in changes.sections) - 1, 0)
     row, verdict = min(compared.row, last), "" if span else session.run.verdict
     net = changes.net
-    where = where_in(session.blocks, marks_of(session, (net.start, net.end)), net)
+    where = where_in(session.blocks, marks_of(session, (net.start, net.end), with_sizes=True), net)
     lines = draw_changes(changes, _title(session, changes), verdict, width, height, row, where)
 
     def move(by: int) -> None:

@@ -5,11 +5,12 @@ cursor's node, so the view follows steps, searches and the other views, and they
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
+from ...draw.block_names import block_name
 from ...draw.overview import (
     SIGNS,
     WIDEST,
-    block_name,
     draw_ops,
     draw_overview,
     figures,
@@ -40,7 +41,6 @@ class _Position:
 
     def __init__(self, session: Session) -> None:
         self.session, self.blocks, self.graph = session, session.blocks, session.cursor.graph
-        self.marks: Marks = marks_of(session, compared_span(session))
         id = session.cursor.selected_id
         root = self.blocks.root
         self.path = (root if id is None else self.blocks.homes.get(id, root)).path()
@@ -50,6 +50,10 @@ class _Position:
         self.inside = self.levels[self.depth]
         self.below = self.path[self.path.index(self.inside) + 1 :]
         self.selected = self.below[0] if self.below else None
+
+    @cached_property
+    def marks(self) -> Marks:
+        return marks_of(self.session, compared_span(self.session))
 
     def select(self, block: Block, like: list[Block] | None = None) -> None:
         """Its node that stands where `like` leads in another copy, or its gravest, or its first."""
@@ -130,6 +134,12 @@ class _Position:
         while len(crumbs) > 1 and sum(map(length, crumbs)) > width:
             del crumbs[0]
         return self.title([span for crumb in crumbs for span in crumb][:-1], self.inside, width)
+
+
+def is_node_selected(session: Session) -> bool:
+    """Whether the selected box is a single node."""
+    selected = _Position(session).selected
+    return selected is not None and selected.node is not None
 
 
 def model_view(session: Session, width: int, height: int) -> Page:

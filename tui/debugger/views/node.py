@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import cast
 
-from ...draw.labels import MARKS, caption, mark_of, title
+from ...draw.labels import MARKS, at_sizes, caption, mark_of, title
 from ...draw.lanes import Lanes, breadcrumb, row_of, rows_near
 from ...draw.names import TellingNames
 from ...draw.near_misses import draw_partial_match
@@ -90,7 +90,8 @@ def _costs(session: Session, node: NodeRecord) -> list[tuple[str, str]]:
         share = node.operations / model.operations if model and model.operations else 0
         about = f", {share:.1%} of the model's" if share >= 0.0005 and not node.body else ""
         about += ", in one run of its costliest body" * bool(node.bodies)
-        costs.append(("operations", magnitude(node.operations) + about))
+        sizes = at_sizes(graph.history.counted_at)
+        costs.append(("operations", magnitude(node.operations) + sizes + about))
     return costs
 
 

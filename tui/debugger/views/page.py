@@ -19,6 +19,7 @@ class Page:
     question: Question | None = None  # for the engine, whose reply it shows
     actions: Mapping[str, Action] = field(default_factory=dict[str, Action])  # by key
     click: Callable[[int, int], object] | None = None  # of an "item" link's number, and the clicks
+    on_shown: Callable[[], None] | None = None  # keeps what the next page should start from
 
 
 def page_of(lines: Sequence[Line], question: Question | None = None) -> Page:

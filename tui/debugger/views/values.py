@@ -32,22 +32,36 @@ def values_view(session: Session, width: int, height: int) -> Page:
     options, question = session.options.of(ValuesOptions), _question(session)
     if question is None:
         return page_of(remark("No wire is selected.", width))
-    if options.subject != (session.run, question):
-        options.subject, options.point, options.drawn = (session.run, question), Viewpoint(), None
-    first = options.drawn[0] if options.drawn else session.run.reply(question)
+    seen = replace(options)
+    if seen.subject != (session.run, question):
+        seen.subject, seen.point, seen.drawn = (session.run, question), Viewpoint(), None
+
+    def keep() -> None:
+        options.subject, options.point, options.drawn = seen.subject, seen.point, seen.drawn
+        options.wants_worst = seen.wants_worst
+
+    return replace(_page(session, seen, question, width, height), on_shown=keep)
+
+
+def _page(
+    session: Session, seen: ValuesOptions, question: ValuesOf, width: int, height: int
+) -> Page:
+    """It brings `seen`, a copy, up to date. Only its actions change the session's options."""
+    options = session.options.of(ValuesOptions)
+    first = seen.drawn[0] if seen.drawn else session.run.reply(question)
     if not isinstance(first, Comparison):
         title = [clip([Span(options.expression, "strong")], width)] * bool(options.expression)
         page = page_of([*title, *paragraph(str(first), width)], question)
         return replace(page, actions=_leaving(options))
-    if options.wants_worst:
-        options.point, options.wants_worst = options.point._replace(position=first.worst), False
-    port = viewport_of(first, options.point._replace(numbers=options.numbers), width, height)
+    if seen.wants_worst:
+        seen.point, seen.wants_worst = seen.point._replace(position=first.worst), False
+    port = viewport_of(first, seen.point._replace(numbers=options.numbers), width, height)
     question = question._replace(crop=port.crop)
     reply = session.run.reply(question) if prod(first.shape) else first
     latest = reply if isinstance(reply, Comparison) else first
-    if options.drawn is None or port.is_covered_by(latest.window):
-        options.drawn = latest, port
-    comparison, drawn = options.drawn
+    if seen.drawn is None or port.is_covered_by(latest.window):
+        seen.drawn = latest, port
+    comparison, drawn = seen.drawn
     lines = draw_comparison(comparison, width, height, drawn.point)
     if drawn is not port and session.run.state == "failed":
         lines = remark(str(reply), width)
@@ -55,10 +69,10 @@ def values_view(session: Session, width: int, height: int) -> Page:
     def click(item: int, clicks: int) -> None:
         options.point = drawn.at(*divmod(item, drawn.grid[1]))
 
-    actions = _leaving(options) | _choosing_input(options, comparison)
+    inputs = _choosing_input(options, comparison)
     if not prod(comparison.shape):
-        return replace(page_of(lines), actions=actions)
-    actions |= _moves(session, comparison, port)
+        return replace(page_of(lines), actions=_leaving(options) | inputs)
+    actions = _leaving(options) | _moves(session, comparison, port) | inputs
     return replace(page_of(lines, question), actions=actions, click=click)
 
 
@@ -136,6 +150,9 @@ def _moves(session: Session, comparison: Comparison, port: Viewport) -> dict[str
 
     return {
         "j": move(1, 0, "k H L move"),
+        "#": Action(switch, "heat map" if port.numbers else "numbers"),
+        "W": Action(lambda: _to_worst(session), "worst"),
+        "!": Action(lambda: _ask_expression(session), "numpy"),
         "k": move(-1, 0),
         "L": move(0, 1),
         "H": move(0, -1),
@@ -146,9 +163,6 @@ def _moves(session: Session, comparison: Comparison, port: Viewport) -> dict[str
         "z": Action(lambda: turn(1), "plane" * bool(others)),
         "Z": Action(lambda: turn(-1)),
         "x": Action(lambda: axes_prompt(port, shape, go), "axes" * bool(shape)),
-        "W": Action(lambda: _to_worst(session), "worst"),
-        "!": Action(lambda: _ask_expression(session), "numpy"),
-        "#": Action(switch, "heat map" if port.numbers else "numbers"),
     }
 
 
