@@ -8,6 +8,7 @@ from onnx import helper
 
 from ...errors import CONFLICTS, FactError
 from ...facts import Fact
+from ...symbolic import unknown_dim
 from ...validity import Defect
 from . import schemas
 from .protos import type_of
@@ -87,16 +88,32 @@ def output_types(
 
 
 def op_defect(op: SchemaOp, inputs: Sequence[Fact]) -> Defect | None:
-    """Of an op that came from no file, in its own opset. Shapes are left to its facts."""
-    types = {f"x{k}": type_of(Fact(fact.known_dtype)) for k, fact in enumerate(inputs)}
+    """Of an op that came from no file, in its own opset. Lengths are left to its facts.
+
+    Ranks are not, since an expansion may take more of them than ONNX does, as that of Gemm does.
+    """
+    unshaped = [Fact(fact.known_dtype) for fact in inputs]
+    ranked = [
+        fact.reshaped(unknown_dim() for _ in fact.shape) if fact.known else bare
+        for fact, bare in zip(inputs, unshaped, strict=True)
+    ]
+    if (defect := _defect(op, ranked)) is None or not defect.inferred:
+        return defect
+    # A conflict that is there without the ranks comes from what inference was not told.
+    if other := _defect(op, unshaped):
+        return None if other.inferred else other
+    return defect
+
+
+def _defect(op: SchemaOp, inputs: Sequence[Fact]) -> Defect | None:
+    types = {f"x{k}": type_of(fact) for k, fact in enumerate(inputs)}
     subject = f"the new {op.op_type} node"
     try:
         node = node_proto(op, list(types), [f"y{slot}" for slot in range(op.outputs)])
         if schema := checked_schema(op, node):
             output_types(schema, op, node, types, {})
     except Violation as violation:
-        defect = violation.defect(subject)
-        return None if defect.inferred else defect
+        return violation.defect(subject)
     except CONFLICTS as error:
         return Defect("node-form", f"{subject} has a malformed attribute: {error}", op.op_type)
     return None
