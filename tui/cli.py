@@ -156,6 +156,22 @@ def run(plan: Plan, **options: Any) -> int:
     return run(plan, **options)
 
 
+@commands.command()
+@click.argument("file", type=_PATH, metavar="FILE.py")
+@click.option("--json", "as_json", is_flag=True, help="Print only a JSON report.")
+@click.option("--save", type=_PATH, metavar="DIR", help="Write each example as a model.")
+@_seed
+def check(**options: Any) -> int:
+    """Check pattern rules with no model, on small ones made from their patterns.
+
+    Exit status: 0 every rule passed; 1 a rule is refuted; 2 bad usage or file; 3 a rule failed, is
+    doubtful or could not be checked; 4 a fault in Patchstep.
+    """
+    from .commands.check import check
+
+    return check(**options)
+
+
 @commands.command("eval")
 @click.argument("model")
 @click.option("--inputs", type=_PATH, multiple=True, metavar="X.npz", help="Arrays by name.")

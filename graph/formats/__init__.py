@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from ..export import Export, lowered
+from ..forms import OpCatalog
 from ..graph import Graph
 from ..op import Op
 from .registering import REGISTERED
@@ -127,6 +128,12 @@ def exporter(path: Path | None = None) -> Callable[[Graph], Export]:
 def op_maker() -> Callable[..., tuple[Op, list[Any]]]:
     """What makes the file ops that rules name. They are ONNX's, whatever the model's format."""
     return _function("onnx.making:make_op")
+
+
+@cache
+def op_catalog() -> OpCatalog:
+    """The forms of the file ops that patterns name."""
+    return _function("onnx.catalog:OnnxCatalog")()
 
 
 def save(graph: Graph, path: str | os.PathLike[str]) -> None:

@@ -63,7 +63,7 @@ def as_data(plan: Plan, timeline: Timeline) -> dict[str, Any]:
         },
         "notes": notes_of(plan, timeline),
         "findings": _findings_data(timeline),
-        "steps": [_step_data(step) for step in timeline.steps],
+        "steps": [step_data(step) for step in timeline.steps],
     }
 
 
@@ -82,7 +82,7 @@ def interrupted_data(timeline: Timeline | None) -> dict[str, Any]:
         "regions": {},
         "notes": limiting_notes(timeline) if timeline else [],
         "findings": _findings_data(timeline) if timeline else [],
-        "steps": [_step_data(step) for step in timeline.steps] if timeline else [],
+        "steps": [step_data(step) for step in timeline.steps] if timeline else [],
     }
 
 
@@ -105,7 +105,7 @@ def _miss_data(miss: NearMissRecord) -> dict[str, Any]:
     }
 
 
-def _step_data(step: Step) -> dict[str, Any]:
+def step_data(step: Step) -> dict[str, Any]:
     judgement = step.judgement
     return {
         "index": step.index,
