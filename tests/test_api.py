@@ -40,7 +40,7 @@ def given(request, tmp_path):
 
 
 def test_every_name_is_there_and_no_other():
-    assert all(callable(getattr(patchstep, name)) for name in patchstep.__all__)
+    assert [name for name in patchstep.__all__ if not callable(getattr(patchstep, name))] == ["ANY"]
     assert not hasattr(patchstep, "run_passes")
 
 

@@ -62,7 +62,7 @@ def _progress(text: Callable[[], str]) -> Generator[None]:
     from ...passes.breakpoints import stopping_at_breakpoints
 
     with ExitStack() as stack:
-        stack.enter_context(_descriptor_to_stderr())
+        stack.enter_context(descriptor_to_stderr())
         line = ProgressLine(sys.stderr, text)
         stream = stack.enter_context(line)
         stack.enter_context(redirect_stdout(stream))
@@ -80,7 +80,7 @@ def _progress(text: Callable[[], str]) -> Generator[None]:
 
 
 @contextmanager
-def _descriptor_to_stderr() -> Generator[None]:
+def descriptor_to_stderr() -> Generator[None]:
     """For compiled code and child processes, which know nothing of `sys.stdout`."""
     with ExitStack() as stack:
         with suppress(OSError):  # one of them is closed

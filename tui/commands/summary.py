@@ -22,6 +22,7 @@ from ..trace.difference import Ledger, NetChange, Totals
 from ..trace.findings import harm_of, repeats_in
 from ..trace.near_misses import NearMissRecord
 from ..trace.recorder import Recorder, subject_of
+from .console import descriptor_to_stderr
 
 _LISTED = 5  # findings beyond the first get a line each, up to this many
 
@@ -51,7 +52,7 @@ def as_data(plan: Plan, timeline: Timeline) -> dict[str, Any]:
     return {
         "idle_passes": idle_passes(plan, timeline),
         "idle_rules": _idle_rules(plan, timeline),
-        "near_misses": list(map(_miss_data, near_miss_records(timeline, plan.passes_to_run()))),
+        "near_misses": list(map(_miss_data, _near_misses(plan, timeline))),
         "verdict": timeline.verdict,
         "interrupted": False,
         "nodes_before": timeline.nodes_before,
@@ -88,6 +89,11 @@ def interrupted_data(timeline: Timeline | None) -> dict[str, Any]:
 
 def _findings_data(timeline: Timeline) -> list[list[int]]:
     return [[step.index for step in steps] for steps in timeline.faults]
+
+
+def _near_misses(plan: Plan, timeline: Timeline) -> Sequence[NearMissRecord]:
+    with descriptor_to_stderr():  # the rules run again
+        return near_miss_records(timeline, plan.passes_to_run())
 
 
 def _idle_rules(plan: Plan, timeline: Timeline) -> list[str]:
@@ -144,7 +150,7 @@ def draw_summary(
     steps, top = timeline.steps, stack(idle, wrap(title, width))
     notes = _notes(limiting_notes(timeline), width)
     proofs = paragraph(tally_text(_grounds(steps), width) if timeline.checker else "", width)
-    misses = near_miss_records(timeline, plan.passes_to_run())
+    misses = _near_misses(plan, timeline)
     missed = [] if timeline.faults else draw_near_misses(misses, width, _idle_rules(plan, timeline))
     conclusion = _conclusion(timeline, idle_passes(plan, timeline))
     ending = stack(missed, notes, proofs + wrap(conclusion, width))
