@@ -181,6 +181,7 @@ class Debugger(App[None]):
                 case _:
                     pass
             urgent |= isinstance(message, Answered)
+            session.catch_up()
             if monotonic() > deadline:
                 self._alerted = True
                 self.set_timer(_SLICE / 3, self.on_news)

@@ -90,7 +90,7 @@ class Run:
                 self._count(len(self.steps), 1)
             case Revised(step, finding):
                 self._count(step, -1)
-                self.steps[step - 1] = self.steps[step - 1]._replace(finding=finding)
+                self.history.revise(step, finding)
                 self.outline.revise(step)
                 self._count(step, 1)
             case Working() if self.state in ("finished", "failed"):

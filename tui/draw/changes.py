@@ -1,9 +1,9 @@
 """What a span of steps changed, net: totals, op counts, passes, rewrites and findings."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from math import ceil
-from operator import attrgetter
 from typing import NamedTuple
 
 from ..trace.blocks import Blocks, Marks
@@ -56,18 +56,13 @@ class Changes:
 
     def __init__(self, history: History, net: NetChange) -> None:
         self.net, self._steps = net, history.steps
-        steps = history.steps[net.start : net.end]
         self.grounds = Counter[str]()
-        judged = Counter(map(attrgetter("finding.verdict", "finding.proof"), steps))
-        for judgement, number in judged.items():
-            self.grounds[ground_of(*judgement)] += number
-        self.findings = [
-            number
-            for verdict in FAULTS
-            if self.grounds[verdict]
-            for number, step in enumerate(steps, net.start + 1)
-            if step.finding.verdict == verdict
-        ]
+        faulty: list[tuple[int, int]] = []
+        for (verdict, proof), numbers in history.judged.items():
+            within = numbers[bisect_right(numbers, net.start) : bisect_right(numbers, net.end)]
+            self.grounds += Counter({ground_of(verdict, proof): len(within)})
+            faulty += ((FAULTS.index(verdict), n) for n in within) if verdict in FAULTS else ()
+        self.findings = [number for _, number in sorted(faulty)]
         self.passes = net.passes
         self.sections = [
             Section("Findings", len(self.findings), self._findings),

@@ -11,14 +11,15 @@ A wire that is too long for a lane, or finds none free, is named in its reader's
 a row depends only on the rows near it, and only the visible ones are ever drawn.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
-from ..trace.history import Lifetime, Snapshot
+from ..trace.history import History, Lifetime, Snapshot
 from ..trace.records import BodyId, NodeRecord, WireId
 from .canvas import DOWN, LEFT, RIGHT, STROKES, UP
 from .labels import MARKS, WIRED, Mark, caption, folded, mark_of, title, wired_operand
@@ -31,7 +32,7 @@ _FEW_NODES = 20  # a model of no more has room for its shape arithmetic
 _NARROWEST_BODY = 48  # columns, for lanes, an op and a fact
 _ENOUGH_NAME = 30  # columns; with more to spare, labels are not cut
 _NOTABLE_OPERATIONS = 100_000  # fewer take no time on any machine
-_NEAR = 2000  # lifetimes, of which most are of constants or of other steps
+_PERIOD = 64  # ticks that share one pass over all the nodes, so that a step costs its own size
 _PAGE = 64  # lanes are assigned from the start of a page, so that they stay put while one scrolls
 
 
@@ -63,35 +64,17 @@ def rows_of(
     body: BodyId | None = None,
 ) -> Sequence[Row]:
     """The nodes of `after` with those that only `before` has spliced in. `keep` is never folded."""
-    return _rows_among(after.history.lives_in(body), before, after, folds, keep)
-
-
-def rows_near(before: Snapshot, after: Snapshot, folds: Folds, node: NodeRecord) -> Sequence[Row]:
-    """Enough for a screen around the node, however large the graph. No scope is folded."""
-    lives = after.history.lives_in(node.body)
-    at = bisect_left(lives, (node.rank, node.id), key=lambda life: life.place)
-    near = lives[max(at - _NEAR, 0) : at + _NEAR]
-    return _rows_among(near, before, after, Folds(minor=folds.minor), (node.id,))
-
-
-def _rows_among(
-    stays: Sequence[Lifetime],
-    before: Snapshot,
-    after: Snapshot,
-    folds: Folds,
-    keep: Collection[int],
-) -> Sequence[Row]:
-    start, end = before.tick, after.tick
-    minor = ("const", "shape") if after.history.loaded > _FEW_NODES else ("const",)
+    history, start, end = after.history, before.tick, after.tick
+    minor = ("const", "shape") if history.loaded > _FEW_NODES else ("const",)
     hidden = minor if folds.minor else ()
-    lives = [
-        life
-        for life in stays
-        if life.died > start
-        if life.born <= end
-        if life.kind not in hidden or life.id in keep
-        if life.died > end or after.get(life.id) is None
-    ]
+    period = start // _PERIOD * _PERIOD, min((end // _PERIOD + 1) * _PERIOD, history.last_tick)
+    lasting, passing = _lives_during(history, body, hidden, period, history.loaded)
+    kept = (life for id in keep for life in history.lives_of(id) if life.kind in hidden)
+    lives = lasting.copy()
+    for life in (*passing, *(life for life in kept if after[life.id].body == body)):
+        present = life.born <= end and life.died > start
+        if present and (life.died > end or after.get(life.id) is None):
+            insort(lives, life, key=attrgetter("place"))
     if not folds.scopes:
         return lives
     outermost = _outermost(folds.scopes)
@@ -100,6 +83,21 @@ def _rows_among(
         inside = list(run)
         rows += [FoldedScope(scope, inside)] if scope else inside
     return rows
+
+
+@lru_cache(maxsize=4)
+def _lives_during(
+    history: History, body: BodyId | None, hidden: tuple[str, ...], ticks: tuple[int, int], _: int
+) -> tuple[list[Lifetime], list[Lifetime]]:
+    """Those that last through all these ticks, and the few that are there for some of them."""
+    first, last = ticks
+    lives = [
+        life
+        for life in history.lives_in(body)
+        if life.died > first and life.born <= last and life.kind not in hidden
+    ]
+    lasting = [life for life in lives if life.born <= first and life.died > last]
+    return lasting, [life for life in lives if life.born > first or life.died <= last]
 
 
 def _outermost(scopes: frozenset[str]) -> Callable[[str], str]:

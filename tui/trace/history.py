@@ -21,7 +21,16 @@ from dataclasses import dataclass
 from operator import attrgetter
 from sys import maxsize
 
-from .records import BodyId, Kind, NodeChanges, NodeRecord, StepRecord, WireId, WireRecord
+from .records import (
+    BodyId,
+    FindingRecord,
+    Kind,
+    NodeChanges,
+    NodeRecord,
+    StepRecord,
+    WireId,
+    WireRecord,
+)
 
 
 @dataclass(slots=True)
@@ -43,12 +52,14 @@ class History:
         self.loaded = 0  # how many nodes the loaded graph has
         self.legend = ""  # what the short names of sizes stand for
         self.counted_at = ""  # the sizes at which operations are counted
+        self.judged: dict[tuple[str, str], list[int]] = {}  # steps, by verdict and proof
         self._last_ticks = [0]
         self._ticks: dict[int, list[int]] = {}
         self._versions: dict[int, list[NodeRecord | None]] = {}
         self._readers: dict[int, dict[int, None]] = {}  # all that ever read a node
         self._living: dict[int, Lifetime] = {}
         self._lives: dict[BodyId | None, list[Lifetime]] = {None: self.lives}
+        self._lives_of: dict[int, list[Lifetime]] = {}
 
     def load(self, nodes: Iterable[NodeRecord]) -> None:
         for node in nodes:
@@ -63,6 +74,16 @@ class History:
                 self._write(id, node, tick)
         self.steps.append(step)
         self._last_ticks.append(tick)
+        self._alike(step.finding).append(len(self.steps))
+
+    def revise(self, number: int, finding: FindingRecord) -> None:
+        step = self.steps[number - 1]
+        self._alike(step.finding).remove(number)
+        insort(self._alike(finding), number)
+        self.steps[number - 1] = step._replace(finding=finding)
+
+    def _alike(self, finding: FindingRecord) -> list[int]:
+        return self.judged.setdefault((finding.verdict, finding.proof), [])
 
     def _write(self, id: int, node: NodeRecord | None, tick: int) -> None:
         self._ticks.setdefault(id, []).append(tick)
@@ -74,6 +95,7 @@ class History:
             return
         if id not in self._living:
             life = self._living[id] = Lifetime(id, (node.rank, id), node.scope, node.kind, tick)
+            self._lives_of.setdefault(id, []).append(life)
             insort(self._lives.setdefault(node.body, []), life, key=attrgetter("place"))
         for producer, _ in node.inputs:
             self._readers.setdefault(producer, {})[id] = None
@@ -85,6 +107,13 @@ class History:
     def lives_in(self, body: BodyId | None) -> Sequence[Lifetime]:
         """In topological order, without those of deeper bodies. None is the model's own graph."""
         return self._lives.get(body, ())
+
+    def lives_of(self, id: int) -> Sequence[Lifetime]:
+        return self._lives_of.get(id, ())
+
+    @property
+    def last_tick(self) -> int:
+        return self._last_ticks[-1]
 
     def readers(self, id: int) -> Iterable[int]:
         return self._readers.get(id, ())

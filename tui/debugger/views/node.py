@@ -6,7 +6,7 @@ from itertools import islice
 from typing import cast
 
 from ...draw.labels import MARKS, at_sizes, caption, mark_of, title
-from ...draw.lanes import Lanes, breadcrumb, row_of, rows_near
+from ...draw.lanes import Folds, Lanes, breadcrumb, row_of, rows_of
 from ...draw.names import TellingNames
 from ...draw.near_misses import draw_partial_match
 from ...draw.text import (
@@ -74,7 +74,7 @@ def _section(name: str, lines: list[Line], width: int) -> list[Line]:
 
 def _neighbours(session: Session, node: NodeRecord, width: int, height: int) -> list[Line]:
     sides = session.cursor.sides
-    rows = rows_near(*sides, session.options.folds, node)
+    rows = rows_of(*sides, Folds(minor=session.options.folds.minor), (node.id,), node.body)
     at = row_of(rows, sides[1][node.id])
     top = max(min((at or 0) - height // 2, len(rows) - height), 0)
     return Lanes(session.cursor.graph, rows, top, top + height).draw(width, sides, at)
