@@ -71,11 +71,13 @@ class Timeline:
         return name
 
     @property
-    def verdict(self) -> Literal["preserved", "broken", "unchecked"]:
+    def verdict(self) -> Literal["preserved", "lossy", "broken", "unchecked"]:
         verdicts = {step.verdict for step in self.steps}
         if Verdict.BROKEN in verdicts:
             return "broken"
-        return "preserved" if self.checker and all(x.preserves for x in verdicts) else "unchecked"
+        if not self.checker or verdicts & {Verdict.UNCHECKED, Verdict.DOUBTFUL}:
+            return "unchecked"
+        return "lossy" if Verdict.LOSSY in verdicts else "preserved"
 
     @property
     def first_broken(self) -> Step | None:
@@ -90,6 +92,14 @@ class Timeline:
         """Apply, judge and record a patch. A PatchError leaves everything as it was."""
         self.make_room()
         delta, judgement = self._apply(patch)
+        return self._record(origin, patch.explanation, judgement, [delta], patch.detail)
+
+    def commit_judged(self, origin: Origin, patch: Patch, judgement: Judgement) -> Step:
+        """Apply and record a patch that the caller has judged. Nothing is proved or searched."""
+        self.make_room()
+        self.end_pass()  # afterwards, what earlier steps add up to could not be told from this one
+        judgement = judgement if self.checker else NOT_CHECKED
+        delta = self._accept(patch, judgement)
         return self._record(origin, patch.explanation, judgement, [delta], patch.detail)
 
     def attempt(self, origin: Origin, patch: Patch) -> Step | None:

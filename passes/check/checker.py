@@ -70,7 +70,7 @@ class Checker:
         return delta, judgement
 
     def accept(self, patch: Patch, judgement: Judgement) -> Delta:
-        """Apply the replacement of a host, for a step that was judged inside its body."""
+        """Apply a patch that was judged elsewhere: by its maker, or inside the body of its host."""
         delta = apply(self.graph, patch)
         self._follow(delta, list(delta.shunts.items()), judgement, ())
         if self._pool and judgement.verdict == Verdict.MASKED:
@@ -99,7 +99,7 @@ class Checker:
             self._domain.follow(delta.inputs.before, delta.inputs.after)
         self._damaged |= judgement.verdict == Verdict.BROKEN
         if (
-            judgement.verdict == Verdict.BROKEN
+            judgement.verdict in (Verdict.BROKEN, Verdict.LOSSY)
             or delta.inputs
             or any(x.unsettled for x in findings)
         ):

@@ -14,6 +14,7 @@ class Verdict(StrEnum):
     EXACT = "exact"
     CLOSE = "close"
     MASKED = "masked"
+    LOSSY = "lossy"  # the same computation in a narrower type
     UNCHECKED = "unchecked"
     DOUBTFUL = "doubtful"
     BROKEN = "broken"
@@ -24,7 +25,7 @@ class Verdict(StrEnum):
 
     @property
     def preserves(self) -> bool:
-        return self.severity < Verdict.UNCHECKED.severity
+        return self.severity < Verdict.LOSSY.severity
 
 
 @dataclass(frozen=True)

@@ -76,7 +76,7 @@ def status_of(timeline: Timeline) -> Status:
         return Status.BROKEN
     if any(step.failure for step in timeline.steps):
         return Status.UNCHECKED
-    unchecked = timeline.checker and timeline.verdict == "unchecked"
+    unchecked = timeline.checker and timeline.verdict != "preserved"
     return Status.UNCHECKED if unchecked else Status.PRESERVED
 
 
@@ -98,7 +98,11 @@ def _write_model(timeline: Timeline, path: Path) -> Status:
     if broken:
         say(f"{path} includes the broken step {broken.index}")
     elif left := {step.verdict for step in every if not step.verdict.preserves}:
-        kinds = {Verdict.DOUBTFUL: "are doubtful", Verdict.UNCHECKED: "could not be checked"}
+        kinds = {
+            Verdict.LOSSY: "are lossy",
+            Verdict.DOUBTFUL: "are doubtful",
+            Verdict.UNCHECKED: "could not be checked",
+        }
         say(f"{path} includes steps that {' or '.join(kinds[v] for v in kinds if v in left)}")
         return Status.UNCHECKED
     return Status.PRESERVED

@@ -282,6 +282,8 @@ def _conclusion(timeline: Timeline, idle: Sequence[str]) -> Line:
         )
         parts += [f"{count(unchecked, 'step')} could not be checked"] * bool(unchecked)
         text = f"nothing is broken, but {' and '.join(parts)}"
+    elif timeline.verdict == "lossy":
+        text = f"nothing is broken, and {count(grounds['lossy'], 'step')} lose precision"
     elif idle:
         others = f"; of the other passes, {_assurance(grounds, timeline.sampling)}" * bool(steps)
         text = f": {', '.join(idle)} changed nothing{others}"

@@ -21,6 +21,7 @@ VERDICT_SIGNS = {
     "preserved": "✓",
     "close": "≈",
     "masked": "◐",
+    "lossy": "±",
     "unchecked": "?",
     "doubtful": "!",
     "broken": "✗",

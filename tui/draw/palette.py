@@ -29,6 +29,7 @@ ROLES = {
     "exact": Styles("green", "#86d08a", "#1c7a34"),
     "close": Styles("cyan", "#72c4b4", "#13756a"),
     "masked": Styles("magenta", "#c9a0f0", "#8140c0"),
+    "lossy": Styles("blue", "#8fb0ff", "#3450c8"),
     "broken": Styles("bold red", "bold #ff7676", "bold #c81e2b"),
     "doubtful": Styles("bold yellow", "bold #ffa557", "bold #b84d00"),
     "unchecked": Styles("yellow", "#e5c07b", "#946200"),

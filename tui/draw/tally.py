@@ -6,7 +6,7 @@ from ..trace.records import STRENGTHS
 from .text import count
 
 FAULTS = ("broken", "doubtful")
-UNCLEARED = (*FAULTS, "unchecked")
+UNCLEARED = (*FAULTS, "unchecked", "lossy")
 
 
 def ground_of(verdict: str, proof: str | None) -> str:

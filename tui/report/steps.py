@@ -28,6 +28,7 @@ _MEANINGS = {
     "exact": "bit-equal on every sample",
     "close": "differs by rounding only",
     "masked": "an inner wire differs, but no output does",
+    "lossy": "the same computation in a narrower type",
     "unchecked": "it could not be checked",
     "doubtful": "something differs, but no input was found that shows it in an output",
     "broken": "an output or the interface differs, an input is rejected, or the result is invalid",

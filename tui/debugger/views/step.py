@@ -22,6 +22,7 @@ _MEANINGS = {
     "exact": "The new wires equal the old ones bit for bit, on every sample.",
     "close": "The new wires differ from the old ones by rounding only.",
     "masked": "Inner values differ, and evaluating downstream shows that no output does.",
+    "lossy": "The same computation in a narrower type, so it differs by that type's rounding.",
     "doubtful": "The two sides differ when run alone, but no input of the model was found that "
     "shows it. --inputs can supply one, and --dim or --range can rule the case out.",
     "unchecked": "The step could not be evaluated, or the samples cannot tell.",
