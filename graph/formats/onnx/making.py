@@ -42,7 +42,9 @@ def make_op(
         except InputError as refusal:
             refusals.append(refusal)
             continue
-        if not op.defect([x.fact if isinstance(x, Wire) else Fact.of(x) for x in given]):
+        # A shape that does not fit is the rule's mistake, and no reason for a later opset.
+        dtypes = (x.fact.known_dtype if isinstance(x, Wire) else x.dtype for x in given)
+        if not op.defect([Fact(dtype) for dtype in dtypes]):
             return op, given
         made.append((op, given))
     if made:
