@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ....builder import Builder
+from ....builder import Builder, constant_like
 from ....errors import FactError, Undetermined
 from ....facts import Fact
 from ....lowering.products import join_heads, plus, split_heads
@@ -56,7 +56,7 @@ def _attend(
     (batch, _, queries, _), keys = query.fact.shape, cached[0].fact.shape[2]
     zero, lowest = (b.const(value, query.fact.dtype) for value in (0, -np.inf))
     if mask:
-        hidden = b.const(op.get("mask_filter_value", -10000), query.fact.dtype)
+        hidden = b.const(constant_like(op.get("mask_filter_value", -10000), query.fact.dtype))
         bias = plus(b, b.add(Iff(), _unmasked(b, mask, batch, keys), zero, hidden), bias)
     if op.get("unidirectional") == 1:
         seen = _causal(b, queries, keys, pasts[0].fact.shape[2] if pasts else 0)

@@ -37,10 +37,13 @@ _PARAMETERS = {
 _PLAIN_ACTIVATIONS = ("HardSwish", "Relu", "Sigmoid", "Softplus", "Softsign", "Tanh")
 
 
-def defined_by_wiring(*op_types: str, mask: int | None = None) -> Callable[[W], W]:
+def defined_by_wiring(
+    *op_types: str, mask: int | None = None, trim: Callable[..., Sequence[Any]] | None = None
+) -> Callable[[W], W]:
     """Register a wiring that only gives facts and values. The op stays whole, and fast.
 
-    `mask` is the input that holds flags, unless it is a vector of lengths.
+    `mask` is the input that holds flags, unless it is a vector of lengths. `trim(op, *arrays)`
+    gives smaller inputs with the same results, for a run that needs only a part of a table.
     """
 
     def register(wire: W) -> W:
@@ -64,7 +67,8 @@ def defined_by_wiring(*op_types: str, mask: int | None = None) -> Callable[[W], 
 
         def run(context: Context, op: OnnxOp, *inputs: Array | None) -> tuple[Array, ...]:
             b = Builder(wide=context.wide)
-            given = [None if x is None else b.const(x) for x in inputs]
+            arrays = trim(op, *inputs) if trim else inputs
+            given = [None if x is None else b.const(x) for x in arrays]
             try:
                 outputs = wired(b, op, given)
                 if any(x and x.fact.dtype == np.float16 for x in given):  # rounded once, at the end

@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 
 from ....builder import Builder
-from ....dtypes import FLOAT32
-from ....errors import Undetermined
+from ....dtypes import FLOAT32, Array, is_float
+from ....errors import FactError, Undetermined
+from ....facts import positive_axis
 from ....lowering.products import plus
+from ....lowering.spans import repeat_elements, stack
 from ....node import Wire
-from ....ops import AddAxes, Reshape, Slice, Transpose
-from ..op import OnnxOp, onnx_op
-from .onnxruntime_ops import defined_by_wiring, standard
+from ....ops import AddAxes, Broadcast, Reshape, Slice, Transpose
+from ....symbolic import Dim
+from ..op import DEFAULT_OPSET, OnnxOp, onnx_op
+from .onnxruntime_ops import DOMAIN, defined_by_wiring, standard
 
 
 def _real(b: Builder, x: Wire, scale: Wire, zero: Wire | None = None, axis: int = -1) -> Wire:
@@ -96,12 +99,26 @@ def dynamic_product(
     return scaled_product(b, op, levels, weights, step, scale, zero, *rest)
 
 
-def _unpacked(b: Builder, packed: Wire, rows: int, count: int, bits: int) -> Wire:
+def _unpacked(b: Builder, packed: Wire, count: Dim, bits: int) -> Wire:
     """The first `count` numbers of each row. The low bits of a byte come first."""
-    octets = b.add(Reshape((rows, packed.fact.size // rows, 1)), packed)
-    shifted = b.binary("shift_right", octets, b.const(range(0, 8, bits), packed.fact.dtype))
-    numbers = standard(b, "BitwiseAnd", shifted, b.const(2**bits - 1, packed.fact.dtype))
-    return b.add(Slice(1, 0, count), b.add(Reshape((rows, numbers.fact.size // rows)), numbers))
+    *rows, length = packed.fact.shape
+    if bits < 8:
+        fields = [b.binary("shift_right", packed, k) if k else packed for k in range(0, 8, bits)]
+        numbers = stack(b, [b.binary("bitwise_and", x, 2**bits - 1) for x in fields], len(rows) + 1)
+        packed = b.add(Reshape((*rows, length * len(fields))), numbers)
+    return packed if packed.fact.shape[-1] == count else b.add(Slice(len(rows), 0, count), packed)
+
+
+def _real_blocks(
+    b: Builder, packed: Wire, scales: Wire, zeros: Wire | None, count: Dim, block: int, bits: int
+) -> Wire:
+    """Rows of `count` levels in bytes. The zero points are packed too, or are the middle level."""
+    if zeros:
+        zeros = _unpacked(b, zeros, scales.fact.shape[-1], bits)
+    else:
+        zeros = b.add(Broadcast(scales.fact.shape), b.const(2 ** (bits - 1), packed.fact.dtype))
+    levels = _unpacked(b, packed, count, bits)
+    return standard(b, "DequantizeLinear", levels, scales, zeros, axis=-1, block_size=block)
 
 
 @defined_by_wiring("MatMulNBits")
@@ -111,17 +128,82 @@ def blockwise_product(
     zeros, groups, bias = (*rest, None, None, None)[:3]
     if groups or op.get("weight_prepacked"):
         raise Undetermined("its weights are in an order that is not known here")
-    columns, block, bits, dtype = op["N"], op["block_size"], op.get("bits", 4), x.fact.dtype
-    blocks = -(-op["K"] // block)
-    per_block = Reshape((columns, blocks, 1))
-    if zeros and zeros.fact.dtype == np.uint8:
-        zeros = _unpacked(b, zeros, columns, blocks, bits)
-    middle = b.cast(b.add(per_block, zeros), dtype) if zeros else 2 ** (bits - 1)
-    levels = b.cast(_unpacked(b, packed, columns, blocks * block, bits), dtype)
-    centered = b.binary("sub", b.add(Reshape((columns, blocks, block)), levels), middle)
-    weights = b.binary("mul", centered, b.add(per_block, scales))
-    rows = b.add(Slice(1, 0, op["K"]), b.add(Reshape((columns, blocks * block)), weights))
+
+    def by_column(each: Wire) -> Wire:
+        return b.add(Reshape((op["N"], each.fact.size // op["N"])), each)
+
+    packed, scales, zeros = by_column(packed), by_column(scales), zeros and by_column(zeros)
+    block, bits = op["block_size"], op.get("bits", 4)
+    if zeros and is_float(zeros.fact.dtype):  # no quantizer has a zero point between its levels
+        shift = b.binary("mul", b.binary("sub", 2 ** (bits - 1), zeros), scales)
+        shift = b.add(Slice(1, 0, op["K"]), repeat_elements(b, shift, (1, block)))
+        rows = plus(b, _real_blocks(b, packed, scales, None, op["K"], block, bits), shift)
+    else:
+        rows = _real_blocks(b, packed, scales, zeros, op["K"], block, bits)
     return plus(b, standard(b, "MatMul", x, b.add(Transpose((1, 0)), rows)), bias)
+
+
+def _used_rows(indices: Array, axis: int, *tables: Array) -> list[Array]:
+    """New indices, and the tables with only the rows that they read."""
+    rows, places = np.unique(indices, return_inverse=True)
+    return [places.astype(indices.dtype), *(table.take(rows, axis) for table in tables)]
+
+
+def _gathered_blocks(op: OnnxOp, table: Array, indices: Array, *rest: Any) -> Sequence[Any]:
+    axis, parameters = op.get("gather_axis", 0), [each for each in rest if each is not None]
+    if any(each.shape[axis] != table.shape[axis] for each in parameters) or not indices.size:
+        return table, indices, *rest  # rows share their scales
+    indices, table, *parameters = _used_rows(indices, axis, table, *parameters)
+    return table, indices, *parameters
+
+
+@defined_by_wiring("GatherBlockQuantized", trim=_gathered_blocks)
+def blockwise_gather(
+    b: Builder, op: OnnxOp, table: Wire, indices: Wire, scales: Wire, zeros: Wire | None = None
+) -> Wire:
+    axis, block = op.get("quantize_axis", 1), op.get("block_size", 128)
+    if table.fact.dtype == np.uint8:
+        if positive_axis(axis, table.fact.rank) != table.fact.rank - 1:
+            raise FactError("bytes must be quantized along their last axis")
+        bits = op.get("bits", 4)
+        real = _real_blocks(b, table, scales, zeros, table.fact.shape[-1] * 8 // bits, block, bits)
+    else:
+        block = block or table.fact.shape[int(axis)]
+        real = standard(b, "DequantizeLinear", table, scales, zeros, axis=axis, block_size=block)
+    return standard(b, "Gather", real, indices, axis=op.get("gather_axis", 0))
+
+
+def _float_op(
+    b: Builder, op: OnnxOp, op_type: str, inputs: Sequence[Wire | None], domain: str = DOMAIN
+) -> Sequence[Wire]:
+    """The op on floats that has the same attributes and outputs."""
+    last = max(slot for slot, wire in enumerate(inputs) if wire)
+    absent = tuple(slot for slot, wire in enumerate(inputs[:last]) if not wire)
+    opset = op.opset if domain else DEFAULT_OPSET
+    real = OnnxOp(op_type, op.attributes, opset, domain, absent_inputs=absent, outputs=op.outputs)
+    return b.add_node(real, [*filter(None, inputs)]).outputs
+
+
+@defined_by_wiring("QAttention", mask=5)
+def attention(
+    b: Builder, op: OnnxOp, x: Wire, weights: Wire, shift: Wire, *rest: Any
+) -> Sequence[Wire]:
+    (x_scale, scale), (mask, x_zero, zero, past) = rest[:2], (*rest[2:], *[None] * 4)[:4]
+    given = [_real(b, x, x_scale, x_zero), _real(b, weights, scale, zero), shift, mask, past]
+    return _float_op(b, op, "Attention", given)
+
+
+def _embedded_words(op: OnnxOp, tokens: Array, segments: Any, words: Array, *rest: Any) -> Any:
+    tokens, words = _used_rows(tokens, 0, words)
+    return tokens, segments, words, *rest
+
+
+@defined_by_wiring("QEmbedLayerNormalization", mask=7, trim=_embedded_words)
+def embed(b: Builder, op: OnnxOp, *inputs: Any) -> Sequence[Wire]:
+    """The three tables, the scale and the shift each have one scale and one zero point."""
+    stored = zip(inputs[2:7], inputs[8:13], inputs[13:], strict=True)
+    real = [levels and _real(b, levels, scale, zero) for levels, scale, zero in stored]
+    return _float_op(b, op, "EmbedLayerNormalization", [*inputs[:2], *real, inputs[7]])
 
 
 @defined_by_wiring("DynamicQuantizeLSTM")
@@ -134,8 +216,4 @@ def lstm(b: Builder, op: OnnxOp, x: Wire, *inputs: Any) -> Sequence[Wire]:
         return b.add(Transpose((0, 2, 1)), b.binary("mul", real, scale))
 
     given = [x, weights(inputs[0], *inputs[7:9]), weights(inputs[1], *inputs[9:]), *inputs[2:7]]
-    while not given[-1]:
-        given.pop()
-    absent = tuple(slot for slot, wire in enumerate(given) if not wire)
-    real_op = OnnxOp("LSTM", op.attributes, 21, absent_inputs=absent, outputs=op.outputs)
-    return b.add_node(real_op, [*filter(None, given)]).outputs
+    return _float_op(b, op, "LSTM", given, domain="")
