@@ -5,7 +5,17 @@ from enum import Enum
 from itertools import pairwise
 from typing import NamedTuple
 
-from .symbolic import Dim, Shape, Symbol, provably_le, symbols_of, value_of
+from .symbolic import (
+    Dim,
+    Shape,
+    Symbol,
+    provably_differ,
+    provably_le,
+    provably_lt,
+    substitute,
+    symbols_of,
+    value_of,
+)
 
 
 class Relation(Enum):
@@ -30,6 +40,14 @@ class Requirement(NamedTuple):
             return left <= right
         stretched = left == 1 and self.relation is Relation.STRETCHES
         return left == right or stretched or self.relation is Relation.USUALLY
+
+    def fails_at(self, size: Symbol, value: int) -> bool:
+        """Whether it provably fails with that value, whatever the other sizes are."""
+        left, right = (substitute(dim, {size: value}) for dim in (self.left, self.right))
+        if self.relation is Relation.AT_MOST:
+            return provably_lt(right, left)
+        stretches = self.relation is Relation.STRETCHES and not provably_differ(left, 1)
+        return provably_differ(left, right) and not (stretches or self.relation is Relation.USUALLY)
 
     def as_usual(self) -> "Requirement":
         """Without the cases in which much of a model does nothing."""

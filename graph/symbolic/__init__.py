@@ -12,6 +12,7 @@ from .algebra import (
     parts_of,
     product,
     substitute,
+    tested_for_zero,
 )
 from .expr import (
     LARGEST_SIZE,
@@ -74,6 +75,7 @@ __all__ = [
     "symbol",
     "symbols_of",
     "sympy_text",
+    "tested_for_zero",
     "typical_value",
     "unknown_dim",
     "value_of",

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, lru_cache, reduce
 
-from .expr import Dim, Expr, Symbol, floor_div, from_term, to_term
+from .expr import Dim, Expr, Role, Symbol, floor_div, from_term, symbol, to_term
 from .proofs import provably_differ, provably_le
 from .terms import FloorDiv, IfEqual, Max, Min, Term, cas
+
+_MOST_TRIALS = 64  # sizes that are tried one by one, each for some microseconds
 
 
 def product(dims: Iterable[Dim]) -> Dim:
@@ -49,7 +51,25 @@ def _extreme(function: Term, left: Dim, right: Dim) -> Dim:
         for candidate in map(from_term, term.args if term.func is function else (term,)):
             if not any(beats(other, candidate) for other in kept):
                 kept = [other for other in kept if not beats(candidate, other)] + [candidate]
-    return kept[0] if len(kept) == 1 else from_term(function(*sorted(map(to_term, kept), key=str)))
+    if len(kept) == 1:
+        return kept[0]
+    return _shortest(from_term(function(*sorted(map(to_term, kept), key=str))))
+
+
+def _shortest(dim: Dim) -> Dim:
+    """Min(1, N + Min(1, N)) is the Min(1, N) in it: for N = 0 by trial, and from 1 on by proof."""
+    if not isinstance(dim, Expr) or len(dim.symbols) != 1:
+        return dim
+    size, inner = dim.symbols[0], dim.term.atoms(Min, Max) - {dim.term}
+    if not inner or not size.low < (edge := max(integers_in(dim), default=0)) <= _MOST_TRIALS:
+        return dim
+    if edge > size.high or size.role is not Role.INPUT:
+        return dim
+    cases = [symbol(size.name, edge, size.high), *range(size.low, edge)]
+    for part in map(from_term, sorted(inner, key=str)):
+        if all(substitute(part, {size: n}) == substitute(dim, {size: n}) for n in cases):
+            return part
+    return dim
 
 
 @lru_cache(maxsize=4096)
@@ -64,6 +84,12 @@ def if_equal(left: Dim, right: Dim, then: Dim, otherwise: Dim) -> Dim:
         if then == substitute(otherwise, {left: right}):
             return otherwise
     return from_term(IfEqual(*map(to_term, (left, right, then, otherwise))))
+
+
+def tested_for_zero(dim: Dim, size: Symbol) -> bool:
+    """Whether the dim has a case of its own for that size being 0."""
+    choices = dim.term.atoms(IfEqual) if isinstance(dim, Expr) else ()
+    return any(choice.args[:2] == (size.term, 0) for choice in choices)
 
 
 def broadcast_dim(left: Dim, right: Dim) -> Dim | None:

@@ -19,7 +19,7 @@ from ...validity import InvalidModel
 from .files import parse_file
 from .functions import read_functions
 from .header import OnnxHeader
-from .least_sizes import NeverEmpty, note_least_sizes
+from .least_sizes import NeverEmpty, note_least_sizes, note_needless_cases
 from .model_file import OnnxFile
 from .nodes import Environment, Scope, opsets_of, read_weights
 from .op import OnnxOp
@@ -125,13 +125,15 @@ class _Reader:
         try:
             scope.read_nodes(self.proto.node)
             outputs = {value.name: self._output(scope, value) for value in self.proto.output}
+            graph = Graph(builder.nodes, inputs, outputs, self.proto.name, self.header)
+            note_needless_cases(graph)
         except NeverEmpty as news:
             return self._graph(news.applied_to(facts), use_value_info)
         except InputError:
             if use_value_info and scope.took_hints:
                 return self._graph(facts, use_value_info=False)
             raise
-        return Graph(builder.nodes, inputs, outputs, self.proto.name, self.header)
+        return graph
 
     def _source(self, builder: Builder, name: str, fact: Fact) -> Wire:
         default = self.weights.get(name)
