@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, pairwise, zip_longest
 from typing import Any
 
 from ...passes import Sampling, Step, Timeline, Verdict, Witness
@@ -13,7 +13,20 @@ from ..draw.changes import draw_brief
 from ..draw.names import TellingNames
 from ..draw.near_misses import draw_near_misses
 from ..draw.tally import ground_of, proofs_text, tally_text
-from ..draw.text import Line, Span, count, fit, paragraph, stack, table, widest, wrap
+from ..draw.text import (
+    Line,
+    Span,
+    cells,
+    count,
+    fit,
+    magnitude,
+    paragraph,
+    plain,
+    stack,
+    table,
+    widest,
+    wrap,
+)
 from ..near_misses import near_miss_records
 from ..notes import idle_notes, idle_passes, limiting_notes, notes_of
 from ..plan import Plan
@@ -36,6 +49,24 @@ def _net_difference(plan: Plan, timeline: Timeline) -> NetChange:
     for step in timeline.steps[: timeline.position]:
         ledger.append(step.origin.pass_name, step.origin.rule, map(recorder.cross, step.deltas))
     return NetChange(ledger, 0, timeline.position)
+
+
+def _savings(net: NetChange) -> list[int]:
+    """The operations that each step saves, up to the writer's. Negative if it adds some."""
+    return [before.operations - after.operations for before, after in pairwise(net.ledger.totals)]
+
+
+def _draw_savings(steps: Sequence[Step], net: NetChange, width: int) -> list[Line]:
+    """One line, with the rules that save most."""
+    by_rule = Counter[str]()
+    for step, saved in zip(steps, _savings(net), strict=False):
+        by_rule[step.origin.rule] += saved
+    line = [Span("operations saved by", "muted")]
+    for rule, saved in (+by_rule).most_common():
+        if cells(plain(line) + (entry := f"  {rule} {magnitude(saved)}")) > width:
+            break
+        line.append(Span(entry))
+    return [line] if line[1:] else []
 
 
 def _totals_data(side: str, totals: Totals | None) -> dict[str, Any]:
@@ -64,7 +95,7 @@ def as_data(plan: Plan, timeline: Timeline) -> dict[str, Any]:
         },
         "notes": notes_of(plan, timeline),
         "findings": _findings_data(timeline),
-        "steps": [step_data(step) for step in timeline.steps],
+        "steps": [step_data(*each) for each in zip_longest(timeline.steps, _savings(net))],
     }
 
 
@@ -111,7 +142,7 @@ def _miss_data(miss: NearMissRecord) -> dict[str, Any]:
     }
 
 
-def step_data(step: Step) -> dict[str, Any]:
+def step_data(step: Step, saved: int | None = None) -> dict[str, Any]:
     judgement = step.judgement
     return {
         "index": step.index,
@@ -119,6 +150,7 @@ def step_data(step: Step) -> dict[str, Any]:
         "rule": step.origin.rule,
         "removed": step.removed_names,
         "added": step.added_names,
+        "operations_saved": saved,
         "verdict": step.verdict,
         "proof": judgement.proof,
         "explanation": step.explanation,
@@ -157,7 +189,8 @@ def draw_summary(
     room = height - len(top) - len(ending) - 2
     findings = _findings(timeline, width, room - 1)
     tally = _by_rule(steps, width)
-    brief = draw_brief(_net_difference(plan, timeline), width) if steps else []
+    net = _net_difference(plan, timeline)
+    brief = draw_brief(net, width) + _draw_savings(steps, net, width) if steps else []
     if len(brief) + len(tally) + len(findings) <= room or not findings:
         top += brief
     elif len(tally) + len(findings) > room:
@@ -198,12 +231,12 @@ def _by_rule(steps: Sequence[Step], width: int) -> list[Line]:
     ]
     room = widest(verdicts for *_, verdicts, grounds in rows if proofs_text(grounds, width))
     spare = width - room - widest(row[0] for row in rows) - widest(row[1] for row in rows) - 4
-    cells = [
+    entries = [
         (name, rule, [*fit(verdicts, room), Span(proofs, "muted")] if proofs else verdicts)
         for name, rule, verdicts, grounds in rows
         for proofs in [proofs_text(grounds, spare, brief=True)]
     ]
-    return table(cells, width) if cells else []
+    return table(entries, width) if entries else []
 
 
 def _grounds(steps: Sequence[Step]) -> Counter[str]:

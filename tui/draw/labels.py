@@ -5,7 +5,7 @@ from typing import Literal
 
 from ..trace.history import Snapshot
 from ..trace.records import NodeRecord, WireId, WireRecord
-from .text import Line, Span, cells, clip, shorten_name
+from .text import Line, Span, cells, clip, magnitude, shorten_name
 
 Mark = Literal["removed", "added", "rewired", "noted"]
 
@@ -50,6 +50,10 @@ def badge(verdict: str) -> Span:
 def at_sizes(counted_at: str) -> str:
     """What follows a number of operations, if that depends on sizes."""
     return f" at {counted_at}" if counted_at else ""
+
+
+def operations_text(number: int, counted_at: str) -> str:
+    return f"{magnitude(number)} operation{'s' * (number != 1)}{at_sizes(counted_at)}"
 
 
 def folded(graph: Snapshot, wire: WireId) -> str:

@@ -18,7 +18,8 @@ _LONGEST_PLACE = 48  # columns
 def step_title(step: StepRecord) -> Line:
     how = Span("  reconstructed" * step.reconstructed, "muted")
     place = [Span("  in ", "muted"), *breadcrumb(step.place, _LONGEST_PLACE)] if step.place else []
-    return [Span(f"{step.pass_name} › ", "muted"), Span(step.rule, "strong"), *place, how]
+    saved = [Span(f"  saves {step.saved}", "accent")] if step.saved else []
+    return [Span(f"{step.pass_name} › ", "muted"), Span(step.rule, "strong"), *place, how, *saved]
 
 
 def draw_verdict(finding: FindingRecord, width: int) -> list[Line]:

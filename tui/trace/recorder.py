@@ -8,6 +8,7 @@ from ...graph.history import GraphView
 from ...graph.op import show_setting
 from ...graph.ops import Source
 from ...passes import Step, Timeline
+from ..draw.labels import operations_text
 from ..draw.text import printable, shorten
 from .arithmetic import OperationCounter
 from .bodies import BodyRecorder, Changes, continues
@@ -85,11 +86,11 @@ class Recorder:
 
     def step(self, step: Step, view: GraphView, repeats: str = "") -> StepRecord:
         """The view stands just after the step."""
-        self._view = view
+        self._view, before = view, self.operations
         view.undo(step.deltas[1:])
         changes = [self._change(delta) for delta in step.deltas[:1]]
         changes += map(self.cross, step.deltas[1:])
-        origin = step.origin
+        origin, saved = step.origin, before - self.operations
         return StepRecord(
             origin.pass_name,
             origin.rule,
@@ -103,6 +104,7 @@ class Recorder:
             self.operations,
             origin.reconstructed,
             place=tuple(name for level in step.place for name in level),
+            saved=operations_text(saved, self.counted_at) if saved > 0 else "",
         )
 
     def cross(self, delta: Delta) -> NodeChanges:

@@ -170,6 +170,7 @@ class StepRecord(NamedTuple):
     printed: str = ""  # by the rules, since the step before
     progress: str = ""  # of its pass, such as 42%
     place: tuple[str, ...] = ()  # hosts and their bodies in turn, if it is one patch in a body
+    saved: str = ""  # the operations that it saves, if any, and at which sizes they count
 
     @property
     def identity(self) -> tuple[str, str, str]:
