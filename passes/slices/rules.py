@@ -2,11 +2,13 @@
 
 from typing import cast
 
-from ...graph import Graph, Node, Op, Patch
+from ...graph import Graph, Node, Op, Patch, Wire
+from ...graph.facts import show_dims
 from ...graph.ops import Concat, Gather, RemoveAxes, Slice
 from ...graph.symbolic import Dim, is_runtime, provably_le, provably_lt
 from ..rule import Declined, rule
 from ..wording import counted, listed
+from .merged import piece_of_split
 from .pieces import Cutter
 from .ranges import bounds_text
 from .rewiring import MAX_PIECES, rewire
@@ -71,6 +73,48 @@ def push_slice(graph: Graph, node: Node[Slice]) -> Patch | Declined:
     )
 
 
+@rule(on=Slice)
+def slice_merged_rows(graph: Graph, node: Node[Slice]) -> Patch | Declined:
+    """A slice of an axis that a reshape split off passes the node that worked on merged rows."""
+    (wire,), cut, patch = node.inputs, node.op, Patch()
+    if graph.is_output(wire) or any(each.op != cut for each in wire.consumers):
+        return Declined(f"more than {bounds_text(cut)} of {wire.name} is needed")
+    if isinstance(piece := piece_of_split(graph, patch, wire.node, cut), Declined):
+        return piece
+    for each in wire.consumers:
+        patch.shunt(each.output, piece)
+    (merged,), (fewer,) = wire.node.inputs, piece.node.inputs
+    return patch.because(
+        f"Only {bounds_text(cut)} of axis {cut.axis} is read once {merged.name} is split, so "
+        f"{merged.node.op.label} {merged.node.name} computes {show_dims(fewer.fact.shape)} "
+        f"instead of {show_dims(merged.fact.shape)}."
+    )
+
+
+@rule(on=Slice)
+def share_slice(graph: Graph, node: Node[Slice]) -> Patch | Declined:
+    """A range that all readers of a node take, some after a slice on another axis, comes first."""
+    inner, cut = graph.producer(node.inputs[0]), node.op
+    if not isinstance(inner.op, Slice) or len((whole := inner.inputs[0]).readers) < 2:
+        return Declined("its input is not a slice of a wire with several readers")
+    across = [each for each in whole.consumers if each.op != cut]
+    if graph.is_output(whole) or not all(_leads_to(graph, each, cut) for each in across):
+        return Declined(f"more than {bounds_text(cut)} of {whole.name} is needed")
+    if cut.end - cut.start in (0, whole.fact.shape[cut.axis]):
+        return Declined(f"it takes nothing or all of axis {cut.axis}")
+    patch = Patch()
+    if isinstance(piece := Cutter(graph, patch).piece(whole.node, cut), Declined):
+        return piece
+    for each in whole.consumers:
+        part = patch.add(each.op, piece, name=each.name) if each in across else piece
+        for taker in each.output.consumers if each in across else [each]:
+            patch.shunt(taker.output, part)
+    return patch.because(
+        f"Every reader of {whole.name} ends up with {bounds_text(cut)} of axis {cut.axis}, "
+        f"so {whole.node.op.label} {whole.node.name} computes just that."
+    )
+
+
 @rule(on=Op)
 def fan_out_slices(graph: Graph, node: Node[Op]) -> Patch | Declined:
     """A node that only slices read is cut at all their bounds, and each takes its own pieces."""
@@ -112,7 +156,8 @@ def gather_as_slice(graph: Graph, node: Node[Gather]) -> Patch | Declined:
     if unsure or is_runtime(start) or provably_lt(start, 0) or provably_le(length, start):
         return Declined(f"the index {position} is not known to lie within {length}")
     cut = Slice(axis, start, start + 1)
-    if isinstance(trial := Cutter(graph, Patch()).piece(table.node, cut), Declined):
+    trial = Cutter(graph, Patch()).piece(table.node, cut)
+    if isinstance(trial, Declined) and not _passes_split(graph, table, cut):
         return trial
     patch = Patch(node.name)
     picked = patch.add(cut, table)
@@ -121,6 +166,18 @@ def gather_as_slice(graph: Graph, node: Node[Gather]) -> Patch | Declined:
     return patch.shunt(node.output, picked).because(
         f"Gather {node.name} picks index {position} of axis {axis}: the slice {bounds_text(cut)}."
     )
+
+
+def _leads_to(graph: Graph, node: Node[Op], cut: Slice) -> bool:
+    """Whether it is a slice on another axis, of which only the cut is read."""
+    if not isinstance(node.op, Slice) or node.op.axis == cut.axis or graph.is_output(node.output):
+        return False
+    return all(each.op == cut for each in node.output.consumers)
+
+
+def _passes_split(graph: Graph, table: Wire, cut: Slice) -> bool:
+    alone = graph.sole_consumer(table) is not None
+    return alone and not isinstance(piece_of_split(graph, Patch(), table.node, cut), Declined)
 
 
 def _cuts(node: Node[Op], axis: int) -> bool:

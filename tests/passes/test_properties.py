@@ -8,7 +8,7 @@ from patchstep.graph import load
 from patchstep.passes import Timeline, optimize, why_not
 from patchstep.passes.pipeline import BUILT_IN, DEFAULT, run_passes
 from support.oracle import assert_computes, expectations, snapshot
-from support.random_graphs import random_model
+from support.random_graphs import MOVES, crossed_slices, merged_rows, random_model
 
 SEEDS = range(60)
 
@@ -34,6 +34,20 @@ def test_each_pass_preserves_the_outputs(name):
         assert_computes(timeline.graph, expected)
         changed += any(step.origin.pass_name == name for step in timeline.steps)
     assert changed >= len(SEEDS) // 4
+
+
+@pytest.mark.parametrize(
+    ("move", "rule"), [(merged_rows, "slice-merged-rows"), (crossed_slices, "share-slice")]
+)
+def test_rules_for_rare_shapes_preserve_the_outputs_among_other_ops(move, rule):
+    fired = 0
+    for seed in SEEDS[:30]:
+        original = random_model(seed, 6, seed % 3 > 0, among=MOVES + [move] * 20)
+        timeline = optimize(load(original), check=False)
+        assert not [step.failure for step in timeline.steps if step.failure], seed
+        assert_computes(timeline.graph, expectations(original))
+        fired += any(step.origin.rule == rule for step in timeline.steps)
+    assert fired >= 5
 
 
 @pytest.mark.parametrize("seed", SEEDS)

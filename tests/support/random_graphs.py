@@ -17,12 +17,12 @@ class Value(NamedTuple):
     shape: tuple
 
 
-def random_model(seed, moves=8, symbolic=True):
+def random_model(seed, moves=8, symbolic=True, among=None):
     """A valid opset-21 model over the symbols N and M. Each move adds a few nodes."""
     draft = _Draft(seed, symbolic)
     for _ in range(moves):
         x = draft.pick()
-        draft.rng.choice(MOVES)(draft, x)
+        draft.rng.choice(among or MOVES)(draft, x)
     return draft.finish()
 
 
@@ -290,6 +290,30 @@ def wrapped_transpose(d, x):
     for move in (reshape, transpose, reshape):
         move(d, x)
         x = d.values[-1]
+
+
+def merged_rows(d, x):
+    """Works on the first two axes as one, as exporters do for a Gemm, and slices the second."""
+    if len(x.shape) < 2:
+        return
+    shape = d.node("Shape", x)
+    rows = d.node("Mul", *(d.node("Gather", shape, d.ints(k)) for k in (0, 1)))
+    target = d.node("Concat", rows, d.node("Shape", x, start=2), axis=0)
+    merged = d.node("Tanh", d.node("Reshape", x, target, allowzero=1))
+    slice_(d, d.value(x.shape, "Reshape", merged, shape, allowzero=1), 1)
+
+
+def crossed_slices(d, x):
+    """Takes one range of a tensor and of its halves, as the last token of a rotary embedding."""
+    if len(x.shape) < 2 or x.shape[-1] not in (4, 6):
+        return
+    whole, rows = d.node("Tanh", x), (d.ints(-1), d.ints(END), d.ints(0))
+    halves = [
+        d.node("Slice", whole, d.ints(a), d.ints(b), d.ints(-1)) for a, b in ((2, END), (0, 2))
+    ]
+    turned = d.node("Concat", *(d.node("Slice", half, *rows) for half in halves), axis=-1)
+    length = min(x.shape[0], 1) if isinstance(x.shape[0], int) else f"{x.shape[0]}[-1:{END}]"
+    d.value(_with(x.shape, 0, length), "Add", d.node("Slice", whole, *rows), turned)
 
 
 def scale(d, x, axis):
