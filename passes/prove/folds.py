@@ -25,6 +25,8 @@ def folded(
     term, dtype = value
     if not variables and present is terms.true and kind in ("min", "max"):
         return term
+    if kind == "sum" and term is terms.number(0):  # the integer
+        return term
     if term.sort != REAL:  # the dtype says where a sum wraps
         return terms.fold((kind, dtype), variables, present, term)
     if kind == "sum":

@@ -20,6 +20,7 @@ from ..declutter.operands import broadcast_to, just
 from ..driver import Pass
 from ..rule import Declined, rule
 from ..slices.ranges import bounds_text
+from .closed_forms import fold_formula
 from .masking import operand_formula
 
 
@@ -120,5 +121,5 @@ def _part(patch: Patch, branch: Wire, cut: Slice, shape: Shape) -> Wire:
 FOLD_MASKS = Pass(
     "fold-masks",
     "Remove masks that are all true, all false or split along one axis.",
-    [choose_branch, drop_neutral_mask, fold_decisive_mask, split_at_mask],
+    [choose_branch, drop_neutral_mask, fold_decisive_mask, split_at_mask, fold_formula],
 )

@@ -27,7 +27,7 @@ def folded(body):
 @pytest.mark.parametrize(("test", "branch"), [("Less(j, n)", "x"), ("Less(j, zero)", "z")])
 def test_a_uniform_mask_chooses_a_branch(test, branch):
     lines, rules = folded(f"mask = {test}  w = Where(mask, x, z)  y = Exp(w)")
-    assert (lines, rules) == ([f"y = Exp ({branch})"], ["choose-branch"])
+    assert (lines, rules) == ([f"y = Exp ({branch})"], ["fold-formula", "choose-branch"])
 
 
 def test_the_chosen_branch_is_broadcast():
@@ -37,8 +37,11 @@ def test_the_chosen_branch_is_broadcast():
 
 def test_a_mask_of_ones_goes_but_one_of_zeros_stays():
     product = "weights = Cast<to = 1>(mask)  w = Mul(x, weights)  y = Exp(w)"
-    assert folded(f"mask = Less(j, n)  {product}") == (["y = Exp (x)"], ["drop-neutral-mask"])
-    assert folded(f"mask = Less(j, zero)  {product}")[1] == []
+    assert folded(f"mask = Less(j, n)  {product}") == (
+        ["y = Exp (x)"],
+        ["fold-formula", "drop-neutral-mask"],
+    )
+    assert folded(f"mask = Less(j, zero)  {product}")[1] == ["fold-formula"]
 
 
 def test_a_false_operand_decides_a_conjunction():

@@ -40,6 +40,19 @@ def test_rewrites_keep_the_outputs_and_leave_no_stale_region(seed):
             assert_regions_hold(timeline.graph, seed)
 
 
+def test_folded_formulas_keep_the_outputs():
+    fired = 0
+    for seed in range(60):
+        graph = random_masked_graph(seed)
+        timeline = optimize(graph, check=False, passes=["fold-masks"])
+        if any(step.origin.rule == "fold-formula" for step in timeline.steps):
+            fired += 1
+            for trial in (Trial(graph, sizes, seed) for sizes in SIZES):
+                inputs = {wire.name: value for wire, value in trial.inputs.items()}
+                assert trial.agrees(evaluate(timeline.graph, inputs).values()), seed
+    assert fired >= 5
+
+
 def test_regions_are_rarely_larger_than_what_matters():
     """Most of the rest have a mask that is given at run time, or a penalty of only -10000."""
     exact = []
