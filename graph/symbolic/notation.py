@@ -4,11 +4,14 @@ import builtins
 import keyword
 import re
 from collections.abc import Callable
+from itertools import product
 from typing import NamedTuple
 
 from .expr import Dim, Expr, Role, Symbol, symbol_for
+from .input_elements import input_element
 from .linear import as_floor, linear
 from .predicate import Clause, Predicate, has_coordinates
+from .proofs import bounds
 from .terms import cas, show
 
 _Spelling = Callable[[Symbol], str]
@@ -43,29 +46,57 @@ def sympy_text(predicate: Predicate) -> str:
 
 def _sympy_name(x: Symbol) -> str:
     """sympify takes `N`, `S` or `lambda` for something of its own, and parses `past + 1`."""
+    if element := input_element(x):
+        name = element.input
+        function = name if _is_plain(name) else f"Function({name!r})"
+        return f"{function}({', '.join(_text(place, _sympy_name) for place in element.at)})"
     if x.role is not Role.COORDINATE and _COORDINATE.fullmatch(x.name):
         return f"Symbol({x.name!r}, integer=True)"  # which differs from the coordinate
-    taken = hasattr(cas, x.name) or hasattr(builtins, x.name) or keyword.iskeyword(x.name)
-    plain = x.name.isascii() and x.name.isidentifier() and not taken
-    return x.name if plain else f"Symbol({x.name!r})"
+    return x.name if _is_plain(x.name) else f"Symbol({x.name!r})"
+
+
+def _is_plain(name: str) -> bool:
+    taken = hasattr(cas, name) or hasattr(builtins, name) or keyword.iskeyword(name)
+    return name.isascii() and name.isidentifier() and not taken
+
+
+def _text(dim: Dim, spell: _Spelling) -> str:
+    return str(dim) if isinstance(dim, int) else show(dim.term, lambda x: spell(symbol_for(x)))
 
 
 def _comparisons(predicate: Predicate, spell: _Spelling) -> list[list[_Comparison]]:
-    match predicate.clauses:
-        case ((a,), (b,)) if a + b == -2:
-            return [[_equation(a + 1, "!=", spell)]]
-        case clauses:
-            return [_conjuncts(clause, spell) for clause in clauses]
+    """`a and x < 0 or a and 0 < x` is `a and x != 0`."""
+    found: list[list[_Comparison]] = []
+    rest = list(predicate.clauses)
+    while rest:
+        clause = rest.pop(0)
+        for atom, other in product(clause, rest):
+            shared = tuple(each for each in clause if each is not atom)
+            if {*shared, -2 - atom} == set(other):
+                rest.remove(other)
+                found.append([*_conjuncts(shared, spell), _equation(atom + 1, "!=", spell)])
+                break
+        else:
+            found.append(_conjuncts(clause, spell))
+    return found
 
 
 def _conjuncts(clause: Clause, spell: _Spelling) -> list[_Comparison]:
     found: list[_Comparison] = []
     for place, atom in enumerate(clause):
-        if -atom not in clause:
+        if (zero := _only_value(atom)) is not None:
+            found.append(_equation(zero, "==", spell))
+        elif -atom not in clause:
             found.append(_inequality(atom, spell))
         elif -atom not in clause[:place]:
             found.append(_equation(atom, "==", spell))
     return found
+
+
+def _only_value(atom: Expr) -> Dim | None:
+    """`1 <= mask[i0]` is `mask[i0] == 1` if it can be no more, as with a boolean."""
+    addends = list(linear(atom)[0])
+    return atom if len(addends) == 1 and input_element(addends[0]) and not bounds(atom)[1] else None
 
 
 def _chained(comparisons: list[_Comparison]) -> list[str]:
@@ -92,21 +123,17 @@ class _Addend(NamedTuple):
 
 def _addends(dim: Dim, spell: _Spelling) -> tuple[list[_Addend], int]:
     """As `linear`, but `i - 3*floor(i/3)` is the one addend `i % 3`."""
-
-    def text(part: Expr) -> str:
-        return show(part.term, lambda leaf: spell(symbol_for(leaf)))
-
     remainders: list[_Addend] = []
     for addend, coefficient in linear(dim)[0].items():
         if (floor := as_floor(addend)) and isinstance(top := floor[0], Expr):
             times = -coefficient // floor[1]
             rest = dim - times * (top % floor[1])
             if coefficient % floor[1] == 0 and len(linear(rest)[0]) < len(linear(dim)[0]) - 1:
-                inner = text(top) if isinstance(top, Symbol) else f"({text(top)})"
+                inner = _text(top, spell) if isinstance(top, Symbol) else f"({_text(top, spell)})"
                 remainders.append(_Addend(f"{inner} % {floor[1]}", times, has_coordinates(top)))
                 dim = rest
     addends, constant = linear(dim)
-    plain = [_Addend(text(x), c, has_coordinates(x)) for x, c in addends.items()]
+    plain = [_Addend(_text(x, spell), c, has_coordinates(x)) for x, c in addends.items()]
     return remainders + plain, constant
 
 

@@ -1,4 +1,4 @@
-"""Conditions on coordinates and sizes.
+"""Conditions on coordinates, sizes and the elements of inputs.
 
 Every operation here may give a predicate that holds at more positions than the exact answer, to
 stay short, and never one that holds at fewer.
@@ -7,12 +7,12 @@ stay short, and never one that holds at fewer.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
-from .algebra import substitute
-from .expr import Dim, Expr, Role, Symbol, symbols_of
+from .expr import Dim, Expr, Role, Symbol
+from .input_elements import substitute_through, symbols_through
 from .linear import as_floor, impossible, linear
 from .proofs import bounds
 
@@ -54,8 +54,12 @@ class Predicate:
 
     @property
     def symbols(self) -> tuple[Symbol, ...]:
-        """Coordinates included."""
-        return symbols_of(atom for clause in self.clauses for atom in clause)
+        """Coordinates and the elements of inputs included."""
+        return symbols_through(atom for clause in self.clauses for atom in clause)
+
+    def without(self, unwanted: Callable[[Expr], bool]) -> Predicate:
+        """With some atoms left out, which can only add positions."""
+        return Predicate.of([a for a in clause if not unwanted(a)] for clause in self.clauses)
 
     def substituted(self, replacements: Mapping[Symbol, Dim]) -> Predicate:
         """Replace symbols all at once, so that two coordinates can swap."""
@@ -95,7 +99,9 @@ def has_coordinates(dim: Dim) -> bool:
 @lru_cache(maxsize=4096)
 def _substituted(predicate: Predicate, changes: tuple[tuple[Symbol, Dim], ...]) -> Predicate:
     replacements = dict(changes)
-    return Predicate.of([substitute(a, replacements) for a in each] for each in predicate.clauses)
+    return Predicate.of(
+        [substitute_through(atom, replacements) for atom in each] for each in predicate.clauses
+    )
 
 
 @lru_cache(maxsize=1 << 16)

@@ -2,14 +2,15 @@
 
 A clause holds for some x if each of its lower bounds on x is at most each of its upper bounds. With
 `i0 < N`, some `i0` has `i1 < i0` exactly where `i1 + 1 <= N - 1`. An atom that cannot be solved for
-x is dropped, which can only add positions.
+x is dropped, which can only add positions. So is one that reads an input at a place that x decides.
 """
 
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from .algebra import ceil_div, clamp, dim_max, dim_min
-from .expr import Dim, Expr, Shape, Symbol, coordinate
+from .expr import Dim, Expr, Shape, Symbol, coordinate, symbols_of
+from .input_elements import places_in, reads_input
 from .linear import linear
 from .predicate import Clause, Predicate, has_coordinates, without_floor
 from .simplify import within
@@ -27,7 +28,7 @@ def exists(predicate: Predicate, x: Symbol, length: Dim | None) -> Predicate:
     """Where the predicate holds for some x in 0:length, or for any x >= 0 with no length."""
     last = [] if length is None else [_Bound(1, length - 1)]
     systems: list[list[Dim]] = []
-    for clause in predicate.clauses:
+    for clause in predicate.without(lambda atom: x in symbols_of(places_in(atom))).clauses:
         lows, highs = _limits(clause, x)
         pairs = [(low, high) for low in lows for high in highs + last]
         pairs += [(_Bound(1, 0), high) for high in highs]
@@ -38,6 +39,7 @@ def exists(predicate: Predicate, x: Symbol, length: Dim | None) -> Predicate:
 
 def span(predicate: Predicate, axis: int, shape: Shape) -> tuple[Dim, Dim]:
     """A range of the axis, within its length, outside which the predicate never holds."""
+    predicate = predicate.without(reads_input)
     for other, length in enumerate(shape):
         if other != axis:
             predicate = exists(predicate, coordinate(other), length)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +14,8 @@ from ...graph.errors import Unsupported
 from ...graph.node import in_order
 from ...graph.ops import Iff
 from ...graph.rewrite import Site
-from ...graph.symbolic import Shape, integers_in
+from ...graph.symbolic import Expr, Shape, integers_in, symbols_of, value_of
+from ...graph.symbolic.input_elements import reads_input
 from ..prove import Assumptions, Strength, prove
 from .distributions import normal
 from .domain import Domain
@@ -34,17 +35,19 @@ _NOTHING_OUTSIDE = "nothing lies outside the region at the sizes that were tried
 
 
 class Inside(Op):
-    """True at the positions of a region."""
+    """True at the positions of a region. Its inputs are the model's of those names."""
 
     region: Region
     shape: Shape
+    names: tuple[str, ...] = ()
 
     def infer(self, inputs: Sequence[Fact]) -> list[Fact]:
         return [Fact(BOOL, self.shape)]
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         shape = context.shape(self.shape)
-        return [np.broadcast_to(self.region.mask(shape, context.sizes), shape)]
+        given = dict(zip(self.names, inputs, strict=True))
+        return [np.broadcast_to(self.region.mask(shape, context.sizes, given), shape)]
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         found: Element = Number(0)
@@ -67,6 +70,8 @@ def judge_claims(
     if not proof and all(each.reason == _NOTHING_OUTSIDE or each.silence for each in findings):
         larger = pool.accepted(_past(pool, claims.values()), pool.budget / 8)
         findings += run_on(larger)
+    if not proof and not any(each.verdict == Verdict.BROKEN for each in findings):
+        findings += run_on(pool.accepted(_other_contents(scope, claims.values()), pool.budget / 4))
     if not findings:
         verdict = Verdict.EXACT if proof else Verdict.UNCHECKED
         return Judgement(
@@ -88,20 +93,48 @@ def _proof(graph: Graph, wire: Wire, region: Region, domain: Domain) -> Strength
         return None
     patch = Patch()
     patch.forced = True  # for the new input
-    inside, anything = patch.add(Inside(region, wire.fact.shape)), patch.source("", wire.fact)
-    site = Site(graph, patch.shunt(wire, patch.add(Iff(), inside, wire, anything)))
     readers = sorted(wire.readers, key=in_order)
-    above = [node for node in context_of(site.widened((), readers), False) if node is not wire.node]
     theirs = {each: each.region for node in readers for each in node.outputs if each.region}
+    read = _inputs_read(graph, [region, *theirs.values()])
+    inside = patch.add(Inside(region, wire.fact.shape, tuple(x.name for x in read)), *read)
+    anything = patch.source("", wire.fact)
+    site = Site(graph, patch.shunt(wire, patch.add(Iff(), inside, wire, anything)))
+    above = [node for node in context_of(site.widened((), readers), False) if node is not wire.node]
     if (
         not region.if_finite
         and any(each.if_finite for each in theirs.values())
         and is_float(wire.fact.dtype)
     ):
         theirs = {each: own for each, own in theirs.items() if not own.if_finite}
-    return prove(
-        site.widened(above, readers), Assumptions(domain.requirements, {}, theirs, region.if_finite)
-    )
+    known = Assumptions(domain.requirements, domain.stated_ranges(read), theirs, region.if_finite)
+    return prove(site.widened(above, readers), known)
+
+
+def _inputs_read(graph: Graph, regions: Iterable[Region]) -> list[Wire]:
+    names = {name for region in regions for name in region.inputs}
+    return [wire for wire in graph.inputs if wire.name in names]
+
+
+def _other_contents(scope: CheckScope, regions: Collection[Region]) -> Iterator[Recipe]:
+    """Samples whose inputs lie on each side of the regions' conditions, mixed and all alike."""
+    pool, base = scope.pool, scope.pool.base
+    atoms = (atom for each in regions for clause in each.predicate.clauses for atom in clause)
+    edges = {0, 1, *(x for atom in atoms if reads_input(atom) for x in integers_in(atom))}
+    near = sorted({sign * edge + step for edge in edges for sign in (1, -1) for step in (-1, 0, 1)})
+    rng = np.random.default_rng(0)
+    for wire in _inputs_read(scope.graph, regions):
+        dtype, shape = wire.fact.dtype, wire.fact.known_shape
+        if shape is None or any(x.name not in base.sizes for x in symbols_of(shape)):
+            continue
+        stated = scope.domain.stated_ranges([wire]).get(wire, (-np.inf, np.inf))
+        low, high = (value_of(x, base.sizes) if isinstance(x, Expr) else x for x in stated)
+        held = (x for x in near if int(np.array(x).astype(dtype)) == x)
+        values = [x for x in held if low <= x <= high]
+        lengths = [value_of(dim, base.sizes) for dim in shape]
+        for chosen in [values, *([x] for x in values)] if values else ():
+            array = np.asarray(rng.choice(chosen, lengths)).astype(dtype)
+            about = f"{wire.name} holds {', '.join(map(str, chosen))}"
+            yield Recipe(base.distribution, base.sizes, about, inputs={wire.name: array})
 
 
 def _past(pool: SamplePool, regions: Iterable[Region]) -> Iterator[Recipe]:
@@ -148,8 +181,12 @@ def _overwrite(
     """None if the values were too wild to tell: no valid indices, or an overflow further down."""
     sizes, rng = trace.sample.sizes, np.random.default_rng(trace.sample.seed)
 
+    def mask(region: Region, value: Value) -> Array | None:
+        inputs = {each.name: trace.get(each) for each in _inputs_read(graph, [region])}
+        return _mask(region, value, sizes, inputs)
+
     def scribbled(wire: Wire, value: Value) -> Value:
-        inside = _mask(regions[wire], value, sizes) if wire in regions else None
+        inside = mask(regions[wire], value) if wire in regions else None
         if inside is None or inside.all():
             return value
         if regions[wire].if_finite and holds_floats(value):
@@ -159,7 +196,7 @@ def _overwrite(
     def outside_its_region(wire: Wire, old: Value, new: Value, units: float) -> bool:
         trusted = not end_to_end and wire not in regions and not graph.is_output(wire)
         if trusted and wire.region is not None and same_layout(old, new):
-            inside = _mask(wire.region, old, sizes)
+            inside = mask(wire.region, old)
             if inside is not None:
                 return is_rounding(wire, old, np.where(inside, new, old), units)
         return is_rounding(wire, old, new, units)
@@ -188,14 +225,16 @@ def _overwrite(
     return SampleFinding(trace, Verdict.BROKEN, f"{claim} {start}", start, tuple(outputs))
 
 
-def _mask(region: Region, value: Value, sizes: Mapping[str, int]) -> Array | None:
+def _mask(region: Region, value: Value, sizes: Mapping[str, int], inputs: Mapping[str, Value]) -> Array | None:
     if not is_array(value):
         return None
     if any(each.name not in sizes for each in region.symbols):
         raise Unsupported(f"no input gives the sizes in {region}")
     if any(axis >= value.ndim for axis in region.axes):
         raise Unsupported(f"{region} names an axis that the wire does not have")
-    return region.mask(value.shape, sizes)
+    if missing := [name for name in region.inputs if not is_array(inputs.get(name))]:
+        raise Unsupported(f"{region} reads {missing[0]}, which is no input of the model")
+    return region.mask(value.shape, sizes, inputs)
 
 
 def _other_values(rng: np.random.Generator, value: Array, gently: bool) -> Array:

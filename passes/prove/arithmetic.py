@@ -121,9 +121,8 @@ class ScalarTerms(ValueTerms):
                 unless_negative = self.choose(self.below(zero, x), one, zero)
                 return self.choose(self.below(x, zero), self.sub(zero, one), unless_negative)
             case "add" if self._swamps and x.sort == REAL:
-                fill = self.number(-_SWAMPING, REAL)
-                total = self.choose(self.at_most(x, fill), x, self.add(x, y))
-                return self.choose(self.at_most(y, fill), y, total)
+                total = self.choose(self._is_fill(x), x, self.add(x, y))
+                return self.choose(self._is_fill(y), y, total)
             case "add" | "sub" | "mul":
                 combine = {"add": self.add, "sub": self.sub, "mul": self.mul}[name]
                 return self.wrapped(combine(*ring), dtype)
@@ -145,6 +144,10 @@ class ScalarTerms(ValueTerms):
                 return self.sub(zero, self.real(self._floor(self.sub(zero, x))))
             case _:
                 return None
+
+    def _is_fill(self, x: Term) -> Term:
+        low, high = (self.number(end, REAL) for end in (-_SWAMPING, _SWAMPING))
+        return self.any([self.at_most(x, low), self.at_most(high, x)])
 
     def _floor(self, x: Term) -> Term:
         return self.make("to_int", INT, (x,))

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ...graph import Node, Op, Region, Undetermined, Wire
-from ...graph.dtypes import is_float, is_integer
+from ...graph.dtypes import BOOL, is_float, is_integer
 from ...graph.element import coordinates
 from ...graph.evaluator import schedule
 from ...graph.ops import Source
@@ -63,6 +63,9 @@ class Question:
         self._premises: list[Term] = []  # that hold since the old side runs
         for wire in rewrite.taps:
             encoder.tensors[wire] = encoder.unknown(wire, wire.fact)
+            original = rewrite.originals[wire]
+            if isinstance(original.node.op, Source) and _is_whole(wire):
+                terms.inputs.setdefault(original.name, encoder.tensors[wire].read)
         encoder.add(rewrite.old, rewrite.originals)
         self._derive_constants()
         if stand_ins:
@@ -217,6 +220,10 @@ class Question:
 
     def _indices_may_fit(self) -> bool:
         return self.terms.false not in self._constant_indices_fit()
+
+
+def _is_whole(wire: Wire) -> bool:
+    return wire.fact.known and (wire.fact.dtype == BOOL or is_integer(wire.fact.dtype))
 
 
 def _is_known_tap(node: Node[Op]) -> bool:

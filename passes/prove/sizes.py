@@ -1,11 +1,12 @@
 """Dims, and what ops require of them, as terms."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache, reduce
 
 from ...graph.requirements import Relation, Requirement
 from ...graph.symbolic import Dim, Expr, Predicate, Role, Shape, Symbol, parts_of
+from ...graph.symbolic.input_elements import input_element, reads_input
 from .solver import Solution, impossible
 from .terms import INT, Term, Terms
 
@@ -20,13 +21,21 @@ class SizeTerms(Terms):
     def __init__(self) -> None:
         super().__init__()
         self.symbols: dict[Symbol, Term] = {}
+        self.inputs: dict[str, Callable[[Sequence[Term]], Term]] = {}  # that regions may read
         self._dims: dict[Expr, Term] = {}
 
     def dim(self, dim: Dim, at: Position | None = None) -> Term:
         """`at` has the coordinates that the dim names."""
         if not isinstance(dim, Expr):
             return self.number(int(dim))
-        if at and any(each in at for each in dim.symbols):
+        if element := input_element(dim):
+            places = [self.dim(place, at) for place in element.at]
+            if element.input not in self.inputs:
+                return self.call(("input", element.input), INT, *places)
+            found = self.inputs[element.input](places)
+            return found if found.sort == INT else self.choose(found, *map(self.number, (1, 0)))
+        if reads_input(dim) or (at and any(each in at for each in dim.symbols)):
+            at = at or {}
             return at[dim] if isinstance(dim, Symbol) else self._expression(dim, at)
         if dim not in self._dims:
             if isinstance(dim, Symbol):

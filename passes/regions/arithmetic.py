@@ -1,5 +1,6 @@
 """Element-wise ops on the values of formulas, as exactly as their kernels compute them."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import Any, cast
@@ -9,7 +10,7 @@ import numpy as np
 
 from ...graph.dtypes import BOOL, DType, accumulator, is_float, is_integer
 from ...graph.element import Scalar
-from ...graph.ops.scalars import BINARY, COMPARISONS
+from ...graph.ops.scalars import BINARY, COMPARISONS, conversion
 from ...graph.symbolic import (
     ALWAYS,
     Dim,
@@ -18,15 +19,19 @@ from ...graph.symbolic import (
     Shape,
     at_most,
     below,
+    bounds,
     bounds_within,
     ceil_div,
     equal,
 )
+from ...graph.symbolic.input_elements import reads_input
 from ...graph.traits import Trait
-from .formula import Case, Entry, Ratio, Vague, number, swamps
+from .formula import Case, Entry, Interval, Ratio, Vague, number, swamps
 
 _LONGEST_AXIS = 2**22
 """Positions in float32 and int32 are taken to be exact, which they are on axes up to this long."""
+
+_MONOTONE = ("add", "sub", "mul", "neg", "min", "max", "relu", "cast", *COMPARISONS)
 
 
 def evaluate(
@@ -36,6 +41,8 @@ def evaluate(
     if all(isinstance(value, int | float) for value in values):
         return _always(_on_numbers(function, values, dtypes, to))
     kind = str(function.name)
+    if (found := _on_interval(function, values, dtypes, to)) is not Vague.UNKNOWN:
+        return _always(found)
     match values:
         case [x]:
             return _cast(x, to) if Trait.CONVERTS in function.traits else _unary(kind, x)
@@ -49,7 +56,59 @@ def evaluate(
             return _always(Vague.UNKNOWN)
 
 
-def representable(value: Entry, dtype: DType, shape: Shape) -> bool:
+def stored(value: Entry, dtype: DType, shape: Shape) -> list[Case]:
+    """What is left of an exact value in a tensor of this dtype."""
+    if isinstance(value, Expr) and reads_input(value):
+        return _stored_input(value, dtype)
+    return _always(value if _representable(value, dtype, shape) else Vague.UNKNOWN)
+
+
+def _stored_input(value: Expr, dtype: DType) -> list[Case]:
+    """An input may hold any integer. Where that rounds or wraps, 0 and 1 still stand apart.
+
+    So `(1 - float(mask)) * lowest` is 0 where the mask is 1, and huge for every other integer.
+    """
+    (low, high), (least, most) = bounds(value), _whole_numbers(dtype)
+    exact = [Case(equal(value, bit), bit) for bit in (0, 1)]
+    negative, large = below(value, 0), below(1, value)
+    if is_float(dtype):
+        wide = np.dtype(np.float64)
+        ends = [_on_numbers(conversion(wide, dtype), [float(x)], [wide], dtype) for x in (low, high)]
+        return [*exact, Case(negative, _spanning(ends[0], -1)), Case(large, _spanning(2, ends[1]))]
+    if least <= low and high <= most:
+        return _always(value)
+    period = most - least + 1
+    if low <= 1 - period or period <= high:
+        return [*exact, Case(negative | large, Vague.UNKNOWN)]
+    others = [Interval(2, most), *[Interval(least, -1)] * (least < 0)]
+    return [*exact, *(Case(negative | large, each) for each in others)]
+
+
+def _spanning(a: Entry, b: Entry) -> Entry:
+    if not isinstance(a, int | float) or not isinstance(b, int | float):
+        return Vague.UNKNOWN
+    return a if a == b else Interval(min(a, b), max(a, b))
+
+
+def _on_interval(
+    function: Scalar, values: Sequence[Entry], dtypes: Sequence[DType], to: DType
+) -> Entry:
+    """Rounding keeps the order, so a monotone function of floats is told by its two ends."""
+    spans = [each for each in values if isinstance(each, Interval)]
+    numbers = [each for each in values if isinstance(each, int | float)]
+    if len(spans) != 1 or len(numbers) != len(values) - 1 or function.name not in _MONOTONE:
+        return Vague.UNKNOWN
+    (span,), converts = spans, Trait.CONVERTS in function.traits
+    if function.name == "equal" or (converts and to == BOOL):
+        outside = not span.low <= (0 if converts else numbers[0]) <= span.high
+        return int(converts) if outside else Vague.UNKNOWN
+    if is_integer(to) or (span.low <= 0 <= span.high and any(map(math.isinf, numbers))):
+        return Vague.UNKNOWN
+    ends = ([end if x is span else x for x in values] for end in (span.low, span.high))
+    return _spanning(*(_on_numbers(function, each, dtypes, to) for each in ends))
+
+
+def _representable(value: Entry, dtype: DType, shape: Shape) -> bool:
     """Whether the dtype holds the value at each position without wrapping or rounding."""
     whole = value.top if isinstance(value, Ratio) else value
     if not isinstance(whole, Expr):

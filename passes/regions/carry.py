@@ -44,6 +44,7 @@ from ...graph.symbolic import (
     substitute,
     symbols_of,
 )
+from ...graph.symbolic.input_elements import reads_input
 from ...graph.symbolic.linear import linear
 from .derive import formula_of, picked
 from .formula import Formula
@@ -186,6 +187,7 @@ def _looked_up(
     if (constant := indices.fact.value) is None:
         picks = picked(Formula(tuple(formula_of(graph, indices).moved(at))), length)
         return ALWAYS if picks is None else any_of(only & equal(row, pick) for only, pick in picks)
+    needed = needed.without(reads_input)
     own = {place: position for position, place in at.items() if isinstance(place, Symbol)}
     used = needed.substituted(own) if all(x in own for x in needed.symbols) else ALWAYS
     for position, place in at.items():

@@ -3,6 +3,7 @@
 A constant's formula is guessed from its contents. Any other wire's is its op's element, evaluated
 on the formulas of the inputs. `Range` gives `i0`, and adding an axis before or after it gives `i1`
 or `i0`. `LessOrEqual` of those two then gives the cases "1 where i1 <= i0" and "0 where i0 < i1".
+An input of integers or booleans is its own element, `mask[i0, i1]`, whatever that may be.
 """
 
 import math
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 from functools import lru_cache, reduce
 from itertools import pairwise, product
 
+import ml_dtypes
 import numpy as np
 
 from ...graph import Fact, FileOp, Graph, Node, Op, Wire
@@ -24,9 +26,11 @@ from ...graph.element import (
     Read,
     Regrouped,
     Scalar,
+    coordinates,
     parts,
 )
 from ...graph.masks import fit_staircase, varying_axes, where_true
+from ...graph.ops import Source
 from ...graph.ops.scalars import CHOOSE
 from ...graph.places import Places, regrouped
 from ...graph.symbolic import (
@@ -40,9 +44,9 @@ from ...graph.symbolic import (
     below,
     coordinate,
     equal,
-    symbols_of,
 )
-from .arithmetic import evaluate, representable
+from ...graph.symbolic.input_elements import InputElement, element_symbol, symbols_through
+from .arithmetic import evaluate, stored
 from .formula import SWAMPING, UNKNOWN, Case, Formula, Ratio, Vague, number
 
 WIDEST = 128
@@ -93,6 +97,8 @@ def _derive(wire: Wire, element: Element | None, inputs: Sequence[Formula]) -> F
         cases = _constant(fact.value)
     elif fact.symbolic is not None:
         cases = _sizes(fact.symbolic)
+    elif isinstance(wire.node.op, Source) and not is_float(fact.dtype):
+        cases = _input(wire)
     else:
         cases = list(UNKNOWN.cases)
     return _checked(tuple(cases), fact.dtype, fact.shape)
@@ -101,11 +107,21 @@ def _derive(wire: Wire, element: Element | None, inputs: Sequence[Formula]) -> F
 @lru_cache(maxsize=4096)
 def _checked(cases: tuple[Case, ...], dtype: DType, shape: Shape) -> Formula:
     if dtype != BOOL:
-        kept = ((at, x if representable(x, dtype, shape) else Vague.UNKNOWN) for at, x in cases)
+        kept = ((at & also, y) for at, x in cases for also, y in stored(x, dtype, shape))
         return Formula.of(kept, shape)
     told = ((at, bit) for at, x in cases for bit in (1, 0) if x == bit or not isinstance(x, int))
     found = Formula.of(told, shape)
     return _EITHER if found == UNKNOWN else found
+
+
+def _input(wire: Wire) -> list[Case]:
+    at, dtype = coordinates(wire.fact.rank), wire.fact.dtype
+    if dtype == BOOL:
+        bit = element_symbol(InputElement(wire.name, at, 0, 1))
+        return [Case(equal(bit, value), value) for value in (1, 0)]
+    limits = ml_dtypes.iinfo(dtype)
+    element = InputElement(wire.name, at, int(limits.min), int(limits.max))
+    return [Case(ALWAYS, element_symbol(element))]
 
 
 def _constant(array: Array) -> list[Case]:
@@ -195,7 +211,7 @@ def _cases(element: Element | None, node: Node[Op], inputs: Sequence[Formula]) -
 
 def _named_axes(formula: Formula, rank: int) -> list[int]:
     values = (value.top if isinstance(value, Ratio) else value for _, value in formula.cases)
-    named = {*symbols_of(value for value in values if isinstance(value, Expr))}
+    named = {*symbols_through(value for value in values if isinstance(value, Expr))}
     named.update(each for case in formula.cases for each in case.where.symbols)
     return [axis for axis in range(rank) if coordinate(axis) in named]
 

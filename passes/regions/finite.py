@@ -14,7 +14,7 @@ from ...graph.dtypes import DType
 from ...graph.ops import Binary, Cast, Iff
 from ...graph.traits import Trait
 from .derive import formula_of
-from .formula import SWAMPING, Entry, Vague
+from .formula import SWAMPING, Entry, swamps
 
 _LARGEST_FACTOR = 1e6
 
@@ -43,6 +43,6 @@ def _is_roomy(dtype: DType) -> bool:
 
 def _is_mild(value: Entry, kind: str, roomy: bool) -> bool:
     if not isinstance(value, int | float):
-        return roomy and kind == "mul" and value is not Vague.SWAMPED
+        return roomy and kind == "mul" and not swamps(value)
     limit = _LARGEST_FACTOR if roomy else 1
     return abs(value) <= limit if kind == "mul" else abs(value) * limit >= 1

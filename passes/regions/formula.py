@@ -23,9 +23,9 @@ from ...graph.symbolic import (
     Shape,
     Symbol,
     any_of,
-    substitute,
     within,
 )
+from ...graph.symbolic.input_elements import substitute_through
 
 SWAMPING = 1e30
 """Added to a float this large, any ordinary number is lost in the rounding."""
@@ -45,7 +45,15 @@ class Ratio(NamedTuple):
     bottom: int
 
 
-Entry: TypeAlias = Dim | float | Ratio | Vague
+@dataclass(frozen=True)
+class Interval:
+    """Some number from `low` to `high`, and no NaN."""
+
+    low: float
+    high: float
+
+
+Entry: TypeAlias = Dim | float | Ratio | Interval | Vague
 """A whole number is an int whatever the dtype, and so is a boolean."""
 
 
@@ -93,8 +101,8 @@ class Formula:
 
         def value_at(value: Entry) -> Entry:
             if isinstance(value, Ratio):
-                return Ratio(substitute(value.top, places), value.bottom)
-            return substitute(value, places) if isinstance(value, Expr) else value
+                return Ratio(substitute_through(value.top, places), value.bottom)
+            return substitute_through(value, places) if isinstance(value, Expr) else value
 
         return [Case(only & at.substituted(places), value_at(value)) for at, value in self.cases]
 
@@ -111,4 +119,6 @@ def number(value: float) -> Entry:
 
 
 def swamps(value: Entry) -> bool:
+    if isinstance(value, Interval):
+        return value.low >= SWAMPING or value.high <= -SWAMPING
     return value is Vague.SWAMPED or (isinstance(value, float) and abs(value) >= SWAMPING)

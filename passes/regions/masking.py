@@ -7,6 +7,7 @@ from ...graph.dtypes import BOOL, is_float
 from ...graph.ops import Binary, Iff
 from ...graph.places import stretched
 from ...graph.symbolic import ALWAYS, Predicate, within
+from ...graph.symbolic.input_elements import reads_input
 from ...graph.traits import Trait
 from .derive import formula_of
 from .formula import Entry, Formula, swamps
@@ -44,7 +45,8 @@ def masking(graph: Graph, node: Node[Op], slot: int) -> Masking | None:
     # Only one operand counts as the mask: if each excused the other, both could change at once.
     formulas = [operand_formula(graph, node, each) for each in (0, 1)]
     shown = [within(each.where(shows_through), node.output.fact.shape) for each in formulas]
-    mask = min((1, 0), key=lambda each: (shown[each] == ALWAYS, formulas[each].vague))
+    fixed = [each.without(reads_input) != ALWAYS for each in shown]
+    mask = min((1, 0), key=lambda k: (shown[k] == ALWAYS, not fixed[k], formulas[k].vague))
     if mask == slot or shown[mask] == ALWAYS:
         return None
     if dtype == BOOL:

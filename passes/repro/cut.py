@@ -72,7 +72,7 @@ def _overwriting(graph: Graph, regions: Mapping[Wire, Region | None], witness: W
     for wire, region in regions.items():
         if region is not None and wire in values:
             value = values[wire]
-            mask = patch.const(region.mask(value.shape, witness.sizes))
+            mask = patch.const(region.mask(value.shape, witness.sizes, witness.inputs))
             junk = patch.const(np.array(100).astype(value.dtype))
             patch.shunt(wire, patch.add(Iff(), mask, wire, junk))
     return patch
