@@ -68,14 +68,14 @@ def regroupings(shape: Shape, to: Shape) -> list[tuple[list[int], list[int]]]:
 
 
 @lru_cache(maxsize=1024)
-def regrouped(shape: Shape, to: Shape) -> Places:
-    """Where each element of the reshaped tensor was. Axes with symbolic strides are left out."""
+def regrouped(shape: Shape, to: Shape, any_strides: bool = False) -> Places:
+    """Where each element of the reshaped tensor was. Symbolic strides need `any_strides`."""
     places: Places = {coordinate(axis): 0 for axis, length in enumerate(shape) if length == 1}
     if 0 in shape or 0 in to:
         return places
     for olds, news in regroupings(shape, to):
         inner = [shape[axis] for axis in olds[1:]] + [to[axis] for axis in news[1:]]
-        if not all(isinstance(length, int) for length in inner):
+        if not any_strides and not all(isinstance(length, int) for length in inner):
             continue
         flat: Dim = 0
         for axis in news:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..graph import EvaluationError, InputError, Node, Op, Wire
 from ..graph.control import If
+from ..graph.history import GraphView
 from ..passes import Timeline
 from ..passes.faults import faults_among
 from ..passes.why_not import why_not
@@ -12,11 +13,12 @@ from ..passes.write import refusal, write_model
 from .near_misses import partial_matches
 from .overwriting import refuse_overwriting, reproducer_outputs
 from .plan import Plan
+from .trace.grids import NoGrid, sample_grid
 from .trace.messages import Question, RegionOf, Reply, SaveGraph, SaveReproducer, ValuesOf, WhyNot
 from .trace.near_misses import Reasons
 from .trace.pictures import region_picture
 from .trace.recorder import Recorder
-from .trace.records import WireId
+from .trace.records import RegionPicture, WireId
 from .trace.values import Comparison
 from .trace.wire_values import TRANSIENT, InnerWire, WirePair, WireValues
 
@@ -43,11 +45,8 @@ class Answers:
                     return TRANSIENT
                 case RegionOf(_, (node, _)) if self._recorder.is_inner(node):
                     return _IN_A_BODY
-                case RegionOf(_, id, axes, sizes):
-                    spelling = self._recorder.spelling
-                    return region_picture(
-                        view, self._wire(id, question.step), None, spelling, axes, sizes
-                    )
+                case RegionOf():
+                    return self._region(view, question)
                 case WhyNot(step, node):
                     return self._why_not(step, node)
                 case SaveGraph(step, path):
@@ -85,6 +84,23 @@ class Answers:
         host, body = path[-1]
         repeats = not all(isinstance(each.op, If) for each, _ in path)
         return InnerWire(path[0][0], host.op.bodies[body], wire, repeats)
+
+    def _region(self, view: GraphView, question: RegionOf) -> RegionPicture:
+        """One that depends on an input is drawn for the sample that the Values view shows."""
+        step, id, axes, sizes, number = question
+        wire, spelling = self._wire(id, step), self._recorder.spelling
+        picture = region_picture(view, wire, None, spelling, axes, sizes)
+        region, shape = view.region(wire), view.fact(wire).known_shape
+        if region is None or not region.inputs or shape is None:
+            return picture
+        if isinstance(found := self._wire_values.sample(step, number), str):
+            return picture._replace(note=f"{picture.note} {found}")
+        try:
+            grid = sample_grid(region, shape, axes, found[0])
+        except NoGrid as reason:
+            return picture._replace(note=f"{picture.note} {reason}")
+        grid = grid._replace(sizes=tuple((spelling.brief(name), n) for name, n in grid.sizes))
+        return picture._replace(grid=grid, note=f"{picture.note} Drawn for {found[1]}.")
 
     def _why_not(self, step: int, id: int) -> Reasons | str:
         if not self._passes:

@@ -5,6 +5,7 @@ A clause holds for some x if each of its lower bounds on x is at most each of it
 x is dropped, which can only add positions. So is one that reads an input at a place that x decides.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from .algebra import ceil_div, clamp, dim_max, dim_min
 from .expr import Dim, Expr, Shape, Symbol, coordinate, symbols_of
 from .input_elements import places_in, reads_input
 from .linear import linear
-from .predicate import Clause, Predicate, has_coordinates, without_floor
+from .predicate import NEVER, Clause, Predicate, below, has_coordinates, without_floor
 from .simplify import within
 
 
@@ -54,6 +55,24 @@ def span(predicate: Predicate, axis: int, shape: Shape) -> tuple[Dim, Dim]:
         return 0, 0
     start = clamp(reduce(dim_min, starts), 0, shape[axis])
     return start, dim_max(reduce(dim_max, ends), start)
+
+
+def count_within(limits: Sequence[Dim], x: Symbol, length: Dim, shape: Shape) -> Dim | None:
+    """How many x in 0:length make all the limits >= 0, if one dim tells that all over the shape."""
+    starts: list[Dim] = [0]
+    ends = [length]
+    for limit in limits:
+        times = linear(limit)[0].get(x, 0)
+        if abs(times) != 1 or x in symbols_of([rest := limit - times * x]):
+            return None
+        (starts if times > 0 else ends).append(-rest if times > 0 else rest + 1)
+
+    def in_order(low: Dim, high: Dim) -> bool:
+        return within(below(high, low), shape) == NEVER
+
+    start = next((a for a in starts if all(in_order(b, a) for b in starts)), None)
+    end = next((a for a in ends if all(in_order(a, b) for b in ends)), None)
+    return None if start is None or end is None or not in_order(start, end) else end - start
 
 
 def _limits(clause: Clause, x: Symbol) -> tuple[list[_Bound], list[_Bound]]:

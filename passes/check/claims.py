@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -14,9 +16,10 @@ from ...graph.errors import Unsupported
 from ...graph.node import in_order
 from ...graph.ops import Iff
 from ...graph.rewrite import Site
-from ...graph.symbolic import Expr, Shape, integers_in, symbols_of, value_of
+from ...graph.symbolic import Expr, Predicate, Shape, integers_in, symbols_of, value_of
 from ...graph.symbolic.input_elements import reads_input
 from ..prove import Assumptions, Strength, prove
+from ..prove.arithmetic import ORDINARY
 from .distributions import normal
 from .domain import Domain
 from .examination import real_differences
@@ -65,6 +68,8 @@ def judge_claims(
         return until_broken(_overwritten(graph, claims, x) for x in _runs(scope, traces))
 
     proofs = [_proof(graph, *claim, domain) for claim in claims.items()]
+    if any(_hides_fill(*claim, x) for x in _runs(scope, routine[:2]) for claim in claims.items()):
+        proofs = [None]  # they took the values outside the region for ordinary ones
     proof = worst(Judgement(Verdict.EXACT, proof=each) for each in proofs).proof
     findings = run_on(routine[: 2 if proof else None])
     if not proof and all(each.reason == _NOTHING_OUTSIDE or each.silence for each in findings):
@@ -110,14 +115,32 @@ def _proof(graph: Graph, wire: Wire, region: Region, domain: Domain) -> Strength
     return prove(site.widened(above, readers), known)
 
 
+def _hides_fill(wire: Wire, region: Region, trace: Trace) -> bool:
+    """Whether the wire holds the fill of an earlier mask where other inputs might hide it."""
+    if not region.if_finite or not region.inputs:
+        return False
+    try:
+        value = trace.get(wire)
+        if not is_array(value) or not (fills := abs(value.astype(float)) > ORDINARY).any():
+            return False
+        clauses = region.predicate.clauses
+        surely = Region(Predicate.of(c for c in clauses if not any(map(reads_input, c))))
+        return bool((fills & ~surely.mask(value.shape, trace.sample.sizes)).any())
+    except (EvaluationError, KeyError):
+        return False
+
+
 def _inputs_read(graph: Graph, regions: Iterable[Region]) -> list[Wire]:
     names = {name for region in regions for name in region.inputs}
     return [wire for wire in graph.inputs if wire.name in names]
 
 
 def _other_contents(scope: CheckScope, regions: Collection[Region]) -> Iterator[Recipe]:
-    """Samples whose inputs lie on each side of the regions' conditions, mixed and all alike."""
-    pool, base = scope.pool, scope.pool.base
+    """Samples whose inputs lie on each side of the regions' conditions.
+
+    Each holds one value or two: among more, the wildest would drown what the others show.
+    """
+    base = scope.pool.base
     atoms = (atom for each in regions for clause in each.predicate.clauses for atom in clause)
     edges = {0, 1, *(x for atom in atoms if reads_input(atom) for x in integers_in(atom))}
     near = sorted({sign * edge + step for edge in edges for sign in (1, -1) for step in (-1, 0, 1)})
@@ -128,12 +151,14 @@ def _other_contents(scope: CheckScope, regions: Collection[Region]) -> Iterator[
             continue
         stated = scope.domain.stated_ranges([wire]).get(wire, (-np.inf, np.inf))
         low, high = (value_of(x, base.sizes) if isinstance(x, Expr) else x for x in stated)
-        held = (x for x in near if int(np.array(x).astype(dtype)) == x)
+        held = (x for x in near if abs(x) < 2**63 and int(np.array(x).astype(dtype)) == x)
         values = [x for x in held if low <= x <= high]
         lengths = [value_of(dim, base.sizes) for dim in shape]
-        for chosen in [values, *([x] for x in values)] if values else ():
-            array = np.asarray(rng.choice(chosen, lengths)).astype(dtype)
-            about = f"{wire.name} holds {', '.join(map(str, chosen))}"
+        pairs = sorted(product(values, repeat=2), key=lambda pair: sum(abs(x - 0.5) for x in pair))
+        for a, b in (pair for pair in pairs if {0, 1} & {*pair} or abs(pair[0] - pair[1]) < 2):
+            order = rng.permutation(math.prod(lengths)).reshape(lengths)
+            array = np.where(order % 2, a, b).astype(dtype)
+            about = f"{wire.name} holds {a}" + f" and {b}" * (a != b)
             yield Recipe(base.distribution, base.sizes, about, inputs={wire.name: array})
 
 
@@ -225,7 +250,9 @@ def _overwrite(
     return SampleFinding(trace, Verdict.BROKEN, f"{claim} {start}", start, tuple(outputs))
 
 
-def _mask(region: Region, value: Value, sizes: Mapping[str, int], inputs: Mapping[str, Value]) -> Array | None:
+def _mask(
+    region: Region, value: Value, sizes: Mapping[str, int], inputs: Mapping[str, Value]
+) -> Array | None:
     if not is_array(value):
         return None
     if any(each.name not in sizes for each in region.symbols):

@@ -121,8 +121,10 @@ class ScalarTerms(ValueTerms):
                 unless_negative = self.choose(self.below(zero, x), one, zero)
                 return self.choose(self.below(x, zero), self.sub(zero, one), unless_negative)
             case "add" if self._swamps and x.sort == REAL:
-                total = self.choose(self._is_fill(x), x, self.add(x, y))
-                return self.choose(self._is_fill(y), y, total)
+                first, second, total = self._is_fill(x), self._is_fill(y), self.add(x, y)
+                return self.select(
+                    first, self.select(second, total, x), self.choose(second, y, total)
+                )
             case "add" | "sub" | "mul":
                 combine = {"add": self.add, "sub": self.sub, "mul": self.mul}[name]
                 return self.wrapped(combine(*ring), dtype)

@@ -102,6 +102,8 @@ class ElementReader:
         index = self._value(place.index, at).term
         if index.sort != INT:
             raise Undetermined("its indices are no integers")
+        if terms.counts_forward(index):
+            return index
         backward = terms.below(index, terms.number(0))
         return terms.choose(backward, terms.add(index, terms.dim(length)), index)
 

@@ -76,6 +76,14 @@ class SizeTerms(Terms):
         stretches = requirement.relation is Relation.STRETCHES
         return self.any([self.equal(left, right), *[self.equal(left, self.number(1))] * stretches])
 
+    def counts_forward(self, index: Term) -> bool:
+        """Whether it only adds and multiplies positions and sizes, so that it is never negative."""
+        sizes = {term for symbol, term in self.symbols.items() if symbol.low >= 0}
+        return all(
+            factor >= 0 and all(atom in self.lengths or atom in sizes for atom in monomial)
+            for monomial, factor in self.polynomial(index).items()
+        )
+
     def predicate(self, predicate: Predicate, at: Position) -> Term:
         zero = self.number(0)
         return self.any(

@@ -73,7 +73,9 @@ def _stored_input(value: Expr, dtype: DType) -> list[Case]:
     negative, large = below(value, 0), below(1, value)
     if is_float(dtype):
         wide = np.dtype(np.float64)
-        ends = [_on_numbers(conversion(wide, dtype), [float(x)], [wide], dtype) for x in (low, high)]
+        ends = [
+            _on_numbers(conversion(wide, dtype), [float(x)], [wide], dtype) for x in (low, high)
+        ]
         return [*exact, Case(negative, _spanning(ends[0], -1)), Case(large, _spanning(2, ends[1]))]
     if least <= low and high <= most:
         return _always(value)

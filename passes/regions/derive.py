@@ -40,13 +40,21 @@ from ...graph.symbolic import (
     Expr,
     Predicate,
     Shape,
+    Symbol,
     at_most,
     below,
     coordinate,
     equal,
 )
-from ...graph.symbolic.input_elements import InputElement, element_symbol, symbols_through
+from ...graph.symbolic.input_elements import (
+    InputElement,
+    element_symbol,
+    input_element,
+    symbols_through,
+)
+from ...graph.symbolic.projection import count_within
 from .arithmetic import evaluate, stored
+from .flattened import unflattened
 from .formula import SWAMPING, UNKNOWN, Case, Formula, Ratio, Vague, number
 
 WIDEST = 128
@@ -59,12 +67,12 @@ _GLANCE = 61  # elements of a constant to look at first
 
 def formula_of(graph: Graph, wire: Wire) -> Formula:
     known: dict[Wire, Formula] = graph.analysis(formula_of)
-    stack = [] if wire in known else [(wire, _element_to_follow(wire))]
+    stack = [] if wire in known else [(wire, element_to_follow(wire))]
     while stack:
         top, element = stack[-1]
         inputs = top.node.inputs if element else ()
         if missing := next((each for each in inputs if each not in known), None):
-            stack.append((missing, _element_to_follow(missing)))
+            stack.append((missing, element_to_follow(missing)))
         else:
             known[top] = _derive(top, element, [known[each] for each in inputs])
             stack.pop()
@@ -75,7 +83,7 @@ def _is_numeric(fact: Fact) -> bool:
     return fact.known and (fact.dtype == BOOL or is_float(fact.dtype) or is_integer(fact.dtype))
 
 
-def _element_to_follow(wire: Wire) -> Element | None:
+def element_to_follow(wire: Wire) -> Element | None:
     node = wire.node
     if isinstance(node.op, FileOp) or len(node.inputs) > WIDEST:
         return None
@@ -84,7 +92,14 @@ def _element_to_follow(wire: Wire) -> Element | None:
     element = node.element
     if wire.fact.contents is not None and not isinstance(element, Number):
         return None
-    return None if any(isinstance(part, Fold) for part in parts(element)) else element
+    folds = (part for part in parts(element) if isinstance(part, Fold))
+    return element if all(map(_is_plain_sum, folds)) else None
+
+
+def _is_plain_sum(fold: Fold) -> bool:
+    term = fold.term
+    term = term.then if isinstance(term, Choice) and term.otherwise is None else term
+    return fold.kind == "sum" and len(fold.over) == 1 and isinstance(term, Read)
 
 
 def _derive(wire: Wire, element: Element | None, inputs: Sequence[Formula]) -> Formula:
@@ -101,7 +116,8 @@ def _derive(wire: Wire, element: Element | None, inputs: Sequence[Formula]) -> F
         cases = _input(wire)
     else:
         cases = list(UNKNOWN.cases)
-    return _checked(tuple(cases), fact.dtype, fact.shape)
+    looks_up = isinstance(element, Read) and any(isinstance(x, Lookup) for x in element.at)
+    return _checked(unflattened(tuple(cases), fact.shape, looks_up), fact.dtype, fact.shape)
 
 
 @lru_cache(maxsize=4096)
@@ -201,19 +217,28 @@ def _cases(element: Element | None, node: Node[Op], inputs: Sequence[Formula]) -
             )
             return _applied(function, tuple(map(formula, operands)), tuple(dtypes), output.dtype)
         case Regrouped():
-            places = regrouped(facts[0].shape, output.shape)
-            if all(coordinate(axis) in places for axis in _named_axes(inputs[0], facts[0].rank)):
+            reads = any(map(input_element, _symbols(inputs[0])))
+            places = regrouped(facts[0].shape, output.shape, any_strides=reads)
+            if all(x in places for x in _symbols(inputs[0]) & {*coordinates(facts[0].rank)}):
                 return inputs[0].moved(places)
+        case Fold(_, ((variable, length),), term):
+            limits, term = (term.limits, term.then) if isinstance(term, Choice) else ((), term)
+            count = count_within(limits, variable, length, output.shape)
+            summand = formula(term)
+            (_, value), *others = summand.cases or UNKNOWN.cases
+            same = not others and variable not in _symbols(summand)
+            if count is not None and same and isinstance(value, Expr | int):
+                return [Case(ALWAYS, value * count)]
         case _:
             pass
     return list(UNKNOWN.cases)
 
 
-def _named_axes(formula: Formula, rank: int) -> list[int]:
+def _symbols(formula: Formula) -> set[Symbol]:
     values = (value.top if isinstance(value, Ratio) else value for _, value in formula.cases)
     named = {*symbols_through(value for value in values if isinstance(value, Expr))}
     named.update(each for case in formula.cases for each in case.where.symbols)
-    return [axis for axis in range(rank) if coordinate(axis) in named]
+    return named
 
 
 def picked(indices: Formula, length: Dim) -> list[tuple[Predicate, Dim]] | None:

@@ -78,7 +78,9 @@ class Formula:
             return UNKNOWN
         short = (Case(within(where, shape), value) for value, where in places.items())
         found = tuple(case for case in short if case.where != NEVER)
-        return Formula(found) if found and Case(ALWAYS, Vague.UNKNOWN) not in found else UNKNOWN
+        if not found or Case(ALWAYS, Vague.UNKNOWN) in found:  # but a fill is no ordinary number
+            return Formula((*UNKNOWN.cases, *(case for case in found if swamps(case.value))))
+        return Formula(found)
 
     @staticmethod
     def everywhere(value: Entry) -> Formula:

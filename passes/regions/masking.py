@@ -46,7 +46,9 @@ def masking(graph: Graph, node: Node[Op], slot: int) -> Masking | None:
     formulas = [operand_formula(graph, node, each) for each in (0, 1)]
     shown = [within(each.where(shows_through), node.output.fact.shape) for each in formulas]
     fixed = [each.without(reads_input) != ALWAYS for each in shown]
-    mask = min((1, 0), key=lambda k: (shown[k] == ALWAYS, not fixed[k], formulas[k].vague))
+    mask = min((1, 0), key=lambda k: (shown[k] == ALWAYS, formulas[k].vague, not fixed[k]))
+    if sums:  # one fill does not swamp another, and a row that is masked whole shows their sum
+        shown[mask] = within(shown[mask] | formulas[1 - mask].where(swamps), node.output.fact.shape)
     if mask == slot or shown[mask] == ALWAYS:
         return None
     if dtype == BOOL:

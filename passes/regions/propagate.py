@@ -10,7 +10,7 @@ from ..step import Step
 from ..timeline import Timeline
 from ..wording import listed
 from .demand import Demand, demands_on, may_have_region, union
-from .report import report, why_whole
+from .report import mask_notes, report, why_whole
 
 
 @rule()
@@ -87,8 +87,10 @@ def _update(graph: Graph, node: Node[Op]) -> _Update | None:
 def _up_to_date(graph: Graph, node: Node[Op]) -> Declined:
     wire = node.output
     if wire.region is not None:
-        return Declined(f"it already has its region, {wire.region}")
-    return Declined(why_whole(graph, wire, demands_on(graph, wire)))
+        reason = f"it already has its region, {wire.region}"
+    else:
+        reason = why_whole(graph, wire, demands_on(graph, wire))
+    return Declined("; ".join([reason, *mask_notes(graph, wire)]))
 
 
 class _PropagateRoi(Pass):

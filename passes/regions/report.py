@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ...graph import Graph, Region, Wire
 from ..wording import listed
 from .demand import Demand, demands_on, union, why_never
+from .unknown_masks import unknown_mask
 
 
 class Asked(NamedTuple):
@@ -26,9 +27,28 @@ class RegionReport:
 
 def report_region(graph: Graph, wire: Wire) -> RegionReport:
     """What each consumer of the wire asks for, and why a region stops there."""
-    demands = demands_on(graph, wire)
+    demands = [_explained(graph, wire, each) for each in demands_on(graph, wire)]
     stop = why_whole(graph, wire, demands) if wire.region is None else _why_last(graph, wire)
-    return report(wire, "", wire.region, demands, stop)
+    return report(
+        wire, "", wire.region, demands, "; ".join(filter(None, [stop, *mask_notes(graph, wire)]))
+    )
+
+
+def mask_notes(graph: Graph, wire: Wire) -> list[str]:
+    """What is not understood of the mask that made the wire, or of one that gave its region."""
+    own = unknown_mask(graph, wire.node)
+    notes = [f"the mask that it applies {own.clause}"] if own else []
+    for reader in wire.consumers:
+        if (mask := unknown_mask(graph, reader)) and mask.partly and mask.masked is wire:
+            notes.append(f"the mask of {reader.name} {mask.clause}")
+    return notes
+
+
+def _explained(graph: Graph, wire: Wire, demand: Demand) -> Demand:
+    mask = None if demand.region else unknown_mask(graph, demand.consumer)
+    if mask is None or mask.partly or mask.masked is not wire:
+        return demand
+    return demand._replace(why=f"applies a mask that {mask.clause}")
 
 
 def report(
@@ -43,7 +63,7 @@ def why_whole(graph: Graph, wire: Wire, demands: Sequence[Demand]) -> str:
     if reason := why_never(graph, wire):
         return reason
     if greedy := next((each for each in demands if each.region is None), None):
-        return greedy.sentence
+        return _explained(graph, wire, greedy).sentence
     if union(wire, demands) is None:
         return f"{listed([each.consumer.name for each in demands])} need all of it between them"
     return ""

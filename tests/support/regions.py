@@ -79,7 +79,9 @@ class Trial:
 
     def demanded(self, wire):
         shape = self.values[wire].shape
-        return np.broadcast_to(wire.region.mask(shape, self.sizes) if wire.region else True, shape)
+        inputs = {each.name: value for each, value in self.inputs.items()}
+        inside = wire.region.mask(shape, self.sizes, inputs) if wire.region else True
+        return np.broadcast_to(inside, shape)
 
 
 def assert_axes_hold(node, inputs, context):

@@ -8,6 +8,8 @@ from typing import Any
 
 from ...passes import Sampling, Step, Timeline, Verdict, Witness
 from ...passes.near_misses import idle_rules
+from ...passes.pipeline import DEFAULT
+from ...passes.regions import PROPAGATE_ROI, UnknownMask, unknown_mask
 from ...passes.write import WRITE
 from ..draw.changes import draw_brief
 from ..draw.names import TellingNames
@@ -93,6 +95,15 @@ def as_data(plan: Plan, timeline: Timeline) -> dict[str, Any]:
         "regions": {
             wire.name: wire.region.sympy_text() for wire in wires if wire.region is not None
         },
+        "unknown_masks": [
+            {
+                "wire": each.masked.name,
+                "ends_at": each.end.name,
+                "reason": each.why,
+                "partly": each.partly,
+            }
+            for each in _unknown_masks(plan, timeline)
+        ],
         "notes": notes_of(plan, timeline),
         "findings": _findings_data(timeline),
         "steps": [step_data(*each) for each in zip_longest(timeline.steps, _savings(net))],
@@ -112,6 +123,7 @@ def interrupted_data(timeline: Timeline | None) -> dict[str, Any]:
         **_totals_data("before", None),
         **_totals_data("after", None),
         "regions": {},
+        "unknown_masks": [],
         "notes": limiting_notes(timeline) if timeline else [],
         "findings": _findings_data(timeline) if timeline else [],
         "steps": [step_data(step) for step in timeline.steps] if timeline else [],
@@ -164,6 +176,27 @@ def step_data(step: Step, saved: int | None = None) -> dict[str, Any]:
     }
 
 
+def _unknown_masks(plan: Plan, timeline: Timeline) -> list[UnknownMask]:
+    """Those of the last graph, if the run looked for regions."""
+    if plan.replays or timeline.halted or PROPAGATE_ROI.name in plan.skip:
+        return []
+    if not {DEFAULT.name, PROPAGATE_ROI.name} & {each.name for each in plan.passes_to_run()}:
+        return []
+    return list(filter(None, (unknown_mask(timeline.graph, node) for node in timeline.graph.nodes)))
+
+
+def _draw_unknown_masks(masks: Sequence[UnknownMask], width: int) -> list[Line]:
+    """Layers share their mask, and get one sentence."""
+    wires: dict[str, list[str]] = defaultdict(list)
+    for mask in masks:
+        wires[mask.clause].append(mask.masked.name)
+    lines: list[Line] = []
+    for clause, (first, *rest) in list(wires.items())[:_LISTED]:
+        more = f" and {count(len(rest), 'other wire')}" * bool(rest)
+        lines += paragraph(f"The mask on {first}{more} {clause}.", width, "muted")
+    return lines
+
+
 def _witness_data(witness: Witness) -> dict[str, Any]:
     shown = ("sample", "sizes", "seed", "wire", "position", "before", "after", "outputs")
     return {name: getattr(witness, name) for name in (*shown, "values", "agreeing", "edge")}
@@ -185,7 +218,8 @@ def draw_summary(
     misses = _near_misses(plan, timeline)
     missed = [] if timeline.faults else draw_near_misses(misses, width, _idle_rules(plan, timeline))
     conclusion = _conclusion(timeline, idle_passes(plan, timeline))
-    ending = stack(missed, notes, proofs + wrap(conclusion, width))
+    masks = [] if timeline.faults else _draw_unknown_masks(_unknown_masks(plan, timeline), width)
+    ending = stack(missed, masks, notes, proofs + wrap(conclusion, width))
     room = height - len(top) - len(ending) - 2
     findings = _findings(timeline, width, room - 1)
     tally = _by_rule(steps, width)

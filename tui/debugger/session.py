@@ -183,7 +183,8 @@ class Session:
 
     def turn_part(self, direction: int) -> None:
         cursor = self.cursor
-        if self.view == "values":
+        shared = cursor.step is not None and len(cursor.step.changes) > 1
+        if self.view == "values" or (self.view == "picture" and not shared):
             self.options.sample += direction
         elif cursor.step and cursor.step.changes:
             self.go(cursor.number, (cursor.part + direction) % len(cursor.step.changes))

@@ -1,13 +1,16 @@
 """A region as a small grid of the positions that it demands."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from math import prod
 
 import numpy as np
 
 from ...graph import Region
+from ...graph.dtypes import Array
 from ...graph.symbolic import Shape, symbols_of, value_of
+from ...passes.check.sampling import Sample
+from ...passes.wording import listed
 from .records import Grid
 
 ROWS, COLUMNS = 12, 16
@@ -27,11 +30,9 @@ def grid_of(
     sizes: tuple[tuple[str, int], ...] = (),
 ) -> Grid:
     """`axes` and `sizes` are the user's wishes; those that do not apply here are passed over."""
-    chosen = [axis for axis in axes if axis < len(shape)]
-    others = [axis for axis in reversed(range(len(shape))) if shape[axis] != 1]
-    if len(chosen) < 2:
-        extra = [a for a in dict.fromkeys((*reversed(region.axes), *others)) if a not in chosen]
-        chosen = chosen + extra[:1] if chosen else sorted(extra[:2])
+    if region.inputs:
+        raise NoGrid(f"It depends on what {listed(region.inputs)} holds.")
+    chosen = _axes_to_draw(region, shape, axes)
     grid = _at_size(region, shape, chosen, dict(sizes), _TELLING_SIZES[0])
     for size in _TELLING_SIZES[1:]:
         if 0 < grid.share < 1:
@@ -43,8 +44,28 @@ def grid_of(
     return grid
 
 
+def sample_grid(region: Region, shape: Shape, axes: tuple[int, ...], sample: Sample) -> Grid:
+    """A region that depends on inputs, for the contents and the sizes of one sample."""
+    chosen = _axes_to_draw(region, shape, axes)
+    return _at_size(region, shape, chosen, sample.sizes, _TELLING_SIZES[0], sample.inputs)
+
+
+def _axes_to_draw(region: Region, shape: Shape, wishes: Sequence[int]) -> list[int]:
+    chosen = [axis for axis in wishes if axis < len(shape)]
+    others = [axis for axis in reversed(range(len(shape))) if shape[axis] != 1]
+    if len(chosen) >= 2:
+        return chosen
+    extra = [a for a in dict.fromkeys((*reversed(region.axes), *others)) if a not in chosen]
+    return chosen + extra[:1] if chosen else sorted(extra[:2])
+
+
 def _at_size(
-    region: Region, shape: Shape, axes: Sequence[int], wishes: dict[str, int], default: int
+    region: Region,
+    shape: Shape,
+    axes: Sequence[int],
+    wishes: Mapping[str, int],
+    default: int,
+    inputs: Mapping[str, Array] | None = None,
 ) -> Grid:
     dims = {axis: shape[axis] for axis in (*axes, *region.axes)}
     symbols = (*symbols_of(dims.values()), *region.symbols)
@@ -59,7 +80,7 @@ def _at_size(
         raise NoGrid("The wire is empty at these sizes.")
     if prod(lengths) > MOST_POSITIONS:
         raise NoGrid("The wire is too large to draw at these sizes.")
-    mask = np.broadcast_to(region.mask(lengths, sizes), lengths)
+    mask = np.broadcast_to(region.mask(lengths, sizes, inputs), lengths)
     plane = np.moveaxis(mask, axes, range(len(axes))).mean(axis=tuple(range(len(axes), mask.ndim)))
     plane = np.atleast_2d(plane)
     for axis, most in enumerate((ROWS, COLUMNS)):

@@ -87,6 +87,7 @@ class RegionOf(NamedTuple):
     wire: WireId
     axes: tuple[int, ...]
     sizes: tuple[tuple[str, int], ...]
+    sample: int = 0  # for a region that depends on an input
 
 
 class WhyNot(NamedTuple):

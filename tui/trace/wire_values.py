@@ -83,21 +83,27 @@ class WireValues:
         self, step: int, wires: WirePair, sample: int = 0, expression: str = ""
     ) -> Tensors | str:
         """A text is a value that is no tensor of real numbers, or says why there is none."""
-        samples = self._samples(step)
-        if not samples:
-            return (
-                "The model accepts none of the inputs that were tried. Give it some with --inputs."
-            )
-        which = sample % len(samples)
-        chosen = samples[which]
-        about = f"sample {which + 1}/{len(samples)}", chosen.description, sizes_text([chosen.sizes])
+        if isinstance(found := self.sample(step, sample), str):
+            return found
+        chosen, about = found
         if len(self._copies) > _MOST_COPIES:
             self._copies, self._traces, self._cache = {}, {}, ValueCache()
         key = id(chosen.inputs), chosen.seed  # the trace keeps the inputs, and so their id
         if key not in self._traces:
             self._traces[key] = Trace(chosen, _LARGEST_TENSOR, self._cache, None)
-        words = " · ".join(filter(None, about))
+        words = " · ".join(filter(None, [about, sizes_text([chosen.sizes])]))
         return self._tensors(step, wires, self._traces[key], words, expression)
+
+    def sample(self, step: int, number: int) -> tuple[Sample, str] | str:
+        """One of a step's samples with words that tell which, or else why there is none."""
+        samples = self._samples(step)
+        if not samples:
+            return (
+                "The model accepts none of the inputs that were tried. Give it some with --inputs."
+            )
+        which = number % len(samples)
+        about = f"sample {which + 1}/{len(samples)}", samples[which].description
+        return samples[which], " · ".join(filter(None, about))
 
     def witness_wires(self, number: int) -> WirePair:
         step = self._timeline.steps[number - 1]

@@ -78,8 +78,12 @@ def test_the_triangle_is_carried_up_to_the_product_despite_padding():
         sum = Add(scaled, term)  y = Softmax(sum)""",
         ", bool[N] real",
     )
-    assert regions_of(graph) == {"scaled": "i1 <= i0", "scores": "i1 <= i0"}
-    assert "all along axis 1" in report_region(graph, graph.wire("scores")).stop
+    assert regions_of(graph) == {
+        **dict.fromkeys(("scaled", "scores"), "i1 <= i0 and real[i1] == 1"),
+        "kt": "real[i1] == 1",
+        "k": "real[i0] == 1",
+    }
+    assert "all along axis 1" in report_region(graph, graph.wire("q")).stop
 
 
 def test_a_small_penalty_hides_nothing():

@@ -55,7 +55,9 @@ def picture_view(session: Session, width: int, height: int) -> Page:
     if wire := cursor.wire:
         record = cursor.graph.wire(wire)
         if record.region or own is None or isinstance(own, RegionPicture):
-            question = RegionOf(cursor.graph_step, wire, options.grid_axes, options.grid_sizes)
+            question = RegionOf(
+                cursor.graph_step, wire, options.grid_axes, options.grid_sizes, options.sample
+            )
             region = session.run.reply(question)
         if isinstance(own, RegionPicture) and isinstance(region, RegionPicture):
             own = None
