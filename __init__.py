@@ -6,11 +6,33 @@ from typing import TYPE_CHECKING
 __all__ = ["Declined", "InputError", "Patch", "Sampling", "Timeline", "rule"]
 __all__ += ["assert_preserves", "compare", "evaluate", "load", "optimize", "save", "step_through"]
 __all__ += ["assert_rules_hold", "debug"]
-__all__ += ["ANY", "attribute", "constant", "either", "number", "op", "optional", "wire", "wires"]
+__all__ += [
+    "ANY",
+    "attribute",
+    "constant",
+    "either",
+    "many",
+    "number",
+    "op",
+    "optional",
+    "wire",
+    "wires",
+]
 
 if TYPE_CHECKING:
     from .graph import InputError, Patch, load
-    from .graph.patterns import ANY, attribute, constant, either, number, op, optional, wire, wires
+    from .graph.patterns import (
+        ANY,
+        attribute,
+        constant,
+        either,
+        many,
+        number,
+        op,
+        optional,
+        wire,
+        wires,
+    )
     from .passes import Declined, Sampling, Timeline, optimize, rule
     from .passes.api import compare, evaluate, save
     from .passes.external import step_through

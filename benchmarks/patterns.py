@@ -1,8 +1,9 @@
-"""Time matching LayerNorm as a pattern, and with guards written by hand.
+"""Time matching LayerNorm and SiLU as patterns, and with guards written by hand.
 
     python benchmarks/patterns.py
 
-Each is tried on every Add of MiniLM, and of a model of 20,000 nodes. Neither makes its patch.
+Each is tried on every Add or Mul of MiniLM, and of a model of 20,000 nodes.
+Neither makes its patch.
 """
 
 import gc
@@ -20,6 +21,7 @@ x, scale, bias = wires("x scale bias")
 centered = x - op.ReduceMean(x, axes=[-1])
 normal = centered / op.Sqrt(op.ReduceMean(centered**2, axes=[-1]) + number("epsilon"))
 LAYER_NORM = normal * scale + bias
+SILU = x * op.Sigmoid(x)
 
 
 def made_by(graph, wire, label):
@@ -45,7 +47,14 @@ def scalar(wire):
     return value.item() if value is not None and not value.ndim else None
 
 
-def guards(graph, node):
+def silu_guards(graph, node):
+    gate, other = with_other(graph, node, "Sigmoid")
+    if not gate or gate.inputs[0] is not other:
+        return Declined("no factor is the sigmoid of the other")
+    return FOUND
+
+
+def layer_norm_guards(graph, node):
     product, _ = with_other(graph, node, "Mul")
     if not product:
         return Declined("it adds to no product")
@@ -90,30 +99,51 @@ def large_model(nodes):
     )
 
 
-def measure(match, graph, adds):
-    """The number of matches, and the milliseconds for one sweep."""
+def measure(ways, graph, nodes):
+    """For each way, the number of matches and the least milliseconds for a sweep.
 
-    def sweep():
-        return sum(match(graph, node) is FOUND for node in adds)
+    The ways take turns, so that a busy moment of the machine is no one's alone.
+    """
 
-    return sweep(), 1000 * min(timeit.repeat(sweep, timer=time.process_time, number=1, repeat=30))
+    def sweep(match):
+        return sum(match(graph, node) is FOUND for node in nodes)
+
+    def seconds(match):
+        return timeit.timeit(lambda: sweep(match), timer=time.process_time, number=1)
+
+    rounds = [list(map(seconds, ways)) for _ in range(30)]
+    return zip(
+        map(sweep, ways), (1000 * min(each) for each in zip(*rounds, strict=True)), strict=True
+    )
+
+
+def ways_to_match(pattern, label, guards):
+    search = Matcher(Pattern.of(pattern)).search
+
+    def accept(match):
+        return FOUND
+
+    return {
+        "guards, as a rule": rule(on=label)(guards),
+        "pattern, as a rule": rule(on=pattern)(lambda x: FOUND),
+        "guards alone": guards,
+        "matcher alone": lambda graph, node: search(graph, node, accept),
+    }
 
 
 def main():
-    matcher = Matcher(Pattern.of(LAYER_NORM))
-    ways = {
-        "guards, as a rule": rule(on="Add")(guards),
-        "pattern, as a rule": rule(on=LAYER_NORM)(lambda x: FOUND),
-        "guards alone": guards,
-        "matcher alone": lambda graph, node: matcher.search(graph, node, lambda _: FOUND),
+    fusions = {
+        "LayerNorm": (LAYER_NORM, "Add", layer_norm_guards),
+        "SiLU": (SILU, "Mul", silu_guards),
     }
     for name, model in (("minilm", path_of("minilm")), ("20,000 nodes", large_model(20_000))):
         graph = load(model)
-        adds = [node for node in graph.nodes if node.op.label == "Add"]
         gc.collect()
-        for way, match in ways.items():
-            found, milliseconds = measure(match, graph, adds)
-            print(f"{name:13} {way:19} {found:5} of {len(adds):5} Adds {milliseconds:8.2f} ms")
+        for fusion, (pattern, label, guards) in fusions.items():
+            nodes = [node for node in graph.nodes if node.op.label == label]
+            ways = ways_to_match(pattern, label, guards)
+            for way, (found, took) in zip(ways, measure(ways.values(), graph, nodes), strict=True):
+                print(f"{name:13} {fusion:10} {way:19} {found:5} of {len(nodes):5} {took:8.3f} ms")
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ class Trait(Flag):
     FINDS_NAN = auto()  # it tests for NaN or infinity
     # These hold only for an op that is one scalar function.
     COMMUTES = auto()
+    PICKS = auto()  # the least or the greatest operand; their order decides between 0.0 and -0.0
     IDEMPOTENT = auto()  # f(f(x)) is f(x)
     INVOLUTION = auto()  # f(f(x)) is x
     EVEN_AT_ZERO = auto()  # 0.0 and -0.0 give the same

@@ -13,6 +13,10 @@ from .step import Origin, Step
 from .timeline import Timeline
 
 
+def name_in_body(host: str, body: str, name: str) -> str:
+    return f"{host} › {body} › {name}"
+
+
 class BodyTimeline(Timeline):
     """Each of its steps at once becomes one of the timeline around it, which replaces the host."""
 
@@ -31,7 +35,7 @@ class BodyTimeline(Timeline):
         return self._outer.outermost
 
     def qualified(self, name: str) -> str:
-        return self._outer.qualified(f"{self._host.node.name} › {self._name} › {name}")
+        return self._outer.qualified(name_in_body(self._host.node.name, self._name, name))
 
     def attempt(self, origin: Origin, patch: Patch) -> Step | None:
         if self._judge and self._judge.is_faulty(patch):

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from ..graph import Node, Op, Patch, PatchError
-from .rule import Rule
+from .rule import Declined, Rule
 from .step import Step
 from .timeline import Timeline
 from .validity import judge_new_ops
@@ -54,6 +54,9 @@ class Pass:
             except RULE_FAILURES as error:
                 self._fail(timeline, rule, node, error)
                 continue
+            if not rule.built_in:
+                reason = patch.reason if isinstance(patch, Declined) else None
+                timeline.outermost.refusals[self.name, rule.name, place] = reason
             if isinstance(patch, Patch) and (step := self._commit(timeline, rule, node, patch)):
                 return step
         return None

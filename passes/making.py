@@ -7,12 +7,12 @@ that would make the model larger, and the patch keeps its derivation for the pro
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
 
-from ..graph import Fact, FileOp, Graph, Node, Op, Patch, Region, Wire
+from ..graph import Fact, FileOp, Graph, InputError, Node, Op, Patch, Region, Wire
 from ..graph.builder import constant_like
 from ..graph.dtypes import BOOL, Array, DType, is_float
 from ..graph.formats import op_maker
@@ -83,6 +83,10 @@ class RuleWire(Operators["RuleWire"]):
             raise TypeError(f"{self.name} is a wire; compare its .value or its .item()")
         return self.wire is _plain(other)
 
+    def __bool__(self) -> bool:
+        """It could mean that an optional wire is there, or that a constant is not 0."""
+        raise TypeError(f"{self.name} is a wire; ask whether it `is None`, or test its .value")
+
     def __hash__(self) -> int:
         return hash(self.wire)
 
@@ -99,30 +103,48 @@ class NodeMaker:
 
     def __init__(self, graph: Graph, node: Node[Op]) -> None:
         self.graph, self.node = graph, node
-        self.patch = Patch(node.name)
         self._derived: dict[Wire, Wire | None] = {}  # each has its constant, once that is needed
+        self._handed: dict[Wire, RuleWire] = {}  # one for each wire, so that `is` works
+
+    @cached_property
+    def patch(self) -> Patch:
+        """Most calls of a rule decline, and need none."""
+        return Patch(self.node.name)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name.startswith("_"):
             raise AttributeError(name)
         return partial(self, name)
 
-    def __call__(self, op: Any, /, *inputs: Any, **keywords: Any) -> Any:
+    def __call__(self, op: Any, /, *inputs: Any, name: str = "", **keywords: Any) -> Any:
         """A node's output, or a tuple if it has several. `new(wire)` gives a wire the operators."""
         if isinstance(op, Wire | RuleWire):
-            return RuleWire(self, _plain(op))
+            return self.handed(_plain(op))
         given = list(map(_plain, inputs))
         if isinstance(op, str):
-            keywords = {name: _plain(value) for name, value in keywords.items()}
-            op, given = op_maker()(self.graph, self.node.op, op, given, keywords)
+            keywords = {key: _plain(value) for key, value in keywords.items()}
+            try:
+                op, given = op_maker()(self.graph, self.node.op, op, given, keywords)
+            except InputError as error:  # the mistake is in the rule's frame, not in ours
+                raise error.with_traceback(None) from None
         elif not isinstance(op, Op) or keywords:
             raise TypeError("new takes the name of a file op, or an op with its settings in it")
         else:
             given = _typed(given)
         wires = [x if isinstance(x, Wire) else self.patch.const(x) for x in given]
-        return self._add(op, wires)
+        return self._add(op, wires, name)
 
-    def _add(self, op: Op, inputs: list[Wire]) -> Any:
+    def handed(self, value: Any) -> Any:
+        """What a pattern has bound, as its rule gets it."""
+        if isinstance(value, list):
+            return list(map(self.handed, cast("list[Any]", value)))
+        if not isinstance(value, Wire):
+            return value
+        if value not in self._handed:
+            self._handed[value] = RuleWire(self, value)
+        return self._handed[value]
+
+    def _add(self, op: Op, inputs: list[Wire], name: str) -> Any:
         constants = all(x.fact.value is not None or x in self._derived for x in inputs)
         node = None
         if inputs and constants and op.pure and not op.symbols:
@@ -132,7 +154,8 @@ class NodeMaker:
             else:
                 node = None
         node = node or self.patch.add_node(op, list(map(self.as_input, inputs)))
-        outputs = [RuleWire(self, wire) for wire in node.outputs]
+        node.name = str(name) or node.name
+        outputs = self.handed([*node.outputs])
         return tuple(outputs) if len(outputs) > 1 else outputs[0]
 
     def as_input(self, given: Wire | RuleWire) -> Wire:

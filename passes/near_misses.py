@@ -1,25 +1,27 @@
 """Where users' rules nearly applied.
 
-Nothing is noted while passes run. Afterwards each rule is asked again, on the graph as its pass
-left it, and equal reasons are counted together.
+A rule's function is never called from here: the run keeps its reasons for declining. Where a
+pattern did not match, it is followed as far as it goes, on the graph as its pass left it. Equal
+reasons are counted together.
 """
 
 import sys
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from difflib import get_close_matches
 from functools import cache
 from io import StringIO
 from typing import NamedTuple
 
 from ..graph import Graph, Node, Op
-from ..graph.patterns import Attempt
-from .driver import Pass
-from .rule import PatternRule, Rule
+from ..graph.patterns import Attempt, closest
+from .body_timeline import name_in_body
+from .driver import RULE_FAILURES, Pass
+from .rule import NO_MATCH, PatternRule, Rule
 from .selection import members
 from .timeline import Timeline
-from .why_not import Answer, ask, kinds_of
+from .why_not import kinds_of
 
 
 class NearMiss(NamedTuple):
@@ -60,7 +62,7 @@ def near_misses(timeline: Timeline, passes: Sequence[Pass]) -> list[NearMiss]:
             for rule in _tried(timeline, each):
                 if rule in idle or isinstance(rule, PatternRule):
                     graph = graph_at(ends[-1] if any(rule.wants_core_ops) else ends[0])
-                    found += _of_rule(each.name, rule, graph, rule in idle)
+                    found += _of_rule(timeline, each.name, rule, graph, rule in idle)
     return found
 
 
@@ -78,7 +80,7 @@ def _ends(timeline: Timeline, passes: Sequence[Pass]) -> dict[Pass, list[int]]:
 
 @contextmanager
 def _unobserved() -> Generator[None]:
-    """What a rule prints, it has printed already, and its breakpoints have had their turn."""
+    """For the tests in a pattern, which have printed already, and stopped at their breakpoints."""
 
     def go_on(*_: object, **__: object) -> None:
         pass
@@ -91,32 +93,55 @@ def _unobserved() -> Generator[None]:
         sys.breakpointhook = hook
 
 
-def _operations(graph: Graph) -> Iterator[tuple[Graph, Node[Op]]]:
+def _operations(graph: Graph) -> Iterator[tuple[Graph, Node[Op], str]]:
+    """Each with the graph that holds it, and its qualified name."""
     for node in graph.nodes:
         if node.is_operation:
-            yield graph, node
-        for body in node.op.bodies.values():
-            yield from _operations(body)
+            yield graph, node, node.name
+        for name, body in node.op.bodies.items():
+            for holder, inner, place in _operations(body):
+                yield holder, inner, name_in_body(node.name, name, place)
 
 
-def _of_rule(pass_name: str, rule: Rule, graph: Graph, idle: bool) -> list[NearMiss]:
-    def answers(of_its_kind: bool) -> list[tuple[Node[Op], Answer]]:
-        places = (each for each in _operations(graph) if rule.matches(each[1].op) == of_its_kind)
-        asked = ((node, ask(pass_name, rule, holder, node)) for holder, node in places)
-        return [(node, answer) for node, answer in asked if not answer.applies]
+class _Miss(NamedTuple):
+    node: Node[Op]
+    reason: str
+    attempt: Attempt | None
 
-    tried = answers(True)
-    near = [each for each in tried if _is_near(rule, each[1].attempt)]
+
+def _miss_at(rule: Rule, graph: Graph, node: Node[Op], refusal: str | None) -> _Miss | None:
+    attempt = None
+    if isinstance(rule, PatternRule):
+        with suppress(*RULE_FAILURES):  # a `where=` may meet a wire that the run never gave it
+            attempt = closest(rule.pattern, graph, node)
+        if refusal in (None, NO_MATCH.reason):
+            refusal = attempt and attempt.reason
+    return _Miss(node, refusal, attempt) if refusal else None
+
+
+def _of_rule(
+    timeline: Timeline, pass_name: str, rule: Rule, graph: Graph, idle: bool
+) -> list[NearMiss]:
+    def misses(of_its_kind: bool) -> list[_Miss]:
+        found = (
+            _miss_at(rule, holder, node, timeline.refusals.get((pass_name, rule.name, place)))
+            for holder, node, place in _operations(graph)
+            if rule.matches(node.op) == of_its_kind
+        )
+        return [each for each in found if each]
+
+    tried = misses(True)
+    near = [each for each in tried if _is_near(rule, each.attempt)]
     if idle and not near and isinstance(rule, PatternRule):  # the mistake may be in its root
-        near = [each for each in answers(False) if _fails_once(rule, each[1].attempt)]
-    groups: dict[str, list[tuple[Node[Op], Answer]]] = defaultdict(list)
-    for node, answer in near or (tried if idle else ()):
-        groups[answer.reason].append((node, answer))
+        near = [each for each in misses(False) if _fails_once(rule, each.attempt)]
+    groups: dict[str, list[_Miss]] = defaultdict(list)
+    for each in near or (tried if idle else ()):
+        groups[each.reason].append(each)
     found: list[NearMiss] = []
     for reason, group in groups.items():
-        attempt = max((answer.attempt for _, answer in group), key=_closeness)
-        found.append(NearMiss(pass_name, rule.name, reason, [node for node, _ in group], attempt))
-    if idle and not found and not any(rule.matches(node.op) for _, node in _operations(graph)):
+        attempt = max((each.attempt for each in group), key=_closeness)
+        found.append(NearMiss(pass_name, rule.name, reason, [x.node for x in group], attempt))
+    if idle and not found and not any(rule.matches(node.op) for _, node, _ in _operations(graph)):
         return [NearMiss(pass_name, rule.name, _no_such_node(rule, graph), (), None)]
     return sorted(found, key=lambda miss: (_closeness(miss.attempt), len(miss.nodes)), reverse=True)
 
@@ -128,18 +153,18 @@ def _closeness(attempt: Attempt | None) -> tuple[bool, int, int]:
 def _is_near(rule: Rule, attempt: Attempt | None) -> bool:
     if attempt is None or not attempt.mismatches or not isinstance(rule, PatternRule):
         return True
-    return 2 * len(attempt.matched) > len(rule.pattern.ops)
+    return 2 * attempt.extent > len(rule.pattern.ops)
 
 
 def _fails_once(rule: PatternRule, attempt: Attempt | None) -> bool:
     """Whether the wrong root is the only mismatch, with half of the pattern under it."""
     if attempt is None or len(attempt.mismatches) != 1:
         return False
-    return len(attempt.matched) >= max(len(rule.pattern.ops) // 2, 1)
+    return attempt.extent >= max(len(rule.pattern.ops) // 2, 1)
 
 
 def _no_such_node(rule: Rule, graph: Graph) -> str:
-    labels = {node.op.label for _, node in _operations(graph)}
+    labels = {node.op.label for _, node, _ in _operations(graph)}
     names = [on for on in rule.on if isinstance(on, str)]
     hint = ""
     if labels.intersection(names):

@@ -9,8 +9,10 @@ from typing import Any, cast
 
 from ..graph import FileOp, Graph, InputError, Node, Op, Patch, Undetermined, Wire
 from ..graph.errors import unknown_name
+from ..graph.formats import op_catalog
 from ..graph.patterns import Match, Matcher, Pattern
-from ..graph.patterns.language import WirePattern
+from ..graph.patterns.conditions import labels
+from ..graph.patterns.language import OpPattern, WirePattern
 from .making import NodeMaker
 from .step import Origin
 from .watchdog import time_limit
@@ -105,6 +107,15 @@ class PatternRule(Rule):
             raise unknown_name(
                 f"parameter of {self.name}", unknown[0], [*_GIVEN, *self.pattern.names]
             )
+        for part in self.pattern.ops:
+            _check_keywords(part)
+
+    @cached_property
+    def _kinds(self) -> tuple[tuple[type[Op], ...], frozenset[str]]:
+        """Formats spell the operators differently."""
+        classes = tuple(on for on in self.on if not isinstance(on, str))
+        in_files = (part for part in self.pattern.anchors if self.pattern.kinds(part)[0])
+        return classes, frozenset(label for part in in_files for label in labels(part))
 
     @cached_property
     def _parameters(self) -> Sequence[str]:
@@ -156,18 +167,29 @@ class PatternRule(Rule):
         """What the function makes of one match."""
         node = match.roots[0].node
         new = NodeMaker(graph, node)
-        given = {name: new(x) if isinstance(x, Wire) else x for name, x in match.bound.items()}
-        given |= {"new": new, "graph": graph, "node": node}
+        given = match.bound | {"new": new, "graph": graph, "node": node}
         limited = self.built_in or self.pattern.has_predicates
         try:
             with nullcontext() if limited else time_limit(PATIENCE):
-                result = self.function(**{name: given[name] for name in self._parameters})
+                result = self.function(**{x: new.handed(given[x]) for x in self._parameters})
                 return self._outcome(result, new, match.roots)
         except Undetermined as reason:
             return Declined(str(reason))
 
 
 _GIVEN = ("new", "graph", "node")
+
+
+def _check_keywords(part: OpPattern) -> None:
+    """Refuse one that the op has in no opset. An op that the catalog lacks may have any."""
+    if not (part.attributes and isinstance(part.kind, str)):
+        return
+    newest = max(op_catalog().versions(part.domain, part.kind), default=1)
+    forms = (op_catalog().form(part.domain, part.kind, k) for k in range(1, newest + 1))
+    known = {x for form in forms if form for x in (*form.settings, *(y.name for y in form.inputs))}
+    for name in part.attributes:
+        if known and name not in known:
+            raise unknown_name(f"attribute of {part.kind}", name, known)
 
 
 def rule(

@@ -49,6 +49,8 @@ class Timeline:
         self.sampling = sampling
         self.checker = None if sampling is None else Checker(graph, sampling)
         self.skips = Skips()
+        # Why a user's rule last declined a node, by pass, rule and qualified name.
+        self.refusals: dict[tuple[str, str, str], str | None] = {}
         self.loops = LoopWatch(graph)
         self.listeners: list[Callable[[Step], None]] = []
         self.bodies: dict[OpenHost, list[Timeline]] = {}  # those that passes have entered

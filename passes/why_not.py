@@ -46,7 +46,7 @@ def ask(pass_name: str, rule: Rule, graph: Graph, node: Node[Op]) -> Answer:
         if isinstance(rule, PatternRule):
             attempt = closest(rule.pattern, graph, node)
         if attempt and result is NO_MATCH:
-            reason = "; ".join(dict.fromkeys(each.reason for each in attempt.mismatches)) or reason
+            reason = attempt.reason or reason
     except RULE_FAILURES as error:
         reason = f"it fails: {describe_failure(error)}"
     return Answer(pass_name, rule.name, reason, True, False, attempt)

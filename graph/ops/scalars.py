@@ -124,8 +124,8 @@ BINARY = COMPARISONS | _table(
     Scalar("div", _divide, _POLE, neutral=1, divisor=1),
     Scalar("fmod", np.fmod, Trait.JUMPS, divisor=1),
     # Among floats these two do not commute: which of 0.0 and -0.0 wins depends on their order.
-    Scalar("max", np.maximum, Trait.COMPARES | _BOUNDED),
-    Scalar("min", np.minimum, Trait.COMPARES | _BOUNDED),
+    Scalar("max", np.maximum, Trait.COMPARES | Trait.PICKS | _BOUNDED),
+    Scalar("min", np.minimum, Trait.COMPARES | Trait.PICKS | _BOUNDED),
     Scalar("mod", np.mod, Trait.JUMPS, divisor=1),
     Scalar("mul", np.multiply, Trait.POLYNOMIAL | _COMMUTES, neutral=1, absorbing=0),
     Scalar("or", np.logical_or, _COMMUTES, neutral=0, absorbing=1),

@@ -3,12 +3,13 @@
 The search is the matcher's, but it notes a mismatch and goes on: through an op of the wrong kind
 if that has as many operands, and otherwise with the other parts. So `Sqrt(ReduceMeen(x * x))` at
 `Sqrt(ReduceMean(x * x))` matches two ops of three, with one mismatch. The attempt that matches the
-most ops is the one to show.
+most ops is the one to show. It also steps over one op too many, such as a Cast between the two.
 """
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from difflib import SequenceMatcher
+from typing import Any, NamedTuple, cast
 
 from ..expansion import FileOp
 from ..graph import Graph
@@ -23,6 +24,7 @@ from .language import (
     AnyNumber,
     AnyWire,
     FixedValue,
+    ManyWires,
     NamedWire,
     NoInput,
     OpPattern,
@@ -35,11 +37,13 @@ from .language import (
 
 _TOLERATED = 2  # mismatches that the search goes past: one slip, made in two places
 _MOST_STEPS = 5000  # for one node; the orders of commuted operands multiply
+_ALIKE = 0.8  # of two names' letters, for one to be a misspelling: Sigmod, but not Sub for Sum
 
 
 class Mismatch(NamedTuple):
     reason: str  # without the names of nodes, so that the layers of a model give the same
     node: Node[Op]
+    misspelt: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,8 +56,17 @@ class Attempt:
     bound: Mapping[object, Any] = field(default_factory=dict[object, Any])
 
     @property
+    def extent(self) -> int:
+        """The number of ops that were found, also under a name that is nearly right."""
+        return len(self.matched) + sum(each.misspelt for each in self.mismatches)
+
+    @property
+    def reason(self) -> str:
+        return "; ".join(dict.fromkeys(each.reason for each in self.mismatches))
+
+    @property
     def closeness(self) -> tuple[bool, int, int]:
-        return not self.mismatches, len(self.matched), -len(self.mismatches)
+        return not self.mismatches, self.extent, -len(self.mismatches)
 
 
 def closest(pattern: Pattern, graph: Graph, node: Node[Op]) -> Attempt:
@@ -70,8 +83,11 @@ class _Search:
         self.ended: list[Attempt] = []
         self.steps = 0
 
-    def miss(self, so_far: Attempt, reason: str, node: Node[Op]) -> Iterator[Attempt]:
-        attempt = replace(so_far, mismatches=(*so_far.mismatches, Mismatch(reason, node)))
+    def miss(
+        self, so_far: Attempt, reason: str, node: Node[Op], misspelt: bool = False
+    ) -> Iterator[Attempt]:
+        mismatch = Mismatch(reason, node, misspelt)
+        attempt = replace(so_far, mismatches=(*so_far.mismatches, mismatch))
         if len(attempt.mismatches) <= _TOLERATED and self.steps < _MOST_STEPS:
             yield attempt
         else:
@@ -117,7 +133,11 @@ class _Search:
         self.steps += 1
         if isinstance(part, Alternatives):
             for option in part.options:
-                yield from self.wire(option, wire, reader, so_far)
+                for attempt in self.wire(option, wire, reader, so_far):
+                    same = wire and part.among_ops
+                    yield from self.bind(attempt, part, wire, reader) if same else [attempt]
+        elif isinstance(part, ManyWires):
+            yield from self.bind(so_far, identity(part), wire, reader)
         elif wire is None and isinstance(part, NoInput):
             yield so_far
         elif wire is None:
@@ -147,7 +167,8 @@ class _Search:
             yield so_far
         else:
             name = key if isinstance(key, str) else "operand"
-            other = "another wire" if isinstance(value, Wire) else show_setting(value)
+            words = {Wire: "another wire", list: "other wires"}
+            other = words.get(cast("Any", type(value))) or show_setting(value)
             yield from self.miss(so_far, f"wanted the same {name} again, found {other}", node)
 
     def node(self, part: OpPattern, wire: Wire, slot: int, so_far: Attempt) -> Iterator[Attempt]:
@@ -162,26 +183,37 @@ class _Search:
                     so_far, f"wanted the same {part.label} again, found {other}", node
                 )
             return
-        given = conditions.operands(part, node)
+        orders = conditions.arrangements(part, node)
         entered = replace(so_far, bound={**so_far.bound, part: node})
         if not right:
             found = _found(wire)
             if found == part.label:
                 found = f"the {'file' if isinstance(node.op, FileOp) else 'core'} op {found}"
             reason = f"wanted {_wanted(part)}, found {found}"
-            yield from self.miss(entered, reason, node)
-            attempts = self.miss(entered, reason, node) if given and all(given) else ()
-        elif reason := _wrong_form(part, wire, slot, given is None):
+            likeness = SequenceMatcher(None, part.label.lower(), node.op.label.lower()).ratio()
+            attempts = list(self.miss(entered, reason, node, likeness >= _ALIKE))
+            yield from attempts
+            yield from self.past(part, wire, slot, so_far)
+            orders = [order for order in orders if order and None not in order]
+        elif reason := _wrong_form(part, wire, slot, not orders):
             attempts = self.miss(entered, reason, node)
+            orders = orders or [() if part.is_variadic else node.inputs]
         else:
             attempts = self.attributes(
                 part, node, replace(entered, matched=(*so_far.matched, node))
             )
-        given = given or [*node.inputs[: len(part.inputs)]]
-        swaps = len(given) == 2 and given[0] is not given[1] and conditions.commutes(node.op)
         for attempt in attempts:
-            for order in [given, given[::-1]] if swaps else [given]:
+            for order in orders:
                 yield from self.operands(list(zip(part.inputs, order, strict=False)), node, attempt)
+
+    def past(self, part: OpPattern, wire: Wire, slot: int, so_far: Attempt) -> Iterator[Attempt]:
+        """Where the wanted op is the only operand of this one, constants aside."""
+        above = [each for each in wire.node.inputs if each.fact.value is None]
+        fits = conditions.op_test(self.pattern, part)
+        if len(above) == 1 and wire not in so_far.roots and fits(above[0].node.op):
+            reason = f"wanted {_wanted(part)}, found {_found(wire)} of {_found(above[0])}"
+            for attempt in self.miss(so_far, reason, wire.node):
+                yield from self.node(part, above[0], slot, attempt)
 
     def operands(
         self, pairs: list[tuple[WirePattern, Wire | None]], node: Node[Op], so_far: Attempt
@@ -210,6 +242,8 @@ class _Search:
 
 def _wrong_form(part: OpPattern, wire: Wire, slot: int, more_inputs: bool) -> str:
     node = wire.node
+    if more_inputs and part.is_variadic:
+        return f"an operand of {part.label} fails the test of its many(…)"
     if more_inputs:
         inputs = "1 input" if len(part.inputs) == 1 else f"{len(part.inputs)} inputs"
         return f"wanted {part.label} with {inputs}, found {len(node.inputs)}"

@@ -2,9 +2,10 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any, cast
 
 import numpy as np
@@ -18,7 +19,18 @@ from ..node import Node, Wire
 from ..op import Op, content_key, infer_outputs
 from ..ops import AddAxes, Elementwise
 from ..traits import Trait
-from .language import AnyAttribute, AnyConstant, AnyNumber, AnyWire, FixedValue, OpPattern, Pattern
+from .language import (
+    AnyAttribute,
+    AnyConstant,
+    AnyNumber,
+    AnyWire,
+    FixedValue,
+    ManyWires,
+    OpPattern,
+    Pattern,
+    WirePattern,
+)
+from .operators import Operator
 
 Leaf = AnyWire | AnyConstant | AnyNumber | FixedValue
 _AXES = frozenset({"axis", "axes", "over", "at"})
@@ -26,28 +38,38 @@ COMPUTED = "computed at run time"
 """The value of an attribute that this opset takes as an input, if that is no constant."""
 
 
+def labels(part: OpPattern) -> tuple[str, ...]:
+    """Its node has one of these. For a class of ops there is no telling."""
+    if isinstance(part.kind, Operator):
+        return part.kind.labels
+    return (part.kind,) if isinstance(part.kind, str) else ()
+
+
 def op_test(pattern: Pattern, part: OpPattern) -> Callable[[Op], bool]:
     name, core = pattern.kinds(part)
-    domain = part.domain
-
-    def is_file_op(op: Op) -> bool:
-        return op.label == name and isinstance(op, FileOp) and op.namespace == domain
-
-    if core is None:
-        return is_file_op
     if isinstance(core, type):
         return lambda op: isinstance(op, core)
-    kind = type(core)
-    return lambda op: op == core if type(op) is kind else name is not None and is_file_op(op)
+    names, domain = labels(part) if name else (), part.domain
+
+    def fits(op: Op) -> bool:
+        if isinstance(op, FileOp):
+            return op.label in names and op.namespace == domain
+        return op == core
+
+    return fits
 
 
 @lru_cache(maxsize=1024)
 def commutes(op: Op) -> bool:
-    """It is asked of scalars, since a node whose shapes are unknown has only guessed traits."""
+    """Up to the sign of a zero, which is left to the checker.
+
+    It is asked of scalars, since a node whose shapes are unknown has only guessed traits.
+    """
     for dtype in (FLOAT32, BOOL, INT64):
         with suppress(Undetermined, *CONFLICTS):
             facts = [Fact(dtype, ())] * 2
-            return Trait.COMMUTES in op.traits(facts, infer_outputs(op, facts))
+            traits = op.traits(facts, infer_outputs(op, facts))
+            return Trait.COMMUTES in traits or Trait.PICKS in traits
     return False
 
 
@@ -110,6 +132,9 @@ def acts_as_scalar(value: Array, reader: Node[Op]) -> bool:
 
 def same_binding(first: Any, second: Any) -> bool:
     """For a name that is used twice. Files often hold one constant several times."""
+    if isinstance(first, list) and isinstance(second, list):
+        runs = cast("list[list[Any]]", [first, second])
+        return len(runs[0]) == len(runs[1]) and all(map(same_binding, *runs))
     if isinstance(first, Wire) and isinstance(second, Wire):
         if first is second or first.fact.value is None or second.fact.value is None:
             return first is second
@@ -117,19 +142,51 @@ def same_binding(first: Any, second: Any) -> bool:
     return content_key(first) == content_key(second)
 
 
-def operands(part: OpPattern, node: Node[Op]) -> Sequence[Wire | None] | None:
+def arrangements(part: OpPattern, node: Node[Op]) -> Sequence[Sequence[Any]]:
+    """Each way to give the node's operands to the part's: a wire, None, or a list for `many`."""
+    if part.is_variadic:
+        return list(_divisions(part.inputs, _arguments(part, node)))
+    if (given := _operands(part, node)) is None:
+        return []
+    swaps = len(given) == 2 and given[0] is not given[1] and commutes(node.op)
+    return [given, given[::-1]] if swaps else [given]
+
+
+def _divisions(parts: Sequence[WirePattern], given: Sequence[Wire | None]) -> Iterator[list[Any]]:
+    """An earlier `many` takes as few as it can."""
+    if not parts:
+        if not any(given):
+            yield []
+    elif not isinstance(first := parts[0], ManyWires):
+        for rest in _divisions(parts[1:], given[1:]):
+            yield [given[0] if given else None, *rest]
+    else:
+        fit = [*takewhile(lambda wire: wire and holds(first.where, wire.fact), given)]
+        for size in range(len(fit) + 1) if parts[1:] else [len(fit)]:
+            for rest in _divisions(parts[1:], given[size:]):
+                yield [fit[:size], *rest]
+
+
+def _operands(part: OpPattern, node: Node[Op]) -> Sequence[Wire | None] | None:
     """One for each input of the part, with None for one left out. None if the node has more."""
-    op, count = node.op, len(part.inputs)
-    given: list[Wire | None] = [*node.inputs]
-    if isinstance(op, FileOp):
-        given = op.arguments(given)
-        if len(given) > count and part.attributes:
-            for position, name in enumerate(op.input_names[: len(given)]):
-                if position >= count and name in part.attributes:
-                    given[position] = None
-    if any(given[count:]):
-        return None
-    return given[:count] + [None] * (count - len(given))
+    given, count = _arguments(part, node), len(part.inputs)
+    if len(given) == count:
+        return given
+    return None if any(given[count:]) else [*given[:count], *[None] * (count - len(given))]
+
+
+def _arguments(part: OpPattern, node: Node[Op]) -> Sequence[Wire | None]:
+    """The inputs by position, without those that the part takes by keyword."""
+    op = node.op
+    if not isinstance(op, FileOp):
+        return node.inputs
+    given = op.arguments(node.inputs)
+    first = 1 if part.is_variadic else len(part.inputs)
+    if len(given) > first and part.attributes:
+        for position, name in enumerate(op.input_names[: len(given)]):
+            if position >= first and name in part.attributes:
+                given[position] = None
+    return given
 
 
 def setting(node: Node[Op], name: str) -> Any:
@@ -173,6 +230,8 @@ def _axis_rank(node: Node[Op]) -> int | None:
 
 
 def _equal(wanted: Any, found: Any, rounded: bool) -> bool:
+    if type(wanted) is type(found) is int:
+        return wanted == found
     if isinstance(wanted, np.ndarray) or isinstance(found, np.ndarray):
         wanted, found = (np.asarray(x).tolist() for x in cast("list[Any]", [wanted, found]))
     if isinstance(wanted, list | tuple):
@@ -213,11 +272,14 @@ def _defaults(kind: type[Op]) -> list[tuple[str, Any]]:
 
 def leaked(graph: Graph, nodes: Sequence[Node[Op]], roots: Container[Wire]) -> Wire | None:
     """A wire inside the match that is needed outside it."""
-    inside = set(nodes)
     for node in nodes:
         for wire in node.outputs:
-            if wire not in roots and (not inside.issuperset(wire.readers) or graph.is_output(wire)):
-                return wire
+            if wire not in roots:
+                for reader in wire.readers:
+                    if reader not in nodes:
+                        return wire
+                if graph.is_output(wire):
+                    return wire
     return None
 
 

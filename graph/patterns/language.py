@@ -26,7 +26,7 @@ class WirePattern(Operators["OpPattern"]):
         return ()
 
     def named(self, name: str) -> NamedWire:
-        return NamedWire(name, self)
+        return NamedWire(name, as_part(self))
 
     def operate(self, operator: Operator, *operands: Any) -> OpPattern:
         return OpPattern(operator, tuple(map(as_part, operands)))
@@ -48,6 +48,14 @@ class AnyConstant(WirePattern):
 class AnyNumber(WirePattern):
     name: str
     where: Callable[[Any], object] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class ManyWires(WirePattern):
+    """Any number of operands in a row, even none."""
+
+    name: str
+    where: Callable[[Fact], object] | None = None  # of each
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +91,10 @@ class OpPattern(WirePattern):
     def children(self) -> Sequence[WirePattern]:
         return self.inputs
 
+    @cached_property
+    def is_variadic(self) -> bool:
+        return any(isinstance(each, ManyWires) for each in self.inputs)
+
     @property
     def label(self) -> str:
         if isinstance(self.kind, Operator):
@@ -110,6 +122,11 @@ class Alternatives(WirePattern):
     def children(self) -> Sequence[WirePattern]:
         return self.options
 
+    @property
+    def among_ops(self) -> bool:
+        """Then, like an op, it is one wire wherever it is used."""
+        return all(isinstance(head, OpPattern) for head in heads(self))
+
 
 @dataclass(frozen=True, eq=False)
 class NamedWire(WirePattern):
@@ -121,10 +138,12 @@ class NamedWire(WirePattern):
         return (self.part,)
 
 
-Variable = AnyWire | AnyConstant | AnyNumber | NamedWire | AnyAttribute
+Variable = AnyWire | AnyConstant | AnyNumber | ManyWires | NamedWire | AnyAttribute
 
 
 def as_part(written: Any) -> WirePattern:
+    if isinstance(written, ManyWires):
+        raise InputError("many(…) stands only among the operands of op.Name(…) or op(…)")
     if isinstance(written, WirePattern):
         return written
     if written is None:
@@ -146,6 +165,10 @@ def wires(names: str) -> tuple[AnyWire, ...]:
     return tuple(map(AnyWire, names.replace(",", " ").split()))
 
 
+def many(name: str = "", where: Callable[[Fact], object] | None = None) -> ManyWires:
+    return ManyWires(name, where)
+
+
 def constant(name: str = "", where: Callable[[Array], object] | None = None) -> AnyConstant:
     return AnyConstant(name, where)
 
@@ -163,13 +186,27 @@ def either(first: Any, *others: Any) -> Alternatives:
 
 
 def optional(part: Any) -> Alternatives:
-    """An op or else its first operand; any other part, or else no input at all."""
-    inner = part.part if isinstance(part, NamedWire) else part
-    return either(part, inner.inputs[0] if isinstance(inner, OpPattern) and inner.inputs else None)
+    """An op, or else its first operand that is no constant. Any other part, or else no input."""
+    inner = as_part(part.part if isinstance(part, NamedWire) else part)
+    options = inner.options if isinstance(inner, Alternatives) else (inner,)
+    kept = [
+        min(x.inputs, key=_is_constant) for x in options if isinstance(x, OpPattern) and x.inputs
+    ]
+    return either(part, *(dict.fromkeys(kept) or [None]))
+
+
+def _is_constant(part: WirePattern) -> bool:
+    return all(isinstance(head, AnyConstant | AnyNumber | FixedValue) for head in heads(part))
+
+
+OpKind = str | Op | type[Op]
 
 
 class OpPatterns:
-    """`op.Relu(x)` is a file op. `op(Unary("relu"), x)` and `op(Unary, x)` are core ops."""
+    """`op.Relu(x)` is a file op. `op(Unary("relu"), x)` and `op(Unary, x)` are core ops.
+
+    `op((Reshape, AddAxes), x)` is any of several.
+    """
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name.startswith("_"):
@@ -178,7 +215,7 @@ class OpPatterns:
 
     def __call__(
         self,
-        kind: str | Op | type[Op],
+        kind: OpKind | Sequence[OpKind],
         /,
         *inputs: Any,
         domain: str = "",
@@ -186,18 +223,36 @@ class OpPatterns:
         others: AnyAttribute | None = None,
         **attributes: Any,
     ) -> Any:
-        if isinstance(kind, Op):
-            attributes = kind.settings() | attributes
-            kind = kind.label if isinstance(kind, FileOp) else type(kind)
-        for name, value in attributes.items():
-            if isinstance(value, AnyNumber):
-                attributes[name] = AnyAttribute(value.name, value.where)
-            elif isinstance(value, WirePattern):
-                raise InputError(f"{name}= takes a value or attribute(…); wires go by position")
-            if isinstance(kind, type) and name not in (fields := _fields(kind)):
-                raise unknown_name(f"field of {kind.__name__}", name, fields)
-        node = OpPattern(kind, tuple(map(as_part, inputs)), attributes, others, domain, outputs)
-        return node if outputs == 1 else tuple(OutputOf(node, slot) for slot in range(outputs))
+        kinds = kind if isinstance(kind, tuple | list) and kind else [kind]
+        operands = tuple(x if isinstance(x, ManyWires) else as_part(x) for x in inputs)
+        nodes: list[OpPattern] = []
+        for each in kinds:
+            own, settings = _kind_and_settings(each, attributes)
+            nodes.append(OpPattern(own, operands, settings, others, domain, outputs))
+        if outputs == 1:
+            return _any_of(nodes)
+        return tuple(_any_of([OutputOf(node, slot) for node in nodes]) for slot in range(outputs))
+
+
+def _any_of(options: Sequence[WirePattern]) -> WirePattern:
+    return either(*options) if len(options) > 1 else options[0]
+
+
+def _kind_and_settings(kind: Any, given: dict[str, Any]) -> tuple[str | type[Op], dict[str, Any]]:
+    attributes = dict(given)
+    if isinstance(kind, Op):
+        attributes = kind.settings() | attributes
+        kind = kind.label if isinstance(kind, FileOp) else type(kind)
+    if not (isinstance(kind, str) or (isinstance(kind, type) and issubclass(kind, Op))):
+        raise InputError("op(…) begins with an op, its class or its name, or a tuple of those")
+    for name, value in attributes.items():
+        if isinstance(value, AnyNumber):
+            attributes[name] = AnyAttribute(value.name, value.where)
+        elif isinstance(value, WirePattern):
+            raise InputError(f"{name}= takes a value or attribute(…); wires go by position")
+        if isinstance(kind, type) and name not in (fields := _fields(kind)):
+            raise unknown_name(f"field of {kind.__name__}", name, fields)
+    return kind, attributes
 
 
 def _fields(kind: type[Op]) -> list[str]:
@@ -248,10 +303,11 @@ class Pattern:
         pattern = Pattern(roots, shared)
         if not all(pattern.links):
             raise InputError("each root of a pattern must share a wire with an earlier one")
-        values = {x.name for x in pattern.variables if isinstance(x, AnyNumber | AnyAttribute)}
-        for each in pattern.variables:
-            if each.name in values and not isinstance(each, AnyNumber | AnyAttribute):
-                raise InputError(f"{each.name!r} names both a wire and a value")
+        for sort, words in ((AnyNumber | AnyAttribute, "a value"), (ManyWires, "many")):
+            names = {each.name for each in pattern.variables if isinstance(each, sort)}
+            for each in pattern.variables:
+                if each.name in names and not isinstance(each, sort):
+                    raise InputError(f"{each.name!r} names both a wire and {words}")
         return pattern
 
     @cached_property

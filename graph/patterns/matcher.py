@@ -1,34 +1,38 @@
-"""Matching a pattern, which is compiled once into a chain of closures.
+"""Matching a pattern, which is compiled once into one Python function.
 
-Each closure tests one part against the wire in its register, and calls the rest of the chain.
-For `Relu(x * 2)`:
+For `Relu(x * 2)` it is, in outline:
 
-    r0 is a Relu, whose operand goes to r1
-    r1 is a Mul, whose operands go to r2 and r3, and then to r3 and r2
-    r2 is bound to x
-    r3 is the number 2
-    nothing else reads the Mul; the guard accepts
+    for root in node.outputs:
+        relu = root.node
+        if not (relu is a Relu): continue
+        mul = relu.inputs[0].node
+        if not (mul is a Mul): continue
+        for x, two in both orders of mul.inputs:
+            if not (two is the number 2): continue
+            if not (no attribute is unusual, and nothing else reads the Mul): continue
+            if (result := guard(the match)) is not None: return result
 
-A closure returns what the guard gave, or None, and then it has undone its bindings. So a failure
-anywhere, even in the guard, goes back to the latest choice that has another option. Nothing here
-says why a match failed: `closest.py` works that out when somebody asks.
+So a failure anywhere, even in the guard, goes back to the latest choice that has another option.
+What each test means is in `conditions.py`. Nothing here says why a match failed: `closest.py` works
+that out from the same conditions, when somebody asks.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, NamedTuple, TypeVar, cast
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from ..expansion import FileOp
 from ..graph import Graph
 from ..node import Node, Wire
 from ..op import Op
 from . import conditions
-from .conditions import Leaf, commutes, leaf_value, same_binding
+from .conditions import Leaf
 from .language import (
     Alternatives,
     AnyAttribute,
     AnyWire,
     FixedValue,
+    ManyWires,
     NamedWire,
     NoInput,
     OpPattern,
@@ -38,14 +42,9 @@ from .language import (
     identity,
 )
 from .operators import Operator
+from .source import Block, Names, as_tuple
 
 T = TypeVar("T")
-Registers = list[Any]
-Chain = Callable[[Registers], Any]
-Stage = Callable[[Chain], Chain]  # given the rest of the chain
-
-_GRAPH, _GUARD, _ROOT = range(3)  # registers
-_UNBOUND: Any = type("Unbound", (), {})()  # None is a value: that of an attribute that is left out
 
 
 class Match(NamedTuple):
@@ -54,198 +53,223 @@ class Match(NamedTuple):
     roots: list[Wire]
 
 
+class Search(Protocol):
+    def __call__(
+        self, graph: Graph, node: Node[Op], guard: Callable[[Match], T | None]
+    ) -> T | None: ...
+
+
 class Matcher:
     def __init__(self, pattern: Pattern) -> None:
         self.pattern = pattern
-        self._size = _ROOT
-        self._bindings: dict[object, int] = {}
-        self._roots = [self._register() for _ in pattern.roots]
-        stages: list[Stage] = []
-        settled: set[OpPattern] = set()
-        for count, (root, register) in enumerate(zip(pattern.roots, self._roots, strict=True)):
-            if count:
-                links = [(self._binding(key), depth) for key, depth in pattern.links[count - 1]]
-                stages.append(partial(_each_root, links, self._roots[:count], register))
-            stages += self._stages(root, register, register, settled)
-        self._chain = _linked(stages, self._finish())
-        self._blank: Registers = [_UNBOUND] * self._size
+
+    @cached_property
+    def search(self) -> Search:
+        """Offers each match to the guard, until it gives something other than None."""
+        return _Compiler(self.pattern).function()
 
     def first(self, graph: Graph, node: Node[Op]) -> Match | None:
         """The first match whose first root is an output of the node."""
         return self.search(graph, node, lambda match: match)
 
-    def search(self, graph: Graph, node: Node[Op], guard: Callable[[Match], T | None]) -> T | None:
-        """Offer each match to the guard, until it gives something other than None."""
-        registers = self._blank.copy()
-        registers[_GRAPH], registers[_GUARD] = graph, guard
-        for registers[_ROOT] in node.outputs:
-            if (result := self._chain(registers)) is not None:
-                return result
-        return None
 
-    def _register(self) -> int:
-        self._size += 1
-        return self._size - 1
+class _Binding(NamedTuple):
+    variable: str
+    certain: bool = True  # or else it holds UNBOUND, if its alternative was not taken
 
-    def _binding(self, key: object) -> int:
-        if key not in self._bindings:
-            self._bindings[key] = self._register()
-        return self._bindings[key]
 
-    def _stages(
-        self, part: WirePattern, source: int, reader: int, settled: set[OpPattern], slot: int = 0
-    ) -> list[Stage]:
-        """`settled` has the ops that every way to this point has matched."""
+class _Found(NamedTuple):
+    """An op of the right kind."""
+
+    part: OpPattern
+    wire: str
+    slot: int
+    node: str
+    op: str
+
+
+_UNBOUND = object()  # None is a value: that of an attribute that is left out
+
+
+class _Compiler:
+    """Its strings are expressions of the source."""
+
+    def __init__(self, pattern: Pattern) -> None:
+        self.pattern = pattern
+        self.names = Names()
+        self.names.values |= vars(conditions) | {
+            "FileOp": FileOp,
+            "Match": Match,
+            "UNBOUND": _UNBOUND,
+        }
+        self.block = Block(self.names)
+        self.bound: dict[object, _Binding] = {}
+        self.unchecked: list[_Found] = []
+
+    def function(self) -> Search:
+        roots: list[str] = []
+        for root in self.pattern.roots:
+            roots.append(self.further_root(roots) if roots else self.block.each("node.outputs"))
+            self.wire(root, roots[-1], "node")
+            self.details()
+        self.finish(roots)
+        source = "\n    ".join(["def search(graph, node, guard):", *self.block.lines])
+        exec(compile(source, "<pattern>", "exec"), self.names.values)
+        return self.names.values["search"]
+
+    def further_root(self, earlier: Sequence[str]) -> str:
+        links = self.pattern.links[len(earlier) - 1]
+        starts = as_tuple([f"({self.bound[key].variable}, {depth})" for key, depth in links])
+        root = self.block.each(f"root_candidates(x for x in {starts} if x[0] is not UNBOUND)")
+        self.block.require(f"{root} not in {as_tuple(earlier)}")
+        return root
+
+    def finish(self, root_wires: Sequence[str]) -> None:
+        block, ops = self.block, [self.bound[part] for part in self.pattern.ops]
+        nodes = f"[{', '.join(each.variable for each in ops)}]"
+        if not all(each.certain for each in ops):
+            nodes = f"[x for x in {nodes} if x is not UNBOUND]"
+        nodes, roots = block.let(nodes), block.let(f"[{', '.join(root_wires)}]")
+        has_inside = len(ops) > 1 or self.pattern.ops[0].outputs > 1
+        if has_inside and not self.pattern.shared:
+            block.require(f"leaked(graph, {nodes}, {roots}) is None")
+        if len(root_wires) > 1:
+            block.require(f"fed_back({nodes}, {roots}) is None")
+        items: list[str] = []
+        for name in self.pattern.names:
+            variable, certain = self.bound[name]
+            value = variable if certain else f"None if {variable} is UNBOUND else {variable}"
+            items.append(f"{self.names.of(name)}: {value}")
+        result = block.let(f"guard(Match({{{', '.join(items)}}}, {nodes}, {roots}))")
+        block.add(f"if {result} is not None: return {result}")
+
+    def wire(self, part: WirePattern, wire: str, reader: str) -> None:
         match part:
             case OpPattern():
-                own = self._binding(part)
-                if part in settled:
-                    return [partial(_same_node, source, slot, own)]
-                inputs = [self._register() for _ in part.inputs]
-                captures = {
-                    name: self._binding(identity(value))
-                    for name, value in (*part.attributes.items(), ("", part.others))
-                    if isinstance(value, AnyAttribute) and value.name
-                }
-                stages: list[Stage] = [
-                    partial(_node, self.pattern, part, source, slot, own, inputs)
-                ]
-                if part.attributes or part.others:
-                    stages.append(partial(_attributes, part, own, captures))
-                for child, register in zip(part.inputs, inputs, strict=True):
-                    stages += self._stages(child, register, own, settled)
-                settled.add(part)
-                return stages
+                self.node(part, wire, 0)
             case OutputOf():
-                return self._stages(part.node, source, reader, settled, part.slot)
+                self.node(part.node, wire, part.slot)
             case NamedWire():
-                name = partial(_leaf, AnyWire(part.name), source, reader, self._binding(part.name))
-                return [*self._stages(part.part, source, reader, settled), name]
+                self.wire(part.part, wire, reader)
+                self.leaf(AnyWire(part.name), wire, reader)
             case Alternatives():
-                ways = [self._stages(each, source, reader, set(settled)) for each in part.options]
-                return [partial(_alternatives, ways)]
+                self.alternatives(part, wire, reader)
             case NoInput():
-                return [partial(_no_input, source)]
+                self.block.require(f"{wire} is None")
+            case ManyWires():
+                self.bind(identity(part), wire)
             case _:
-                assert isinstance(part, Leaf)
-                own = None if isinstance(part, FixedValue) else self._binding(identity(part))
-                return [partial(_leaf, part, source, reader, own)]
+                self.leaf(cast("Leaf", part), wire, reader)
 
-    def _finish(self) -> Chain:
-        names = [(name, self._bindings[name]) for name in self.pattern.names]
-        ops = [self._bindings[part] for part in self.pattern.ops]
-        root_registers, shared = self._roots, self.pattern.shared
+    def leaf(self, part: Leaf, wire: str, reader: str) -> None:
+        self.block.require(f"{wire} is not None")
+        value = wire
+        if not isinstance(part, AnyWire) or part.where:
+            value = self.block.let(f"leaf_value({self.names.of(part)}, {wire}, {reader})")
+            self.block.require(f"{value} is not None")
+        if not isinstance(part, FixedValue):
+            self.bind(identity(part), value)
 
-        def finish(r: Registers) -> Any:
-            nodes = [r[each] for each in ops if r[each] is not _UNBOUND]
-            roots = [r[each] for each in root_registers]
-            if not shared and conditions.leaked(r[_GRAPH], nodes, roots):
-                return None
-            if len(roots) > 1 and conditions.fed_back(nodes, roots):
-                return None
-            bound = {name: None if r[each] is _UNBOUND else r[each] for name, each in names}
-            return r[_GUARD](Match(bound, nodes, roots))
+    def bind(self, key: object, value: str) -> None:
+        if key in self.bound:
+            old, certain = self.bound[key]
+            self.block.require(
+                f"{old} is {value} or {old} is UNBOUND or same_binding({old}, {value})"
+            )
+            value = old if certain else self.block.let(f"{value} if {old} is UNBOUND else {old}")
+        self.bound[key] = _Binding(value)
 
-        return finish
+    def node(self, part: OpPattern, wire: str, slot: int) -> None:
+        block, of, before = self.block, self.names.of, self.bound.get(part)
+        if before and before.certain:
+            block.require(
+                f"{wire} and {wire}.node is {before.variable} and {wire}.slot == {of(slot)}"
+            )
+            return
+        block.require(f"{wire} is not None")
+        node = block.let(f"{wire}.node")
+        op = block.let(f"{node}.op")
+        labels, fits = conditions.labels(part), of(conditions.op_test(self.pattern, part))
+        block.require(f"{op}.label in {of(labels)}" if labels else f"{fits}({op})")
+        if before:
+            block.require(f"{before.variable} is UNBOUND or {before.variable} is {node}")
+        self.bound[part] = _Binding(node)
+        self.unchecked.append(_Found(part, wire, slot, node, op))
+        pairs = zip(part.inputs, self.operands(part, node), strict=True)
+        for child, operand in sorted(pairs, key=lambda pair: isinstance(pair[0], Leaf)):
+            self.wire(child, operand, node)  # leaves last, since their tests cost more
 
+    def operands(self, part: OpPattern, node: str) -> list[str]:
+        """The two commonest cases of `arrangements` are spelt out."""
+        block, count = self.block, len(part.inputs)
+        general = f"arrangements({self.names.of(part)}, {node})"
+        if isinstance(part.kind, Operator):
+            given = block.let(f"{node}.inputs")
+            block.require(f"len({given}) == {count}")
+            if part.kind.core_op and count == 2 and conditions.commutes(part.kind.core_op):
+                both = f"({given}, {given}[::-1])"
+                given = block.each(f"({given},) if {given}[0] is {given}[1] else {both}")
+        elif count == 1 and not part.is_variadic:
+            given = block.each(f"({node}.inputs,) if len({node}.inputs) == 1 else {general}")
+        else:
+            given = block.each(general)
+        return block.unpack(count, given)
 
-def _linked(stages: Sequence[Stage], rest: Chain) -> Chain:
-    for stage in reversed(stages):
-        rest = stage(rest)
-    return rest
+    def details(self) -> None:
+        """Most nodes fail on the kinds of the ops above them, so all else about an op waits."""
+        block, of = self.block, self.names.of
+        for part, wire, slot, node, op in self.unchecked:
+            block.require(
+                f"len({node}.outputs) == {of(part.outputs)} and {wire}.slot == {of(slot)}"
+            )
+            fits = f"{of(conditions.op_test(self.pattern, part))}({op})"
+            if self.pattern.kinds(part)[0] and not (part.attributes or part.others):
+                # Its label is right, so a file op of the domain with no attributes needs no call.
+                bare = f"isinstance({op}, FileOp) and {op}.namespace == {of(part.domain)}"
+                usual = f"{fits} and unusual_setting({of(part)}, {op}) is None"
+                block.require(f"{bare} and not {op}.settings() or {usual}")
+            else:
+                block.require(fits)
+                self.attributes(part, node, op)
+        self.unchecked = []
 
-
-def _node(
-    pattern: Pattern,
-    part: OpPattern,
-    source: int,
-    slot: int,
-    own: int,
-    inputs: list[int],
-    rest: Chain,
-) -> Chain:
-    fits, count, outputs = conditions.op_test(pattern, part), len(inputs), part.outputs
-    place = slice(inputs[0], inputs[-1] + 1) if inputs else slice(0, 0)
-    plain = not (part.attributes or part.others)
-    label, blanks = _label_of(part), count > 1 and not isinstance(part.kind, Operator)
-    # Most nodes fail on the kind of an operand, and to look ahead costs less than a call.
-    ahead = next(filter(None, map(_label_of, part.inputs)), None)
-    swaps: dict[str, bool] = {}  # by label, which tells plain ops apart
-
-    def step(r: Registers) -> Any:
-        wire = r[source]
-        if wire is None:
-            return None
-        node = wire.node
-        op = node.op
-        if (label and op.label != label) or wire.slot != slot or len(node.outputs) != outputs:
-            return None
-        given = node.inputs
-        if ahead and len(given) == 2:
-            left, right = given
-            if left.node.op.label != ahead and right.node.op.label != ahead:
-                return None
-        before = r[own]
-        if (before is not _UNBOUND and before is not node) or not fits(op):
-            return None
-        uneven = len(given) != count or (blanks and isinstance(op, FileOp) and op.has_blanks)
-        if uneven and (given := conditions.operands(part, node)) is None:
-            return None
-        if plain and op.settings() and conditions.unusual_setting(part, op):
-            return None
-        r[own], r[place] = node, given
-        result = rest(r)
-        if result is None and count == 2 and given[0] is not given[1]:
-            if (swap := swaps.get(op.label) if plain else commutes(op)) is None:
-                swap = swaps[op.label] = commutes(op)
-            if swap:
-                r[place] = given[::-1]
-                result = rest(r)
-        r[own] = before
-        return result
-
-    return step
-
-
-def _label_of(part: WirePattern) -> str | None:
-    """The label that its node must have, if there is just one."""
-    if not isinstance(part, OpPattern) or isinstance(part.kind, type):
-        return None
-    return part.kind if isinstance(part.kind, str) else part.kind.file_op
-
-
-def _same_node(source: int, slot: int, own: int, rest: Chain) -> Chain:
-    return lambda r: rest(r) if r[source] is r[own].outputs[slot] else None
-
-
-def _attributes(part: OpPattern, own: int, captures: dict[str, int], rest: Chain) -> Chain:
-    """The name "" stands for all the attributes that the part does not name."""
-    usual = {name: _whole(wanted) for name, wanted in part.attributes.items()}
-
-    def step(r: Registers) -> Any:
-        node, found = r[own], dict[str, Any]()
-        for name in part.attributes:
-            value = found[name] = conditions.setting(node, name)
-            spelt_alike = type(value) in (int, tuple) and value == usual[name]
-            if not (spelt_alike or conditions.setting_fits(part, node, name, value)):
-                return None
+    def attributes(self, part: OpPattern, node: str, op: str) -> None:
+        block, of = self.block, self.names.of
+        for name, wanted in part.attributes.items():
+            value = block.let(f"setting({node}, {of(name)})")
+            alike = f"type({value}) in (int, tuple) and {value} == {of(_whole(wanted))}"
+            block.require(f"{alike} or setting_fits({of(part)}, {node}, {of(name)}, {value})")
+            if isinstance(wanted, AnyAttribute) and wanted.name:
+                self.bind(wanted.name, value)
         if part.others:
-            found[""] = conditions.unnamed_settings(part, node.op)
-            if not conditions.holds(part.others.where, found[""]):
-                return None
-        elif conditions.unusual_setting(part, node.op):
-            return None
-        if not captures:
-            return rest(r)
-        r = r.copy()
-        for name, register in captures.items():
-            if r[register] is _UNBOUND:
-                r[register] = found[name]
-            elif not same_binding(r[register], found[name]):
-                return None
-        return rest(r)
+            rest = block.let(f"unnamed_settings({of(part)}, {op})")
+            block.require(f"holds({of(part.others.where)}, {rest})")
+            if part.others.name:
+                self.bind(part.others.name, rest)
+        else:
+            block.require(f"unusual_setting({of(part)}, {op}) is None")
 
-    return step
+    def alternatives(self, part: Alternatives, wire: str, reader: str) -> None:
+        """Each option yields whatever any of them binds."""
+        outer, before, waiting = self.block, self.bound, self.unchecked
+        options: list[tuple[Block, dict[object, _Binding]]] = []
+        for option in part.options:
+            self.block, self.bound, self.unchecked = Block(self.names), dict(before), []
+            self.block.each("(None,)")  # a loop, so that a failed test leads to the next option
+            self.wire(option, wire, reader)
+            self.details()
+            options.append((self.block, self.bound))
+        keys = [*{k: None for _, bound in options for k in bound if bound[k] != before.get(k)}]
+        absent = _Binding("UNBOUND", False)
+        for block, bound in options:
+            block.add(f"yield {as_tuple([bound.get(key, absent).variable for key in keys])}")
+        self.block, self.bound, self.unchecked = outer, before, waiting
+        variables = outer.each_of(len(keys), [block for block, _ in options])
+        for key, variable in zip(keys, variables, strict=True):
+            certain = all(bound.get(key, absent).certain for _, bound in options)
+            self.bound[key] = _Binding(variable, certain)
+        if part.among_ops:
+            self.bind(part, wire)
 
 
 def _whole(wanted: Any) -> object:
@@ -254,52 +278,3 @@ def _whole(wanted: Any) -> object:
         items = tuple(cast("Sequence[Any]", wanted))
         return items if all(type(each) is int for each in items) else _UNBOUND
     return wanted if type(wanted) is int else _UNBOUND
-
-
-def _leaf(part: Leaf, source: int, reader: int, own: int | None, rest: Chain) -> Chain:
-    any_wire = isinstance(part, AnyWire) and part.where is None
-
-    def step(r: Registers) -> Any:
-        value = r[source]
-        if value is None or not (
-            any_wire or (value := leaf_value(part, value, r[reader])) is not None
-        ):
-            return None
-        if own is None:
-            return rest(r)
-        if (before := r[own]) is not _UNBOUND:
-            return rest(r) if before is value or same_binding(before, value) else None
-        r[own] = value
-        result = rest(r)
-        r[own] = _UNBOUND
-        return result
-
-    return step
-
-
-def _no_input(source: int, rest: Chain) -> Chain:
-    return lambda r: rest(r) if r[source] is None else None
-
-
-def _alternatives(ways: list[list[Stage]], rest: Chain) -> Chain:
-    chains = [_linked(way, rest) for way in ways]
-
-    def step(r: Registers) -> Any:
-        for chain in chains:
-            if (result := chain(r)) is not None:
-                return result
-        return None
-
-    return step
-
-
-def _each_root(links: list[tuple[int, int]], earlier: list[int], own: int, rest: Chain) -> Chain:
-    def step(r: Registers) -> Any:
-        starts = [(r[each], depth) for each, depth in links if r[each] is not _UNBOUND]
-        taken = [r[each] for each in earlier]
-        for r[own] in conditions.root_candidates(starts):
-            if r[own] not in taken and (result := rest(r)) is not None:
-                return result
-        return None
-
-    return step

@@ -12,6 +12,11 @@ class Operator(NamedTuple):
     file_op: str
     core_op: Op | None
 
+    @property
+    def labels(self) -> tuple[str, str]:
+        """As ONNX and the core ops spell it, and as NNEF does."""
+        return self.file_op, self.file_op.lower()
+
 
 ADD, SUB, MUL, DIV, POW = (
     Operator(kind.title(), Binary(kind)) for kind in ("add", "sub", "mul", "div", "pow")

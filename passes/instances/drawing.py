@@ -31,6 +31,7 @@ from ...graph.patterns.language import (
     AnyNumber,
     AnyWire,
     FixedValue,
+    ManyWires,
     NamedWire,
     NoInput,
     OpPattern,
@@ -48,6 +49,7 @@ from .choices import Choices, Key, Unfit
 from .values import DTYPES, Literals, ValueDrawer
 
 _TRIES = 12  # of one op, before the fault is taken to lie in the ops above it
+_MOST_IN_A_RUN = 3  # operands for a `many`: none, one, two, and one in the middle
 _MOST_ELEMENTS = 200_000
 _MOST_INTEGER_WEIGHTS = 4  # sums of products that wrap around can take the solver minutes
 _REFUSALS = (Unfit, InputError, Undetermined, *CONFLICTS)
@@ -67,6 +69,7 @@ class GraphDrawer:
         self._pattern, self._choices = pattern, choices
         self._values = ValueDrawer(choices, literals)
         self._places = {part: place for place, part in enumerate(pattern.parts)}
+        self._runs: dict[object, list[AnyWire]] = {}  # the operands that each `many` stands for
         self._builder = Builder()
         self._bound: dict[object, Any] = {}  # by identity: wires, nodes, attributes and numbers
         self._opset = choices.pick(("opset",), opsets, 0.3) if opsets else None
@@ -93,6 +96,16 @@ class GraphDrawer:
             part = self._choices.pick((self._places[part], "option"), part.children)
         return part
 
+    def _operands(self, part: WirePattern) -> Sequence[WirePattern]:
+        if not isinstance(part, ManyWires):
+            return [self._chosen(part)]
+        if (key := identity(part)) not in self._runs:
+            count = self._choices.pick((self._places[part], "count"), range(_MOST_IN_A_RUN + 1))
+            self._runs[key] = [AnyWire("", part.where) for _ in range(count)]
+            for each in self._runs[key]:
+                self._places[each] = len(self._places)
+        return self._runs[key]
+
     def _wire(self, part: WirePattern) -> Wire:
         op, slot = (part.node, part.slot) if isinstance(part, OutputOf) else (part, 0)
         assert isinstance(op, OpPattern)
@@ -101,7 +114,7 @@ class GraphDrawer:
         return self._bound[op].outputs[slot]
 
     def _node(self, part: OpPattern) -> Node[Op]:
-        operands = list(map(self._chosen, part.inputs))
+        operands = [x for each in part.inputs for x in self._operands(each)]
         made = {k: self._wire(x) for k, x in enumerate(operands) if isinstance(x, _OPS)}
         nodes, bound, count = self._builder.nodes[:], dict(self._bound), len(self._choices.made)
         why = ""

@@ -1,3 +1,5 @@
+from random import Random
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ from patchstep import (
     attribute,
     constant,
     either,
+    many,
     number,
     op,
     optimize,
@@ -15,7 +18,7 @@ from patchstep import (
     wires,
 )
 from patchstep.graph import Wire
-from patchstep.graph.ops import Binary, Reduce, Slice, Softmax, Unary
+from patchstep.graph.ops import AddAxes, Binary, Reduce, Reshape, Slice, Softmax, Unary
 from patchstep.graph.patterns import Matcher, Pattern, closest
 from patchstep.graph.patterns.conditions import rounds_to
 from support.text import model
@@ -39,17 +42,47 @@ def outcome(written, graph, shared=False):
     assert (match is None) == bool(attempt.mismatches)
     if match is None:
         return attempt.mismatches[0].reason
-    return {name: v.name if isinstance(v, Wire) else v for name, v in match.bound.items()}
+    return {name: plain(value) for name, value in match.bound.items()}
+
+
+def plain(value):
+    if isinstance(value, list):
+        return list(map(plain, value))
+    return value.name if isinstance(value, Wire) else value
 
 
 negated = -x
+any_sign = op(("Neg", "Abs"), x)
 halves = op.Split(x, outputs=2, axis=1, others=ANY)
 SPLIT = "s, t = Split <axis = 1, num_outputs = 2> (b)"
+KINDS = ("Add", "Sub", "Max")
 CASES = [
     # Operands
     (op.Relu(x) + y, "t = Relu (a) r = Add (b, t)", {"x": "a", "y": "b"}),
     (op.Relu(x) - y, "t = Relu (a) r = Sub (b, t)", "wanted Relu, found an input of the graph"),
-    (op.Max(-x, y), "t = Neg (a) r = Max (b, t)", "wanted Neg, found an input of the graph"),
+    (op.Max(-x, y), "t = Neg (a) r = Max (b, t)", {"x": "a", "y": "b"}),
+    (op.Min(x, 2), "r = Min (two, a)", {"x": "a"}),
+    (op.PRelu(-x, y), "t = Neg (a) r = PRelu (b, t)", "wanted Neg, found an input of the graph"),
+    (op.Relu(-x), "t = Neg (a) u = Abs (t) r = Relu (u)", "wanted Neg, found Abs of Neg"),
+    # Any number of operands
+    (op.Sum(many("k")), "r = Sum (a, b, a)", {"k": ["a", "b", "a"]}),
+    (
+        op.Sum(many("j"), -x, many("k")),
+        "t = Neg (a) r = Sum (b, a, t)",
+        {"j": ["b", "a"], "x": "a", "k": []},
+    ),
+    (op.Sum(x, y, many()), "r = Sum (a)", "wanted a wire y, found that Sum has no such input"),
+    (op.Sum(many("k"), op.Max(many("k"))), "t = Max (a, b) r = Sum (a, b, t)", {"k": ["a", "b"]}),
+    (
+        op.Sum(many("k"), op.Max(many("k"))),
+        "t = Max (a, b) r = Sum (a, t)",
+        "wanted the same k again, found other wires",
+    ),
+    (
+        op.Sum(many("k", lambda fact: fact.rank)),
+        "r = Sum (a, two)",
+        "an operand of Sum fails the test of its many(…)",
+    ),
     ((x * y) - x, "t = Mul (a, b) r = Sub (t, b)", {"x": "b", "y": "a"}),
     (x * x, "r = Mul (a, b)", "wanted the same x again, found another wire"),
     (negated * negated, "t = Neg (a) r = Mul (t, t)", {"x": "a"}),
@@ -114,6 +147,14 @@ CASES = [
     ),
     (op.Unsqueeze(x, axes=[-2]), "r = Unsqueeze (a, one)", {"x": "a"}),
     # Choices
+    (op.Relu(optional(constant("k") + x)), "r = Relu (a)", {"k": None, "x": "a"}),
+    (op.Relu(optional(op(("Neg", "Abs"), x))), "r = Relu (a)", {"x": "a"}),
+    (any_sign - any_sign, "t = Abs (a) r = Sub (t, t)", {"x": "a"}),
+    (
+        any_sign - any_sign,
+        "t = Abs (a) u = Neg (a) r = Sub (t, u)",
+        "wanted the same operand again, found another wire",
+    ),
     (op.Relu(optional(x + y)), "r = Relu (a)", {"x": "a", "y": None}),
     (op.Relu(optional(x + y)), "t = Add (a, b) r = Relu (t)", {"x": "a", "y": "b"}),
     (either(-x, abs(y)).named("z"), "r = Abs (a)", {"z": "r", "x": None, "y": "a"}),
@@ -140,6 +181,43 @@ def test_an_axis_may_be_an_attribute_in_an_older_opset():
 def test_operands_commute_though_no_shape_is_known():
     graph = graph_of("u = Reshape (a, i) v = Squeeze (u) t = Relu (v) r = Add (v, t)")
     assert outcome(op.Relu(x) + x, graph) == {"x": "v"}
+
+
+def test_a_pattern_may_have_more_choices_than_python_nests_loops():
+    written, body = -x, "t0 = Neg (a)"
+    for k in range(30):
+        written = written + optional(-wire(f"w{k}"))
+        body += f" t{k + 1} = Add (b, t{k})"
+    assert outcome(abs(written), graph_of(f"{body} r = Abs (t30)"))["x"] == "a"
+
+
+def test_a_name_is_any_text():
+    name = 'it\'s "{odd}"\n'
+    assert outcome(-wire(name), graph_of("r = Neg (a)")) == {name: "a"}
+
+
+def test_the_two_searches_agree_on_random_patterns():
+    random, matches = Random(0), 0
+
+    def part(depth):
+        if not depth:
+            return random.choice([x, y, wire(), wire(), negated, any_sign, number("k"), many("m")])
+        operands = [part(random.randrange(depth)) for _ in range(random.randint(1, 2))]
+        made = op(random.choice(["Neg", "Abs"] if len(operands) == 1 else KINDS), *operands)
+        return random.choice([made, either(made, z), either(made, -z), made.named("inner")])
+
+    for _ in range(20):
+        names, body = ["a", "two"], ""
+        for name in "stur":
+            kind = random.choice([*KINDS, "Neg", "Abs"])
+            operands = random.choices(names[-3:], k=1 + (kind in KINDS))
+            body += f" {name} = {kind} ({', '.join(operands)})"
+            names.append(name)
+        graph = graph_of(body)
+        for _ in range(15):
+            written = op((*KINDS, "Neg"), part(2), either(part(1), None))
+            matches += isinstance(outcome(written, graph, random.random() < 0.7), dict)
+    assert matches > 10
 
 
 def test_other_readers_of_an_inner_wire_need_leave():
@@ -171,6 +249,8 @@ def test_roots_are_distinct_and_do_not_feed_each_other():
             "LogSoftmax has log True, which the pattern does not name",
         ),
         (op.Relu(x), "r = Relu (a)", "wanted Relu, found the core op Relu"),
+        (op((Reshape, AddAxes), x), "r = Unsqueeze (a, one)", {"x": "a"}),
+        (op(Binary("max"), x, 2), "r = Max (two, a)", {"x": "a"}),
         (x + 2, "r = Add (two, a)", {"x": "a"}),
     ],
 )
@@ -204,6 +284,10 @@ def test_rounding(wanted, found, dtype, same):
         (lambda: Pattern.of(x * number("x")), "both a wire and a value"),
         (lambda: op(Slice, x, axes=0), "did you mean 'axis'"),
         (lambda: op.Clip(x, min=y), "wires go by position"),
+        (lambda: op(3, x), "begins with an op"),
+        (lambda: op((), x), "begins with an op"),
+        (lambda: many() + 1, "only among the operands"),
+        (lambda: Pattern.of(op.Sum(x, many("x"))), "both a wire and many"),
         (lambda: x + "y", "not 'y'"),
     ],
 )

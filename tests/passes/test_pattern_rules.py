@@ -7,7 +7,10 @@ from patchstep import (
     Declined,
     InputError,
     assert_preserves,
+    assert_rules_hold,
+    attribute,
     constant,
+    many,
     op,
     optimize,
     optional,
@@ -17,6 +20,7 @@ from patchstep import (
 from patchstep.graph.formats.onnx import onnx_op
 from patchstep.graph.ops import Unary
 from patchstep.tui.plan import Plan
+from support import nnef
 from support.cli import patchstep
 from support.debugger import debugging, piloted
 from support.guide import MISTAKES, fusions, source_of
@@ -156,6 +160,7 @@ def test_a_derived_weight_is_one_constant_and_is_proved():
         (lambda new, x: new.Abs(x, x), "at most 1"),
         (lambda new, x: (x, x), "replaces 1 wire"),
         (lambda new, x: "x", "not str"),
+        (lambda new, x: x if x else None, "whether it `is None`"),
         (lambda new, x: x == 2, "compare its .value"),
         (lambda new, x: new.Cast(x, to=np.int64) * 0.5, "0.5 does not fit the i64"),
     ],
@@ -170,6 +175,9 @@ def test_names_are_checked_where_they_are_written():
         rule(on=x * constant("scale"))(lambda scael: None)
     with pytest.raises(InputError, match="did you mean 'epsilon'"):
         onnx_op("LayerNormalization", eps=1e-5)
+    with pytest.raises(InputError, match="did you mean 'axis'"):
+        rule(on=op.Softmax(x, axsi=1))(lambda x: x)
+    rule(on=op.Clip(op.Add(x, y, broadcast=1), min=0))(lambda x: x)  # in old opsets
     with pytest.raises(InputError, match="opset 13 has no Gelu"):
         onnx_op("Gelu", opset=13)
     made = onnx_op("FastGelu", domain="com.microsoft")
@@ -206,11 +214,89 @@ def test_assert_preserves_says_why_a_rule_did_not_apply(tmp_path, each, told):
     assert told in str(failure.value)
 
 
-def test_asking_again_prints_nothing(tmp_path, capsys):
-    each = rule(on=op.Erf(x))(lambda x: print("here"))
-    with pytest.raises(AssertionError):
-        assert_preserves(layer(tmp_path), each)
-    assert capsys.readouterr().out == "here\n"
+@pytest.mark.parametrize("on", [op.Erf(x), "Erf"])
+def test_near_misses_do_not_call_a_rule_again(tmp_path, on):
+    calls = []
+
+    def counting(graph, node):
+        calls.append(node.name)
+        return Declined(f"call {len(calls)}")
+
+    with pytest.raises(AssertionError, match="once: call 1"):
+        assert_preserves(layer(tmp_path), rule(on=on)(counting))
+    assert len(calls) == 1
+
+
+def test_a_misspelt_op_comes_before_commoner_mismatches(tmp_path):
+    with pytest.raises(AssertionError) as failure:
+        assert_preserves(layer(tmp_path), rule(on=op.erf(x) + y)(lambda x: x))
+    assert "near misses\n  once: wanted erf, found Erf" in str(failure.value)
+
+
+def test_one_wire_is_one_object():
+    @rule(on=x - y)
+    def same(new, x, y, node):
+        return x * 0 if x is y is new(node.inputs[0]) else Declined("they differ")
+
+    assert ops(rewritten("t = Sub (a, a) r = Sub (t, b)", same)) == ["Mul", "Sub"]
+
+
+def test_new_names_a_node():
+    each = rule(on=-x)(lambda new, x: new.Mul(new.Identity(x, name="copy"), -1, name="flip"))
+    graph = rewritten("t = Neg (a) r = Neg (t)", each).graph
+    names = [node.name for node in graph.nodes if node.is_operation]
+    assert (names[:2], len(set(names))) == (["copy", "flip"], 4)
+
+
+def test_any_number_of_operands():
+    inner = op.Concat(many("middle"), axis=attribute("axis"))
+
+    @rule(on=op.Concat(many("before"), inner, many("after"), axis=attribute("axis")))
+    def flatten(new, before, middle, after, axis):
+        return new.Concat(*before, *middle, *after, axis=axis)
+
+    body = "t = Concat <axis = 1> (a, b, b) r = Concat <axis = 1> (b, t, a)"
+    timeline = rewritten(body, flatten, outputs="float[N, 20] r")
+    assert ops(timeline) == ["Concat"]
+    assert "".join(wire.name for wire in timeline.graph.outputs["r"].node.inputs) == "babba"
+    assert_rules_hold(flatten)
+
+
+LOOP = """n = Constant <value_int = 3> ()
+    r = Loop (n, "", a) <body = inner (int64 i, bool go, float[] s) => (bool go, float[] next) {
+        t = Mul (two, s)  u = Sigmoid (t)  next = Mul (u, s) }>"""
+
+
+def test_a_pattern_applies_in_a_loop_and_reads_a_constant_outside():
+    each = rule(on=x * op.Sigmoid(x * 2))(lambda new, x: x / (1 + new.Exp(-2 * x)))
+    timeline = rewritten(LOOP, each)
+    assert (timeline.verdict, [bool(step.place) for step in timeline.steps]) == (
+        "preserved",
+        [True],
+    )
+
+
+@pytest.mark.parametrize(
+    ("factor", "told"), [(2, "once: not today"), (3, "once: wanted 3, found the constant 2.0")]
+)
+def test_near_misses_in_a_loop(factor, told):
+    each = rule(on=x * op.Sigmoid(x * factor))(lambda x: Declined("not today"))
+    with pytest.raises(AssertionError, match=told):
+        assert_preserves(rewritten(LOOP, rule(on="Abs")(lambda *_: None)).graph, each)
+
+
+@pytest.mark.parametrize(
+    ("on", "make"),
+    [
+        (op.relu(x * 2), lambda new, x: new.Relu(x) * 2),
+        (op(Unary("relu"), x * 2), lambda new, x: new(Unary("relu"), x) * 2),
+        (x * 2, lambda x: x + x),
+    ],
+)
+def test_a_pattern_applies_to_nnef(tmp_path, on, make):
+    text = nnef.document("t = mul(2.0, x); y = relu(t);", {"x": nnef.normal(2, 3)}, head="")
+    timeline = assert_preserves(nnef.write(tmp_path, text), rule(on=on, name="mine")(make))
+    assert [step.origin.rule for step in timeline.steps].count("mine") == 1
 
 
 @piloted

@@ -78,7 +78,7 @@ class SchemaOp(FileOp):
         return self.op_type
 
     def settings(self) -> dict[str, Any]:
-        return dict(self.attributes)
+        return self.attributes.copy()
 
     def readable_settings(self) -> dict[str, Any]:
         settings = self.settings()

@@ -21,7 +21,6 @@ from ....patterns import (
     Pattern,
     attribute,
     constant,
-    either,
     number,
     op,
     optional,
@@ -50,13 +49,8 @@ def _fusion(on: Any, at: str, below: int = 0) -> Callable[[Fusion], Fusion]:
     return register
 
 
-def _any_order(kind: str, a: Any, b: Any) -> Any:
-    """Min and Max do not commute by themselves, since the order decides between 0.0 and -0.0."""
-    return either(op(Binary(kind), a, b), op(Binary(kind), b, a))
-
-
 def _clamped(inner: Any, low: Any, high: Any) -> Any:
-    return _any_order("min", _any_order("max", inner, low), high)
+    return op(Binary("min"), op(Binary("max"), inner, low), high)
 
 
 _X, _SLOPE = wires("x slope")
@@ -72,7 +66,7 @@ def _clip(y: Wire, x: Wire, low: float, high: float) -> WholeOp | None:
     return WholeOp("Clip", [x], {"min": low, "max": high}) if low <= high else None
 
 
-@_fusion(_any_order("max", _X, _X * number("alpha")), at="Max")
+@_fusion(op(Binary("max"), _X, _X * number("alpha")), at="Max")
 def _leaky_relu(y: Wire, x: Wire, alpha: float) -> WholeOp | None:
     return WholeOp("LeakyRelu", [x], {"alpha": alpha}) if 0 < alpha <= 1 else None
 
