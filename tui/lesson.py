@@ -3,9 +3,13 @@
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+from .draw.changes import draw_totals
+from .draw.tally import UNCLEARED
+from .draw.text import Line
 from .plan import Plan
+from .trace.difference import difference
 from .trace.history import History
 
 
@@ -28,6 +32,8 @@ class Lesson:
     intro: str = ""  # beside the graph as loaded
     outro: str = ""  # beside the last step
     notes: tuple[Note, ...] = ()
+    exercise: bool = False  # verdicts and notes are withheld until the broken step is guessed
+    pass_over: tuple[str, ...] = ()  # rules at whose steps it does not stop, but for a note
 
 
 def lesson_path(model: Path) -> Path:
@@ -42,15 +48,34 @@ def read_lesson(model: Path) -> Lesson | None:
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         notes = tuple(Note(**_prose(note, Note._fields, 2)) for note in table.pop("note", ()))
+        exercise, rules = _settings(table)
         head = _prose({"title": model.stem} | table, ("title", "intro", "outro"), 0)
     except (OSError, ValueError, TypeError) as error:
         raise LessonError(f"{path}: {error}") from error
-    return Lesson(head["title"], head.get("intro", ""), head.get("outro", ""), notes)
+    return Lesson(
+        head["title"], head.get("intro", ""), head.get("outro", ""), notes, exercise, rules
+    )
 
 
 def lesson_of(plan: Plan) -> Lesson | None:
     """A lesson is about the passes, so there is none for steps that are replayed from elsewhere."""
     return None if plan.replays else read_lesson(plan.path)
+
+
+def draw_gain(history: History, width: int) -> list[Line]:
+    """What the whole run did to the numbers of nodes and of operations."""
+    return draw_totals(difference(history, 0, len(history.steps)), width, slice(2))
+
+
+def _settings(table: dict[str, Any]) -> tuple[bool, tuple[str, ...]]:
+    """Take the keys that are no texts out of the table."""
+    exercise, rules = table.pop("exercise", False), table.pop("pass_over", [])
+    if not isinstance(exercise, bool):
+        raise ValueError("'exercise' is true or false")
+    names = cast("list[Any]", rules) if isinstance(rules, list) else None
+    if names is None or not all(isinstance(name, str) for name in names):
+        raise ValueError("'pass_over' is a list of the names of rules")
+    return exercise, tuple(names)
 
 
 def _prose(table: Any, keys: tuple[str, ...], required: int) -> dict[str, str]:
@@ -86,6 +111,20 @@ class Placement:
                 self.waiting.remove(note)
                 self._placed.setdefault(self._seen, []).append(note)
         return self._placed.get(index, [])
+
+    def passes_over(self, index: int) -> bool:
+        """Never the last step, nor one at which something is wrong."""
+        steps = self._history.steps
+        if not 0 < index < len(steps) or steps[index - 1].finding.verdict in UNCLEARED:
+            return False
+        return steps[index - 1].rule in self.lesson.pass_over and not self.notes_at(index)
+
+    def beyond(self, index: int, direction: int) -> int:
+        """The next or previous step at which the lesson stops."""
+        index += direction
+        while self.passes_over(index):
+            index += direction
+        return index
 
     def _meets(self, note: Note, index: int) -> bool:
         step = self._history.steps[index - 1]

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from .draw.tally import FAULTS
 from .trace.records import StepRecord
 
-SEVERITY = ("exact", "close", "masked", "lossy", "unchecked", "doubtful", "broken")
+SEVERITY = ("exact", "close", "masked", "withheld", "lossy", "unchecked", "doubtful", "broken")
 _NUMBER = re.compile(r"(_?)([0-9]{1,18})")
 
 

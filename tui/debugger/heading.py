@@ -23,7 +23,14 @@ def step_heading(session: Session, width: int, height: int) -> tuple[list[Line],
     if abridged := 1 + len(story) + len(verdict) > height:
         story = cut(story, max(height - 1 - min(len(verdict), height // 2 - 1 or 1), 1), width)
     verdict = cut(verdict, height - 1 - len(story), width)
-    return [step_title(step), *story, *verdict], abridged
+    return [[*step_title(step), *_passed_over(session)], *story, *verdict], abridged
+
+
+def _passed_over(session: Session) -> Line:
+    """Why the step's number has jumped."""
+    tutor, number = session.teaching.tutor, session.cursor.number
+    passed = number - tutor.placement.beyond(number, -1) - 1 if tutor else 0
+    return [Span(f"  {passed} passed over", "muted")] if passed else []
 
 
 def _opening(session: Session, width: int, height: int) -> list[Line]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from . import copying
+from . import copying, exercise
 from .command import Action, Command, Trait
 from .session import Session
 from .views import VIEWS, changes, model, values
@@ -240,6 +240,22 @@ COMMANDS: dict[str, list[Command]] = {
             lambda s: s.teaching.tutor,
         ),
         Command("I", "Pause at the lesson's questions, or stop that", _switch_pauses),
+        Command(
+            "X",
+            "In an exercise, guess that this step is the broken one",
+            exercise.guess,
+            "guess",
+            exercise.is_open,
+            urgent=True,
+        ),
+        Command(
+            "U",
+            "Give up the exercise, and go to its broken step",
+            exercise.give_up,
+            "give up",
+            exercise.is_open,
+            urgent=True,
+        ),
     ],
     "Run": [
         Command(

@@ -25,6 +25,8 @@ from .screen import Stepper
 
 MOST_CHOICES = 100
 
+_VERDICTS = [name for name in VERDICT_SIGNS if name not in ("preserved", "withheld")]
+
 
 class Prompts:
     def __init__(
@@ -99,7 +101,7 @@ class Prompts:
         for kind in KINDS if session.cursor.number else ():
             names = islice(dict.fromkeys(names_in(history, session.cursor.number, kind)), 3)
             points += [Breakpoint(kind, name) for name in names]
-        points += [Breakpoint("verdict", name) for name in VERDICT_SIGNS if name != "preserved"]
+        points += [Breakpoint("verdict", name) for name in _VERDICTS]
         points += [Breakpoint("pass", group.name) for group in session.run.outline.passes]
         points += [Breakpoint("rule", step.rule) for step in history.steps]
         labels = {history.latest(id, 0).label for id in history.ids()}
@@ -254,11 +256,7 @@ class Prompts:
             if name
             for s in (mark, Span(f"{name.replace('noted', 'new fact or region')}  "))
         ]
-        verdicts = [
-            Span(f"{sign} {name}  ", name)
-            for name, sign in VERDICT_SIGNS.items()
-            if name != "preserved"
-        ]
+        verdicts = [Span(f"{VERDICT_SIGNS[name]} {name}  ", name) for name in _VERDICTS]
         wires = [Span("◣ ", "region"), Span("a region  • a drawn wire  ↑name a far one  ╎ goes on")]
         legend = [heading("Signs", width), marks, verdicts, wires]
         step, views, look, compare, values, stop, learn, run = groups

@@ -22,10 +22,11 @@ from ..trace.messages import (
     Question,
     Reply,
     Revised,
+    ValuesOf,
     Working,
 )
 from ..trace.near_misses import NearMissRecord
-from ..trace.records import StepRecord
+from ..trace.records import WITHHELD, FindingRecord, StepRecord
 
 _MOST_ANSWERS = 64  # a window on tensors may take half a megabyte
 
@@ -37,7 +38,7 @@ class Run:
         self.state: Literal["loading", "running", "finished", "failed"] = "loading"
         self.opened = Opened((), (), "")
         self.loaded: Loaded | None = None
-        self.verdict = ""
+        self._verdict = ""
         self.idle_passes: tuple[str, ...] = ()
         self.near_misses: tuple[NearMissRecord, ...] = ()
         self.note = ""  # what is slow, or how it ended
@@ -46,12 +47,17 @@ class Run:
         self.grounds: Counter[str] = Counter()  # how many steps rest on what
         self.faults: dict[int, str] = {}  # the verdicts of broken and doubtful steps, by number
         self.numbers: dict[tuple[str, str, str], list[int]] = {}  # of steps, by their identity
+        self.withheld: dict[int, FindingRecord] | None = None  # the true ones, in an exercise
         self._asked: Question | None = None
         self._answers: dict[tuple[type, Question], Reply] = {}
 
     @property
     def steps(self) -> list[StepRecord]:
         return self.history.steps
+
+    @property
+    def verdict(self) -> str:
+        return self._verdict if self.withheld is None else WITHHELD.verdict
 
     def numbers_of(self, verdict: str) -> list[int]:
         return sorted(number for number, own in self.faults.items() if own == verdict)
@@ -88,17 +94,17 @@ class Run:
                 self.numbers.setdefault(message.identity, []).append(len(self.steps))
                 self.note = ""
                 self._count(len(self.steps), 1)
+                self._withhold(len(self.steps))
+            case Revised(step, finding) if self.withheld and step in self.withheld:
+                self.withheld[step] = finding
             case Revised(step, finding):
-                self._count(step, -1)
-                self.history.revise(step, finding)
-                self.outline.revise(step)
-                self._count(step, 1)
+                self._revise(step, finding)
             case Working() if self.state in ("finished", "failed"):
                 pass  # it comes from another thread, and may come late
             case Working(seconds, place):
                 self.note = f"No step for {seconds} s. The engine is {place}"
             case Finished(verdict, idle_passes, notes, near_misses):
-                self.state, self.verdict, self.idle_passes = "finished", verdict, idle_passes
+                self.state, self._verdict, self.idle_passes = "finished", verdict, idle_passes
                 closest = [
                     f"{miss.rule}, {told_briefly(miss)} (the Check view has the near misses)"
                     for miss in near_misses[:1]
@@ -112,6 +118,32 @@ class Run:
                 if len(self._answers) > _MOST_ANSWERS:
                     del self._answers[next(iter(self._answers))]
 
+    def withhold(self) -> None:
+        """Keep every finding, of later steps too, out of the trace: so no view can show one."""
+        self.withheld = {}
+        for number in range(1, len(self.steps) + 1):
+            self._withhold(number)
+
+    def disclose(self, number: int) -> None:
+        if self.withheld and number in self.withheld:
+            self._revise(number, self.withheld.pop(number))
+
+    def disclose_all(self) -> None:
+        for number in list(self.withheld or ()):
+            self.disclose(number)
+        self.withheld = None
+
+    def _withhold(self, number: int) -> None:
+        if self.withheld is not None:
+            self.withheld[number] = self.steps[number - 1].finding
+            self._revise(number, WITHHELD)
+
+    def _revise(self, number: int, finding: FindingRecord) -> None:
+        self._count(number, -1)
+        self.history.revise(number, finding)
+        self.outline.revise(number)
+        self._count(number, 1)
+
     def _count(self, number: int, change: int) -> None:
         finding = self.steps[number - 1].finding
         self.grounds[ground_of(finding.verdict, finding.proof)] += change
@@ -121,6 +153,8 @@ class Run:
 
     def findings_so_far(self) -> str:
         taken = f"after {count(len(self.steps), 'step')}"
+        if self.withheld is not None:
+            return f"{taken}, whose verdicts the exercise withheld"
         first = self.first_finding
         if first is None or self.faults[first] != "broken":
             return f"{taken}, of which none is broken"
@@ -129,6 +163,8 @@ class Run:
 
     def reply(self, question: Question) -> Reply:
         """The answer if it is here, or else why it is not."""
+        if isinstance(question, ValuesOf) and question.step in (self.withheld or ()):
+            return "The values would give the answer away. X guesses this step, and U gives up."
         stopped = "Only the engine can tell this, and it has stopped. R runs it again."
         missing = stopped if self.state == "failed" else "Asking the engine…"
         return self._answers.get((type(question), question), missing)

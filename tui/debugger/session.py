@@ -97,6 +97,8 @@ class Session:
         except LessonError as error:
             lesson, self.notice = None, str(error)
         self.teaching.tutor = lesson and Tutor(lesson, run)
+        if lesson and lesson.exercise and plan.model not in self.teaching.solved:
+            run.withhold()
         self.is_big = len(self.blocks.leaves) > SMALL_MODEL and not lesson
         self.go(number)
         if self.view == "model" and not number:  # the largest block shows best what there is to see
@@ -121,8 +123,9 @@ class Session:
         if direction > 0 and self.teaching.would_pause(self.cursor.number):
             self.teaching.paused, self.playing, self.notice = True, 0, "n shows the answer."
             return
-        if 0 <= self.cursor.number + direction <= self.cursor.last:
-            self.go(self.cursor.number + direction)
+        if 0 <= (number := self.cursor.number) + direction <= self.cursor.last:
+            tutor = self.teaching.tutor
+            self.go(tutor.placement.beyond(number, direction) if tutor else number + direction)
             return
         self.playing *= direction > 0 and self.run.state == "running"
         waiting = self.run.state in ("loading", "running")
@@ -148,6 +151,9 @@ class Session:
 
     def to_fault(self, last: bool = False) -> None:
         run = self.run
+        if run.withheld is not None:
+            self.notice = "That is for you to find: X guesses this step, and U gives up."
+            return
         if not run.grounds["broken"]:
             self.notice = f"No step is broken{'' if run.state == 'finished' else ' so far'}."
         if first := run.first_finding:

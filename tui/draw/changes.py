@@ -186,16 +186,16 @@ def _figure(label: str, spell: Callable[[int], str], old: int, new: int) -> Line
     return [*figure, Span(" "), change]
 
 
-def draw_totals(net: NetChange, width: int, first: int = 0) -> list[Line]:
-    """Nodes, operations and weights, from the `first` of these on, in as few lines as hold them."""
+def draw_totals(net: NetChange, width: int, shown: slice = slice(None)) -> list[Line]:
+    """The `shown` ones of nodes, operations and weights, in as few lines as hold them."""
     sides = zip(_FIGURES, net.before.figures, net.after.figures, strict=True)
     figures = [_figure(*kind, old, new) for kind, old, new in sides]
     figures[1].append(Span(at_sizes(net.ledger.counted_at), "muted"))
-    excess = sum(length(figure) + _GAP for figure in figures[first:]) - _GAP - width
+    excess = sum(length(figure) + _GAP for figure in figures[shown]) - _GAP - width
     if 0 < excess <= len("operations") - len("ops"):
         figures[1][0] = Span("ops ", "muted")
     lines: list[Line] = []
-    for figure in figures[first:]:
+    for figure in figures[shown]:
         if lines and length(lines[-1] + figure) + _GAP <= width:
             lines[-1] += [Span(" " * _GAP), *figure]
         else:
@@ -248,7 +248,7 @@ def draw_brief(net: NetChange, width: int) -> list[Line]:
             line.append(rest)
             break
         line += entry
-    return [*draw_totals(net, width, first=1), *filter(None, [line])]
+    return [*draw_totals(net, width, slice(1, None)), *filter(None, [line])]
 
 
 def draw_changes(

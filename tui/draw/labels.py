@@ -25,6 +25,7 @@ VERDICT_SIGNS = {
     "unchecked": "?",
     "doubtful": "!",
     "broken": "✗",
+    "withheld": "◌",
 }
 _LONGEST_VALUE = 24
 WIRED = "•"  # an operand whose wire is drawn

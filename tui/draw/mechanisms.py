@@ -1,10 +1,12 @@
-"""Each mechanism's own picture: a region's grid, a slice ruler, a collapse, an expansion."""
+"""Each mechanism's picture: a region's grid, a slice's cone or ruler, a collapse, an expansion."""
 
 from collections.abc import Sequence
 from string import ascii_uppercase
 
 from ..trace.records import (
+    AxisCut,
     CollapsePicture,
+    ConePicture,
     ExpansionPicture,
     Grid,
     Picture,
@@ -29,12 +31,15 @@ from .text import (
 )
 
 MOST_LISTED = 12
+_MOST_CONES = 3
 
 
 def draw_picture(picture: Picture, width: int) -> list[Line]:
     match picture:
         case RegionPicture():
             return _region(picture, width)
+        case ConePicture():
+            return _cones(picture, width)
         case RulerPicture():
             return _ruler(picture, width)
         case CollapsePicture():
@@ -78,11 +83,31 @@ def _extent(region: RegionPicture, width: int) -> list[Line]:
 
 
 def _reasons(region: RegionPicture, width: int) -> list[Line]:
-    rows = [([Span(shorten_name(who, 24))], [Span(what, "region")]) for who, what in region.demands]
+    """The demand on its way up: from the nodes that ask, to this one, to those that stop it."""
+
+    def row(sign: Span, node: str, *text: Span) -> tuple[Line, Line]:
+        return [sign, Span(shorten_name(node, 24))], list(text)
+
+    stop, blame, up = Span("⊘ ", "rewired"), Span("├◂ ", "rewired"), Span("▲ ", "region")
+    rows: list[tuple[Line, Line]] = []
+    for node, readers in region.stops:
+        rows.append(row(stop, node, Span("stops it", "rewired")))
+        rows += [row(blame, who, Span(what, "rewired")) for who, what in readers]
+    if region.producer:
+        here = Span("◣ ", "region") if region.formula else stop
+        rows.append(row(here, region.producer, Span("this wire", "muted")))
+    last = region.formula
+    for who, what in (*region.demands, *region.below):
+        same = what == last and len(region.demands) == 1
+        rows.append(
+            row(up, who, Span("asks ", "muted"), Span("the same" if same else what, "region"))
+        )
+        last = what
+    is_drawn = any(stop.readers for stop in region.stops)
     why = Span("Stops here: " if region.formula else "Because ", "rewired")
     return stack(
-        [[Span("Who asks for what", "muted")], *_listed(table(rows, width))] if rows else [],
-        wrap([why, Span(region.stop)], width) if region.stop else [],
+        _listed(table(rows, width)) if rows else [],
+        wrap([why, Span(region.stop)], width) if region.stop and not is_drawn else [],
     )
 
 
@@ -111,6 +136,50 @@ def draw_grid(grid: Grid) -> list[Line]:
         [Span(("" if down is None else f"i{down}").rjust(margin - 1) + " ", "accent"), legend]
     )
     return lines
+
+
+def _cones(cone: ConePicture, width: int) -> list[Line]:
+    """Operands that are cut alike share a cone."""
+    alike: dict[AxisCut, list[str]] = {}
+    for cut in cone.operands:
+        alike.setdefault(cut._replace(wire=""), []).append(cut.wire)
+    cuts = [cut._replace(wire=", ".join(names)) for cut, names in alike.items()]
+    more = [[Span(f"… {len(cuts) - _MOST_CONES} more", "muted")]] * (len(cuts) > _MOST_CONES)
+    return stack(*(_cone(cut, cone, width) for cut in cuts[:_MOST_CONES]), more)
+
+
+def _cone(operand: AxisCut, cone: ConePicture, width: int) -> list[Line]:
+    """Two rulers on one scale, with a mark for each position if there is room."""
+    cuts = operand, cone.result
+    margin = min(max(cells(cone.op), *(cells(cut.wire) for cut in cuts)), width // 5) + 2
+    room = max(width - margin - max(cells(cut.text) for cut in cuts) - 1, width // 3)
+    longest = max(operand.length, cone.result.length, 1)
+    marks = max(min(longest, room // 2), 1)
+
+    def taken(cut: AxisCut) -> range:
+        start, end = (min(max(bound, 0), longest) for bound in (cut.start, cut.end))
+        return range(start * marks // longest, -(-end * marks // longest) * (start < end))
+
+    def ruler(cut: AxisCut) -> Line:
+        count = -(-cut.length * marks // longest)
+        drawn = [
+            Span("■ ", "added") if at in taken(cut) else Span("· ", "faint") for at in range(count)
+        ]
+        name = fit([Span(shorten_name(cut.wire, margin - 2))], margin)
+        return clip([*name, *fit(drawn, 2 * marks + 1), Span(cut.text, "fact")], width)
+
+    top, bottom = taken(operand), taken(cone.result)
+    between: list[Line] = []
+    if top and bottom:
+        edges = [(2 * top[end], 2 * bottom[end]) for end in (0, -1)]
+        signs = ["│" if above == below else "╲" if above < below else "╱" for above, below in edges]
+        shares = (1 / 2,) if top == bottom else (1 / 4, 3 / 4)
+        for label, share in zip((cone.op, ""), shares, strict=False):
+            left, right = (round(above + share * (below - above)) for above, below in edges)
+            span = signs[0] + ("░" * (right - left - 1) + signs[1]) * (right > left)
+            name = fit([Span(shorten(label, margin - 2), "muted")], margin + left)
+            between.append(clip([*name, Span(span, "accent")], width))
+    return [ruler(operand), *between, ruler(cone.result)]
 
 
 def _ruler(ruler: RulerPicture, width: int) -> list[Line]:

@@ -44,6 +44,7 @@ ROLES = {
     "cursor": Styles("reverse", "on #2f3a50", "on #d7e4f8"),
 }
 ROLES["preserved"] = ROLES["exact"]
+ROLES["withheld"] = ROLES["accent"]
 
 # The levels of a heat map, from the most negative: blue and orange stay apart for most eyes.
 _DARK_HEAT = "a8dcff 5fadf0 3a7fc9 2b5791 232f45 22252c 42302a 8a4f24 c47326 f0a03c ffd98a"

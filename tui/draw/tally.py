@@ -2,16 +2,17 @@
 
 from collections import Counter
 
-from ..trace.records import STRENGTHS
+from ..trace.records import STRENGTHS, WITHHELD
 from .text import count
 
 FAULTS = ("broken", "doubtful")
 UNCLEARED = (*FAULTS, "unchecked", "lossy")
+_NO_GROUNDS = (*UNCLEARED, WITHHELD.verdict)
 
 
 def ground_of(verdict: str, proof: str | None) -> str:
     """What clears a step: `bits`, `reals` or `sampled`. If nothing does, its verdict."""
-    return str(verdict if verdict in UNCLEARED else proof or "sampled")
+    return str(verdict if verdict in _NO_GROUNDS else proof or "sampled")
 
 
 def proofs_text(grounds: Counter[str], room: int, brief: bool = False) -> str:
@@ -34,6 +35,6 @@ def proofs_text(grounds: Counter[str], room: int, brief: bool = False) -> str:
 def tally_text(grounds: Counter[str], width: int) -> str:
     """Such as `212 steps: 197 proved, 14 sampled, 1 broken`."""
     start = f"{count(grounds.total(), 'step')}: "
-    others = ", ".join(f"{grounds[each]:,} {each}" for each in UNCLEARED if grounds[each])
+    others = ", ".join(f"{grounds[each]:,} {each}" for each in _NO_GROUNDS if grounds[each])
     proofs = proofs_text(grounds, width - len(start) - len(others) - 2)
     return start + ", ".join(filter(None, [proofs, others])) if grounds.total() else ""

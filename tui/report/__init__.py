@@ -19,14 +19,16 @@ from ..draw.text import printable
 from ..lesson import Lesson, LessonError, lesson_of
 from ..notes import notes_of
 from ..plan import Plan
+from ..trace.history import History
 from ..trace.recorder import history_of
+from ..trace.records import WITHHELD
 from .changes import changes_of
 from .markup import WIDTHS, Data
 from .model import Model
 from .steps import legend, outline_of, steps_of
 from .values import values_of
 
-_SCRIPTS = "elements.js", "model.js", "steps.js", "values.js", "page.js"
+_SCRIPTS = "elements.js", "model.js", "steps.js", "values.js", "exercise.js", "page.js"
 
 
 def write_report(plan: Plan, timeline: Timeline, path: Path) -> None:
@@ -34,18 +36,27 @@ def write_report(plan: Plan, timeline: Timeline, path: Path) -> None:
         lesson = lesson_of(plan) or Lesson("")
     except LessonError as error:
         raise InputError(str(error)) from error
-    grounds = (ground_of(step.verdict, step.judgement.proof) for step in timeline.steps)
-    run = {
+    history = history_of(timeline, 1, len(timeline.steps))
+    run: Data = {
         "model": printable(plan.path.name),
         "source": printable(_source_of(plan)),
         "notes": [printable(note) for note in notes_of(plan, timeline)],
         "title": lesson.title,
-        "verdict": timeline.verdict,
-        "tally": tally_text(Counter(grounds), max(WIDTHS)),
-        "faults": [step.index for steps in timeline.faults for step in steps],
         "nodes": [timeline.nodes_before, timeline.graph.operation_count],
     }
-    views = gzip.compress(_json(_views(plan, timeline, lesson)).encode(), 6, mtime=0)
+    faults = [step.index for steps in timeline.faults for step in steps]
+    outcome: Data = {"verdict": timeline.verdict, "tally": _tally(history), "faults": faults}
+    shown = _views(plan, timeline, history, lesson, timeline.verdict)
+    shown["values"] = values_of(timeline)
+    if lesson.exercise:  # the page starts from a run without findings, and keeps the true one aside
+        answer = {"run": outcome, "views": shown}
+        for step in timeline.steps:
+            history.revise(step.index, WITHHELD)
+        outcome = {"verdict": WITHHELD.verdict, "tally": _tally(history), "faults": []}
+        shown = _views(plan, timeline, history, lesson, WITHHELD.verdict)
+        shown |= {"values": {}, "answer": answer}
+    run |= outcome
+    views = gzip.compress(_json(shown).encode(), 6, mtime=0)
     parts = {
         "style": _asset("page.css") + _role_styles(),
         "script": "".join(map(_asset, _SCRIPTS)),
@@ -60,17 +71,22 @@ def write_report(plan: Plan, timeline: Timeline, path: Path) -> None:
         file.write(page.encode())
 
 
-def _views(plan: Plan, timeline: Timeline, lesson: Lesson) -> Data:
-    history = history_of(timeline, 1, len(timeline.steps))
+def _tally(history: History) -> str:
+    findings = (step.finding for step in history.steps)
+    return tally_text(
+        Counter(ground_of(each.verdict, each.proof) for each in findings), max(WIDTHS)
+    )
+
+
+def _views(plan: Plan, timeline: Timeline, history: History, lesson: Lesson, verdict: str) -> Data:
     model = Model(history)
     return {
         "levels": model.levels(),
         "listings": model.listings(),
         "nodes": model.nodes(),
-        "changes": changes_of(model, timeline.verdict),
+        "changes": changes_of(model, verdict),
         "steps": steps_of(plan, timeline, model, lesson),
         "outline": outline_of(history),
-        "values": values_of(timeline),
         "sizes": history.legend,
         "legend": legend(),
     }

@@ -1,6 +1,6 @@
 // The address says what is shown: `#3`, `#3&values`, `#model&node=7`, `#changes&span=0-9`.
 const main = document.querySelector("main");
-const findings = run.faults.toSorted((a, b) => a - b);
+let findings = []; // in the order of the steps
 let current = 0; // the step, which stays while another view is open
 let drawnFor; // columns
 
@@ -20,12 +20,14 @@ function focusLink(by) {
 }
 
 const KEYS = [
-  [["ArrowRight", "n"], "next step", () => goToStep(current + 1)],
-  [["ArrowLeft", "p"], "previous step", () => goToStep(current - 1)],
+  [["ArrowRight", "n"], "next step", () => goToStep(views.steps[current].beyond[1])],
+  [["ArrowLeft", "p"], "previous step", () => goToStep(views.steps[current].beyond[-1])],
   [["Home"], "the model as loaded", () => go("model&graph=loaded")],
   [["End"], "last step", () => goToStep(lastStep())],
   [["f"], "next finding", () => goToFinding(findings.find((each) => each > current) ?? findings[0])],
   [["F"], "previous finding", () => goToFinding(findings.findLast((each) => each < current) ?? findings.at(-1))],
+  [["X"], "in an exercise, guess that this step is the broken one", guess],
+  [["U"], "give up the exercise", giveUp],
   [["0"], "the model's blocks", () => go("model")],
   [["9"], "what the run changed", () => go("changes")],
   [["1"], "the step's patch", () => goToStep(current)],
@@ -92,23 +94,29 @@ function actionFor(event) {
   return heatMaps?.keys()[event.key] ?? KEYS.find(([keys]) => keys.includes(event.key))?.[2];
 }
 
+function showOutcome() {
+  findings = run.faults.toSorted((a, b) => a - b);
+  byId("verdict").replaceChildren(element("span", run.verdict, run.verdict));
+  byId("tally").textContent = run.tally;
+  byId("fault").hidden = !findings.length;
+  byId("guess").hidden = byId("give-up").hidden = !views.answer;
+  byId("steps").replaceChildren(Object.assign(link(0, GRAPHS.loaded), { id: "step-0" }), ...views.outline.map(outlineRow));
+  for (const group of byId("steps").children) group.open = true;
+  for (const number of findings) reveal(byId(`step-${number}`));
+}
+
 async function start() {
   document.title = `${run.title || run.model} · Patchstep`;
   byId("name").textContent = run.title || run.model;
   byId("source").textContent = run.source;
   byId("notes").append(...run.notes.map((note) => element("div", "", note)));
-  byId("verdict").append(element("span", run.verdict, run.verdict));
   byId("nodes").textContent = `${run.nodes[0]} → ${run.nodes[1]} nodes`;
-  byId("tally").textContent = run.tally;
-  byId("fault").hidden = !findings.length;
 
   const packed = new Blob([bytesOf(byId("views").textContent)]).stream();
   views = await new Response(packed.pipeThrough(new DecompressionStream("gzip"))).json();
 
-  byId("steps").append(Object.assign(link(0, GRAPHS.loaded), { id: "step-0" }), ...views.outline.map(outlineRow));
-  for (const group of byId("steps").children) group.open = true;
-  for (const number of findings) reveal(byId(`step-${number}`));
-  for (const [id, key] of [["back", "p"], ["next", "n"], ["fault", "f"]]) byId(id).onclick = actionFor({ key, target: main });
+  showOutcome();
+  for (const [id, key] of [["back", "p"], ["next", "n"], ["fault", "f"], ["guess", "X"], ["give-up", "U"]]) byId(id).onclick = actionFor({ key, target: main });
   byId("list").onclick = () => byId("list").setAttribute("aria-expanded", byId("list").getAttribute("aria-expanded") !== "true");
   byId("find").oninput = byId("find").onfocus = () => listMatches(byId("find").value);
   addEventListener("keydown", (event) => {

@@ -2,8 +2,8 @@
 const lastStep = () => views.steps.length - 1;
 
 function lessonOf(number) {
-  const notes = views.steps[number].notes.flatMap((note) => note.split("\n"));
-  const question = views.steps[number + 1]?.ask;
+  const notes = [...views.steps[number].notes, views.steps[number].outro ?? ""].flatMap((note) => note.split("\n"));
+  const question = views.steps[views.steps[number].beyond[1]]?.ask;
   return element(
     "aside",
     "bar",

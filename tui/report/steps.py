@@ -12,17 +12,18 @@ from ..draw.overview import SIGNS
 from ..draw.scene import Scene
 from ..draw.step import step_title
 from ..draw.text import Line, Span, cells, plain, printable
-from ..lesson import Lesson, Placement
+from ..lesson import Lesson, Placement, draw_gain
 from ..outline import StepGroup, StepTree
 from ..plan import Plan
 from ..trace.history import History
+from ..trace.records import WITHHELD
 from .markup import WIDTHS, Data, Run, at_widths, runs_of
 from .model import Model
 
 _HEIGHT = 44  # rows of a patch
 _MOST_PATCHES = 8  # that are drawn of a shared step
 _LIST_WIDTH = 36  # columns, as in page.css
-_OTHER_KEY = re.compile(r"\bPress (?![np]\b)")  # lessons are written for the debugger
+_OTHER_KEY = re.compile(r"\bPress (?![npXU]\b)")  # lessons are written for the debugger
 
 _MEANINGS = {
     "exact": "bit-equal on every sample",
@@ -56,15 +57,26 @@ def steps_of(plan: Plan, timeline: Timeline, model: Model, lesson: Lesson) -> li
     """Step 0 is the model as loaded."""
     placement = Placement(lesson, model.history)
     steps: list[Data] = [{"notes": [lesson.intro]}]
+    withheld = False
     for step in timeline.steps:
         notes = placement.notes_at(step.index)
+        withheld = model.history.steps[step.index - 1].finding == WITHHELD
+        texts = [note.text for note in notes if not withheld]
         asks = " ".join(note.ask for note in notes).strip()
-        steps.append({**_step(step, model), "notes": [note.text for note in notes], "ask": asks})
-    steps[-1]["notes"].append(lesson.outro)
+        steps.append({**_step(step, model), "notes": texts, "ask": asks})
+    outro = [] if withheld else [lesson.outro]
+    if lesson.title and timeline.steps and not (withheld or timeline.faults):
+        outro += map(plain, draw_gain(model.history, max(WIDTHS)))
+    steps[-1]["outro"] = _for_page("\n".join(outro))
     for number, each in enumerate(steps):
-        each["notes"] = [_OTHER_KEY.sub("In the debugger, press ", note) for note in each["notes"]]
+        each["notes"] = list(map(_for_page, each["notes"]))
         each["command"] = plan.command_line(number)
+        each["beyond"] = {by: placement.beyond(number, by) for by in (-1, 1)}
     return steps
+
+
+def _for_page(note: str) -> str:
+    return _OTHER_KEY.sub("In the debugger, press ", note)
 
 
 def _step(step: Step, model: Model) -> Data:

@@ -1,47 +1,68 @@
 """From what a pass says about a step to the data of its picture."""
 
 from collections import Counter
+from collections.abc import Iterator
 
-from ...graph import Node, Op, Wire
+from ...graph import Delta, Graph, Node, Op, Wire
 from ...graph.history import GraphView
+from ...graph.ops import Reshape, Slice, Source
+from ...graph.symbolic import typical_value
 from ...passes import Step
 from ...passes.collapse import Collapsed
 from ...passes.expand import Expanded
 from ...passes.regions import RegionReport, report_region
+from ...passes.regions.demand import demands_on
 from ...passes.slices import SliceRewiring
+from ...passes.slices.ranges import bounds_text
 from .grids import NoGrid, grid_of
 from .records import (
+    AxisCut,
     CollapsePicture,
+    ConePicture,
     ExpansionPicture,
     Picture,
     RegionPicture,
+    RegionStop,
     RulerBar,
     RulerPicture,
     TallyPicture,
 )
 from .spelling import Spelling
 
+_LONGEST_TRAIL = 4  # nodes; more would not fit beside a grid
+
 
 def picture_of(step: Step, view: GraphView, spelling: Spelling) -> Picture | None:
     """The view stands just after the step."""
-    if len(step.patches) > 1:
-        return _tally(step)
-    if step.place:
-        return None
+    if len(step.patches) != 1:
+        return _tally(step) if step.patches else None
+    (delta,) = step.patches
     match step.detail:
         case Expanded() as expanded:
-            return _expansion(step, view, expanded, spelling)
+            return _expansion(delta, view, expanded, spelling)
         case Collapsed(op, survivor, merged, moved):
             return CollapsePicture(spelling.brief(op), survivor, merged, moved)
         case SliceRewiring() as rewiring:
-            return _ruler(rewiring, spelling)
+            return _cone(delta, view, spelling) or _ruler(rewiring, spelling)
         case RegionReport() as report:
-            wire = next(each for each in step.deltas[0].regions if each.name == report.wire)
-            return region_picture(view, wire, report, spelling)
-        case _:  # a user's rule may set a region, and say nothing about it
-            marked = (w for each in step.deltas for w in each.regions if view.region(w) is not None)
-            wire = next(marked, None)
-            return wire and region_picture(view, wire, None, spelling)
+            wire = next(each for each in delta.regions if each.name == report.wire)
+        case _:  # a user's rule may move a slice or set a region, and say nothing about it
+            report = None
+            wire = next((each for each, (_, region) in delta.regions.items() if region), None)
+    if wire is None:
+        return _cone(delta, view, spelling)
+    if step.place:
+        view = GraphView(_body_after(step))
+        wire = view.graph.node(wire.node.name).outputs[wire.slot]
+    return region_picture(view, wire, report, spelling)
+
+
+def _body_after(step: Step) -> Graph:
+    (outermost, name), *deeper = step.place
+    body = next(node for node in step.added if node.name == outermost).op.bodies[name]
+    for host, name in deeper:
+        body = body.node(host).op.bodies[name]
+    return body
 
 
 def region_picture(
@@ -53,9 +74,9 @@ def region_picture(
     sizes: tuple[tuple[str, int], ...] = (),
 ) -> RegionPicture:
     """`sizes` may go by the short names of symbols."""
-    if report is None:
-        graph, twins = view.copy() if view.moved else (view.graph, {wire: wire})
-        report = report_region(graph, twins[wire])
+    graph, twins = view.copy() if view.moved else (view.graph, {wire: wire})
+    twin = twins[wire]
+    report = report or report_region(graph, twin)
     fact, region, grid, note = view.fact(wire), view.region(wire), None, ""
     if region is not None and fact.known_shape is not None:
         try:
@@ -65,12 +86,82 @@ def region_picture(
             note = str(reason)
     if region is not None and region.if_finite:
         note = f"This holds while the values outside it are finite. {note}"
+    readers = {node.name: _named(node) for node in twin.consumers}
     demands = tuple(
-        (consumer, spelling.brief(formula) or f"everything: it {why}")
+        (readers[consumer], spelling.brief(formula) or f"everything: it {why}")
         for consumer, formula, why in report.demands
     )
     formula = spelling.brief(report.formula)
-    return RegionPicture(wire.name, spelling.fact(fact), formula, grid, demands, report.stop, note)
+    picture = RegionPicture(
+        wire.name, spelling.fact(fact), formula, grid, demands, report.stop, note, _named(twin.node)
+    )
+    if region is None:
+        return picture
+    return picture._replace(stops=tuple(_stops(graph, twin)), below=tuple(_below(twin, spelling)))
+
+
+def _named(node: Node[Op]) -> str:
+    return f"{'input' if isinstance(node.op, Source) else node.op.label} {node.name}"
+
+
+def _stops(graph: Graph, wire: Wire) -> Iterator[RegionStop]:
+    """The operands of the wire's producer to which its region cannot be carried.
+
+    Regions are found from the outputs up, so a reader that lies higher than the producer may not
+    have had its turn. It is not blamed, unless its results are outputs.
+    """
+    producer = wire.node
+    for operand in dict.fromkeys(producer.inputs):
+        if operand.region or operand.fact.contents is not None:
+            continue
+        readers = {
+            _named(each.consumer): f"everything: it {each.why}"
+            for each in demands_on(graph, operand)
+            if each.region is None
+            if each.consumer.rank >= producer.rank
+            or all(map(graph.is_output, each.consumer.outputs))
+        }
+        if _named(producer) in readers:  # its row is drawn anyway
+            yield RegionStop(_named(operand.node), ())
+        elif readers:
+            yield RegionStop(_named(operand.node), tuple(readers.items()))
+
+
+def _below(wire: Wire, spelling: Spelling) -> Iterator[tuple[str, str]]:
+    """Past a lone consumer that has a region itself: who asked it for that, and so on down."""
+    for _ in range(_LONGEST_TRAIL):
+        if len(wire.consumers) != 1:
+            return
+        wire = wire.consumers[0].output
+        if wire.region is None:
+            return
+        yield ", ".join(map(_named, wire.consumers)), spelling.brief(wire.region)
+
+
+def _cone(delta: Delta, view: GraphView, spelling: Spelling) -> ConePicture | None:
+    """For a patch that replaces one slice, and instead slices wires that lie above its producer."""
+
+    def cut_of(op: Slice, wire: Wire) -> AxisCut:
+        length = view.fact(wire).shape[op.axis]
+        text = spelling.brief(f"{bounds_text(op)} of {length}, axis {op.axis}")
+        start, end, whole = map(typical_value, (op.start, op.end, length))
+        return AxisCut(wire.node.name, start, end, whole, text)
+
+    match [wire.node for wire in delta.shunts]:
+        case [Node(op=Slice() as op) as old]:
+            (result,) = view.operands(old)
+        case _:
+            return None
+    operands = tuple(
+        cut_of(node.op, source)
+        for node in delta.added
+        if isinstance(node.op, Slice)
+        for source in view.operands(node)
+        if source is not result
+        if source.node not in delta.added or isinstance(source.node.op, Reshape)
+    )
+    passed = _labels([node for node in delta.removed if node is not old]) or result.node.op.label
+    return ConePicture(passed, cut_of(op, result), operands) if operands else None
 
 
 def _ruler(rewiring: SliceRewiring, spelling: Spelling) -> RulerPicture:
@@ -98,9 +189,9 @@ def _tally(step: Step) -> TallyPicture:
 
 
 def _expansion(
-    step: Step, view: GraphView, expanded: Expanded, spelling: Spelling
+    delta: Delta, view: GraphView, expanded: Expanded, spelling: Spelling
 ) -> ExpansionPicture:
-    nodes = [node for node in step.added if node.is_operation]
+    nodes = [node for node in delta.added if node.is_operation]
     return ExpansionPicture(
         expanded.op,
         tuple(spelling.brief(fact).replace(", ", ",") for fact in expanded.inputs),

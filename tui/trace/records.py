@@ -97,6 +97,13 @@ class Grid(NamedTuple):
     share: float
 
 
+class RegionStop(NamedTuple):
+    """A node above a region, all of whose result is needed."""
+
+    node: str
+    readers: Fields  # each that is to blame, and why
+
+
 class RegionPicture(NamedTuple):
     wire: str
     fact: str
@@ -105,6 +112,27 @@ class RegionPicture(NamedTuple):
     demands: Fields  # each consumer, and what it asks for
     stop: str = ""  # why it has no region, or why its region goes no further
     note: str = ""
+    producer: str = ""
+    stops: tuple[RegionStop, ...] = ()
+    below: Fields = ()  # as `demands`: from a lone consumer down to where the demand starts
+
+
+class AxisCut(NamedTuple):
+    """A range of a wire's axis. Its numbers are at typical sizes, and `text` has the formulas."""
+
+    wire: str
+    start: int
+    end: int
+    length: int
+    text: str
+
+
+class ConePicture(NamedTuple):
+    """A slice that has moved up: what it took of a node's result, and what it now takes above."""
+
+    op: str
+    result: AxisCut
+    operands: tuple[AxisCut, ...]
 
 
 class RulerBar(NamedTuple):
@@ -140,7 +168,9 @@ class TallyPicture(NamedTuple):
     rows: tuple[tuple[str, str, int], ...]
 
 
-Picture = RegionPicture | RulerPicture | CollapsePicture | ExpansionPicture | TallyPicture
+Picture = (
+    RegionPicture | ConePicture | RulerPicture | CollapsePicture | ExpansionPicture | TallyPicture
+)
 
 
 class FindingRecord(NamedTuple):
@@ -153,6 +183,10 @@ class FindingRecord(NamedTuple):
     harm: str = WRONG_OUTPUTS  # if it is broken
     edge: bool = False  # its witness has an empty tensor
     wire: str = ""  # in which its witness found a difference
+
+
+# What an exercise shows in place of each finding, until the student has guessed.
+WITHHELD = FindingRecord("withheld", "Is this the broken step? X guesses so, and U gives up.")
 
 
 class StepRecord(NamedTuple):

@@ -3,20 +3,19 @@
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from ...draw.arrangement import Arrangement, arrange
+from ...draw.arrangement import arrange
 from ...draw.code import draw_diff, draw_source
-from ...draw.mechanisms import draw_grid, draw_picture
+from ...draw.mechanisms import draw_picture
 from ...draw.scene import Scene
 from ...draw.step import draw_witness
 from ...draw.text import Line, beside, heading, stack, widest
 from ...trace.history import Snapshot
-from ...trace.records import RegionPicture, StepRecord, TallyPicture
+from ...trace.records import ConePicture, RegionPicture, RulerPicture, StepRecord, TallyPicture
 from ..command import Action
 from ..session import SMALL_MODEL, Session
 from .graph import graph_view
 from .page import Page, page_of, remark
 
-_NARROW = 100  # columns
 _GAP = 3
 _ROOM_BESIDE: dict[type, int] = {RegionPicture: 22, TallyPicture: 36}  # from which these adapt
 
@@ -38,19 +37,26 @@ def patch_view(session: Session, width: int, height: int) -> Page:
         if len(also) > SMALL_MODEL:
             return graph_view(session, width, height)
     elif not change:
-        failure = draw_witness(step.finding, width)
-        return page_of(failure or remark("This step changed nothing.", width))
+        told = _extras(step, width, titled=False)  # a body's region on a captured wire has no node
+        return page_of(told or remark("This step changed nothing.", width))
     else:
         also = []
     fold = session.options.own.get(Unfolded) != Unfolded(after)
     scene = Scene(before, after, change, session.options.hops, width, also, fold)
     extras = _extras(step, width) if step else []
-    arrangement = _beside_grid(session, scene, width, height) or arrange(
-        scene, width, height, len(extras) + 1 if extras and scene.reshapes else 0, cursor.side
-    )
+    wanted = (step and draw_witness(step.finding, width)) or extras  # in sight, below the nodes
+    spare = len(wanted) + 1 if wanted and scene.reshapes else 0
+    arrangement = arrange(scene, width, height, spare, cursor.side)
     if step is None and (arrangement.height > height or not arrangement.boxed):
         return graph_view(session, width, height)
-    selected, spots = scene.stand_in(cursor.selected_id), arrangement.spots()
+    selected = scene.stand_in(cursor.selected_id)
+    lines = arrangement.draw(selected)
+    lines = _with_extras(session, step, lines, extras, width, height) if step else lines
+    if above := _leading_picture(step, width) if len(lines) > height else []:
+        arrangement = arrange(scene, width, max(height - len(above), 1), side=cursor.side)
+        above += [[]] * (len(above) + arrangement.height != height)
+        lines = above + arrangement.draw(selected)
+    spots = arrangement.spots()
     order = list(dict.fromkeys(id for side in spots.values() for id in side))
 
     def move(by: int) -> None:
@@ -60,12 +66,14 @@ def patch_view(session: Session, width: int, height: int) -> Page:
         else:  # past the last box, to what stands below the drawing
             session.scroll.by(3 * by)
 
-    lines = arrangement.draw(selected)
-    page = page_of(_with_extras(session, step, lines, extras, width, height) if step else lines)
+    page = page_of(lines)
     page = replace(page, one_sided=arrangement.one_sided, actions=_folding(session, scene, fold))
     found = spots.get(1 - cursor.side, {}) | spots.get(cursor.side, {})
     if selected in found:
-        page = replace(page, focus=found[selected].row, columns=found[selected].columns)
+        page = replace(page, columns=found[selected].columns)
+    stays_at_top = cursor.selected == cursor.untouched and (above or arrangement.height <= height)
+    if selected in found and not stays_at_top:
+        page = replace(page, focus=len(above) + found[selected].row)
     return replace(page, move=move) if order else page
 
 
@@ -82,17 +90,11 @@ def _folding(session: Session, scene: Scene, fold: bool) -> dict[str, Action]:
     return {}
 
 
-def _beside_grid(session: Session, scene: Scene, width: int, height: int) -> Arrangement | None:
-    """On a narrow screen, a long formula in a caption gives way to the region's grid."""
-    picture = session.cursor.step and session.cursor.step.picture
-    if width >= _NARROW or scene.reshapes:
-        return None
-    if not isinstance(picture, RegionPicture) or picture.grid is None:
-        return None
-    room = width - max(widest(draw_grid(picture.grid)), _ROOM_BESIDE[RegionPicture]) - _GAP
-    if room < _ROOM_BESIDE[RegionPicture]:
-        return None
-    return arrange(scene, room, height, side=session.cursor.side)
+def _leading_picture(step: StepRecord | None, width: int) -> list[Line]:
+    """A picture that tells more than the nodes do, and so comes first where both do not fit."""
+    picture = step.picture if step and not step.finding.witness else None
+    leads = isinstance(picture, RegionPicture | ConePicture | RulerPicture)
+    return draw_picture(picture, width) if leads else []
 
 
 def _extras(step: StepRecord, width: int, titled: bool = True) -> list[Line]:
