@@ -18,7 +18,8 @@ SHOTS = {  # a run, the size of the terminal, and the keys to press
     "changes": (Plan(str(path_of("resnet50"))), (146, 32), "9"),
     "expansion": (Plan("global-pools"), (100, 27), "n n"),
     "fan-out": (Plan("lstm-gates"), (100, 16), "i G 2"),
-    "region": (Plan("causal-mask"), (100, 19), "i G p 2"),
+    "region": (Plan("causal-mask"), (100, 19), "i G p p 2"),
+    "cone": (Plan("slice-into-conv"), (100, 14), "i G p 2"),
     "graph": (Plan("transformer-block"), (100, 30), "i G 3"),
 }
 

@@ -20,7 +20,7 @@ class SampleModel:
 
     @property
     def pass_files(self) -> tuple[Path, ...]:
-        """An exercise brings its own wrong pass."""
+        """A sample may bring a pass of its own."""
         path = FOLDER / f"{self.name.replace('-', '_')}.py"
         return (path,) if path.exists() else ()
 

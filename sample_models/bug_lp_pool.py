@@ -1,15 +1,23 @@
-"""Lowers an L2 pool by hand. It is wrong on purpose."""
+"""Lowers three pools by hand. One rule is wrong on purpose."""
 
-from patchstep.graph import FileOp, Graph, Node, Patch
-from patchstep.graph.formats.onnx import onnx_op
-from patchstep.passes import rule
+from patchstep import op, rule, wire
+
+x = wire("x")
 
 
-@rule(on="GlobalLpPool")
-def lower_l2_pool(graph: Graph, node: Node[FileOp]) -> Patch:
+@rule(on=op.GlobalLpPool(x, p=1))
+def lower_l1_pool(new, x):
+    """An L1 pool adds up the magnitudes."""
+    return new.ReduceSum(new.Abs(x), axes=list(range(2, x.rank)))
+
+
+@rule(on=op.GlobalLpPool(x, p=2))
+def lower_l2_pool(new, x):
     """An L2 pool squares, pools, and takes the root."""
-    (x,) = node.inputs
-    patch = Patch(node.name)
-    squares = patch.add(onnx_op("Mul"), x, x, name="square")
-    pooled = patch.add(onnx_op("GlobalAveragePool"), squares, name="pool")
-    return patch.shunt(node.output, patch.add(onnx_op("Sqrt"), pooled, name="root"))
+    return new.Sqrt(new.GlobalAveragePool(x * x))
+
+
+@rule(on=op.GlobalMaxPool(x))
+def lower_max_pool(new, x):
+    """A max pool takes the largest value."""
+    return new.ReduceMax(x, axes=list(range(2, x.rank)))

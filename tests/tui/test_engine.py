@@ -79,7 +79,7 @@ def test_names_stay_text(tmp_path):
 @piloted
 async def test_saving_a_graph_and_a_reproducer(tmp_path):
     async with debugging(Plan("bug-softmax-slice")) as user:
-        assert "the witness" in await user.press("f", "5")
+        assert "the witness" in await user.press("U", "5")
         await user.press("E")
         await user.answer(str(tmp_path / "case"))
         await user.press("e")

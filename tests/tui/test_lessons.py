@@ -26,6 +26,7 @@ def test_a_lesson_may_stand_beside_any_model(tmp_path):
     lesson = read_lesson(tmp_path / "net.onnx")
     assert (lesson.title, lesson.intro) == ("net", "One paragraph.")
     assert lesson.notes == (Note("r", "Look."),)
+    assert (lesson.exercise, lesson.pass_over) == (False, ())
     assert read_lesson(tmp_path / "other.onnx") is None
 
 
@@ -35,6 +36,8 @@ def test_a_lesson_may_stand_beside_any_model(tmp_path):
         ("title = ", "line 1|end of document"),
         ('[[note]]\nrule = "r"', "lacks its 'text'"),
         ('[note]\nrule = "r"\ntext = "t"', r"\[\[note\]\]"),
+        ('exercise = "yes"', "true or false"),
+        ('pass_over = "one-to-one"', "list of the names"),
         ('titel = "x"', "'titel' is not expected"),
     ],
 )

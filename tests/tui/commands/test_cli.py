@@ -80,7 +80,7 @@ def test_an_unknown_op_exits_3(tmp_path):
         (["run", "missing.onnx"], "missing.onnx"),
         (["run", "collapse", "--passes", "expnad"], "did you mean 'expand'"),
         (["run", "collapse", "--skip", "merge-equl"], "did you mean 'merge-equal'"),
-        (["run", "causal-mask", "--dim", "TT=3"], "did you mean 'T'"),
+        (["run", "transformer-block", "--dim", "TT=3"], "did you mean 'T'"),
         (["run", "collapse", "--dim", "N=1:"], "batch=4"),
         (["run", "collapse", "--pass-file", "nowhere.py"], "no such pass file"),
         (["run", "collapse", "-o", "no/such/folder.onnx"], "no place to write"),

@@ -135,7 +135,7 @@ async def test_wires_in_bodies(tmp_path):
 @piloted
 async def test_a_witness_that_takes_overwriting_says_so():
     async with debugging(Plan("bug-lost-consumer")) as user:
-        assert "a plain run shows no difference" in await user.press("f", "5")
+        assert "a plain run shows no difference" in await user.press("U", "5")
 
 
 @piloted

@@ -62,11 +62,10 @@ def lesson(tmp_path_factory):
 
 def test_the_keys_step_through_the_run_and_the_address_follows(browser, lesson):
     browser.open(lesson, "#0")
-    browser.press("ArrowLeft", "ArrowRight", "ArrowRight", "ArrowRight", "ArrowLeft")
+    browser.press("ArrowLeft", "ArrowRight", "ArrowRight", "ArrowLeft")
     assert (browser.text("#position"), browser.ask("location.hash")) == ("step 2/4", "#2")
-    assert "What happens next?" in browser.text()
     assert "differs at" not in browser.text()
-    browser.press("f")
+    browser.press("U")
     assert browser.text("#position") == "step 3/4"
     assert "differs at" in browser.text()
     assert browser.text("#tally") == "4 steps: 2 proved bit for bit, 1 sampled, 1 broken"
@@ -233,3 +232,18 @@ def test_the_notes_come_first_and_the_other_model_is_named(browser, tmp_path):
 def test_an_address_that_leads_nowhere_opens_the_model(browser, two_faults, fragment):
     browser.open(two_faults, fragment)
     assert browser.text(".crumbs") == "model"
+
+
+def test_an_exercise_withholds_its_verdicts_until_the_right_guess(browser, lesson):
+    browser.open(lesson)
+    browser.press("f", "n", "X")
+    assert browser.text("#notice") == "No: step 2 is exact."
+    assert "Log treats each position alone" in browser.text()
+    for key in ("n", "9", "0", "1"):
+        browser.press(key)
+        assert "✗" not in browser.text("body").replace("✗ broken, ! doubtful", "")  # a legend
+        assert "Softmax divides" not in browser.text()
+    browser.press("X")
+    assert browser.text("#notice") == "Right: step 3 is broken."
+    assert "Softmax divides" in browser.text()
+    assert "✗" in browser.text("#steps")

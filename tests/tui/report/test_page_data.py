@@ -94,7 +94,8 @@ def test_a_large_tensor_is_embedded_around_the_witness_and_as_a_whole(tmp_path):
 
 
 def test_notes_say_that_other_keys_are_those_of_the_debugger(tmp_path):
-    notes = [note for step in views_of(tmp_path, "bug-lp-pool")["steps"] for note in step["notes"]]
+    steps = views_of(tmp_path, "bug-lp-pool")["answer"]["views"]["steps"]
+    notes = [note for step in steps for note in step["notes"]]
     assert any("In the debugger, press 6" in note for note in notes)
 
 
