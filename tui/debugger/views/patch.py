@@ -17,7 +17,7 @@ from .graph import graph_view
 from .page import Page, page_of, remark
 
 _GAP = 3
-_ROOM_BESIDE: dict[type, int] = {RegionPicture: 22, TallyPicture: 36}  # from which these adapt
+_ROOM_BESIDE: dict[type, int] = {RegionPicture: 36, TallyPicture: 36}  # from which these adapt
 
 
 @dataclass
