@@ -35,10 +35,14 @@ def own_graph(model: Model) -> Graph:
 
 
 def new_timeline(
-    model: Model, check: bool = True, sampling: Sampling | None = None, fail_fast: bool = False
+    model: Model,
+    check: bool = True,
+    sampling: Sampling | None = None,
+    fail_fast: bool = False,
+    tolerance: float | None = None,
 ) -> Timeline:
     sampling = (sampling or Sampling()) if check else None
-    return Timeline(own_graph(model), sampling, fail_fast=fail_fast)
+    return Timeline(own_graph(model), sampling, fail_fast=fail_fast, tolerance=tolerance)
 
 
 def evaluate(graph: Model, inputs: Mapping[str, Any], seed: int = 0) -> dict[str, Array]:
@@ -77,11 +81,15 @@ def compare(
     sampling: Sampling | None = None,
     check: bool = True,
     fail_fast: bool = False,
+    tolerance: float | None = None,
 ) -> Timeline:
-    """The steps that lead from one model to another, or through a folder of snapshots."""
+    """The steps that lead from one model to another, or through a folder of snapshots.
+
+    `tolerance` is the relative L2 error that lossy steps may cause; see `within_tolerance`.
+    """
     from .against import replay
 
-    timeline = new_timeline(before, check, sampling, fail_fast)
+    timeline = new_timeline(before, check, sampling, fail_fast, tolerance)
     with suppress(Halt):
         replay(timeline, Path(after) if isinstance(after, str | os.PathLike) else after)
     return timeline

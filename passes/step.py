@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from ..graph import Delta, Node, Op
 from ..graph.validity import ModelFile
+from .accuracy import Loss
 from .check import Judgement, Verdict
 
 
@@ -31,6 +32,14 @@ class Step:
     failure: str = ""
     gravest: int = 0  # which of its patches has the worst verdict, or else the largest error
     invalid_file: ModelFile | None = None  # the result, if the step is broken by a defect of it
+    loss: Loss | None = None  # if it narrows types
+
+    @property
+    def output_error(self) -> float | None:
+        """The worst output's relative L2 error if this step alone is applied, if that is known."""
+        if self.loss:
+            return self.loss.output_error
+        return 0.0 if self.verdict == Verdict.EXACT else None
 
     @property
     def verdict(self) -> Verdict:

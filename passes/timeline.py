@@ -1,12 +1,15 @@
 """The history of one graph. Passes, users' rules and replayed differences all end up here."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Literal
 
-from ..graph import Delta, Graph, Patch, Wire, apply
+from ..graph import Delta, Graph, InputError, Patch, Wire, apply
 from ..graph.history import GraphView
 from ..graph.open_host import OpenHost
+from .accuracy import Loss, Remedy, valid_tolerance
 from .check import Checker, Judgement, Sampling, Verdict
+from .check.deviation import Deviation, Yardstick, largest_error
 from .check.verdict import worst
 from .faults import faults_among
 from .loops import LoopWatch
@@ -34,8 +37,17 @@ class Timeline:
         stop_after: int | None = None,
         *,
         fail_fast: bool = False,
+        tolerance: float | None = None,
     ) -> None:
-        """With no `sampling`, nothing is checked. `fail_fast` takes no step after a broken one."""
+        """With no `sampling`, nothing is checked. `fail_fast` takes no step after a broken one.
+
+        `tolerance` is the relative L2 error that lossy steps may cause in each output.
+        """
+        self.tolerance = valid_tolerance(tolerance)
+        if tolerance is not None and sampling is None:
+            raise InputError("a tolerance needs measuring, but checking is switched off")
+        self.remedy: Remedy | None = None  # if a conversion overflows or exceeds the tolerance
+        self._outputs: dict[int, dict[str, Deviation]] = {}  # by position
         self.graph = graph
         self.original = graph.copy()
         self.notes: list[str] = []  # what the user should hear once, whatever the verdict
@@ -81,6 +93,29 @@ class Timeline:
             return "unchecked"
         return "lossy" if Verdict.LOSSY in verdicts else "preserved"
 
+    @cached_property
+    def yardstick(self) -> Yardstick:
+        """The samples on which errors are measured, with the first graph's outputs."""
+        return Yardstick(self.original, self.sampling or Sampling())
+
+    @property
+    def outputs(self) -> dict[str, Deviation]:
+        """Each output's `error` and `cosine`, between the first graph and the current one."""
+        if self.checker and self.position not in self._outputs:
+            self._outputs[self.position] = self.yardstick.measure(self.graph)
+        return self._outputs.get(self.position, {})
+
+    @property
+    def within_tolerance(self) -> bool | None:
+        """None unless the run is lossy, a tolerance is given, and the outputs can be measured."""
+        return self.is_within(self.tolerance)
+
+    def is_within(self, tolerance: float | None) -> bool | None:
+        if self.verdict != "lossy" or tolerance is None:
+            return None
+        error = largest_error(self.outputs)
+        return None if error is None else bool(error <= tolerance)
+
     @property
     def first_broken(self) -> Step | None:
         return next((step for step in self.steps if step.verdict == Verdict.BROKEN), None)
@@ -96,13 +131,15 @@ class Timeline:
         delta, judgement = self._apply(patch)
         return self._record(origin, patch.explanation, judgement, [delta], patch.detail)
 
-    def commit_judged(self, origin: Origin, patch: Patch, judgement: Judgement) -> Step:
+    def commit_judged(
+        self, origin: Origin, patch: Patch, judgement: Judgement, loss: Loss | None = None
+    ) -> Step:
         """Apply and record a patch that the caller has judged. Nothing is proved or searched."""
         self.make_room()
         self.end_pass()  # afterwards, what earlier steps add up to could not be told from this one
         judgement = judgement if self.checker else NOT_CHECKED
         delta = self._accept(patch, judgement)
-        return self._record(origin, patch.explanation, judgement, [delta], patch.detail)
+        return self._record(origin, patch.explanation, judgement, [delta], patch.detail, loss=loss)
 
     def attempt(self, origin: Origin, patch: Patch) -> Step | None:
         """Commit the patch unless it is broken or doubtful, for a caller with another to try."""
@@ -225,10 +262,12 @@ class Timeline:
         detail: object = None,
         failure: str = "",
         gravest: int = 0,
+        loss: Loss | None = None,
     ) -> Step:
         self.position += 1
         self.progress.settle(*(node for delta in deltas for node in delta.removed))
         step = Step(self.position, origin, explanation, judgement, deltas, detail, failure, gravest)
+        step.loss = loss
         self.steps.append(step)
         for listener in self.listeners:
             listener(step)

@@ -102,6 +102,12 @@ _PLAN_OPTIONS = (
         "--inputs", type=_PATH, multiple=True, metavar="X.npz", help="Also check on these inputs."
     ),
     click.option("--only-inputs", is_flag=True, help="Make up no samples beside --inputs."),
+    click.option(
+        "--tolerance",
+        type=float,
+        metavar="E",
+        help="Accept lossy steps if each output's relative L2 error is at most E.",
+    ),
     _seed,
     click.option("--no-check", is_flag=True, help="Evaluate nothing; every step is unchecked."),
 )
@@ -148,8 +154,9 @@ def debug(plan: Plan | None, step: int | None) -> int:
 def run(plan: Plan, **options: Any) -> int:
     """Check every step, and report.
 
-    Exit status: 0 outputs preserved; 1 a step is broken; 2 bad usage or file; 3 a step is doubtful
-    or could not be checked; 4 a fault in Patchstep.
+    Exit status: 0 outputs preserved, or within --tolerance; 1 a step is broken, or an output is
+    beyond --tolerance; 2 bad usage or file; 3 a step is lossy, is doubtful or could not be checked;
+    4 a fault in Patchstep.
     """
     from .commands.run import run
 

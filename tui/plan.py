@@ -41,6 +41,7 @@ class Plan:
     check: bool = True
     stop_after: int | None = None
     fail_fast: bool = False
+    tolerance: float | None = None
     in_memory: ClassVar[bool] = False  # if so, only a fork can carry it out, and only once
 
     @property
@@ -100,6 +101,7 @@ class Plan:
             "--dim": self.dims,
             "--range": self.ranges,
             "--inputs": self.inputs,
+            "--tolerance": [] if self.tolerance is None else [self.tolerance],
             "--seed": [self.seed] if self.seed else [],
         }
         for option, values in options.items():
@@ -146,7 +148,11 @@ class Plan:
         if not self.check and (self.dims or self.ranges or self.only_inputs):
             Domain(graph, sampling)  # a slip is refused even where nothing would use it
         timeline = Timeline(
-            graph, sampling if self.check else None, self.stop_after, fail_fast=self.fail_fast
+            graph,
+            sampling if self.check else None,
+            self.stop_after,
+            fail_fast=self.fail_fast,
+            tolerance=self.tolerance,
         )
         timeline.skips = skips
         return timeline

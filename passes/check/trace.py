@@ -93,7 +93,7 @@ class Trace:
             inputs = [held[wire] for wire in node.inputs]
             if self.spent > limit:
                 raise TooLarge("it would take too long")
-            for wire, value in zip(node.outputs, self._results(node, inputs), strict=True):
+            for wire, value in zip(node.outputs, self.results(node, inputs), strict=True):
                 held[wire] = value
                 if wire not in self.values:
                     self.drifted.discard(wire)
@@ -155,7 +155,8 @@ class Trace:
     def clear(self) -> None:
         self.forget(list(self.values))
 
-    def _results(self, node: Node[Op], inputs: Sequence[Value]) -> Sequence[Value]:
+    def results(self, node: Node[Op], inputs: Sequence[Value]) -> Sequence[Value]:
+        """Its values or errors for any inputs. The work is counted, and nothing is cached."""
         failures = [value for value in inputs if isinstance(value, EvaluationError)]
         if not failures:
             try:

@@ -108,6 +108,7 @@ def step_through(
     check: bool = True,
     sampling: Sampling | None = None,
     fail_fast: bool = False,
+    tolerance: float | None = None,
 ) -> Timeline:
     """The timeline of what `optimizer` does to a copy of the model.
 
@@ -116,7 +117,7 @@ def step_through(
     raises, the last step is a failed one.
     """
     name, run, watch = as_optimizer(optimizer)
-    timeline = new_timeline(model, check, sampling, fail_fast)
+    timeline = new_timeline(model, check, sampling, fail_fast, tolerance)
     _require_onnx(timeline, name)
     if isinstance(model, onnx.ModelProto):
         proto = onnx.ModelProto()

@@ -16,6 +16,8 @@ from .console import opened, play, print_lines, screen_height
 from .status import Status, say
 from .summary import as_data, draw_interrupted, draw_summary, interrupted_data
 
+_OPEN = {Verdict.DOUBTFUL: "are doubtful", Verdict.UNCHECKED: "could not be checked"}
+
 
 def run(
     plan: Plan, as_json: bool, output: Path | None, repro: Path | None, report: Path | None
@@ -72,12 +74,12 @@ def _print_findings_so_far(timeline: Timeline | None, as_json: bool) -> None:
 
 
 def status_of(timeline: Timeline) -> Status:
-    if timeline.verdict == "broken":
+    if timeline.verdict == "broken" or timeline.within_tolerance is False:
         return Status.BROKEN
     if any(step.failure for step in timeline.steps):
         return Status.UNCHECKED
-    unchecked = timeline.checker and timeline.verdict != "preserved"
-    return Status.UNCHECKED if unchecked else Status.PRESERVED
+    cleared = timeline.verdict == "preserved" or timeline.within_tolerance
+    return Status.PRESERVED if cleared or not timeline.checker else Status.UNCHECKED
 
 
 def _write_model(timeline: Timeline, path: Path) -> Status:
@@ -97,13 +99,8 @@ def _write_model(timeline: Timeline, path: Path) -> Status:
     every = (*timeline.steps, *steps) if timeline.checker else ()
     if broken:
         say(f"{path} includes the broken step {broken.index}")
-    elif left := {step.verdict for step in every if not step.verdict.preserves}:
-        kinds = {
-            Verdict.LOSSY: "are lossy",
-            Verdict.DOUBTFUL: "are doubtful",
-            Verdict.UNCHECKED: "could not be checked",
-        }
-        say(f"{path} includes steps that {' or '.join(kinds[v] for v in kinds if v in left)}")
+    elif left := [kind for v, kind in _OPEN.items() if any(x.verdict == v for x in every)]:
+        say(f"{path} includes steps that {' or '.join(left)}")
         return Status.UNCHECKED
     return Status.PRESERVED
 

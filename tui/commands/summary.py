@@ -1,6 +1,6 @@
 """The report of a run: one screen for people, or plain data for scripts."""
 
-import math
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import chain, pairwise, zip_longest
@@ -21,6 +21,7 @@ from ..draw.text import (
     cells,
     count,
     fit,
+    length,
     magnitude,
     paragraph,
     plain,
@@ -37,9 +38,11 @@ from ..trace.difference import Ledger, NetChange, Totals
 from ..trace.findings import harm_of, repeats_in
 from ..trace.near_misses import NearMissRecord
 from ..trace.recorder import Recorder, subject_of
+from . import accuracy
 from .console import descriptor_to_stderr
 
 _LISTED = 5  # findings beyond the first get a line each, up to this many
+_FIRST_SCREEN = 24  # rows; a conversion's table does not push the verdict beyond them
 
 
 def _net_difference(plan: Plan, timeline: Timeline) -> NetChange:
@@ -104,6 +107,11 @@ def as_data(plan: Plan, timeline: Timeline) -> dict[str, Any]:
             }
             for each in _unknown_masks(plan, timeline)
         ],
+        "outputs": accuracy.outputs_data(timeline.outputs),
+        "measured_on": timeline.yardstick.description if timeline.checker else None,
+        "tolerance": timeline.tolerance,
+        "within_tolerance": timeline.within_tolerance,
+        "remedy": timeline.remedy and accuracy.remedy_data(timeline.remedy),
         "notes": notes_of(plan, timeline),
         "findings": _findings_data(timeline),
         "steps": [step_data(*each) for each in zip_longest(timeline.steps, _savings(net))],
@@ -124,6 +132,11 @@ def interrupted_data(timeline: Timeline | None) -> dict[str, Any]:
         **_totals_data("after", None),
         "regions": {},
         "unknown_masks": [],
+        "outputs": {},
+        "measured_on": None,
+        "tolerance": timeline and timeline.tolerance,
+        "within_tolerance": None,
+        "remedy": None,
         "notes": limiting_notes(timeline) if timeline else [],
         "findings": _findings_data(timeline) if timeline else [],
         "steps": [step_data(step) for step in timeline.steps] if timeline else [],
@@ -170,7 +183,9 @@ def step_data(step: Step, saved: int | None = None) -> dict[str, Any]:
         "reason": judgement.reason,
         "samples": judgement.samples,
         "sizes": judgement.sizes,
-        "error": judgement.error if math.isfinite(judgement.error) else None,
+        "error": accuracy.finite(step.loss.error if step.loss else judgement.error),
+        "output_error": accuracy.finite(step.output_error),
+        "loss": step.loss and accuracy.loss_data(step.loss),
         "witness": judgement.witness and _witness_data(judgement.witness),
         "failure": step.failure or None,
     }
@@ -220,6 +235,8 @@ def draw_summary(
     conclusion = _conclusion(timeline, idle_passes(plan, timeline))
     masks = [] if timeline.faults else _draw_unknown_masks(_unknown_masks(plan, timeline), width)
     ending = stack(missed, masks, notes, proofs + wrap(conclusion, width))
+    if accuracy.narrows(timeline):
+        return _conversion(timeline, top, ending, width, height)
     room = height - len(top) - len(ending) - 2
     findings = _findings(timeline, width, room - 1)
     tally = _by_rule(steps, width)
@@ -230,6 +247,30 @@ def draw_summary(
     elif len(tally) + len(findings) > room:
         tally = wrap(_verdicts(steps), width)
     return stack(top + tally, findings, ending)
+
+
+def _conversion(
+    timeline: Timeline, top: list[Line], ending: list[Line], width: int, height: int
+) -> list[Line]:
+    """The table takes the rows that are left. Lists that would scroll the rest away go above."""
+    top = top + accuracy.draw_outputs(timeline, width)
+    overflows = accuracy.draw_overflows(timeline, width)
+    remedy = accuracy.draw_remedy(timeline, width)
+    lists = [[Span(text)] for text in accuracy.remedy_lists(timeline)]
+    rows = sum(-(-length(line) // width) if sys.stdout.isatty() else 1 for line in lists)
+
+    def screen(findings: list[Line], remedy: list[Line], room: int) -> list[Line]:
+        costliest = accuracy.draw_costliest(timeline, width, room)
+        return stack(top, findings, overflows, costliest, remedy, ending)
+
+    above: list[Line] = []
+    findings = _findings(timeline, width, height - len(screen([], remedy, 0)) - 1)
+    if lists and len(screen(findings, remedy, 0)) + rows > height and rows > len(lists):
+        above, rows = lists, 1
+        lists = paragraph("  the list for the converter, and the --skip, are above", width, "muted")
+    least = len(accuracy.draw_costliest(timeline, width, 0))
+    room = min(height, _FIRST_SCREEN) - len(screen(findings, remedy, 0)) - rows + least
+    return stack(above, screen(findings, remedy + lists, room))
 
 
 def draw_interrupted(timeline: Timeline, width: int) -> list[Line]:
@@ -314,6 +355,7 @@ def _listed(timeline: Timeline, steps: Sequence[Step], width: int) -> list[Line]
 def _findings(timeline: Timeline, width: int, height: int) -> list[Line]:
     """The gravest fault or failed step in full, and a line for each other that needs a look."""
     serious, unchecked = _steps_to_look_at(timeline)
+    serious = [step for step in serious if not accuracy.overflows(step)]  # told apart
     listed = _listed(timeline, serious[1:] + unchecked, width)
     if not serious:
         return listed
@@ -324,6 +366,8 @@ def _findings(timeline: Timeline, width: int, height: int) -> list[Line]:
 
 
 def _accusation(step: Step) -> str:
+    if step.loss and step.loss.overflow:
+        return f"step {step.index} ({step.loss.op}) overflows or makes a NaN"
     witness = step.judgement.witness
     edge = " with an empty tensor" * bool(witness and witness.edge)
     return f"step {step.index} ({step.origin.rule}) {harm_of(step)}{edge}"
@@ -350,7 +394,9 @@ def _conclusion(timeline: Timeline, idle: Sequence[str]) -> Line:
         parts += [f"{count(unchecked, 'step')} could not be checked"] * bool(unchecked)
         text = f"nothing is broken, but {' and '.join(parts)}"
     elif timeline.verdict == "lossy":
-        text = f"nothing is broken, and {count(grounds['lossy'], 'step')} lose precision"
+        text = accuracy.lossy_conclusion(timeline)
+        role = {None: "lossy", True: "preserved", False: "broken"}[timeline.within_tolerance]
+        return [Span("lossy", f"{role} strong"), Span(f": {text}")]
     elif idle:
         others = f"; of the other passes, {_assurance(grounds, timeline.sampling)}" * bool(steps)
         text = f": {', '.join(idle)} changed nothing{others}"
