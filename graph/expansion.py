@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -12,7 +12,7 @@ import numpy as np
 
 from .axes import AxesMapping
 from .builder import Builder
-from .dtypes import Array
+from .dtypes import Array, DType
 from .element import Element, opaque
 from .errors import CONFLICTS, FactError, Undetermined, Unsupported
 from .evaluator import run_node, run_nodes, schedule
@@ -56,6 +56,7 @@ class Kernel:
     `facts(op, *facts)` describes its outputs, and may raise Undetermined. Both give one result,
     or a tuple of which the node takes as many as it has outputs. `axes(op, output, *facts)`
     gives its axes mapping, and `requires(op, *facts)` what it needs of the sizes.
+    `define(builder, op, *inputs)` wires it from the simpler file ops that it stands for.
     """
 
     run: Callable[..., Any]
@@ -64,6 +65,7 @@ class Kernel:
     pure: bool = True
     traits: Declared = _NO_TRAITS
     requires: Callable[..., list[Requirement]] | None = None
+    define: Wiring | None = None
 
 
 class FileOp(Op):
@@ -150,6 +152,21 @@ class FileOp(Op):
         if len(wires) != self.output_count:
             raise FactError(f"it has {self.output_count} outputs, but wires {len(wires)}")
         return wires
+
+    def define(self, builder: Builder, inputs: Sequence[Wire]) -> Sequence[Wire] | None:
+        """Its outputs by the simpler file ops that its kernel stands for, if it names them."""
+        if not (self.kernel and self.kernel.define):
+            return None
+        wired = self.kernel.define(builder, self, *self.arguments(inputs))
+        return [wired] if isinstance(wired, Wire) else wired[: self.output_count]
+
+    def retyped(self, types: Mapping[DType, DType], array: Callable[[Array], Array]) -> FileOp:
+        """The op with other dtypes in its settings. `array` replaces an array that has one."""
+        return self
+
+    def quantizers(self, levels: DType, scale: DType) -> tuple[Op, Op]:
+        """If it quantizes or dequantizes: an op that does each, along the same axis."""
+        raise Undetermined(f"{self.label} has no inverse")
 
     def wire_alone(self, inputs: Sequence[Fact], wide: bool = False) -> Wired:
         """Its expansion outside any graph. Raises Undetermined."""

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from ...axes import AxesMapping
-from ...dtypes import Array
+from ...dtypes import FLOAT32, Array, DType
 from ...errors import InputError, unknown_name
 from ...expansion import Declared, Expansion, Kernel, Rules, Wiring
 from ...facts import Fact
@@ -55,12 +55,13 @@ def kernel(
     pure: bool = True,
     traits: Declared | None = None,
     requires: Callable[..., list[Requirement]] | None = None,
+    define: Wiring | None = None,
     domain: str = "",
 ) -> Callable[[F], F]:
     """Register `run(context, op, *arrays)`. An optional input that is left out is None."""
     keys = [(domain, op_type) for op_type in op_types]
     return registers(
-        KERNELS, keys, lambda f: Kernel(f, facts, axes, pure, traits or Traits(), requires)
+        KERNELS, keys, lambda f: Kernel(f, facts, axes, pure, traits or Traits(), requires, define)
     )
 
 
@@ -101,6 +102,12 @@ class OnnxOp(SchemaOp):
         if self.signature is None and self.kernel:  # a custom op is what its author's kernel says
             return self.taken(self.kernel.run(context, self, *self.arguments(inputs)))
         return reference.run(self, inputs, context)
+
+    def quantizers(self, levels: DType, scale: DType) -> tuple["OnnxOp", "OnnxOp"]:
+        layout = {k: v for k, v in self.attributes.items() if k in ("axis", "block_size")}
+        usual = levels.kind in "iu" and levels.itemsize == 1 and scale == FLOAT32
+        opset = 13 if usual and "block_size" not in layout else max(self.opset, DEFAULT_OPSET)
+        return OnnxOp("QuantizeLinear", layout, opset), OnnxOp("DequantizeLinear", layout, opset)
 
     def defect(self, inputs: Sequence[Fact]) -> Defect | None:
         return None if self.bodies else op_defect(self, inputs)

@@ -1,6 +1,6 @@
 """An ONNX node as its schema describes it: attributes and their defaults, form, and facts."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from types import MappingProxyType
@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from onnx import AttributeProto, helper, numpy_helper
 
-from ...dtypes import Array
+from ...dtypes import Array, DType
 from ...errors import EvaluationError, FactError
 from ...expansion import FileOp
 from ...facts import Fact, common_fact
@@ -19,6 +19,7 @@ from ...ops.windows import describe_windows, with_channels
 from ...symbolic import Dim, Expr, unknown_dim
 from . import schemas, spelling
 from .protos import TypeSetting, fact_of, type_of
+from .tensors import code_of
 
 
 class SchemaOp(FileOp):
@@ -63,6 +64,16 @@ class SchemaOp(FileOp):
 
     def with_stream(self, stream: str) -> Self:
         return replace(self, stream=stream) if self.stream not in ("", stream) else self
+
+    def retyped(self, types: Mapping[DType, DType], array: Callable[[Array], Array]) -> Self:
+        codes = {code_of(old): code_of(new) for old, new in types.items()}
+        changed: dict[str, Any] = {}
+        for name, value in self.attributes.items():
+            if isinstance(value, np.ndarray) and cast("Array", value).dtype in types:
+                changed[name] = array(cast("Array", value))
+            elif name in spelling.TYPES and isinstance(value, int) and value in codes:
+                changed[name] = codes[value]
+        return replace(self, attributes={**self.attributes, **changed}) if changed else self
 
     @property
     def signature(self) -> schemas.Signature | None:

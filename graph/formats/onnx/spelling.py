@@ -6,7 +6,7 @@ from typing import Any
 from ...dtypes import short_name
 from .tensors import dtype_of
 
-_TYPES = frozenset(
+TYPES = frozenset(
     {"to", "dtype", "output_dtype", "output_datatype", "output_type", "stash_type"}
     | {"precision", "softmax_precision"}
 )
@@ -23,7 +23,7 @@ WINDOW = ("kernel_shape", "strides", "dilations", "pads")
 
 def meaning(name: str, value: Any) -> Any:
     """A type's name for its code, and a bool for a switch. Any other value stays."""
-    if isinstance(value, int) and name in _TYPES:
+    if isinstance(value, int) and name in TYPES:
         with suppress(ValueError):
             return short_name(dtype_of(value))
     is_switch = isinstance(value, int) and name in _SWITCHES and value in (0, 1)

@@ -78,7 +78,7 @@ def defined_by_wiring(
                 raise Unsupported(str(error)) from None
             return tuple(compute(outputs[: op.outputs], {}, context))
 
-        kernel(*op_types, facts=facts, traits=traits, domain=DOMAIN)(run)
+        kernel(*op_types, facts=facts, traits=traits, define=wire, domain=DOMAIN)(run)
         return wire
 
     return register

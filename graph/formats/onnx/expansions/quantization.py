@@ -1,6 +1,8 @@
 """The quantization ops. They stay whole, so that a written model keeps its integer kernels."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import ml_dtypes
@@ -8,8 +10,10 @@ import numpy as np
 from onnx import numpy_helper
 
 from ....axes import AxesMapping
+from ....builder import Builder
 from ....dtypes import FLOAT32, FLOAT64, Array, DType, is_float, is_integer
 from ....facts import Fact, positive_axis
+from ....node import Wire
 from ....op import Context
 from ....traits import Trait, Traits
 from ..op import DEFAULT_OPSET, OnnxOp, kernel
@@ -101,7 +105,7 @@ def _dynamic_facts(op: OnnxOp, x: Fact) -> tuple[Fact, ...]:
     return Fact(_UINT8, x.shape), Fact(x.dtype, ()), Fact(_UINT8, ())
 
 
-@kernel("DynamicQuantizeLinear", facts=_dynamic_facts, traits=Traits(Trait.JUMPS))
+@kernel("DynamicQuantizeLinear", facts=_dynamic_facts, traits=Traits(Trait.JUMPS | Trait.QUANTIZES))
 def dynamic_quantize(context: Context, op: OnnxOp, x: Array) -> tuple[Array, ...]:
     low, high = x.min(initial=0), x.max(initial=0)
     scale = np.asarray((high - low) / 255 if high > low else 1, x.dtype)
@@ -153,14 +157,38 @@ def _product_traits(op: OnnxOp, *inputs: Any) -> Traits:
     return replace(real, flags=Trait.CONTRACTS | Trait.JUMPS) if "QLinear" in op.op_type else real
 
 
-@kernel("MatMulInteger", "ConvInteger", facts=_product_facts, traits=_product_traits)
+def _real_product(b: Builder, op: OnnxOp, *operands: Sequence[Wire | None]) -> Wire:
+    """Each operand is levels, a scale and perhaps a zero point. A third one is the bias."""
+    axes = (1, 0, 0) if _convolves(op) else (-2, -1)
+    real = [
+        b.add(OnnxOp("DequantizeLinear", {"axis": axis}, DEFAULT_OPSET), *filter(None, operand))
+        for axis, operand in zip(axes, operands, strict=False)
+    ]
+    return b.add(_real_op(op), *real)
+
+
+def _define_integer(b: Builder, op: OnnxOp, x: Wire, w: Wire, *zeros: Wire | None) -> Wire:
+    one, (x_zero, w_zero) = b.const(1, FLOAT32), (*zeros, None, None)[:2]
+    return b.cast(_real_product(b, op, (x, one, x_zero), (w, one, w_zero)), _INT32)
+
+
+def _define_quantized(b: Builder, op: OnnxOp, *inputs: Wire) -> Wire:
+    bias = [(levels, b.binary("mul", inputs[1], inputs[4])) for levels in inputs[8:] if levels]
+    real = _real_product(b, op, inputs[:3], inputs[3:6], *bias)
+    return b.add(OnnxOp("QuantizeLinear", {"axis": -2}, DEFAULT_OPSET), real, *inputs[6:8])
+
+
+_product = partial(kernel, facts=_product_facts, traits=_product_traits)
+
+
+@_product("MatMulInteger", "ConvInteger", define=_define_integer)
 def integer_product(
     context: Context, op: OnnxOp, x: Array, w: Array, *zeros: Array | None
 ) -> Array:
     return _integer_product(context, op, (x, w), (*zeros, None, None)[:2]).astype(_INT32)
 
 
-@kernel("QLinearMatMul", "QLinearConv", facts=_product_facts, traits=_product_traits)
+@_product("QLinearMatMul", "QLinearConv", define=_define_quantized)
 def quantized_product(context: Context, op: OnnxOp, *inputs: Array) -> Array:
     x, x_scale, x_zero, w, w_scale, w_zero, scale, zero = inputs[:8]
     bias = inputs[8] if inputs[8:] else None

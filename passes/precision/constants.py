@@ -1,0 +1,255 @@
+"""Finding the constant of the first model that a narrow one is a rounding of.
+
+A narrow constant stands for an interval around each element: one step of its levels, or one unit in
+the last place of its float type. A constant that lies in all those intervals is its original. The
+step is found without knowing how the levels are packed: they are read once as they are, and once
+with each lowest bit flipped.
+
+    levels [2, -5] with scale 0.1 read as [0.2, -0.5], and flipped as [0.3, -0.6]
+    [0.23, -0.48] is an original; [0.23, -0.38] is not, and neither is any under the scale 0.2
+
+Tools also transpose and join weights before they round them, and fold other constants into them.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from ...graph import Context, Graph, Node, Op, Wire
+from ...graph.bodies import nodes_within
+from ...graph.dtypes import FLOAT32, Array, DType, accumulator, is_float
+from ...graph.evaluator import compute, schedule
+from ...graph.op import content_key
+from ..check.rounding import precision
+from ..collapse import PUSH_SPLIT_DOWN
+from ..declutter import DECLUTTER
+from ..expand import EXPAND
+from ..fold import FOLD_CONSTANTS
+from ..pipeline import run_passes
+from ..timeline import Timeline
+from .narrowing import casts, dequantizes, holds_floats
+
+_GLANCE = 24  # elements that are compared before all are
+_CHUNK = 1 << 18  # elements that are compared at once
+_FOLDING = 16 * precision(FLOAT32).epsilon  # what a tool's arithmetic on a weight may cost
+_NEAR_LARGEST = 1 / 8  # converters clamp to the type's largest number, or to 1e4 in float16
+
+
+@dataclass(frozen=True)
+class Rounded:
+    value: Array
+    dtype: DType  # the narrowest float type that it went through
+    step: Array | None = None  # between the levels at each element
+    saturated: Callable[[], Array] | None = None  # which elements have an outermost level
+
+    def part(self, index: Any) -> "Rounded":
+        step, whole = self.step, self.saturated
+        saturated = whole and (lambda: whole()[index])
+        return Rounded(
+            self.value[index], self.dtype, step if step is None else step[index], saturated
+        )
+
+    def radius(self) -> Array:
+        """How far from each element its original may lie."""
+        size = np.abs(self.value.astype(accumulator(self.value.dtype), copy=False))
+        limits = precision(self.dtype)
+        size = np.where(np.isfinite(size), size, 0)
+        radius = size * max(limits.epsilon, _FOLDING) + limits.tiny * limits.epsilon
+        return radius if self.step is None else radius + self.step
+
+    def distance(self, original: Array) -> float:
+        """The mean distance in radii, or infinity if it is no rounding of the original."""
+        value = self.value.astype(accumulator(self.value.dtype), copy=False)
+        apart = np.abs(value - original) / self.radius()
+        if not (far := ~(apart <= 1)).any():
+            return float(apart.mean()) if apart.size else 0.0
+        was, now = original[far], value[far]
+        limits, outward = precision(self.dtype), np.sign(was) * np.sign(now) >= 0
+        large = (np.abs(was) > limits.largest) & (np.abs(now) >= limits.largest * _NEAR_LARGEST)
+        small = (
+            (was != 0) & (np.abs(was) < limits.tiny * limits.epsilon) & (np.abs(now) <= limits.tiny)
+        )
+        excused = ((large | small) & outward) | (was == now) | (np.isnan(was) & np.isnan(now))
+        if not excused.all() and self.saturated:
+            excused |= self.saturated()[far] & outward & (np.abs(was) > np.abs(now))
+        return float(np.where(far, 1, apart).mean()) if excused.all() else np.inf
+
+    def glance(self, original: Array) -> float:
+        places = np.unravel_index(_places(self.value.size), self.value.shape or (1,))
+        flat = self if self.value.ndim else self.part(None)
+        return flat.part(places).distance(np.atleast_1d(original)[places])
+
+    def fits(self, original: Array) -> bool:
+        if self.value.size <= _GLANCE:
+            return self.glance(original) < np.inf
+        rows = max(1, _CHUNK * len(original) // original.size)
+        parts = (slice(start, start + rows) for start in range(0, len(original), rows))
+        return self.glance(original) < np.inf and all(
+            self.part(each).distance(original[each]) < np.inf for each in parts
+        )
+
+    def clamps(self, original: Array) -> bool:
+        """Whether the original is out of the type's range: any element above, or all below."""
+        limits = precision(self.dtype)
+        largest = max(float(original.max(initial=0)), -float(original.min(initial=0)))
+        if 0 < largest < limits.tiny:
+            return self.step is None
+        return largest > limits.largest and not np.array_equal(self.value, original)
+
+
+@cache
+def _places(size: int) -> Array:
+    return np.linspace(0, size - 1, min(size, _GLANCE)).astype(np.int64)
+
+
+class _Leaves:
+    """Contains the wires that hold a constant as a file gives it."""
+
+    def __contains__(self, wire: object) -> bool:
+        return isinstance(wire, Wire) and not wire.node.inputs
+
+
+def read_rounded(wire: Wire) -> Rounded:
+    """The wire follows from constants alone."""
+    nodes = schedule([wire], _Leaves())
+    read = [each for node in nodes for each in node.inputs] or [wire]
+    leaves = {each: each.fact.constant() for each in read if each in _Leaves()}
+    coded = [node.inputs[0] for node in nodes if _reads_levels(node)]
+    floats = (each.fact.dtype for each in (*read, wire) if holds_floats(each) and each not in coded)
+    dtype = max(floats, key=lambda each: precision(each).epsilon)
+    if not coded:
+        return Rounded(compute([wire], leaves, Context())[0], dtype)
+    source = max(coded, key=lambda each: cast("int", each.fact.size))  # the rest are zero points
+    (levels,) = compute([source], dict(leaves), Context())
+
+    def reading(given: Array) -> Array:
+        (found,) = compute([wire], leaves | {source: given}, Context())
+        return found.astype(accumulator(found.dtype), copy=False)
+
+    @cache
+    def saturated() -> Array:
+        numbers = levels.astype(FLOAT32)
+        outermost = (numbers == numbers.min()) | (numbers == numbers.max())
+        return reading(np.where(outermost, _neighbours(levels), levels)) != value
+
+    value = reading(levels)
+    step = np.asarray(reading(_neighbours(levels)) - value)
+    return Rounded(value, dtype, np.abs(step, out=step), saturated)
+
+
+def _reads_levels(node: Node[Op]) -> bool:
+    return dequantizes(node) or (
+        casts(node) and holds_floats(node.output) and not holds_floats(node.inputs[0])
+    )
+
+
+def _neighbours(levels: Array) -> Array:
+    """Types of less than a byte are stored in the low bits of one."""
+    bits = levels.view(f"u{levels.dtype.itemsize}")
+    flipped = np.asarray(bits ^ 1).view(levels.dtype)
+    return np.where(np.isfinite(flipped), flipped, levels) if is_float(levels.dtype) else flipped
+
+
+class Original(NamedTuple):
+    value: Array
+    wire: Wire | None = None  # if the first model stores just that
+
+
+class Originals:
+    """The float constants of the first model, at any depth."""
+
+    def __init__(self, first: Graph) -> None:
+        self._first = first
+        self._stored = _by_size(_constants(first))
+
+    def find(self, rounded: Rounded, dtype: DType, likely: Iterable[Wire] = ()) -> Original | None:
+        """Of several that fit, one of the `likely` wires, or else the nearest."""
+        if not rounded.value.size:
+            return Original(rounded.value.astype(dtype))
+        with np.errstate(all="ignore"):
+            for wire in likely:
+                value = wire.fact.value
+                alike = value is not None and (value.dtype, value.shape) == (
+                    dtype,
+                    rounded.value.shape,
+                )
+                if alike and rounded.fits(cast("Array", value)):
+                    return Original(cast("Array", value), wire)
+            return (
+                _nearest(rounded, dtype, self._stored)
+                or self._joined(rounded, dtype, self._stored)
+                or _nearest(rounded, dtype, self._folded)
+            )
+
+    @cached_property
+    def _folded(self) -> dict[int, list[Original]]:
+        """What folding makes of them, such as the weights of a Conv with a BatchNorm in them."""
+        timeline = Timeline(self._first.copy(), None)
+        run_passes(timeline, [FOLD_CONSTANTS])
+        found = list(_constants(timeline.graph))
+        run_passes(timeline, [EXPAND, FOLD_CONSTANTS, DECLUTTER, PUSH_SPLIT_DOWN, FOLD_CONSTANTS])
+        return _by_size(Original(each.value) for each in (*found, *_constants(timeline.graph)))
+
+    def _joined(
+        self, rounded: Rounded, dtype: DType, known: dict[int, list[Original]]
+    ) -> Original | None:
+        shape = rounded.value.shape
+        for axis, length in enumerate(shape):
+            across = rounded.value.size // length
+            widths = sorted({n // across for n in known if n % across == 0 < n < across * length})
+            pieces: list[Array] = []
+            start = 0
+            while start < length:
+                ends = (start + width for width in reversed(widths) if start + width <= length)
+                parts = (rounded.part((*[slice(None)] * axis, slice(start, end))) for end in ends)
+                wide = (part for part in parts if part.value.size > 1)
+                if not (
+                    found := next(filter(None, (_nearest(p, dtype, known) for p in wide)), None)
+                ):
+                    break
+                pieces.append(found.value)
+                start += found.value.shape[axis]
+            else:
+                return Original(np.concatenate(pieces, axis))
+        return None
+
+
+def _nearest(rounded: Rounded, dtype: DType, known: dict[int, list[Original]]) -> Original | None:
+    alike = (each for each in known.get(rounded.value.size, ()) if each.value.dtype == dtype)
+    layouts = [each for original in alike for each in _layouts(original, rounded.value.shape)]
+    ranked = sorted((rounded.glance(each.value), place) for place, each in enumerate(layouts))
+    near = (layouts[place] for distance, place in ranked if distance < np.inf)
+    return next((each for each in near if rounded.fits(each.value)), None)
+
+
+def _layouts(original: Original, shape: Sequence[int]) -> Iterator[Original]:
+    value = original.value
+    yield original if value.shape == shape else Original(value.reshape(shape))
+    if value.ndim > 1 and min(value.shape[-2:]) > 1 and value.swapaxes(-1, -2).shape == shape:
+        yield Original(value.swapaxes(-1, -2))
+
+
+def _constants(graph: Graph) -> Iterator[Original]:
+    for node in nodes_within(graph.nodes):
+        for wire in node.outputs:
+            if (value := wire.fact.value if wire.default is None else wire.default) is not None:
+                yield Original(value, wire if node.is_literal else None)
+        if node.inputs:
+            for setting in node.op.settings().values():
+                if isinstance(setting, np.ndarray):
+                    yield Original(cast("Array", setting))
+
+
+def _by_size(originals: Iterable[Original]) -> dict[int, list[Original]]:
+    distinct: dict[Hashable, Original] = {}
+    for each in originals:
+        if is_float(each.value.dtype):
+            distinct.setdefault(content_key(each.value), each)
+    found: dict[int, list[Original]] = defaultdict(list)
+    for each in distinct.values():
+        found[each.value.size].append(each)
+    return found

@@ -1,0 +1,75 @@
+"""Whether a second model is a conversion of the first, and which one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...graph import Context, EvaluationError, Graph, InputError
+from ...graph.dtypes import Array, is_float
+from ...graph.evaluator import compute
+from ...graph.feeds import bind_inputs
+from ..check import Sample
+from ..check.rounding import precision
+from ..check.values import arrays_in
+from .constants import Originals
+from .exact import ExactModel, Restoration
+from .narrowing import Widening
+
+
+def exact_model(
+    first: Graph, second: Graph, widening: Widening, samples: Callable[[], Sequence[Sample]]
+) -> tuple[ExactModel, Restoration]:
+    """A constant that was clamped to the type's range is put back only if that hardly matters.
+
+    Any other stays as the second model has it, for the checker to judge at its node.
+    """
+    restoration = Restoration(first, widening, Originals(first))
+    model = ExactModel(second, restoration)
+    if not restoration.clamped or not widening:
+        return model, restoration
+    given, limit = samples(), max(precision(dtype).epsilon for dtype in widening)
+    expected = _outputs(model.graph, given)
+
+    def leaving(clamped: Sequence[object]) -> ExactModel:
+        return ExactModel(second, replace(restoration, left_clamped=set(clamped)))
+
+    def culprits(clamped: Sequence[object]) -> Sequence[object]:
+        found = _outputs(leaving(clamped).graph, given)
+        if expected and len(found) == len(expected) and max(map(_error, expected, found)) <= limit:
+            return ()
+        half = len(clamped) // 2
+        return (
+            half and expected and [*culprits(clamped[:half]), *culprits(clamped[half:])]
+        ) or clamped
+
+    guilty = culprits(list(restoration.clamped))
+    return leaving(guilty) if guilty else model, restoration
+
+
+def _outputs(graph: Graph, samples: Sequence[Sample]) -> list[Array]:
+    """None at all, if it does not run."""
+    found: list[Array] = []
+    for sample in samples:
+        try:
+            values, sizes = bind_inputs(graph, sample.inputs)
+            context = Context(sample.sizes | sizes, sample.seed)
+            results = compute([*graph.outputs.values()], values, context)
+        except (EvaluationError, InputError):
+            return []
+        found += (array for result in results for array in arrays_in(result))
+    return found
+
+
+def _error(old: Array, new: Array) -> float:
+    """Relative, in L2, with no floor: where one is finite the other must be."""
+    if old.shape != new.shape or not is_float(old.dtype):
+        return 0.0 if np.array_equal(old, new) else np.inf
+    finite = np.isfinite(old)
+    if not np.array_equal(old[~finite], new[~finite], equal_nan=True):
+        return np.inf
+    was, now = old[finite].astype(float), new[finite].astype(float)
+    apart = float(np.linalg.norm(was - now))
+    return apart and (
+        apart / float(np.linalg.norm(was) or 1e-300) if np.isfinite(apart) else np.inf
+    )
