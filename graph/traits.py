@@ -32,6 +32,8 @@ class Trait(Flag):
     # These hold for an op that does nothing else. Runtimes fuse such ops into integer kernels.
     QUANTIZES = auto()  # floats to levels, by a scale and a zero point
     DEQUANTIZES = auto()  # and back
+    # It copies its first input, with its third at the places that the rows of its second name.
+    SCATTERS_ROWS = auto()
 
 
 OF_ALL_PARTS = Trait.MOVES | Trait.POLYNOMIAL | Trait.BOUNDED

@@ -53,9 +53,11 @@ from ...graph.symbolic.input_elements import (
     symbols_through,
 )
 from ...graph.symbolic.projection import count_within
+from ...graph.traits import Trait
 from .arithmetic import evaluate, stored
 from .flattened import unflattened
 from .formula import SWAMPING, UNKNOWN, Case, Formula, Ratio, Vague, number
+from .scattered import scatter_element
 
 WIDEST = 128
 """A node with more inputs is not looked through, since each of them costs a look at all."""
@@ -67,14 +69,13 @@ _GLANCE = 61  # elements of a constant to look at first
 
 def formula_of(graph: Graph, wire: Wire) -> Formula:
     known: dict[Wire, Formula] = graph.analysis(formula_of)
-    stack = [] if wire in known else [(wire, element_to_follow(wire))]
+    stack = [] if wire in known else [wire]
     while stack:
-        top, element = stack[-1]
-        inputs = top.node.inputs if element else ()
+        inputs = inputs_followed(top := stack[-1])
         if missing := next((each for each in inputs if each not in known), None):
-            stack.append((missing, element_to_follow(missing)))
+            stack.append(missing)
         else:
-            known[top] = _derive(top, element, [known[each] for each in inputs])
+            known[top] = _derive(top, [known[each] for each in inputs])
             stack.pop()
     return known[wire]
 
@@ -83,7 +84,20 @@ def _is_numeric(fact: Fact) -> bool:
     return fact.known and (fact.dtype == BOOL or is_float(fact.dtype) or is_integer(fact.dtype))
 
 
-def element_to_follow(wire: Wire) -> Element | None:
+def inputs_followed(wire: Wire) -> Sequence[Wire]:
+    """Those from whose formulas the wire's is derived."""
+    return wire.node.inputs if _element_to_follow(wire) or _is_scattered(wire) else ()
+
+
+def _is_scattered(wire: Wire) -> bool:
+    node = wire.node
+    facts = (wire.fact, *node.input_facts)
+    if not isinstance(node.op, FileOp) or not all(map(_is_numeric, facts)):
+        return False
+    return Trait.SCATTERS_ROWS in node.traits and not node.op.unsettled(node.input_facts)
+
+
+def _element_to_follow(wire: Wire) -> Element | None:
     node = wire.node
     if isinstance(node.op, FileOp) or len(node.inputs) > WIDEST:
         return None
@@ -102,10 +116,12 @@ def _is_plain_sum(fold: Fold) -> bool:
     return fold.kind == "sum" and len(fold.over) == 1 and isinstance(term, Read)
 
 
-def _derive(wire: Wire, element: Element | None, inputs: Sequence[Formula]) -> Formula:
+def _derive(wire: Wire, inputs: Sequence[Formula]) -> Formula:
     fact = wire.fact
     if not _is_numeric(fact) or 0 in fact.shape:
         return UNKNOWN
+    scattered = _is_scattered(wire)
+    element = scatter_element(wire.node, inputs[1]) if scattered else _element_to_follow(wire)
     if element and (not inputs or any(each != UNKNOWN for each in inputs)):
         cases = _cases(element, wire.node, inputs)
     elif fact.value is not None:

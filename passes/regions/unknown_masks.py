@@ -13,7 +13,7 @@ from ...graph.element import Fold, Lookup, Read, Regrouped, parts
 from ...graph.ops import Binary, Iff, Source
 from ...graph.symbolic import NEVER, within
 from ...graph.traits import Trait
-from .derive import element_to_follow, formula_of
+from .derive import formula_of, inputs_followed
 from .formula import Interval, swamps
 from .masking import masking
 
@@ -139,9 +139,8 @@ def _is_open(graph: Graph, wire: Wire) -> bool:
 
 def _open_input(graph: Graph, wire: Wire) -> Wire | None:
     """Of a bias and a mask, the mask."""
-    inputs = wire.node.inputs if element_to_follow(wire) else ()
     return min(
-        (each for each in inputs if _is_open(graph, each)),
+        (each for each in inputs_followed(wire) if _is_open(graph, each)),
         key=lambda each: is_float(each.fact.dtype) and not _brings_penalty(graph, each),
         default=None,
     )
@@ -154,6 +153,8 @@ def _why_open(wire: Wire) -> str:
     if wire.fact.contents is not None:
         return "follows no pattern that has a short formula"
     known = all(each.fact.known for each in (wire, *node.inputs))
+    if known and Trait.SCATTERS_ROWS in node.traits:
+        return "writes to positions that are not proved to fill a box"
     if not known or (element := node.element) is None:
         return "does not tell what each of its elements is"
     if any(isinstance(part, Fold) for part in parts(element)):

@@ -201,3 +201,50 @@ def test_the_causal_flag_of_a_fused_attention_gives_a_triangle():
     timeline = optimize(model(text, 23))
     assert timeline.verdict == "preserved"
     assert "i3 <= i2" in regions_of(timeline.graph).values()
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("Range(one, n, one)", "i0 == 0 or (1 <= i0 and m[i1] == 1)"),
+        ("Range(minus, last, one)", None),  # the first of them counts from the end
+        ("Range(last, zero, minus)", None),
+    ],
+)
+def test_a_scatter_that_assigns_to_a_slice_is_followed(rows, expected):
+    term = f"""real = Cast<to = 1>(m)  off = Sub(f1, real)  line = Mul(off, lowest)
+        minus = Constant<value_int = -1>()  last = Sub(n, one)  rows = {rows}
+        at2 = Unsqueeze(rows, a1)  count = Shape(rows)  size = Concat<axis = 0>(count, shape)
+        new = Expand(line, size)  square = Shape(x)  old = Expand(f0, square)
+        term = ScatterND(old, at2, new)"""
+    graph = optimize(attention(term), check=False).graph
+    assert regions_of(graph).get("s") == expected
+    if expected:
+        assert_regions_hold(graph)
+    else:
+        assert "ScatterND" in report_region(graph, graph.wire("s")).stop
+
+
+@pytest.mark.parametrize(
+    ("inner", "outer", "choices"),
+    [
+        ("Cast<to = 9>(m)", "Equal(m, one)", 1),
+        ("Equal(m, one)", "Cast<to = 9>(m)", 2),  # they part where the input holds 2
+    ],
+)
+def test_a_rewrite_uses_such_a_region_only_if_all_contents_allow(inner, outer, choices):
+    text = f"""g (float[N] x, int64[N] m) => (float[N] y) {{
+        one = Constant<value_int = 1>()  a = {inner}  b = {outer}
+        s = Sin(x)  c = Cos(x)  t = Where(a, s, c)  y = Where(b, t, x) }}"""
+    timeline = optimize(model(text))
+    assert timeline.verdict == "preserved"
+    assert sum(node.op.label == "Iff" for node in timeline.graph.nodes) == choices
+
+
+def test_in_a_body_the_region_reads_the_captured_input():
+    text = """g (float[N] x, int64[N] m, bool c) => (float[N] y) { y = If(c) <
+        then_branch = a () => (float[N] u) { k = Cast<to = 9>(m)  s = Sin(x)  u = Where(k, s, x) },
+        else_branch = b () => (float[N] v) { v = Cos(x) }> }"""
+    timeline = optimize(model(text))
+    (step,) = (each for each in timeline.steps if "s matters only where m[i0]" in each.explanation)
+    assert (timeline.verdict, step.verdict) == ("preserved", "exact")

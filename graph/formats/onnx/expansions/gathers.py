@@ -1,5 +1,7 @@
 """Ops that read or write at positions given by a tensor."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ....builder import Builder
@@ -12,7 +14,7 @@ from ....ops import Gather, GatherElements, GatherND
 from ....ops.gather import element_index, row_index
 from ....solver import Solver
 from ....symbolic import unknown_dim
-from ....traits import Purpose, Traits, Use, moving
+from ....traits import Purpose, Trait, Traits, Use, moving
 from ..op import OnnxOp, expansion, kernel
 from .kernel_facts import like_input
 from .rule_sets import Tensors, ranks_differ_by, same_dtype, same_rank
@@ -38,7 +40,10 @@ def _indexing(op: OnnxOp, table: Fact, indices: Fact, *updates: Fact) -> Traits:
     uses = tuple(Use(1, Purpose.INDEX, length) for length in lengths)
     if op.get("reduction", "none") != "none":
         return Traits(uses=uses)
-    return moving(*uses, Use(2, Purpose.CARRIED))
+    moves = moving(*uses, Use(2, Purpose.CARRIED))
+    if op.op_type == "ScatterND":
+        return replace(moves, flags=moves.flags | Trait.SCATTERS_ROWS)
+    return moves
 
 
 @expansion("Gather", rules=_gather_rules, traits=_indexing)
