@@ -14,10 +14,11 @@ from ...dtypes import BOOL, FLOAT32, INT64, DType, is_float
 from ...errors import Undetermined
 from ...evaluator import compute
 from ...facts import Fact
-from ...node import Wire
-from ...op import Context
+from ...node import Node, Wire
+from ...op import Context, Op
 from ...ops import AddAxes, Concat, Const, Reshape
 from ...symbolic import Dim, Expr
+from ...traits import Trait
 from .casts import saturating_cast
 from .op import Dims, Extent, Extents, Operation
 from .values import Invalid, NnefValue, contents, describe, walk
@@ -238,7 +239,14 @@ def _of_one_dtype(b: Builder, wires: Sequence[Wire]) -> Sequence[Wire]:
 
 def _adapts(wire: Wire) -> bool:
     fact = wire.fact
-    return isinstance(wire.node.op, Const) or fact.symbolic is not None or fact.dtype == BOOL
+    return _is_stored(wire.node) or fact.symbolic is not None or fact.dtype == BOOL
+
+
+def _is_stored(node: Node[Op]) -> bool:
+    """A constant, or weights in blocks."""
+    if isinstance(node.op, Reshape) or Trait.DEQUANTIZES in node.traits:
+        return _is_stored(node.inputs[0].node)
+    return isinstance(node.op, Const)
 
 
 def _widest(dtypes: Iterable[DType]) -> DType:

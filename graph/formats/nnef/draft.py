@@ -11,6 +11,7 @@ from ...names import Names
 from ...node import Node, Wire
 from ...op import Op
 from ...ops import Source
+from .quantized_calls import QuantizedWires
 
 
 class GraphDraft:
@@ -22,7 +23,7 @@ class GraphDraft:
     def __init__(self) -> None:
         self.builder = Builder()
         self.nested = False
-        self.quantised: set[Wire] = set()
+        self.quantized = QuantizedWires()
         self._depths: dict[Wire, int] = {}
 
     @contextmanager
@@ -49,6 +50,9 @@ class GraphDraft:
         if (depth is None or len(path) < depth) and not isinstance(wire.node.op, Source):
             wire.name = "/".join([*path, identifier])
             self._depths[wire] = len(path)
+
+    def is_named(self, wire: Wire) -> bool:
+        return wire in self._depths or isinstance(wire.node.op, Source)
 
     def graph(self, inputs: Sequence[Wire], outputs: Mapping[str, Wire], name: str) -> Graph:
         nodes = self._kept({*inputs, *outputs.values()})

@@ -50,7 +50,7 @@ class Target(Protocol):
 
     def tensor(self, value: NnefValue) -> Wire: ...
 
-    def name(self, wire: Wire, identifier: str) -> None: ...
+    def assign(self, wire: Wire, identifier: str) -> Wire: ...
 
     def symbol(self, name: str, declare: bool) -> NnefValue | None: ...
 
@@ -117,7 +117,7 @@ class Interpreter:
                 if tensors and not any(isinstance(p, Wire | str | tuple) for p in walk(value)):
                     value = self.target.tensor(value)
                 if isinstance(value, Wire):
-                    self.target.name(value, target.name)
+                    value = self.target.assign(value, target.name)
                 scope[target.name] = value
             elif isinstance(target, syntax.ArrayOf | syntax.TupleOf):
                 values = value if isinstance(value, list | tuple) else [value]

@@ -150,7 +150,7 @@ class NnefOp(Invoked):
 
 
 class Opaque(Invoked):
-    """An unknown or quantised operation. It shows in the graph, but cannot be run."""
+    """An unknown operation. It shows in the graph, but cannot be run."""
 
     @property
     def pure(self) -> bool:

@@ -28,8 +28,8 @@ def parse_document(text: str, file: str) -> syntax.Document:
     return _parse(text, "document", file)
 
 
-def parse_quantization(text: str, file: str) -> frozenset[str]:
-    """The identifiers that a `graph.quant` file declares to be quantised."""
+def parse_quantization(text: str, file: str) -> dict[str, syntax.Invocation]:
+    """The entries of a `graph.quant` file, by identifier."""
     return _parse(text, "quantization", file)
 
 
@@ -114,8 +114,13 @@ class _TreeBuilder(Transformer[Token, Any]):
             raise _Malformed(f"NNEF version {version} is not supported, only 1.x", version)
         return syntax.Document(extensions, fragments, *graph)
 
-    def quantization(self, parts: list[Any]) -> frozenset[str]:
-        return frozenset(map(_unquoted, parts[::2]))
+    def quantization(self, parts: list[Any]) -> dict[str, syntax.Invocation]:
+        entries: dict[str, syntax.Invocation] = {}
+        for name, entry in zip(parts[::2], parts[1::2], strict=True):
+            if not isinstance(entry, syntax.Invocation) or entry.positional:
+                raise _Malformed("an entry must be an invocation with named arguments", name)
+            entries[_unquoted(name) if name.type == "STRING" else _name(name)] = entry
+        return entries
 
     def extensions(self, tokens: list[Token]) -> list[syntax.Extension]:
         extensions: list[syntax.Extension] = []

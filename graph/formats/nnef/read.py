@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
@@ -11,12 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from ...builder import Builder
-from ...dtypes import Array
+from ...dtypes import FLOAT32, Array
 from ...errors import FactError, InputError, Undetermined
 from ...facts import Fact, show_dims
 from ...graph import Graph
 from ...node import Wire
-from ...ops import Source
+from ...ops import Reshape, Source
 from ...symbolic import Dim
 from . import scan, syntax
 from .arguments import (
@@ -34,9 +35,12 @@ from .draft import GraphDraft
 from .interpreter import Budget, Interpreter, Variables
 from .op import OPERATIONS, NnefOp, Opaque, split_inputs
 from .operations.shapes import checked_shape
+from .operations.wiring import onnx
 from .parser import parse_document, parse_quantization
+from .quantized_calls import with_plain_types
+from .quantizer import Quantizer, of_entry
 from .symbols import Symbols
-from .tensor_file import read_tensor
+from .tensor_file import BLOCK_LENGTH, Q4Blocks, read_tensor
 from .values import Invalid, NnefValue
 
 # How the interpreter, inference and numpy refuse arguments that do not fit.
@@ -45,8 +49,8 @@ _REFUSALS = (Invalid, FactError, Undetermined, ArithmeticError, IndexError, Valu
 
 def read_nnef(path: Path, lenient: bool = False) -> Graph:
     """The model in a folder, beside a `.nnef` file, or in a tar or tgz archive. Never lenient."""
-    reader = Reader(open_container(path), GraphDraft(), Budget())
     with np.errstate(all="ignore"):
+        reader = Reader(open_container(path), GraphDraft(), Budget())
         outputs = reader.read()
     return reader.draft.graph(reader.inputs(), outputs, reader.document.name)
 
@@ -65,12 +69,7 @@ class Reader:
         self.supplied: Iterator[Wire] | None = None  # the inputs of a submodel
         self._outer_depth = 0
         self._stored = cache(partial(_stored_tensor, files))
-        self._document_digest, self._quantization_digest = _digest(text.encode()), ""
-        self.quantised: frozenset[str] = frozenset()
-        if files.find(QUANTIZATION_FILE):
-            text = files.text(QUANTIZATION_FILE)
-            self.quantised = parse_quantization(text, files.describe(QUANTIZATION_FILE))
-            self._quantization_digest = _digest(text.encode())
+        self._document_digest = _digest(text.encode())
         self._special: dict[str, tuple[Sequence[str], Callable[[NnefCall], NnefValue]]] = {
             "external": (["shape"], self._external),
             "tract_core_external": (["datum_type", "shape"], self._external),
@@ -78,11 +77,26 @@ class Reader:
             "tract_core_scan": (scan.PARAMETERS, self._scan),
             "tract_core_submodel": (["input", "label"], self._submodel),
         }
+        self._entries = self._read_entries() if files.find(QUANTIZATION_FILE) else {}
+
+    def _read_entries(self) -> dict[str, Quantizer | NnefCall]:
+        """The quantiser of each identifier in `graph.quant`, or its entry if that is not linear."""
+        text, file = self.files.text(QUANTIZATION_FILE), self.files.describe(QUANTIZATION_FILE)
+        interpreter = self.interpreter
+        interpreter.budget.allow_for(text)
+        entries: dict[str, Quantizer | NnefCall] = {}
+        for identifier, entry in parse_quantization(text, file).items():
+            interpreter.place = entry.place
+            with self._placing_errors(file):
+                arguments = {name: interpreter.evaluate(x, {}) for name, x in entry.keywords}
+                call = NnefCall(entry.name, arguments)
+                entries[identifier] = of_entry(call, interpreter.for_tract) or call
+        return entries
 
     def read(self) -> dict[str, Wire]:
         scope: Variables = {}
         self._outer_depth = len(self.interpreter.path)
-        with self._placing_errors():
+        with self._placing_errors(self.file):
             self.symbols.declare(self.document.extensions, self.interpreter, self.file)
             self.interpreter.run(self.document.body, scope, tensors=True)
             for declared in self.document.inputs:
@@ -104,12 +118,12 @@ class Reader:
         return list((declared | self.sources).values())
 
     @contextmanager
-    def _placing_errors(self) -> Generator[None]:
+    def _placing_errors(self, file: str) -> Generator[None]:
         try:
             yield
         except _REFUSALS as error:
             line, column = self.interpreter.place
-            raise InputError(f"{self.file}:{line}:{column}: {error}") from None
+            raise InputError(f"{file}:{line}:{column}: {error}") from None
 
     def parameters(self, operation: str) -> Iterable[str] | None:
         if operation in self._special:
@@ -120,10 +134,26 @@ class Reader:
         with self.draft.within(self.interpreter.path) as b:
             return as_tensor(b, value)
 
-    def name(self, wire: Wire, identifier: str) -> None:
-        self.draft.name(wire, self.interpreter.path, identifier)
-        if identifier in self.quantised:
-            self.draft.quantised.add(wire)
+    def assign(self, wire: Wire, identifier: str) -> Wire:
+        entry, path = self._entries.get(identifier), self.interpreter.path
+        self.interpreter.path = [*path, identifier]
+        if isinstance(entry, Quantizer):
+            wire = self._quantized(wire, entry)
+        elif entry:
+            with self.draft.within(self.interpreter.path) as b:
+                arguments = {"x": self.draft.quantized.real(b, wire), **entry.arguments}
+            if entry.name in self.document.fragments:
+                arguments["fragment"] = entry.name
+            wire = self.tensor(self.invoke(NnefCall(entry.name, arguments)))
+        self.interpreter.path = path
+        self.draft.name(wire, path, identifier)
+        return wire
+
+    def _quantized(self, wire: Wire, to: Quantizer) -> Wire:
+        with self.draft.within(self.interpreter.path) as b:
+            with suppress(Undetermined):
+                return self.draft.quantized.convert(b, wire, to, not self.draft.is_named(wire))
+            return b.add(Opaque("quantize", {"to": repr(to)}), wire)
 
     def symbol(self, name: str, declare: bool) -> Dim | None:
         return self.symbols.find(name, declare)
@@ -131,49 +161,62 @@ class Reader:
     def invoke(self, call: NnefCall) -> NnefValue:
         self.interpreter.budget.spend(5)
         try:
+            call, named = with_plain_types(call)
             with suppress(Undetermined):
                 if call.name in self._special:
-                    return self._special[call.name][1](call)
+                    result = self._special[call.name][1](call)
+                    return self._typed(result, named)
                 if call.name in OPERATIONS:
-                    return self._operation(call)
-            return self._opaque(call)
+                    return self._operation(call, named)
+            return self._opaque(call, named)
         except _REFUSALS as error:
             raise Invalid(f"{call.name}: {error}") from None
 
-    def _operation(self, call: NnefCall) -> NnefValue:
-        operation, path = OPERATIONS[call.name], self.interpreter.path
-        if self._touches_quantised(call):
-            return self._opaque(call)
-        with self.draft.within(path) as b:
-            arguments = convert(b, operation, call, self.interpreter.for_tract)
-            attributes, inputs = split_inputs(arguments)
-            count = operation.count(**arguments)
-            self.interpreter.budget.spend(count)
-            op = NnefOp(call.name, attributes, count)
-            outputs = b.add_node(op, inputs).outputs
+    def _typed(self, result: NnefValue, quantizer: Quantizer | None) -> NnefValue:
+        if quantizer and isinstance(result, Wire):
+            self.draft.quantized.quantizers[result] = quantizer
+        return result
+
+    def _operation(self, call: NnefCall, named: Quantizer | None) -> NnefValue:
+        """`named` is the quantiser of a type among the arguments."""
+        if call.name == "tract_core_cast":
+            entry = self._own_entry if call.results else None
+            if to := named or entry:
+                return self._quantized(self.tensor(call["input"]), to)
+        with self.draft.within(self.interpreter.path) as b:
+            add = partial(self._add_node, b)
+            outputs = self.draft.quantized.apply(b, call, self.interpreter.for_tract, add)
+        return self._typed(_packed(outputs, OPERATIONS[call.name].gives_array), named)
+
+    def _add_node(self, b: Builder, call: NnefCall) -> Sequence[Wire]:
+        operation = OPERATIONS[call.name]
+        arguments = convert(b, operation, call, self.interpreter.for_tract)
+        attributes, inputs = split_inputs(arguments)
+        count = operation.count(**arguments)
+        self.interpreter.budget.spend(count)
+        op = NnefOp(call.name, attributes, count)
+        outputs = b.add_node(op, inputs).outputs
         if not outputs[0].fact.known and all(wire.fact.known for wire in inputs):
             op.wire(Builder(), inputs)  # Undetermined, so opaque, if it has a mode that we lack
-        return _packed(outputs, operation.gives_array)
+        return outputs
 
-    def _touches_quantised(self, call: NnefCall) -> bool:
-        if not self.quantised:
-            return False
-        inputs = split_inputs(call.arguments)[1]
-        assigned = self.quantised.intersection(self._own_path[:1])
-        return bool(assigned) or any(wire in self.draft.quantised for wire in inputs)
+    @property
+    def _own_entry(self) -> Quantizer | None:
+        """The quantiser of the identifier that is being assigned."""
+        entry = self._entries.get("".join(self._own_path[-1:]))
+        return entry if isinstance(entry, Quantizer) else None
 
-    def _opaque(self, call: NnefCall) -> NnefValue:
-        """Equal nodes are taken to do the same, so digests stand for what its arguments omit."""
-        label, (attributes, inputs) = call.name, split_inputs(call.arguments)
-        fragments = self.document.fragments
-        if any(isinstance(value, str) and value in fragments for value in attributes.values()):
-            attributes["fragments"] = self._document_digest
-        if self._touches_quantised(call):
-            read = [wire.name for wire in inputs if wire in self.draft.quantised]
-            entries = repr((self._quantization_digest, self._own_path[:1], read))
-            label, attributes["quantization"] = f"quantised {label}", _digest(entries.encode())
+    def _opaque(self, call: NnefCall, named: Quantizer | None) -> NnefValue:
+        """Equal nodes are taken to do the same, so it shows all that its arguments stand for."""
         with self.draft.within(self.interpreter.path) as b:
-            return _packed(b.add_node(Opaque(label, attributes, call.results or 1), inputs).outputs)
+            attributes, inputs = split_inputs(self.draft.quantized.on_reals(b, call).arguments)
+            fragments = self.document.fragments
+            if any(isinstance(value, str) and value in fragments for value in attributes.values()):
+                attributes["fragments"] = self._document_digest
+            if named:
+                attributes["quantizer"] = repr(named)
+            op = Opaque(call.name, attributes, call.results or 1)
+            return _packed(b.add_node(op, inputs).outputs)
 
     def _external(self, call: NnefCall) -> Wire:
         name = "_".join(self._own_path)  # inside a fragment, this is the name that tract gives it
@@ -185,7 +228,10 @@ class Reader:
             named = call.arguments.get("datum_type")
             dtype = generic_dtype(call.generic) if named is None else as_datum(named)
         if self.supplied is None:
-            self.sources[name] = self.draft.builder.add(Source(Fact(dtype, shape)), name=name)
+            entry = self._own_entry
+            fact = Fact(entry.dtype if entry else dtype, shape)
+            self.sources[name] = self.draft.builder.add(Source(fact), name=name)
+            self._typed(self.sources[name], entry)
         elif wire := next(self.supplied, None):
             self.symbols.bind(shape, wire.fact.known_shape or ())
             self.sources[name] = wire
@@ -204,6 +250,8 @@ class Reader:
                 identity = {"label": call["label"], "contents": _digest(self.files.read(file))}
                 op = Opaque("variable of an unknown encoding", identity)
                 return b.add_node(op, [], "variable").output
+            if isinstance(array, Q4Blocks):
+                return _block_weights(b, array)
             # The specification lets trailing axes of length 1 be left out.
             if _trimmed(array.shape) != _trimmed(shape):
                 stored = show_dims(array.shape)
@@ -211,8 +259,8 @@ class Reader:
             return b.const(array.reshape([dim for dim in shape if isinstance(dim, int)]))
 
     def _scan(self, call: NnefCall) -> NnefValue:
-        if self._touches_quantised(call):
-            return self._opaque(call)
+        if self.draft.quantized.read_by(call):
+            raise Undetermined("its body would need the quantisers of its inputs")
         return _packed(scan.add_scan(call, self.interpreter, self.draft))
 
     def _submodel(self, call: NnefCall) -> NnefValue:
@@ -225,8 +273,17 @@ class Reader:
         return _packed(list(inner.read().values()))
 
 
-def _stored_tensor(files: Container, name: str) -> Array | None:
+def _stored_tensor(files: Container, name: str) -> Array | Q4Blocks | None:
     return read_tensor(files.read(name), files.describe(name))
+
+
+def _block_weights(b: Builder, blocks: Q4Blocks) -> Wire:
+    shape = blocks.levels.shape
+    rows, length = shape[0], math.prod(shape[1:])
+    levels = b.const(blocks.levels.reshape(rows, length), name="levels")
+    scales = b.const(blocks.scales.reshape(rows, length // BLOCK_LENGTH), FLOAT32, "scales")
+    weights = onnx(b, "DequantizeLinear", levels, scales, axis=1, block_size=BLOCK_LENGTH)
+    return weights if len(shape) == 2 else b.add(Reshape(shape), weights)
 
 
 def _digest(content: bytes) -> str:

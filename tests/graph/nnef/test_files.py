@@ -144,5 +144,5 @@ def test_tensor_file(dtype, shape):
 
 
 def test_weights_in_a_vendors_encoding_are_opaque(tmp_path):
-    (write(tmp_path, text()) / "w.dat").write_bytes(tensor_file(W, code=0x2040, vendor=0x5452))
+    (write(tmp_path, text()) / "w.dat").write_bytes(tensor_file(W, code=0x2050, vendor=0x5452))
     assert load(tmp_path).wire("w").node.op.label == "variable of an unknown encoding"

@@ -141,15 +141,6 @@ def test_an_unsupported_mode_is_opaque_too(tmp_path):
     assert optimize(graph).verdict == "unchecked"
 
 
-def test_a_quantised_operation_is_opaque(tmp_path):
-    write(tmp_path, document("a = exp(x); b = relu(a); y = neg(b);", X))
-    (tmp_path / "graph.quant").write_text(
-        '"b": zero_point_linear_quantize(zero_point = 0, scale = 0.5, bits = 8, signed = false);'
-    )
-    labels = [node.op.label for node in load(tmp_path).nodes if node.is_operation]
-    assert labels == ["exp", "quantised relu", "quantised neg"]
-
-
 @pytest.mark.parametrize(
     ("body", "message"),
     [

@@ -48,12 +48,12 @@ def test_one_nnef_model_against_another(tmp_path, scale, status):
 
 def quantised(folder, scale):
     write(folder, document("y = relu(x);", X))
-    (folder / "graph.quant").write_text(f'"y": linear_quantize(min = 0, max = {scale}, bits = 8);')
+    (folder / "graph.quant").write_text(f'"y": own_quantize(max = {scale}, bits = 8);')
 
 
 def in_a_vendors_encoding(folder, scale):
     write(folder, document("w = variable(shape = [6, 4], label = 'w'); y = x * w;", X))
-    (folder / "w.dat").write_bytes(tensor_file(scale * X["x"], code=0x2040, vendor=0x5452))
+    (folder / "w.dat").write_bytes(tensor_file(scale * X["x"], code=0x2050, vendor=0x5452))
 
 
 def streaming_scan(folder, scale):

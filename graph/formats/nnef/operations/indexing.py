@@ -8,13 +8,16 @@ from ....facts import positive_axis
 from ....lowering.spans import triangle
 from ....node import Wire
 from ....ops import Gather, GatherElements, GatherND, Reshape
-from ..op import Operand, Wires, operation
+from ..op import Datum, Operand, Wires, operation
 from .wiring import onnx, onnx_node
 
 
 @operation("gather", "tract_core_gather")
-def gather(b: Builder, input: Wire, indices: Wire, axis: int = 0) -> Wire:
-    return b.add(Gather(positive_axis(axis, input.fact.rank)), input, b.cast(indices, INT64))
+def gather(
+    b: Builder, input: Wire, indices: Wire, axis: int = 0, datum_type: Datum | None = None
+) -> Wire:
+    rows = b.add(Gather(positive_axis(axis, input.fact.rank)), input, b.cast(indices, INT64))
+    return rows if datum_type is None else b.cast(rows, datum_type)
 
 
 @operation("tract_core_gather_elements")
