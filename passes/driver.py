@@ -92,7 +92,7 @@ class Pass:
             timeline.skips.names.add(rule.name)
         timeline.fail(
             rule.origin(self.name),
-            f"{rule.name} failed on {node.name}: {describe_failure(error)}.",
+            f"{rule.name} failed on {node.name}: {describe_failure(error).rstrip('.?')}.",
             _traceback_from(rule, error),
         )
 

@@ -17,6 +17,8 @@ from ..facts import Fact
 from ..op import Op
 from .operators import Operator, Operators
 
+_MOST_NESTED = 8  # each level of choices doubles the matcher
+
 
 class WirePattern(Operators["OpPattern"]):
     """What one wire must be."""
@@ -24,6 +26,11 @@ class WirePattern(Operators["OpPattern"]):
     @property
     def children(self) -> Sequence[WirePattern]:
         return ()
+
+    @cached_property
+    def nested_choices(self) -> int:
+        inner = max((child.nested_choices for child in self.children), default=0)
+        return inner + isinstance(self, Alternatives)
 
     def named(self, name: str) -> NamedWire:
         return NamedWire(name, as_part(self))
@@ -182,7 +189,10 @@ def attribute(name: str = "", where: Callable[[Any], object] | None = None) -> A
 
 
 def either(first: Any, *others: Any) -> Alternatives:
-    return Alternatives(tuple(map(as_part, (first, *others))))
+    choice = Alternatives(tuple(map(as_part, (first, *others))))
+    if choice.nested_choices > _MOST_NESTED:
+        raise InputError(f"at most {_MOST_NESTED} of either and optional may lie inside each other")
+    return choice
 
 
 def optional(part: Any) -> Alternatives:

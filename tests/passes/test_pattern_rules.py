@@ -306,3 +306,11 @@ async def test_the_debugger_tells_and_draws_near_misses(tmp_path):
         assert "wanted 3, found the constant 2.0" in " ".join(user.screen.split())
         (miss,) = user.session.run.near_misses
         assert [node.name for node in miss.example if node.mismatch] == ["two"]
+
+
+def test_choices_that_nest_too_deeply_are_refused():
+    chain = x
+    for _ in range(8):
+        chain = optional(op.Relu(chain))
+    with pytest.raises(InputError, match="at most 8"):
+        optional(op.Relu(chain))
