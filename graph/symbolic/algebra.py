@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, lru_cache, reduce
 
-from .expr import Dim, Expr, Role, Symbol, floor_div, from_term, symbol, to_term
+from .expr import Dim, Expr, Symbol, floor_div, from_term, to_term
+from .piecewise import as_sum, corners_of
 from .proofs import provably_differ, provably_le
 from .terms import FloorDiv, IfEqual, Max, Min, Term, cas
-
-_MOST_TRIALS = 64  # sizes that are tried one by one, each for some microseconds
 
 
 def product(dims: Iterable[Dim]) -> Dim:
@@ -53,23 +52,10 @@ def _extreme(function: Term, left: Dim, right: Dim) -> Dim:
                 kept = [other for other in kept if not beats(candidate, other)] + [candidate]
     if len(kept) == 1:
         return kept[0]
-    return _shortest(from_term(function(*sorted(map(to_term, kept), key=str))))
-
-
-def _shortest(dim: Dim) -> Dim:
-    """Min(1, N + Min(1, N)) is the Min(1, N) in it: for N = 0 by trial, and from 1 on by proof."""
-    if not isinstance(dim, Expr) or len(dim.symbols) != 1:
-        return dim
-    size, inner = dim.symbols[0], dim.term.atoms(Min, Max) - {dim.term}
-    if not inner or not size.low < (edge := max(integers_in(dim), default=0)) <= _MOST_TRIALS:
-        return dim
-    if edge > size.high or size.role is not Role.INPUT:
-        return dim
-    cases = [symbol(size.name, edge, size.high), *range(size.low, edge)]
-    for part in map(from_term, sorted(inner, key=str)):
-        if all(substitute(part, {size: n}) == substitute(dim, {size: n}) for n in cases):
-            return part
-    return dim
+    result = function(*sorted(map(to_term, kept), key=str))
+    if len(result.atoms(Min, Max)) > 1 and (corners := corners_of(result)):
+        return from_term(as_sum(next(iter(result.free_symbols)), corners))
+    return from_term(result)
 
 
 @lru_cache(maxsize=4096)

@@ -4,6 +4,7 @@ import math
 from functools import cache
 
 from .expr import Dim, Expr, symbol_for
+from .piecewise import corners_of
 from .terms import FloorDiv, IfEqual, Max, Min, Term, cas
 
 _CASE_SPLITS = 4
@@ -44,6 +45,8 @@ def _interval(term: Term) -> tuple[float, float]:
         return int(term), int(term)
     if term.is_Symbol:
         return symbol_for(term).low, symbol_for(term).high
+    if corners := corners_of(term):
+        return min(value for _, value in corners), max(value for _, value in corners)
     spans = [_interval(arg) for arg in term.args]
     lows, highs = [low for low, _ in spans], [high for _, high in spans]
     if term.is_Add:
@@ -78,7 +81,7 @@ def _grows_from_least(term: Term) -> bool:
 @cache
 def _nonnegative(term: Term, splits: int) -> bool:
     low, high = _interval(term)
-    if low >= 0 or high < 0 or not splits:
+    if low >= 0 or high < 0 or not splits or corners_of(term):
         return low >= 0
     if _grows_from_least(term):
         return True
