@@ -6,11 +6,11 @@ import numpy as np
 
 from ...graph import Fact, Graph, Node, Op, Patch, Wire
 from ...graph.ops import Conv, ConvTranspose, EinSum, Gather, Slice
-from ...graph.symbolic import is_runtime, provably_le, span, typical_value
+from ...graph.symbolic import is_runtime, span, typical_value
 from ..driver import Pass
 from ..rule import Declined, rule
 from ..slices.pieces import Cutter, zero_padded
-from ..slices.ranges import bounds_text
+from ..slices.ranges import bounds_text, contains
 from ..wording import listed
 
 _PAD_COST = 2  # in multiplications per element
@@ -83,7 +83,7 @@ def _share(wire: Wire, cut: Slice) -> float:
 def _picks(reader: Node[Op], cut: Slice) -> bool:
     op = reader.op
     if isinstance(op, Slice) and op.axis == cut.axis:
-        return provably_le(cut.start, op.start) and provably_le(op.end, cut.end)
+        return contains(cut, op)
     if not isinstance(op, Gather) or op.axis != cut.axis or reader.output.region is not None:
         return False  # with a region of its own, it may hold indices outside the range
     indices = reader.inputs[1].fact

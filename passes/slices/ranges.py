@@ -23,3 +23,13 @@ def boundaries_of(cuts: Collection[Slice], length: Dim) -> list[Dim] | None:
     inner: list[Dim] = [bound for bound in bounds if bound not in (0, length)]
     inner.sort(key=cmp_to_key(lambda a, b: -1 if precedes(a, b) else 1))
     return [0, *inner, length] if all(precedes(a, b) for a, b in pairwise(inner)) else None
+
+
+def contains(outer: Slice, inner: Slice) -> bool:
+    return provably_le(outer.start, inner.start) and provably_le(inner.end, outer.end)
+
+
+def widest(cuts: Collection[Slice]) -> Slice | None:
+    """The one that holds all the others, if there is one."""
+    distinct = dict.fromkeys(cuts)
+    return next((cut for cut in distinct if all(contains(cut, each) for each in distinct)), None)

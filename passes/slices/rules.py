@@ -8,6 +8,7 @@ from ...graph.ops import Concat, Gather, RemoveAxes, Slice
 from ...graph.symbolic import Dim, is_runtime, provably_le, provably_lt
 from ..rule import Declined, rule
 from ..wording import counted, listed
+from .crossed import shared_range, take_from_piece
 from .merged import piece_of_split
 from .pieces import Cutter
 from .ranges import bounds_text
@@ -91,27 +92,22 @@ def slice_merged_rows(graph: Graph, node: Node[Slice]) -> Patch | Declined:
     )
 
 
-@rule(on=Slice)
-def share_slice(graph: Graph, node: Node[Slice]) -> Patch | Declined:
-    """A range that all readers of a node take, some after a slice on another axis, comes first."""
-    inner, cut = graph.producer(node.inputs[0]), node.op
-    if not isinstance(inner.op, Slice) or len((whole := inner.inputs[0]).readers) < 2:
-        return Declined("its input is not a slice of a wire with several readers")
-    across = [each for each in whole.consumers if each.op != cut]
-    if graph.is_output(whole) or not all(_leads_to(graph, each, cut) for each in across):
-        return Declined(f"more than {bounds_text(cut)} of {whole.name} is needed")
-    if cut.end - cut.start in (0, whole.fact.shape[cut.axis]):
-        return Declined(f"it takes nothing or all of axis {cut.axis}")
+@rule(on=Op)
+def share_slice(graph: Graph, node: Node[Op]) -> Patch | Declined:
+    """A node whose readers slice it on two axes computes the widest range that they take."""
+    whole = node.output
+    if len(whole.readers) < 2:
+        return Declined("it does not have several readers")
+    if (found := shared_range(graph, whole)) is None:
+        return Declined("its readers do not all slice it, some on two axes, within one range")
+    cut, takers = found
     patch = Patch()
-    if isinstance(piece := Cutter(graph, patch).piece(whole.node, cut), Declined):
+    if isinstance(piece := Cutter(graph, patch).piece(node, cut), Declined):
         return piece
-    for each in whole.consumers:
-        part = patch.add(each.op, piece, name=each.name) if each in across else piece
-        for taker in each.output.consumers if each in across else [each]:
-            patch.shunt(taker.output, part)
+    take_from_piece(patch, takers, whole, piece, cut)
     return patch.because(
-        f"Every reader of {whole.name} ends up with {bounds_text(cut)} of axis {cut.axis}, "
-        f"so {whole.node.op.label} {whole.node.name} computes just that."
+        f"Every reader of {whole.name} stays within {bounds_text(cut)} of axis {cut.axis}, "
+        f"so {node.op.label} {node.name} computes just that."
     )
 
 
@@ -166,13 +162,6 @@ def gather_as_slice(graph: Graph, node: Node[Gather]) -> Patch | Declined:
     return patch.shunt(node.output, picked).because(
         f"Gather {node.name} picks index {position} of axis {axis}: the slice {bounds_text(cut)}."
     )
-
-
-def _leads_to(graph: Graph, node: Node[Op], cut: Slice) -> bool:
-    """Whether it is a slice on another axis, of which only the cut is read."""
-    if not isinstance(node.op, Slice) or node.op.axis == cut.axis or graph.is_output(node.output):
-        return False
-    return all(each.op == cut for each in node.output.consumers)
 
 
 def _passes_split(graph: Graph, table: Wire, cut: Slice) -> bool:

@@ -1,9 +1,12 @@
 """With one row as the output, the nodes above compute one row."""
 
+import operator
+import random
+
 import pytest
 
 from patchstep.graph.ops import EinSum
-from patchstep.graph.symbolic import dim_max, dim_min, symbol, value_of
+from patchstep.graph.symbolic import bounds, dim_max, dim_min, symbol, value_of
 from patchstep.passes import optimize
 from patchstep.passes.slices.rules import share_slice, slice_merged_rows
 from patchstep.tui.draw.step import step_title
@@ -80,9 +83,20 @@ def test_the_last_row_passes_the_halves_of_a_rotary_embedding():
     assert [value_of(shape[1], {"M": 128}) for shape in products(timeline)] == [1]
 
 
+def test_a_cropped_residual_block_computes_the_crop_and_its_margins():
+    timeline = optimized(
+        """g (float[1, 1, 32, 32] x, float[1, 1, 3, 3] w) => (float[] y)
+        <int64[2] s = {8, 8}, int64[2] e = {16, 16}, int64[2] axes = {2, 3}> {
+        a = Conv <pads = [1, 1, 1, 1]> (x, w)  r = Relu(a)  b = Conv <pads = [1, 1, 1, 1]> (r, w)
+        z = Add(b, r)  y = Slice(z, s, e, axes) }"""
+    )
+    nodes = (node for node in timeline.graph.nodes if node.op.label in ("Conv", "Relu", "Pad"))
+    assert [node.output.fact.shape[2:] for node in nodes] == [(10, 10), (10, 10), (8, 8)]
+
+
 def test_a_range_is_not_shared_with_a_reader_that_wants_more():
     body = "q = Relu(x)  a = Slice(q, zero, one, two)  y = Slice(a, minus, end, one)  v = Neg(q)"
-    assert "of q is needed" in refusal(text(body, "float[] y, float[] v"), share_slice, "y")
+    assert "do not all slice it" in refusal(text(body, "float[] y, float[] v"), share_slice, "q")
 
 
 def test_a_size_stays_free_to_be_0_if_the_model_runs_with_that():
@@ -95,15 +109,19 @@ def test_a_size_that_equals_a_part_of_itself_is_that_part():
     assert n + dim_min(1, n) - dim_min(1, n + dim_min(1, n)) == n
 
 
-@pytest.mark.parametrize("outer", [dim_min, dim_max])
-@pytest.mark.parametrize("inner", [dim_min, dim_max])
-def test_nested_sizes_keep_their_values(outer, inner):
-    def size(n, a, b, sign):
-        return outer(a, n + sign * inner(b, n))
+@pytest.mark.parametrize("seed", range(40))
+def test_nested_sizes_keep_their_values_and_have_exact_bounds(seed):
+    def size(rng, n, depth):
+        if not depth:
+            return rng.choice([0, 1, 1, -1, 2, -3]) * n + rng.randint(-9, 9)
+        join = rng.choice([dim_min, dim_max, operator.add, operator.sub])
+        return join(size(rng, n, depth - 1), size(rng, n, depth - 1))
 
-    for settings in ((a, b, sign) for a in range(4) for b in range(4) for sign in (1, -1, -2)):
-        dim = size(symbol("N"), *settings)
-        assert all(value_of(dim, {"N": n}) == size(n, *settings) for n in range(12))
+    sizes = range(seed % 3, 41)
+    dim = size(random.Random(seed), symbol("N", sizes[0], sizes[-1]), 3)
+    values = [size(random.Random(seed), n, 3) for n in sizes]
+    assert [value_of(dim, {"N": n}) for n in sizes] == values
+    assert bounds(dim) == (min(values), max(values))
 
 
 def test_a_step_says_how_many_operations_it_saves(tmp_path):

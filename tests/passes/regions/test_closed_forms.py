@@ -17,8 +17,8 @@ def folded(body, dtype="int64"):
     return [line.split(" = ")[1] for line in listing(timeline.graph)], len(steps)
 
 
-def test_what_never_happens_is_zero():
-    body = "never = Less(j, zero)  y = Cast <to = 7> (never)"
+def test_a_running_count_of_what_never_happens_is_zero():
+    body = "never = Less(j, zero)  bits = Cast <to = 7> (never)  y = CumSum(bits, zero)"
     assert folded(body)[0] == ["Broadcast [N] (0)"]
 
 
