@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 
 from ...graph import Delta, Graph, Node, Op, Wire
 from ...graph.history import GraphView
@@ -53,6 +54,8 @@ def picture_of(step: Step, view: GraphView, spelling: Spelling) -> Picture | Non
         return _cone(delta, view, spelling)
     if step.place:
         view = GraphView(_body_after(step))
+        if wire.node.name not in view.graph.node_names:  # the body has ceased to capture it
+            return None
         wire = view.graph.node(wire.node.name).outputs[wire.slot]
     return region_picture(view, wire, report, spelling)
 
@@ -97,7 +100,9 @@ def region_picture(
     )
     if region is None:
         return picture
-    return picture._replace(stops=tuple(_stops(graph, twin)), below=tuple(_below(twin, spelling)))
+    with suppress(Exception):  # the pass meets the same fault there, and gives it a step
+        picture = picture._replace(stops=tuple(_stops(graph, twin)))
+    return picture._replace(below=tuple(_below(twin, spelling)))
 
 
 def _named(node: Node[Op]) -> str:
