@@ -33,8 +33,30 @@ from .spelling import Spelling
 _LONGEST_TRAIL = 4  # nodes; more would not fit beside a grid
 
 
-def picture_of(step: Step, view: GraphView, spelling: Spelling) -> Picture | None:
-    """The view stands just after the step."""
+class PastGraph:
+    """A view as a graph of its own. One copy serves a run of steps that change only regions."""
+
+    def __init__(self) -> None:
+        self._copy: tuple[Graph, dict[Wire, Wire]] | None = None
+
+    def follow(self, step: Step) -> None:
+        for delta in step.deltas:
+            if self._copy is None or delta != Delta({}, regions=delta.regions):
+                self._copy = None
+                return
+            for wire, (_, region) in delta.regions.items():
+                self._copy[1][wire].region = region
+
+    def twin(self, view: GraphView, wire: Wire) -> tuple[Graph, Wire]:
+        if not view.moved:
+            return view.graph, wire
+        graph, twins = self._copy = self._copy or view.copy()
+        return graph, twins[wire]
+
+
+def picture_of(step: Step, view: GraphView, spelling: Spelling, past: PastGraph) -> Picture | None:
+    """The view stands just after the step, and `past` has followed the steps before it."""
+    past.follow(step)
     if len(step.patches) != 1:
         return _tally(step) if step.patches else None
     (delta,) = step.patches
@@ -57,7 +79,7 @@ def picture_of(step: Step, view: GraphView, spelling: Spelling) -> Picture | Non
         if wire.node.name not in view.graph.node_names:  # the body has ceased to capture it
             return None
         wire = view.graph.node(wire.node.name).outputs[wire.slot]
-    return region_picture(view, wire, report, spelling)
+    return region_picture(view, wire, report, spelling, past=past)
 
 
 def _body_after(step: Step) -> Graph:
@@ -75,10 +97,10 @@ def region_picture(
     spelling: Spelling,
     axes: tuple[int, ...] = (),
     sizes: tuple[tuple[str, int], ...] = (),
+    past: PastGraph | None = None,
 ) -> RegionPicture:
     """`sizes` may go by the short names of symbols."""
-    graph, twins = view.copy() if view.moved else (view.graph, {wire: wire})
-    twin = twins[wire]
+    graph, twin = (past or PastGraph()).twin(view, wire)
     report = report or report_region(graph, twin)
     fact, region, grid, note = view.fact(wire), view.region(wire), None, ""
     if region is not None and fact.known_shape is not None:

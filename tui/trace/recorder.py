@@ -14,7 +14,7 @@ from .arithmetic import OperationCounter
 from .bodies import BodyRecorder, Changes, continues
 from .findings import finding_of, repeats_in
 from .history import History
-from .pictures import picture_of
+from .pictures import PastGraph, picture_of
 from .records import Kind, NodeChanges, NodeRecord, StepRecord, WireId, WireRecord, output_record
 from .spelling import Spelling
 
@@ -29,7 +29,7 @@ class Recorder:
 
         Unless `worded`, records have no settings and no wires: that is enough to count them.
         """
-        self._worded = worded
+        self._worded, self._past = worded, PastGraph()
         self._view, graph = view, view.graph
         self.nodes: dict[int, Node[Op]] = {}  # all of the model's own graph; of a host, the last
         self.spelling = Spelling([symbol.name for symbol in graph.symbols])
@@ -98,7 +98,7 @@ class Recorder:
             subject_of(step.deltas[0]) if step.deltas else "",
             (origin.file, origin.line) if origin.file else None,
             tuple(changes),
-            picture_of(step, view, self.spelling),
+            picture_of(step, view, self.spelling, self._past),
             finding_of(step, repeats),
             view.operation_count,
             self.operations,

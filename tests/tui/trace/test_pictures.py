@@ -2,9 +2,10 @@ import onnx
 
 from patchstep.tui.draw.mechanisms import draw_picture
 from patchstep.tui.draw.text import Drawing, length
+from patchstep.tui.engine import Engine
 from patchstep.tui.plan import Plan
 from patchstep.tui.trace.recorder import history_of
-from patchstep.tui.trace.records import ConePicture, RegionPicture
+from patchstep.tui.trace.records import ConePicture, RegionPicture, StepRecord
 from support.text import proto
 
 
@@ -65,3 +66,13 @@ def test_steps_in_bodies_have_their_pictures(tmp_path):
         else_branch = f () => (float[4,4] v) { v = Neg(x) }> }"""
     region = pictures(saved(tmp_path, text), RegionPicture)[0]
     assert (region.producer, region.grid.share) == ("Exp grow", 10 / 16)
+
+
+def test_a_finished_run_has_the_pictures_that_a_live_one_sends():
+    plan, sent = Plan("merged-regions", passes=("default",), check=False), []
+    Engine(sent.append).run(plan)
+    live = [each.picture for each in sent if isinstance(each, StepRecord)]
+    timeline = plan.open()
+    plan.play(timeline)
+    assert [step.picture for step in history_of(timeline, 1, len(live)).steps] == live
+    assert sum(isinstance(each, RegionPicture) for each in live) > 4
