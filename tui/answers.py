@@ -8,6 +8,7 @@ from ..graph.control import If
 from ..graph.history import GraphView
 from ..passes import Timeline
 from ..passes.faults import faults_among
+from ..passes.regions import unknown_mask
 from ..passes.why_not import why_not
 from ..passes.write import refusal, write_model
 from .near_misses import partial_matches
@@ -90,6 +91,9 @@ class Answers:
         step, id, axes, sizes, number = question
         wire, spelling = self._wire(id, step), self._recorder.spelling
         picture = region_picture(view, wire, None, spelling, axes, sizes)
+        graph, twins = self._graph_at(step) if view.moved else (view.graph, {wire: wire})
+        masks = (unknown_mask(graph, node) for node in (twins[wire].node, *twins[wire].consumers))
+        picture = picture._replace(unknown_mask=any(masks))
         region, shape = view.region(wire), view.fact(wire).known_shape
         if region is None or not region.inputs or shape is None:
             return picture
@@ -100,7 +104,7 @@ class Answers:
         except NoGrid as reason:
             return picture._replace(note=f"{picture.note} {reason}")
         grid = grid._replace(sizes=tuple((spelling.brief(name), n) for name, n in grid.sizes))
-        return picture._replace(grid=grid, note=f"{picture.note} Drawn for {found[1]}.")
+        return picture._replace(grid=grid, note=f"{picture.note} This is {found[1]}.")
 
     def _why_not(self, step: int, id: int) -> Reasons | str:
         if not self._passes:

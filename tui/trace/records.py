@@ -115,6 +115,7 @@ class RegionPicture(NamedTuple):
     producer: str = ""
     stops: tuple[RegionStop, ...] = ()
     below: Fields = ()  # as `demands`: from a lone consumer down to where the demand starts
+    unknown_mask: bool = False  # whether it tells of a mask that is not understood
 
 
 class AxisCut(NamedTuple):

@@ -54,11 +54,13 @@ def picture_view(session: Session, width: int, height: int) -> Page:
     region = question = None
     if wire := cursor.wire:
         record = cursor.graph.wire(wire)
-        if record.region or own is None or isinstance(own, RegionPicture):
-            question = RegionOf(
-                cursor.graph_step, wire, options.grid_axes, options.grid_sizes, options.sample
-            )
-            region = session.run.reply(question)
+        question = RegionOf(
+            cursor.graph_step, wire, options.grid_axes, options.grid_sizes, options.sample
+        )
+        reply = session.run.reply(question)
+        puzzling = isinstance(reply, RegionPicture) and reply.unknown_mask
+        if record.region or own is None or isinstance(own, RegionPicture) or puzzling:
+            region = reply
         if isinstance(own, RegionPicture) and isinstance(region, RegionPicture):
             own = None
         elif isinstance(own, RegionPicture) and own.wire == record.name:
