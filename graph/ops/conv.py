@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..axes import Piece
-from ..dtypes import Array, accumulator
+from ..casting import converted, in_accumulator
+from ..dtypes import Array
 from ..element import Apply, Choice, Element, Fold, Number, Read, bound
 from ..errors import FactError
 from ..facts import Fact, common_dtype
@@ -76,7 +77,7 @@ class Conv(Convolution):
         return [Fact(common_dtype(inputs), (x.shape[0], weights.shape[0], *lengths))]
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
-        x, weights, *bias = (each.astype(accumulator(each.dtype), copy=False) for each in inputs)
+        x, weights, *bias = (in_accumulator(each) for each in inputs)
         lengths, batch, filters = self.lengths(x), len(x), len(weights)
         depth = math.prod(weights.shape[1:])
         weights = weights.reshape(self.groups, filters // self.groups, depth)
@@ -90,7 +91,7 @@ class Conv(Convolution):
             columns = np.ascontiguousarray(view).reshape(len(samples), self.groups, depth, count)
             target = result[_box(samples, positions)]  # a run of positions, so this stays a view
             np.matmul(weights, columns, target.reshape(len(samples), *weights.shape[:2], count))
-        return [_biased(result, bias).astype(inputs[0].dtype, copy=False)]
+        return [converted(_biased(result, bias), inputs[0].dtype)]
 
     def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
         fit = self._weights_fit(inputs, inputs[1].shape[1] * self.groups, output.shape[1])
@@ -142,7 +143,7 @@ class ConvTranspose(Convolution):
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         shape: Any = self.infer([Fact(each.dtype, each.shape) for each in inputs])[0].shape
-        x, weights, *bias = (each.astype(accumulator(each.dtype), copy=False) for each in inputs)
+        x, weights, *bias = (in_accumulator(each) for each in inputs)
         batch, channels, *lengths = x.shape
         share, filters = channels // self.groups, weights.shape[1] * self.groups
         area = math.prod(weights.shape[2:])
@@ -158,7 +159,7 @@ class ConvTranspose(Convolution):
                 offsets, sources, targets = zip(*tap, strict=True)
                 target = result[(slice(samples.start, samples.stop), ..., *targets)]
                 target += columns[(..., *offsets, *sources)]
-        return [_biased(result, bias).astype(inputs[0].dtype, copy=False)]
+        return [converted(_biased(result, bias), inputs[0].dtype)]
 
     def requires(self, inputs: Sequence[Fact], output: Fact) -> list[Requirement]:
         fit = self._weights_fit(inputs, inputs[1].shape[0], output.shape[1])

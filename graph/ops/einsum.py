@@ -6,7 +6,8 @@ from functools import reduce
 
 import numpy as np
 
-from ..dtypes import Array, accumulator
+from ..casting import converted, in_accumulator
+from ..dtypes import Array
 from ..element import Apply, Element, Fold, Read, bound, coordinates
 from ..errors import FactError
 from ..facts import Fact, common_dtype
@@ -44,11 +45,11 @@ class EinSum(Op):
         return lengths
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
-        arrays = [x.astype(accumulator(x.dtype), copy=False) for x in inputs]
+        arrays = [in_accumulator(x) for x in inputs]
         result = self._as_matmul(*arrays) if len(arrays) == 2 else None
         if result is None:
             result = np.einsum(self.equation, *arrays, optimize=len(arrays) > 1)
-        return [np.asarray(result).astype(inputs[0].dtype, copy=False)]
+        return [converted(np.asarray(result), inputs[0].dtype)]
 
     def _as_matmul(self, a: Array, b: Array) -> Array | None:
         """One call to BLAS, with the axes that only one operand has merged into one."""

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import BOOL, Array, DType, accumulator, is_float, short_name
+from ..casting import converted, in_accumulator
+from ..dtypes import BOOL, FLOAT64, Array, DType, is_float, short_name
 from ..element import Apply, Element, Scalar, broadcast_read
 from ..facts import Fact, broadcast_shapes, common_dtype
 from ..op import Context, Op
@@ -47,7 +48,7 @@ class Cast(Elementwise):
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         wide = context.wide and is_float(self.to)
-        return [inputs[0].astype(np.float64 if wide else self.to, copy=False)]
+        return [converted(inputs[0], FLOAT64 if wide else self.to)]
 
     def run_symbolic(self, inputs: Sequence[Array]) -> Array | None:
         if self.to.kind not in "iu":
@@ -86,8 +87,8 @@ class Unary(_Function):
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         (x,) = inputs
-        result = UNARY[self.kind].compute(x.astype(accumulator(x.dtype), copy=False))
-        return [result.astype(self._dtype(x.dtype), copy=False)]
+        result = UNARY[self.kind].compute(in_accumulator(x))
+        return [converted(result, self._dtype(x.dtype))]
 
     def run_symbolic(self, inputs: Sequence[Array]) -> Array | None:
         return -inputs[0] if self.kind == "neg" else None
@@ -128,10 +129,8 @@ class Binary(_Function):
         return [Fact(self._dtype(dtype), broadcast_shapes(a.shape, b.shape))]
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
-        a, b = inputs
-        return [
-            np.asarray(BINARY[self.kind].compute(a, b)).astype(self._dtype(a.dtype), copy=False)
-        ]
+        result = np.asarray(BINARY[self.kind].compute(*map(in_accumulator, inputs)))
+        return [converted(result, self._dtype(inputs[0].dtype))]
 
     def run_symbolic(self, inputs: Sequence[Array]) -> Array | None:
         if self.kind not in _ON_DIMS:

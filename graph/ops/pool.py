@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import Array, accumulator
+from ..casting import converted, in_accumulator
+from ..dtypes import Array
 from ..element import Element, Fold, Number
 from ..facts import Fact
 from ..op import Context
@@ -37,15 +38,15 @@ class Pool(Windowed):
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         dtype = inputs[0].dtype
-        x = inputs[0].astype(accumulator(dtype), copy=False)
+        x = in_accumulator(inputs[0])
         if self.kind == "max":
-            return [self._fold(np.maximum, x, extremes(x.dtype)[0]).astype(dtype, copy=False)]
+            return [converted(self._fold(np.maximum, x, extremes(x.dtype)[0]), dtype)]
         if self.count_pads:
             counts: Any = math.prod(float(window.size) for window in self.windows)
         else:
             per_axis = map(_inside, self.windows, x.shape[2:], self.lengths(x))
             counts = math.prod(np.ix_(*(count.astype(x.dtype) for _, count in per_axis)))
-        return [(self._fold(np.add, x, 0) / counts).astype(dtype, copy=False)]
+        return [converted(self._fold(np.add, x, 0) / counts, dtype)]
 
     def _fold(self, combine: np.ufunc, x: Array, neutral: float) -> Array:
         for axis, (window, count) in enumerate(zip(self.windows, self.lengths(x), strict=True), 2):

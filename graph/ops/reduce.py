@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import BOOL, FLOAT64, INT64, Array, DType, accumulator, is_float
+from ..casting import converted, in_accumulator
+from ..dtypes import BOOL, FLOAT64, INT64, Array, DType, is_float
 from ..element import Apply, Choice, Element, Read, Scalar, bound, coordinates, fold_along
 from ..facts import Fact
 from ..op import Context, Op, in_words, show_setting
@@ -36,7 +37,7 @@ class Reduce(Op):
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
         dtype = inputs[0].dtype
-        x = inputs[0].astype(accumulator(dtype), copy=False)
+        x = in_accumulator(inputs[0])
         if self.kind == "max":
             result = x.max(self.over, keepdims=True, initial=extremes(x.dtype)[0])
         elif self.kind == "min":
@@ -48,7 +49,7 @@ class Reduce(Op):
         else:  # a mean of integers fits their type even where their sum does not
             result = x.sum(self.over, None if is_float(dtype) else FLOAT64, keepdims=True)
             result = result / (x.size // max(result.size, 1))
-        return [np.asarray(result).astype(dtype, copy=False)]
+        return [converted(np.asarray(result), dtype)]
 
     def run_symbolic(self, inputs: Sequence[Array]) -> Array | None:
         if self.kind == "sum":
@@ -110,7 +111,7 @@ class Cumulative(Op):
         (x,), combine = inputs, np.add if self.kind == "sum" else np.multiply
         order = slice(None, None, -1 if self.reverse else 1)
         terms = np.moveaxis(x, self.axis, -1)[..., order]
-        totals = combine.accumulate(terms.astype(accumulator(x.dtype), copy=False), -1)
+        totals = combine.accumulate(in_accumulator(terms), -1)
         if self.exclusive:
             totals = np.roll(totals, 1, -1)
             totals[..., :1] = combine.identity
@@ -141,7 +142,7 @@ class Softmax(Op):
         return [Fact(inputs[0].dtype, inputs[0].shape)]
 
     def run(self, inputs: Sequence[Array], context: Context) -> list[Array]:
-        x = inputs[0].astype(accumulator(inputs[0].dtype), copy=False)
+        x = in_accumulator(inputs[0])
         result = np.asarray(x - x.max(self.over, keepdims=True, initial=-np.inf))
         if self.log:  # with the greatest term kept out of the sum, a near certainty is not 0
             peak = result == 0
@@ -150,7 +151,7 @@ class Softmax(Op):
         else:
             np.exp(result, out=result)
             result /= result.sum(self.over, keepdims=True)
-        return [result.astype(inputs[0].dtype, copy=False)]
+        return [converted(result, inputs[0].dtype)]
 
     def element(self, inputs: Sequence[Fact], output: Fact) -> Element:
         total = fold_along("logsumexp", output.shape, self.over)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ....builder import Builder, constant_like
+from ....dtypes import Array
 from ....errors import FactError, Undetermined
 from ....facts import Fact
 from ....lowering.products import join_heads, plus, split_heads
@@ -14,7 +15,7 @@ from ....node import Wire
 from ....ops import AddAxes, Concat, Gather, Iff, Range, RemoveAxes, Reshape
 from ....symbolic import Dim
 from ..op import OnnxOp, onnx_op
-from .onnxruntime_ops import defined_by_wiring, refuse_form, standard
+from .onnxruntime_ops import defined_by_wiring, refuse_form, standard, used_rows
 
 _OPSET = 23  # of the standard Attention
 _MASKED_SCORES = 2  # its `qk_matmul_output_mode`
@@ -103,7 +104,12 @@ def multi_head_attention(b: Builder, op: OnnxOp, *inputs: Any) -> list[Wire]:
     return _attend(b, op, parts, pasts if all(pasts) else (), mask, bias)
 
 
-@defined_by_wiring("EmbedLayerNormalization", mask=7)
+def used_words(op: OnnxOp, tokens: Array, segments: Any, words: Array, *rest: Any) -> Any:
+    tokens, words = used_rows(tokens, 0, words)
+    return tokens, segments, words, *rest
+
+
+@defined_by_wiring("EmbedLayerNormalization", mask=7, trim=used_words)
 def embed(b: Builder, op: OnnxOp, tokens: Wire, segments: Wire | None, *rest: Any) -> list[Wire]:
     words, places, kinds, scale, shift = rest[:5]
     mask, positions = (*rest[5:], None, None)[:2]

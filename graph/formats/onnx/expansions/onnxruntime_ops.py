@@ -5,16 +5,17 @@ They have no schema in the `onnx` package, so the defaults of their attributes a
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from ....builder import Builder
-from ....dtypes import FLOAT32, Array
+from ....dtypes import FLOAT32, Array, widened
 from ....errors import FactError, Undetermined, Unsupported
-from ....evaluator import compute, schedule
+from ....evaluator import run_nodes, schedule
 from ....expansion import Wired
-from ....facts import Fact
+from ....facts import Fact, Outline
 from ....lowering.activations import swish
 from ....lowering.products import plus
 from ....lowering.reductions import over_root_mean_square
@@ -65,23 +66,45 @@ def defined_by_wiring(
             flags = (k for k, x in enumerate(inputs) if k == mask and x and x.rank > 1)
             return replace(found, uses=(*found.uses, *(Use(k, Purpose.MASK) for k in flags)))
 
+        @lru_cache(maxsize=64)
+        def runnable(op: OnnxOp, outline: Outline, wide: bool) -> Wired:
+            """The layers of a model share it: wiring takes longer than a small run."""
+            b = Builder(wide=wide)
+            given = [b.source("x", x) if x.known else None for x in outline.facts]
+            outputs = wired(b, op, given)
+            if any(x and x.fact.dtype == np.float16 for x in given):  # rounded once, at the end
+                exact = wired(b, op, [x and _unless_half(b, x) for x in given])
+                outputs = [b.cast(y, z.fact.dtype) for y, z in zip(exact, outputs, strict=True)]
+            sources, outputs = [*filter(None, given)], outputs[: op.outputs]
+            return Wired(sources, schedule(outputs, set(sources)), outputs)
+
         def run(context: Context, op: OnnxOp, *inputs: Array | None) -> tuple[Array, ...]:
-            b = Builder(wide=context.wide)
             arrays = trim(op, *inputs) if trim else inputs
-            given = [None if x is None else b.const(x) for x in arrays]
             try:
-                outputs = wired(b, op, given)
-                if any(x and x.fact.dtype == np.float16 for x in given):  # rounded once, at the end
-                    exact = wired(b, op, [x and _unless_half(b, x) for x in given])
-                    outputs = [b.cast(y, z.fact.dtype) for y, z in zip(exact, outputs, strict=True)]
+                found = runnable(op, Outline(map(_for_wiring, arrays)), context.wide)
             except Undetermined as error:
                 raise Unsupported(str(error)) from None
-            return tuple(compute(outputs[: op.outputs], {}, context))
+            present = (widened(x) if context.wide else x for x in arrays if x is not None)
+            values = dict(zip(found.inputs, present, strict=True))
+            return tuple(run_nodes(found.nodes, found.outputs, values, context))
 
         kernel(*op_types, facts=facts, traits=traits, define=wire, domain=DOMAIN)(run)
         return wire
 
     return register
+
+
+def used_rows(indices: Array, axis: int, *tables: Array) -> list[Array]:
+    """New indices, and the tables with only the rows that they read."""
+    rows, places = np.unique(indices, return_inverse=True)
+    return [places.astype(indices.dtype), *(table.take(rows, axis) for table in tables)]
+
+
+def _for_wiring(x: Array | None) -> Fact:
+    """With the values of what may be a length."""
+    if x is None:
+        return Fact()
+    return Fact.of(x) if x.dtype.name in ("int32", "int64") else Fact(x.dtype, x.shape)
 
 
 def _unless_half(b: Builder, x: Wire) -> Wire:

@@ -18,7 +18,8 @@ from ....node import Wire
 from ....ops import AddAxes, Broadcast, Reshape, Slice, Transpose
 from ....symbolic import Dim
 from ..op import DEFAULT_OPSET, OnnxOp, onnx_op
-from .onnxruntime_ops import DOMAIN, defined_by_wiring, standard
+from .onnxruntime_attention import used_words
+from .onnxruntime_ops import DOMAIN, defined_by_wiring, standard, used_rows
 
 
 def _real(b: Builder, x: Wire, scale: Wire, zero: Wire | None = None, axis: int = -1) -> Wire:
@@ -143,17 +144,11 @@ def blockwise_product(
     return plus(b, standard(b, "MatMul", x, b.add(Transpose((1, 0)), rows)), bias)
 
 
-def _used_rows(indices: Array, axis: int, *tables: Array) -> list[Array]:
-    """New indices, and the tables with only the rows that they read."""
-    rows, places = np.unique(indices, return_inverse=True)
-    return [places.astype(indices.dtype), *(table.take(rows, axis) for table in tables)]
-
-
 def _gathered_blocks(op: OnnxOp, table: Array, indices: Array, *rest: Any) -> Sequence[Any]:
     axis, parameters = op.get("gather_axis", 0), [each for each in rest if each is not None]
     if any(each.shape[axis] != table.shape[axis] for each in parameters) or not indices.size:
         return table, indices, *rest  # rows share their scales
-    indices, table, *parameters = _used_rows(indices, axis, table, *parameters)
+    indices, table, *parameters = used_rows(indices, axis, table, *parameters)
     return table, indices, *parameters
 
 
@@ -193,12 +188,7 @@ def attention(
     return _float_op(b, op, "Attention", given)
 
 
-def _embedded_words(op: OnnxOp, tokens: Array, segments: Any, words: Array, *rest: Any) -> Any:
-    tokens, words = _used_rows(tokens, 0, words)
-    return tokens, segments, words, *rest
-
-
-@defined_by_wiring("QEmbedLayerNormalization", mask=7, trim=_embedded_words)
+@defined_by_wiring("QEmbedLayerNormalization", mask=7, trim=used_words)
 def embed(b: Builder, op: OnnxOp, *inputs: Any) -> Sequence[Wire]:
     """The three tables, the scale and the shift each have one scale and one zero point."""
     stored = zip(inputs[2:7], inputs[8:13], inputs[13:], strict=True)

@@ -1,5 +1,6 @@
 """The quantization ops. They stay whole, so that a written model keeps its integer kernels."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,6 +12,7 @@ from onnx import numpy_helper
 
 from ....axes import AxesMapping
 from ....builder import Builder
+from ....casting import converted
 from ....dtypes import FLOAT32, FLOAT64, Array, DType, is_float, is_integer
 from ....facts import Fact, positive_axis
 from ....node import Wire
@@ -22,6 +24,9 @@ from ..tensors import dtype_of
 _UINT8: DType = np.dtype(np.uint8)
 _INT32: DType = np.dtype(np.int32)
 
+_EXACT_SUMS = 0.99 * 2**24
+"""float32 holds every integer up to 2²⁴. The rest is for the rounding of the bound itself."""
+
 
 def _spread(op: OnnxOp, parameter: Array, x: Array) -> Array:
     """A scale or a zero point, ready to broadcast: per tensor, per axis or per block."""
@@ -29,7 +34,8 @@ def _spread(op: OnnxOp, parameter: Array, x: Array) -> Array:
         return parameter.reshape(())
     axis = positive_axis(op.get("axis", 1), x.ndim)
     if block := op.get("block_size"):
-        return parameter.take([k // int(block) for k in range(x.shape[axis])], axis)
+        repeated = parameter.repeat(min(int(block), x.shape[axis]), axis)
+        return repeated[(slice(None),) * axis + (slice(x.shape[axis]),)]
     return parameter.reshape(x.shape[axis], *[1] * (x.ndim - axis - 1))
 
 
@@ -48,8 +54,8 @@ def _axes(op: OnnxOp, output: Fact, x: Fact, *parameters: Fact | None) -> AxesMa
 
 def _saturate(values: Array, zero: Any, dtype: DType) -> Array:
     limits: Any = ml_dtypes.iinfo(dtype)
-    shifted = np.clip(np.rint(values) + np.asarray(zero).astype(FLOAT32), limits.min, limits.max)
-    return np.asarray(shifted).astype(_INT32).astype(dtype)
+    shifted = np.asarray(np.rint(values) + np.asarray(zero).astype(FLOAT32))
+    return shifted.clip(limits.min, limits.max, shifted).astype(_INT32).astype(dtype)
 
 
 def _stored_as(op: OnnxOp, zero: Fact | Array | None) -> DType:
@@ -96,9 +102,9 @@ def dequantize(
     working = FLOAT64 if context.wide else FLOAT32
     steps = x.astype(working)
     if zero is not None:
-        steps -= _spread(op, zero, x).astype(working)
-    steps *= _spread(op, scale, x).astype(working)
-    return steps if context.wide else steps.astype(_real_dtype(op, scale), copy=False)
+        steps -= _spread(op, zero.astype(working), x)
+    steps *= _spread(op, scale.astype(working), x)
+    return steps if context.wide else converted(steps, _real_dtype(op, scale))
 
 
 def _dynamic_facts(op: OnnxOp, x: Fact) -> tuple[Fact, ...]:
@@ -114,7 +120,7 @@ def dynamic_quantize(context: Context, op: OnnxOp, x: Array) -> tuple[Array, ...
 
 
 def _real_op(op: OnnxOp) -> OnnxOp:
-    """The float op whose float64 sums are the exact integer ones, and run on BLAS."""
+    """The float op whose sums are the exact integer ones, and run on BLAS."""
     return OnnxOp("Conv" if _convolves(op) else "MatMul", op.attributes, DEFAULT_OPSET)
 
 
@@ -136,11 +142,24 @@ def _aligned(op: OnnxOp, parameter: Array | None, slot: int, rank: int) -> Array
 def _integer_product(
     context: Context, op: OnnxOp, operands: tuple[Array, Array], zeros: tuple[Array | None, ...]
 ) -> Array:
-    centered = [
-        x.astype(FLOAT64) - _aligned(op, zero, slot, x.ndim)
-        for slot, (x, zero) in enumerate(zip(operands, zeros, strict=True))
-    ]
+    """Exact: in float32 if every partial sum fits its digits, and else in float64."""
+    centered = [x.astype(FLOAT32) for x in operands]
+    for slot, (x, zero) in enumerate(zip(centered, zeros, strict=True)):
+        if zero is not None and zero.any():
+            x -= _aligned(op, zero, slot, x.ndim).astype(FLOAT32)
+    if not all(is_integer(x.dtype) for x in operands) or _sum_bound(op, *centered) > _EXACT_SUMS:
+        centered = [x.astype(FLOAT64) for x in centered]
     return _real_op(op).run(centered, context)[0]
+
+
+def _sum_bound(op: OnnxOp, x: Array, w: Array) -> float:
+    """No part of a dot product exceeds the product of the two vectors' lengths."""
+    if _convolves(op):
+        windows, x, w = math.prod(w.shape[2:]), np.moveaxis(x, 1, -1), np.moveaxis(w, 1, -1)
+    else:
+        windows, w = 1, w.mT if w.ndim > 1 else w
+    squares = (float(np.einsum("...k,...k", each, each).max(initial=0)) for each in (x, w))
+    return windows * math.sqrt(math.prod(squares))
 
 
 def _real_operands(op: OnnxOp, inputs: tuple[Any, ...]) -> list[Fact]:
