@@ -42,7 +42,7 @@ from .language import (
     identity,
 )
 from .operators import Operator
-from .source import Block, Names, as_tuple
+from .source import Identifiers, Suite, as_tuple
 
 T = TypeVar("T")
 
@@ -96,13 +96,13 @@ class _Compiler:
 
     def __init__(self, pattern: Pattern) -> None:
         self.pattern = pattern
-        self.names = Names()
+        self.names = Identifiers()
         self.names.values |= vars(conditions) | {
             "FileOp": FileOp,
             "Match": Match,
             "UNBOUND": _UNBOUND,
         }
-        self.block = Block(self.names)
+        self.block = Suite(self.names)
         self.bound: dict[object, _Binding] = {}
         self.unchecked: list[_Found] = []
 
@@ -252,9 +252,9 @@ class _Compiler:
     def alternatives(self, part: Alternatives, wire: str, reader: str) -> None:
         """Each option yields whatever any of them binds."""
         outer, before, waiting = self.block, self.bound, self.unchecked
-        options: list[tuple[Block, dict[object, _Binding]]] = []
+        options: list[tuple[Suite, dict[object, _Binding]]] = []
         for option in part.options:
-            self.block, self.bound, self.unchecked = Block(self.names), dict(before), []
+            self.block, self.bound, self.unchecked = Suite(self.names), dict(before), []
             self.block.each("(None,)")  # a loop, so that a failed test leads to the next option
             self.wire(option, wire, reader)
             self.details()

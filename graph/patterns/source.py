@@ -10,7 +10,7 @@ from typing import Any
 _MOST_LOOPS = 16  # Python compiles no function with more than 20 inside one another
 
 
-class Names:
+class Identifiers:
     def __init__(self) -> None:
         self.values: dict[str, Any] = {}
         self._numbers = count()
@@ -25,10 +25,10 @@ class Names:
         return name
 
 
-class Block:
+class Suite:
     """Statements, each inside all the loops before it. No variable is assigned in two places."""
 
-    def __init__(self, names: Names) -> None:
+    def __init__(self, names: Identifiers) -> None:
         self.lines: list[str] = []
         self._names = names
         self._loops = 0
@@ -57,7 +57,7 @@ class Block:
         self._loop(variable, expression)
         return variable
 
-    def each_of(self, size: int, blocks: Sequence["Block"]) -> list[str]:
+    def each_of(self, size: int, blocks: Sequence["Suite"]) -> list[str]:
         """A choice among the tuples that the blocks yield."""
         self._make_room()
         call = self._generator([line for block in blocks for line in block.lines])

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from itertools import groupby
 
-from ..draw.labels import VERDICT_SIGNS, at_sizes, badge, caption, title
+from ..draw.labels import VERDICT_SIGNS, badge, caption, title
 from ..draw.tally import FAULTS, proofs_text
 from ..draw.text import (
     Line,
     Span,
+    at_sizes,
     cells,
     clip,
     cut,

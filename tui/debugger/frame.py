@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from ..draw.labels import at_sizes
 from ..draw.minimap import draw_map, draw_strip
 from ..draw.text import (
     Line,
     Span,
+    at_sizes,
     clip,
     filled,
     fit,

@@ -1,11 +1,10 @@
 """What is said above the view: the step's title, explanation and verdict, and the lesson."""
 
 from ..draw.arrangement import SIDES
-from ..draw.labels import at_sizes
 from ..draw.overview import figures
 from ..draw.step import draw_verdict, step_title
 from ..draw.tally import FAULTS
-from ..draw.text import Line, Span, cells, count, cut, paragraph
+from ..draw.text import Line, Span, at_sizes, cells, count, cut, paragraph
 from .session import Session
 
 _OPENING = "The model as loaded"

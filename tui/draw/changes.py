@@ -11,7 +11,7 @@ from ..trace.difference import NetChange
 from ..trace.grouping import Block
 from ..trace.history import History
 from .block_names import block_name
-from .labels import VERDICT_SIGNS, at_sizes, badge
+from .labels import VERDICT_SIGNS, badge
 from .names import TellingNames
 from .overview import signs, times
 from .rewrites import draw_fates, draw_rewrite
@@ -19,6 +19,7 @@ from .tally import FAULTS, ground_of, tally_text
 from .text import (
     Line,
     Span,
+    at_sizes,
     cells,
     clip,
     count,

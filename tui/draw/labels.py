@@ -5,7 +5,7 @@ from typing import Literal
 
 from ..trace.history import Snapshot
 from ..trace.records import NodeRecord, WireId, WireRecord
-from .text import Line, Span, cells, clip, magnitude, shorten_name
+from .text import Line, Span, cells, clip, shorten_name
 
 Mark = Literal["removed", "added", "rewired", "noted"]
 
@@ -46,15 +46,6 @@ def mark_of(before: Snapshot, after: Snapshot, id: int) -> Mark | None:
 
 def badge(verdict: str) -> Span:
     return Span(f"{VERDICT_SIGNS[verdict]} {verdict}", verdict)
-
-
-def at_sizes(counted_at: str) -> str:
-    """What follows a number of operations, if that depends on sizes."""
-    return f" at {counted_at}" if counted_at else ""
-
-
-def operations_text(number: int, counted_at: str) -> str:
-    return f"{magnitude(number)} operation{'s' * (number != 1)}{at_sizes(counted_at)}"
 
 
 def folded(graph: Snapshot, wire: WireId) -> str:

@@ -250,3 +250,12 @@ def magnitude(number: float) -> str:
             return f"{number:.3g}{suffix}"
         number /= 1000
     return f"{number:.3g}T"
+
+
+def at_sizes(counted_at: str) -> str:
+    """What follows a number of operations, if that depends on sizes."""
+    return f" at {counted_at}" if counted_at else ""
+
+
+def operations_text(number: int, counted_at: str) -> str:
+    return f"{magnitude(number)} operation{'s' * (number != 1)}{at_sizes(counted_at)}"

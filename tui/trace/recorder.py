@@ -8,8 +8,7 @@ from ...graph.history import GraphView
 from ...graph.op import show_setting
 from ...graph.ops import Source
 from ...passes import Step, Timeline
-from ..draw.labels import operations_text
-from ..draw.text import printable, shorten
+from ..draw.text import operations_text, printable, shorten
 from .arithmetic import OperationCounter
 from .bodies import BodyRecorder, Changes, continues
 from .findings import finding_of, repeats_in

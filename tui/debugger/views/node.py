@@ -5,13 +5,14 @@ from dataclasses import replace
 from itertools import islice
 from typing import cast
 
-from ...draw.labels import MARKS, at_sizes, caption, mark_of, title
+from ...draw.labels import MARKS, caption, mark_of, title
 from ...draw.lanes import Folds, Lanes, breadcrumb, row_of, rows_of
 from ...draw.names import TellingNames
 from ...draw.near_misses import draw_partial_match
 from ...draw.text import (
     Line,
     Span,
+    at_sizes,
     fields,
     fit,
     heading,
