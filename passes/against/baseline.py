@@ -44,7 +44,7 @@ class _ProbeTrace(Trace):
         self.values.update(baseline.probe.values)
         self._run = baseline.run
 
-    def _results(self, node: Node[Op], inputs: Sequence[Value]) -> Sequence[Value]:
+    def results(self, node: Node[Op], inputs: Sequence[Value]) -> Sequence[Value]:
         return self._run(node, inputs)
 
 
