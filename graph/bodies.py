@@ -90,8 +90,12 @@ class BodyOp(FileOp):
         captured = self.split(inputs)[1]
         return {name: _informed(body, own, captured, deep) for name, body in self.bodies.items()}
 
+    @property
+    def inner_operations(self) -> int:
+        return self._inner_operations
+
     @cached_property
-    def inner_operations(self) -> int:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def _inner_operations(self) -> int:
         if isinstance(self.graphs, DeferredBodies):
             return self.graphs.operation_count
         return sum(body.operation_count for body in self.graphs.values())
