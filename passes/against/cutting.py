@@ -11,7 +11,7 @@ With b paired to p, there are two patches: a and b become Mul(x, 6), and then El
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import cast
 
 import numpy as np
@@ -39,24 +39,32 @@ _WIDENINGS = 3
 _MENDED = 0.01  # of the error on the witness; what is left may be rounding
 
 
-def transform(stage: Stage, after: Graph, find_probe: Callable[[], Probe]) -> dict[Wire, Wire]:
-    """Returns the graph's wire for each wire of `after` that is no constant."""
-    cutter = _Cutter(stage, after, find_probe)
+def transform(
+    stage: Stage, after: Graph, find_probe: Callable[[], Probe], uncut: Container[Wire] = ()
+) -> dict[Wire, Wire]:
+    """Returns the graph's wire for each wire of `after` that is no constant.
+
+    No patch ends at one of its wires `uncut`.
+    """
+    cutter = _Cutter(stage, after, find_probe, uncut)
     cutter.play()
     return cutter.rebuilder.image
 
 
 class _Cutter:
-    def __init__(self, stage: Stage, after: Graph, find_probe: Callable[[], Probe]) -> None:
+    def __init__(
+        self, stage: Stage, after: Graph, find_probe: Callable[[], Probe], uncut: Container[Wire]
+    ) -> None:
+        self.uncut = uncut
         self.graph = graph = stage.graph
         self.after = after
         self.interfaces = interfaces = Interfaces(graph, after)
         self.baseline = Baseline(graph, find_probe)
         self.tracker = Tracker(self.baseline, after, {b: a for a, b in interfaces.inputs.items()})
         with np.errstate(all="ignore"):
-            Recovery(self.tracker).run()
+            Recovery(self.tracker).run(uncut)
             self.pairing = Pairing(self.tracker, interfaces.inputs, interfaces.outputs)
-        self.partner = self.pairing.partner
+        self.partner = {old: new for old, new in self.pairing.partner.items() if new not in uncut}
         self.former: dict[Node[Op], list[Wire]] = defaultdict(list)
         for node in self.baseline.nodes:
             for wire in node.outputs:
@@ -214,7 +222,7 @@ class _Cutter:
         rewritten = not any(same_op(old.node, new.node) for old, new in draft.shunts.items())
 
         def alike(old: Wire, new: Wire) -> bool:
-            if old not in self.baseline.leader or self.graph.is_output(old):
+            if old not in self.baseline.leader or self.graph.is_output(old) or new in self.uncut:
                 return False
             if old.fact.contradicts(new.fact) or self._is_kept(old.node, new.node):
                 return False

@@ -13,7 +13,7 @@ own. An open value that dies out further down, like the one between two Transpos
 needs no assumption.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -59,12 +59,12 @@ class Recovery:
         self._ends: dict[Node[Op], list[Node[Op]]] = {}  # where a long-lived difference dies
         self._patience = 2 * sum(len(node.inputs) for node in tracker.after.nodes) + 4000
 
-    def run(self) -> None:
-        """Read every wire of the second model, producers first."""
+    def run(self, uncut: Container[Wire] = ()) -> None:
+        """Read every wire of the second model, producers first. Nothing is assumed of `uncut`."""
         tracker = self.tracker
         for node in tracker.nodes:
             own = {wire: tracker.reading(wire) for wire in node.outputs}
-            if tracker.open_wires(node, own):
+            if tracker.open_wires(node, own) and node.output not in uncut:
                 if node not in self._lasting and node not in self._dying:
                     self._follow(node, own)
                 if node in self._lasting or node in self._ends:

@@ -42,10 +42,13 @@ class TimelineStage:
         checker = self.timeline.checker
         return next(reversed(checker.declined.values()))[0].witness if checker else None
 
-    def commit(self, kind: str, patch: Patch, *, unless_broken: bool = False) -> bool:
+    def origin_of(self, kind: str, patch: Patch) -> Origin:
         made = (wire.name for node in patch.nodes for wire in node.outputs)
         known = dict.fromkeys(self.rules[name] for name in made if name in self.rules)
-        origin = replace(self.origin, rule=" + ".join(known) or self.origin.rule or kind)
+        return replace(self.origin, rule=" + ".join(known) or self.origin.rule or kind)
+
+    def commit(self, kind: str, patch: Patch, *, unless_broken: bool = False) -> bool:
+        origin = self.origin_of(kind, patch)
         if not patch.explanation.endswith(self.note):  # a declined patch comes again
             patch.explanation = f"{patch.explanation} {self.note}"
         commit = self.timeline.attempt if unless_broken else self.timeline.commit

@@ -63,8 +63,12 @@ class Alignment:
         if found:
             self._taken.add(found)
             self.wires.update(zip(node.outputs, found.outputs, strict=False))
-        elif above:  # it may have been inserted
-            self.wires[node.output] = above[0]
+        else:
+            self.inserted(node)
+
+    def inserted(self, node: Node[Op]) -> None:
+        if above := next(filter(None, map(self.wires.get, node.inputs)), None):
+            self.wires[node.output] = above
 
     def clamp_below(self, wire: Wire, kept: Container[str]) -> Node[Op] | None:
         """The Relu or Clip that comes next there. The second model goes on with the ops `kept`."""

@@ -36,6 +36,7 @@ from .narrowing import casts, dequantizes, holds_floats
 _GLANCE = 24  # elements that are compared before all are
 _CHUNK = 1 << 18  # elements that are compared at once
 _FOLDING = 16 * precision(FLOAT32).epsilon  # what a tool's arithmetic on a weight may cost
+_MOSTLY = 0.9  # of the elements, for the rest to be taken for changes
 _NEAR_LARGEST = 1 / 8  # converters clamp to the type's largest number, or to 1e4 in float16
 
 
@@ -92,6 +93,19 @@ class Rounded:
             self.part(each).distance(original[each]) < np.inf for each in parts
         )
 
+    def resembling(self, original: Array) -> Array | None:
+        """For a constant that is no rounding of it: one that differs only where this one must.
+
+        That is a multiple of the original, or the original with a few elements changed.
+        """
+        value, wide = self.value.astype(original.dtype), accumulator(original.dtype)
+        mine, theirs = value.astype(wide, copy=False), original.astype(wide, copy=False)
+        near = np.abs(mine - theirs) <= self.radius()
+        factor = (mine * theirs).sum(dtype=float) / np.square(theirs).sum(dtype=float)
+        if self.fits(scaled := (original * float(factor)).astype(original.dtype)):
+            return scaled
+        return np.where(near, original, value) if near.mean() >= _MOSTLY else None
+
     def clamps(self, original: Array) -> bool:
         """Whether the original is out of the type's range: any element above, or all below."""
         limits = precision(self.dtype)
@@ -113,12 +127,22 @@ class _Leaves:
         return isinstance(wire, Wire) and not wire.node.inputs
 
 
-def read_rounded(wire: Wire) -> Rounded:
-    """The wire follows from constants alone."""
+def _cone(wire: Wire) -> tuple[list[Node[Op]], list[Wire], dict[Wire, Array]]:
+    """The nodes that compute it from constants, what they read, and those constants."""
     nodes = schedule([wire], _Leaves())
     read = [each for node in nodes for each in node.inputs] or [wire]
-    leaves = {each: each.fact.constant() for each in read if each in _Leaves()}
-    coded = [node.inputs[0] for node in nodes if _reads_levels(node)]
+    return nodes, read, {each: each.fact.constant() for each in read if each in _Leaves()}
+
+
+def value_of_constant(wire: Wire) -> Array:
+    known = wire.fact.value
+    return compute([wire], _cone(wire)[2], Context())[0] if known is None else known
+
+
+def read_rounded(wire: Wire) -> Rounded:
+    """The wire follows from constants alone."""
+    nodes, read, leaves = _cone(wire)
+    coded = [node.inputs[0] for node in nodes if reads_levels(node)]
     floats = (each.fact.dtype for each in (*read, wire) if holds_floats(each) and each not in coded)
     dtype = max(floats, key=lambda each: precision(each).epsilon)
     if not coded:
@@ -141,7 +165,7 @@ def read_rounded(wire: Wire) -> Rounded:
     return Rounded(value, dtype, np.abs(step, out=step), saturated)
 
 
-def _reads_levels(node: Node[Op]) -> bool:
+def reads_levels(node: Node[Op]) -> bool:
     return dequantizes(node) or (
         casts(node) and holds_floats(node.output) and not holds_floats(node.inputs[0])
     )
@@ -171,14 +195,9 @@ class Originals:
         if not rounded.value.size:
             return Original(rounded.value.astype(dtype))
         with np.errstate(all="ignore"):
-            for wire in likely:
-                value = wire.fact.value
-                alike = value is not None and (value.dtype, value.shape) == (
-                    dtype,
-                    rounded.value.shape,
-                )
-                if alike and rounded.fits(cast("Array", value)):
-                    return Original(cast("Array", value), wire)
+            for wire in _alike(rounded, dtype, likely):
+                if rounded.fits(wire.fact.constant()):
+                    return Original(wire.fact.constant(), wire)
             return (
                 _nearest(rounded, dtype, self._stored)
                 or self._joined(rounded, dtype, self._stored)
@@ -216,6 +235,21 @@ class Originals:
             else:
                 return Original(np.concatenate(pieces, axis))
         return None
+
+
+def _alike(rounded: Rounded, dtype: DType, wires: Iterable[Wire]) -> Iterator[Wire]:
+    known = (wire for wire in wires if wire.fact.value is not None)
+    return (w for w in known if (w.fact.dtype, w.fact.shape) == (dtype, rounded.value.shape))
+
+
+@np.errstate(all="ignore")
+def without_original(rounded: Rounded, dtype: DType, likely: Iterable[Wire]) -> Array:
+    """As near to a likely constant as it can be, so that a step shows the fault and no rounding."""
+    weights = _alike(rounded, dtype, likely) if rounded.value.size > _GLANCE else ()
+    found = (rounded.resembling(wire.fact.constant()) for wire in weights)
+    return next(
+        (each for each in found if each is not None), rounded.value.astype(dtype, copy=False)
+    )
 
 
 def _nearest(rounded: Rounded, dtype: DType, known: dict[int, list[Original]]) -> Original | None:

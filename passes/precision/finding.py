@@ -1,4 +1,4 @@
-"""Whether a second model is a conversion of the first, and which one."""
+"""The exact model, with those clamped constants put back that made no difference."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,38 +13,42 @@ from ..check import Sample
 from ..check.rounding import precision
 from ..check.values import arrays_in
 from .constants import Originals
-from .exact import ExactModel, Restoration
-from .narrowing import Widening
+from .exact import ExactModel
+from .narrowing import Narrowing
+from .restoration import Holder, Restoration
 
 
 def exact_model(
-    first: Graph, second: Graph, widening: Widening, samples: Callable[[], Sequence[Sample]]
-) -> tuple[ExactModel, Restoration]:
+    first: Graph, second: Graph, narrowing: Narrowing, samples: Callable[[], Sequence[Sample]]
+) -> ExactModel:
     """A constant that was clamped to the type's range is put back only if that hardly matters.
 
     Any other stays as the second model has it, for the checker to judge at its node.
     """
-    restoration = Restoration(first, widening, Originals(first))
+    restoration = Restoration(first, narrowing, Originals(first))
     model = ExactModel(second, restoration)
-    if not restoration.clamped or not widening:
-        return model, restoration
-    given, limit = samples(), max(precision(dtype).epsilon for dtype in widening)
+    if not restoration.clamped or not narrowing.floats:
+        return model
+    given, limit = samples(), max(precision(dtype).epsilon for dtype in narrowing.floats)
     expected = _outputs(model.graph, given)
 
-    def leaving(clamped: Sequence[object]) -> ExactModel:
+    def leaving(clamped: Sequence[Holder]) -> ExactModel:
         return ExactModel(second, replace(restoration, left_clamped=set(clamped)))
 
-    def culprits(clamped: Sequence[object]) -> Sequence[object]:
+    def culprits(clamped: Sequence[Holder]) -> Sequence[Holder]:
         found = _outputs(leaving(clamped).graph, given)
-        if expected and len(found) == len(expected) and max(map(_error, expected, found)) <= limit:
+        if (
+            expected
+            and len(found) == len(expected)
+            and max(map(_distance, expected, found)) <= limit
+        ):
             return ()
-        half = len(clamped) // 2
-        return (
-            half and expected and [*culprits(clamped[:half]), *culprits(clamped[half:])]
-        ) or clamped
+        if not expected or not (half := len(clamped) // 2):
+            return clamped
+        return [*culprits(clamped[:half]), *culprits(clamped[half:])] or clamped
 
     guilty = culprits(list(restoration.clamped))
-    return leaving(guilty) if guilty else model, restoration
+    return leaving(guilty) if guilty else model
 
 
 def _outputs(graph: Graph, samples: Sequence[Sample]) -> list[Array]:
@@ -61,7 +65,7 @@ def _outputs(graph: Graph, samples: Sequence[Sample]) -> list[Array]:
     return found
 
 
-def _error(old: Array, new: Array) -> float:
+def _distance(old: Array, new: Array) -> float:
     """Relative, in L2, with no floor: where one is finite the other must be."""
     if old.shape != new.shape or not is_float(old.dtype):
         return 0.0 if np.array_equal(old, new) else np.inf

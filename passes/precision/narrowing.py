@@ -3,14 +3,17 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+
+import ml_dtypes
 
 from ...graph import FileOp, Graph, Node, Op, Wire
 from ...graph.bodies import nodes_within
-from ...graph.dtypes import DType, is_float, is_integer
+from ...graph.dtypes import Array, DType, is_float, is_integer
 from ...graph.traits import Trait
 
-Widening = Mapping[DType, DType]
-"""The precise type for each narrow float type."""
+_FEW_BITS = 512  # up to here, bytes that take the place of floats are flags or small numbers
+_FEWER_BITS = 0.6  # of a model's levels: 4 bits for 8, and no mere merging of equal weights
 
 
 def holds_floats(wire: Wire) -> bool:
@@ -46,32 +49,57 @@ def computes_on_levels(node: Node[Op]) -> bool:
 
 
 @dataclass(frozen=True)
+class Narrowing:
+    """What the exact model undoes. It is false if that is nothing."""
+
+    floats: Mapping[DType, DType]  # the precise type for each narrow one
+    levels: bool
+
+    def __bool__(self) -> bool:
+        return bool(self.floats) or self.levels
+
+    def __or__(self, other: "Narrowing") -> "Narrowing":
+        return Narrowing({**self.floats, **other.floats}, self.levels or other.levels)
+
+    def precise(self, dtype: DType) -> DType:
+        return self.floats.get(dtype, dtype)
+
+
 class Census:
     """How much of a model is in each type, at any depth."""
 
-    floats: Counter[DType]  # wires
-    computed: Counter[DType]  # those that are neither constants nor casts
-    quantized: int  # nodes that read levels as the reals which they stand for
-    quantizers: int
+    def __init__(self, graph: Graph) -> None:
+        self._nodes = list(nodes_within(graph.nodes))
+        wires = [wire for node in self._nodes for wire in node.outputs]
+        self.floats = Counter(wire.fact.dtype for wire in wires if holds_floats(wire))
+        stored = [wire for wire in wires if wire.node.is_literal]
+        self.weights = sum(wire.fact.constant().size for wire in stored if holds_floats(wire))
+        self.level_bits = sum(
+            _bits(wire.fact.constant()) for wire in stored if may_hold_levels(wire)
+        )
+        short = (node for node in self._nodes if any(map(_is_short, node.inputs)))
+        self.quantized = any(dequantizes(node) or computes_on_levels(node) for node in short)
 
-    @staticmethod
-    def of(graph: Graph) -> "Census":
-        floats, computed = Counter[DType](), Counter[DType]()
-        quantized = quantizers = 0
-        for node in nodes_within(graph.nodes):
-            types = [wire.fact.dtype for wire in node.outputs if holds_floats(wire)]
-            floats.update(types)
-            if any(map(_is_short, (*node.inputs, *node.outputs))):  # spares the rest their traits
-                quantized += dequantizes(node) or computes_on_levels(node)
-                quantizers += quantizes(node)
-            if node.inputs and any(wire.fact.known_dtype in types for wire in node.inputs):
-                computed.update(types)
-        return Census(floats, computed, quantized, quantizers)
+    @cached_property
+    def computed(self) -> Counter[DType]:
+        """The results of arithmetic in each float type."""
+        return Counter(
+            node.output.fact.dtype
+            for node in self._nodes
+            if holds_floats(node.output) and not node.op.bodies and node.traits.operations
+        )
 
     @property
     def usual(self) -> DType | None:
         """The float type that most of it is in."""
-        return max(self.floats, key=lambda t: (self.computed[t], self.floats[t]), default=None)
+        if len(self.floats) < 2:
+            return next(iter(self.floats), None)
+        return max(self.floats, key=lambda dtype: (self.computed[dtype], self.floats[dtype]))
+
+    def has(self, narrowing: Narrowing) -> bool:
+        return (narrowing.levels and self.quantized) or any(
+            t in self.floats for t in narrowing.floats
+        )
 
 
 def _is_short(wire: Wire) -> bool:
@@ -79,10 +107,35 @@ def _is_short(wire: Wire) -> bool:
     return may_hold_levels(wire) or (dtype is not None and is_integer(dtype) and dtype.itemsize < 4)
 
 
-def narrowing(first: Census, second: Census) -> Widening | None:
-    """None unless the second model has narrow floats or quantizers that the first lacks."""
-    if (precise := first.usual) is None or first.quantized:
+def _bits(levels: Array) -> int:
+    return levels.size * (ml_dtypes.iinfo(levels.dtype).bits if is_integer(levels.dtype) else 8)
+
+
+def narrowing(first: Census, second: Census) -> Narrowing:
+    """Where the second model is narrower than the first.
+
+    Optimizers fuse and move the casts and quantizers of a model that has some. That is no
+    conversion, so there it takes arithmetic that changes its type, or weights that become levels.
+    """
+    if not first.floats:
+        return Narrowing({}, False)
+    floats = {t: precise for t in second.floats if (precise := _narrowed_from(first, second, t))}
+    gained = second.level_bits > first.level_bits and second.weights < first.weights
+    if not first.quantized:
+        return Narrowing(floats, second.quantized or (gained and second.level_bits > _FEW_BITS))
+    lost = first.level_bits - second.level_bits
+    unfolded = 8 * (second.weights - first.weights) < lost / 2
+    halved = second.level_bits < _FEWER_BITS * first.level_bits and unfolded
+    return Narrowing(floats, second.quantized and (gained or halved))
+
+
+def _narrowed_from(first: Census, second: Census, dtype: DType) -> DType | None:
+    wider = [t for t in first.floats if t != dtype and t.itemsize >= dtype.itemsize]
+    if not wider:
         return None
-    new = (dtype for dtype in second.floats if dtype not in first.floats)
-    widening = {dtype: precise for dtype in new if dtype.itemsize <= precise.itemsize}
-    return widening if widening or second.quantized else None
+    precise = max(wider, key=lambda t: (t == first.usual, first.floats[t]))
+    if dtype not in first.floats or (first.usual, second.usual) == (precise, dtype):
+        return precise
+    gained = second.computed[dtype] - first.computed[dtype]
+    retyped = 0 < gained == first.computed[precise] - second.computed[precise]
+    return precise if retyped and dtype.itemsize < 4 else None
