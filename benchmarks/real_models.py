@@ -1,4 +1,4 @@
-"""The four real models: downloaded or exported on first use, and kept in .models/."""
+"""The real models: downloaded or exported on first use, and kept in .models/."""
 
 import subprocess
 import sys
@@ -59,6 +59,25 @@ def _export(name, path):
         def forward(self, input_ids, attention_mask):
             return self[0](input_ids, attention_mask=attention_mask, use_cache=False).logits
 
+    class Encoder(torch.nn.Sequential):
+        def forward(self, input_ids, attention_mask):
+            return self[0](input_ids, attention_mask=attention_mask).last_hidden_state
+
+    if name == "t5-encoder":  # by the older exporter, whose names tell the layers
+        loader, inputs = transformers.T5EncoderModel, inputs_for(name, batch=2, length=9)
+        torch.onnx.export(
+            Encoder(
+                loader.from_pretrained("google-t5/t5-small", attn_implementation="eager")
+            ).eval(),
+            tuple(map(torch.from_numpy, inputs.values())),
+            path,
+            dynamo=False,
+            opset_version=17,
+            input_names=list(inputs),
+            output_names=["last_hidden_state"],
+            dynamic_axes={each: {0: "batch", 1: "length"} for each in inputs},
+        )
+        return
     axes = {0: torch.export.Dim("batch")}
     if name == "resnet50":
         loader = transformers.AutoModelForImageClassification

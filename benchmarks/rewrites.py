@@ -2,9 +2,10 @@
 
     python benchmarks/rewrites.py FOLDER [--verbose]
 
-Each subfolder holds `before.onnx`, `after.onnx` and `case.json`, whose `verdict` is "differs" or
-"same" and whose `guilty` and `innocent` list nodes of `before.onnx`. With `needs_witness`, the
-inputs in `witness.npz` are added to the samples.
+Each subfolder holds `before.onnx`, `after.onnx` and `case.json`, whose `verdict` is "differs",
+"lossy" or "same" and whose `guilty` and `innocent` list nodes of `before.onnx`. The step that moves
+the outputs most must have a node of `costliest`, if that is given. The samples include those in
+`inputs.npz` and, with `needs_witness`, those in `witness.npz`.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from patchstep.passes.against import replay
 
 
 def complaints(timeline, case):
-    wanted = "broken" if case["verdict"] == "differs" else "preserved"
+    wanted = {"differs": "broken", "lossy": "lossy", "same": "preserved"}[case["verdict"]]
     broken = [step for step in timeline.steps if step.verdict == "broken"]
     blamed = {name for step in broken for name in step.removed_names}
     if timeline.verdict != wanted:
@@ -29,10 +30,18 @@ def complaints(timeline, case):
         yield "no guilty node is blamed"
     if innocent := sorted(blamed.intersection(case["innocent"])):
         yield f"blames {', '.join(innocent)}"
+    if costliest := case.get("costliest"):
+        worst = max(timeline.steps, key=lambda step: step.output_error or 0, default=None)
+        if not (worst and worst.output_error and set(costliest) & set(worst.removed_names)):
+            yield "the costliest step is another"
 
 
 def run(folder, case):
-    inputs = (dict(np.load(folder / "witness.npz")),) if case.get("needs_witness") else ()
+    files = [
+        *folder.glob("inputs.npz"),
+        *[folder / "witness.npz"] * case.get("needs_witness", False),
+    ]
+    inputs = tuple(dict(np.load(file)) for file in files)
     timeline = Timeline(load(folder / "before.onnx"), Sampling(inputs=inputs))
     replay(timeline, folder / "after.onnx")
     return timeline

@@ -82,16 +82,20 @@ def compare(
     check: bool = True,
     fail_fast: bool = False,
     tolerance: float | None = None,
+    skip: Iterable[int] = (),
 ) -> Timeline:
     """The steps that lead from one model to another, or through a folder of snapshots.
 
     `tolerance` is the relative L2 error that lossy steps may cause; see `within_tolerance`.
+    `skip` has the numbers of steps of a conversion, whose nodes then stay precise.
     """
     from .against import replay
 
     timeline = new_timeline(before, check, sampling, fail_fast, tolerance)
+    timeline.skips = Skips(skip)
     with suppress(Halt):
         replay(timeline, Path(after) if isinstance(after, str | os.PathLike) else after)
+        timeline.skips.require_used_in_replay()
     return timeline
 
 

@@ -178,6 +178,8 @@ class Plan:
                     replay_tool(timeline, optimizer, self.path)
             else:
                 run_passes(timeline, self.passes_to_run())
+            if self.replays:
+                timeline.skips.require_used_in_replay()
 
     def passes_to_run(self) -> list[Pass]:
         from ..graph import InputError
@@ -187,10 +189,10 @@ class Plan:
         if self.sample and not files and not self.replays:
             names, files = names or self.sample.passes, self.sample.pass_files
         own = [each for path in files for each in _read_once(path)]
-        if self.replays and (own or names or self.skip):
+        if self.replays and (own or names or not all(map(str.isdecimal, self.skip))):
             raise InputError(
                 "--against and --with replay another optimizer's work, "
-                "so they go with no --passes, --skip or rules of a pass file"
+                "so they go with no --passes, rules of a pass file, or --skip of a rule"
             )
         return [] if self.replays else select(names, own)
 

@@ -24,9 +24,10 @@ class Deviation:
 
     error: float | None  # relative L2; infinite if shapes, NaNs or infinities differ
     cosine: float | None
+    unlike: str = ""  # why the error is infinite
 
 
-UNMEASURED, _SAME, _UNLIKE = Deviation(None, None), Deviation(0.0, 1.0), Deviation(math.inf, None)
+UNMEASURED, _SAME = Deviation(None, None), Deviation(0.0, 1.0)
 
 
 @np.errstate(all="ignore")
@@ -36,15 +37,17 @@ def deviation(before: Value, after: Value) -> Deviation:
         return UNMEASURED
     olds, news = arrays_in(before), arrays_in(after)
     if [each.shape for each in olds] != [each.shape for each in news]:
-        return _UNLIKE
+        return Deviation(math.inf, None, "has another shape")
     if not olds or any(each.dtype.kind in "OUSc" for each in (*olds, *news)):
-        return _SAME if identical(before, after) else _UNLIKE
+        return _SAME if identical(before, after) else Deviation(math.inf, None, "has other values")
     old, new = _vector(olds), _vector(news)
     signal, power = float(old @ old), float(new @ new)
     if not math.isfinite(signal + power):
         finite = np.isfinite(old) & np.isfinite(new)
         if not np.array_equal(old[~finite], new[~finite], equal_nan=True):
-            return _UNLIKE
+            kind = "NaNs" if (np.isnan(old) != np.isnan(new)).any() else "infinities"
+            how = "new" if np.isfinite(old).all() else "other"
+            return Deviation(math.inf, None, f"has {how} {kind}")
         if not finite.any():
             return UNMEASURED
         scale = max(np.abs(old[finite]).max(), np.abs(new[finite]).max()) or 1
@@ -53,7 +56,7 @@ def deviation(before: Value, after: Value) -> Deviation:
     if not (noise := float(gap @ gap)):
         return _SAME
     if not (signal and power):
-        return Deviation(1.0 if signal else math.inf, None)
+        return Deviation(1.0, None) if signal else Deviation(math.inf, None, "is no longer zero")
     cosine = float(old @ new) / math.sqrt(signal) / math.sqrt(power)
     return Deviation(math.sqrt(noise / signal), max(-1.0, min(1.0, cosine)))
 
@@ -112,7 +115,7 @@ class Yardstick:
         trace.sample = replace(trace.sample, inputs=inputs)
         return trace
 
-    def deviations(self, place: int, outputs: Mapping[str, Value]) -> dict[str, Deviation]:
+    def _deviations(self, place: int, outputs: Mapping[str, Value]) -> dict[str, Deviation]:
         return {
             name: deviation(before, outputs[name]) if name in outputs else UNMEASURED
             for name, before in self._outputs[place].items()
@@ -126,15 +129,21 @@ class Yardstick:
             found[name] = next((x[name] for x in samples if x[name].error == error), UNMEASURED)
         return found
 
-    @np.errstate(all="ignore")
     def measure(self, graph: Graph) -> dict[str, Deviation]:
+        return self.worst(self.on_each_sample(graph))
+
+    @np.errstate(all="ignore")
+    def on_each_sample(self, graph: Graph) -> list[dict[str, Deviation]]:
         found: list[dict[str, Deviation]] = []
         for place in range(len(self)):
             trace = self.trace(graph, place)
-            values = trace.attempt(list(graph.outputs.values()))
+            found.append(self._deviations(place, outputs_of(graph, trace)))
             trace.clear()
-            found.append(self.deviations(place, dict(zip(graph.outputs, values, strict=True))))
-        return self.worst(found)
+        return found
+
+
+def outputs_of(graph: Graph, trace: Trace) -> dict[str, Value]:
+    return dict(zip(graph.outputs, trace.attempt([*graph.outputs.values()]), strict=True))
 
 
 def _add_longer(pool: SamplePool) -> None:

@@ -20,7 +20,7 @@ from ..check.deviation import deviation, largest
 from ..check.trace import Trace
 from ..check.values import Value, holds_floats, identical
 
-BUDGET = 5.0  # estimated seconds, in which every step of a small model is run to the end
+_BUDGET = 4.0  # estimated seconds, in which every step of a small model is run to the end
 _LEAST_RUNS = 12  # of the whole model; enough to measure the steps that a screen lists
 _FRESH_GAINS = 6  # runs that are spread along the model, since an old error has another gain
 
@@ -40,13 +40,13 @@ class Influence:
         self._gains: dict[Wire, float] = {}
 
     def of_each(
-        self, starts: Sequence[Wire], changes: Callable[[int], Changes], seconds: float
+        self, starts: Sequence[Node[Op]], changes: Callable[[int], Changes], seconds: float
     ) -> list[OutputError]:
-        """`starts` has a wire that each step replaces, and `seconds` is the cost of a whole run."""
+        """`starts` has a node that each step replaces, and `seconds` is the cost of a whole run."""
         nodes = [node for node in self._graph.nodes if node.inputs]
         below = {node: 1 - place / len(nodes) for place, node in enumerate(nodes)}
-        budget = max(BUDGET, _LEAST_RUNS * seconds)
-        if seconds * sum(below.get(wire.node, 1) for wire in starts) <= budget:
+        budget = max(_BUDGET, _LEAST_RUNS * seconds)
+        if seconds * sum(below.get(node, 1) for node in starts) <= budget:
             return [self.follow(changes(k)) for k in range(len(starts))]
         stride, limit = len(starts) // _FRESH_GAINS + 1, self._trace.spent + budget
         found = [self.follow(changes(k), estimate=k % stride > 0) for k in range(len(starts))]

@@ -1,16 +1,19 @@
 """A step's values against the narrow types that hold them."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 import ml_dtypes
 import numpy as np
 
-from ...graph import Node, Op, Patch, Wire
+from ...graph import Node, Op, Wire
 from ...graph.dtypes import FLOAT32, Array, DType, is_float, is_integer
-from ...graph.traits import Trait
 from ..accuracy import ValueRange
 from ..check.values import Value, computable, holds_floats
+from .exact import Coding
+from .groups import GroupFunction
+from .narrowing import casts, dequantizes, quantizes
 
 _AT_THE_END = 0.99  # of a type's greatest value: only a mask is put there, give or take a score
 
@@ -46,68 +49,52 @@ def _levels(dtype: DType, scale: Array, zero: Array | None = None) -> Capacity |
     return Capacity(dtype, True, (low - middle) * step, (high - middle) * step, smallest * step)
 
 
-def _quantizer(node: Node[Op], values: Mapping[Wire, Value]) -> Capacity | None:
-    """A dynamic one gives its scale and its zero point, where a static one reads them."""
-    if not (node.inputs and holds_floats(values.get(node.inputs[0]))):
-        return None
-    if Trait.QUANTIZES not in node.traits and [x.fact.known_shape for x in node.outputs[1:]] != [
-        (),
-        (),
-    ]:
-        return None
-    parameters = [values[wire] for wire in node.outputs[1:] or node.inputs[1:]]
-    return _levels(values[node.output].dtype, *parameters)
+def _coded(node: Node[Op], values: Mapping[Wire, Value]) -> Capacity | None:
+    """Of a quantizer or a dequantizer."""
+    _, scale, zero = Coding.of(node)
+    levels = node.output if quantizes(node) else node.inputs[0]
+    return _levels(values[levels].dtype, values[scale], zero and values[zero])
 
 
-def _holder(
-    result: Wire, patch: Patch, values: Mapping[Wire, Value]
-) -> tuple[Wire, Capacity | None]:
+def _holder(wire: Wire, values: Mapping[Wire, Value]) -> tuple[Wire, Capacity | None]:
     """The narrow wire from which a result is brought back to its precise type."""
-    node = result.node
-    if node in patch.nodes and Trait.DEQUANTIZES in node.traits:
-        levels, *parameters = (values[wire] for wire in node.inputs)
-        return node.inputs[0], _levels(levels.dtype, *parameters)
-    if holds_floats(values[result]) and is_narrow(values[result].dtype):
-        return result, float_capacity(values[result].dtype)
-    if node in patch.nodes and Trait.CONVERTS in node.traits and len(node.inputs) == 1:
-        return _holder(node.inputs[0], patch, values)
-    return result, None
+    if dequantizes(wire.node):
+        return wire.node.inputs[0], _coded(wire.node, values)
+    if holds_floats(values[wire]) and is_narrow(values[wire].dtype):
+        return wire, float_capacity(values[wire].dtype)
+    return _holder(wire.node.inputs[0], values) if casts(wire.node) else (wire, None)
 
 
 def ranges_of(
-    patch: Patch, precise: Mapping[Wire, Value], values: Mapping[Wire, Value]
+    function: GroupFunction, precise: Mapping[Wire, Value], values: Mapping[Wire, Value]
 ) -> Iterator[ValueRange]:
-    """Those of its results, then of what it quantises on the way. `values` are the patch's own."""
+    """Those of its results, then of what it quantizes on the way. `values` are its own wires'."""
     holders: set[Wire] = set()
-    for old, new in patch.shunts.items():
-        holder, capacity = _holder(new, patch, values)
+    for old, new in zip(function.exact, function.results, strict=True):
+        holder, capacity = _holder(new, values)
         holders.add(holder)
         if capacity and holds_floats(precise[old]):
-            masks = not capacity.quantized and reads_mask(patch, values, capacity.dtype)
-            yield _measured(old.name, False, precise[old], capacity, masks)
-    for node in patch.nodes:
-        inner = node.output in values and node.output not in holders
-        if inner and (capacity := _quantizer(node, values)):
+            found = _measured(old.name, False, precise[old], capacity)
+            if not found.quantized and found.largest >= _AT_THE_END * found.high:
+                clamped = found.clipped > 0 and not np.isinf(values[new]).any()
+                masks = clamped or holds_mask(function, values, capacity.dtype)
+                found = replace(found, masks=masks and bool(precise[old].max() < found.high))
+            yield found
+    for node in function.nodes:
+        if quantizes(node) and node.output not in holders and (capacity := _coded(node, values)):
             wire = node.inputs[0]
-            yield _measured(wire.name, True, values[wire], capacity, False)
+            yield _measured(wire.name, True, values[wire], capacity)
 
 
-def reads_mask(patch: Patch, values: Mapping[Wire, Value], dtype: DType) -> bool:
-    """Whether an operand holds the type's lowest value, which stands for minus infinity."""
+def holds_mask(function: GroupFunction, values: Mapping[Wire, Value], dtype: DType) -> bool:
+    """Whether an operand has the type's lowest value, which stands for minus infinity."""
     lowest = float_capacity(dtype).low
-    operands = (values[wire] for wire in values if not wire.node.inputs or wire in patch.taps)
-    for array in map(computable, (x for x in operands if holds_floats(x) and not _is_weight(x))):
-        if ((array <= _AT_THE_END * lowest) & (array >= lowest / _AT_THE_END)).any():
-            return True
-    return False
+    constants = (node.output for node in function.nodes if not node.inputs)
+    arrays = map(computable, filter(holds_floats, map(values.get, (*function.inputs, *constants))))
+    return any(((lowest / _AT_THE_END <= x) & (x <= _AT_THE_END * lowest)).any() for x in arrays)
 
 
-def _is_weight(array: Array) -> bool:
-    """Large narrow constants are slow to read, and a mask among them has its last row open."""
-    return is_narrow(array.dtype) and array.size > 1 << 12
-
-
-def _measured(name: str, is_input: bool, array: Array, fit: Capacity, masks: bool) -> ValueRange:
+def _measured(name: str, is_input: bool, array: Array, fit: Capacity) -> ValueRange:
     values = computable(array).ravel()
     values = values[np.isfinite(values) & (values != 0)]
     magnitudes, size = np.abs(values), max(array.size, 1)
@@ -131,5 +118,4 @@ def _measured(name: str, is_input: bool, array: Array, fit: Capacity, masks: boo
         tuple(np.bincount(exponents - first).tolist()),
         int(beyond) / size,
         int(np.count_nonzero(magnitudes <= slack)) / size,
-        masks,
     )

@@ -1,5 +1,6 @@
 """A broken step, cut down to two small models and an input for a bug report."""
 
+import math
 from importlib.resources import files
 from pathlib import Path
 
@@ -30,6 +31,7 @@ def write_reproducer(timeline: Timeline, step: Step, folder: Path) -> str:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from error
+    template, library = "script.py.txt", "onnxruntime"
     if step.invalid_file:  # cutting it out and writing it would mend it
         save(timeline.original, folder / "before.onnx")
         step.invalid_file.store(folder / "after.onnx")
@@ -38,7 +40,10 @@ def write_reproducer(timeline: Timeline, step: Step, folder: Path) -> str:
             "leaves an invalid model, so both models are whole",
         )
     else:
-        case = shrink(cut_out(timeline, step, step.judgement.witness))
+        case = cut_out(timeline, step, step.judgement.witness)
+        if overflows := bool(step.loss and step.loss.overflow and case.gap == math.inf):
+            template, library = "overflow.py.txt", "onnx"
+        case = shrink(case, overflows)
         before, after = case.graphs()
         save(before, folder / "before.onnx")
         save(after, folder / "after.onnx")
@@ -47,8 +52,8 @@ def write_reproducer(timeline: Timeline, step: Step, folder: Path) -> str:
     write_arrays(folder / "inputs.npz", inputs)
     write_arrays(folder / "witness.npz", step.judgement.witness.inputs)
     with whole_file(folder / "repro.py") as script:
-        script.write(files(__name__).joinpath("script.py.txt").read_bytes())
+        script.write(files(__name__).joinpath(template).read_bytes())
     return (
-        f"step {step.index} {outcome} in {folder}; repro.py there needs only onnxruntime, "
+        f"step {step.index} {outcome} in {folder}; repro.py there needs only {library}, "
         "and witness.npz has the inputs of the whole model"
     )

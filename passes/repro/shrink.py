@@ -17,10 +17,11 @@ from .cut import VISIBLE
 _PLAIN = 0.01  # a gap this large need not be kept any larger
 
 
-def shrink(case: ReproCase) -> ReproCase:
+def shrink(case: ReproCase, overflows: bool = False) -> ReproCase:
+    """If it `overflows`, mere rounding in the narrow type is not the same reason."""
     if not case.gap:
         return case  # only an independent definition of the old op sees this fault
-    enough = min(case.gap / 4, _PLAIN)
+    enough = case.gap if overflows else min(case.gap / 4, _PLAIN)
     for candidates in (_fewer_nodes, _smaller_symbols, _shorter_axes):
         while smaller := next((each for each in candidates(case) if each.gap >= enough), None):
             case = smaller

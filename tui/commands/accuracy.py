@@ -17,6 +17,10 @@ _OUTPUTS = 3  # that get a line each, the worst first
 _LEAST_ROWS, _MOST_ROWS = 3, 12
 _CLOSEST = 3
 _NEAR = 100  # a value with more headroom than this is close to nothing
+_NO_CASTS = (
+    ". Leave no casts between them: in onnxruntime, convert with "
+    "OnnxModel(model).convert_float_to_float16"
+)
 
 
 def finite(number: float | None) -> float | None:
@@ -76,8 +80,8 @@ def draw_outputs(timeline: Timeline, width: int) -> list[Line]:
 def _deviation(each: Deviation) -> str:
     if each.error is None:
         return "could not be measured"
-    if each.error == math.inf:
-        return "has other NaNs or infinities, another shape, or is no longer zero"
+    if each.unlike:
+        return each.unlike
     cosine = "" if each.cosine is None else f", cosine {each.cosine:.7g}"
     return f"error {each.error:.3g} ({percent(each.error)}){cosine}"
 
@@ -95,13 +99,18 @@ def draw_overflows(timeline: Timeline, width: int) -> list[Line]:
         if others:
             also = f"  {count(len(others), 'more step')} with one: {listed(others)}"
             lines += wrap([Span(also, "muted")], width, 2)
-    near = [(x.headroom, x.node) for _, x in losses if x.headroom and 1 <= x.headroom < _NEAR]
-    if near:
-        title = "closest to overflowing  "
-        shown = sorted(near)[: _CLOSEST if width >= 100 else _CLOSEST - 1]
-        room = (width - len(title)) // len(shown) - 8
-        told = ", ".join(f"{names(node, room)} {percent(1 / x)}" for x, node in shown)
-        lines += wrap([Span(title, "muted"), Span(told)], width, 2)
+    near = ((x.headroom, x.node) for _, x in losses if x.headroom and 1 <= x.headroom < _NEAR)
+    if closest := sorted(near)[:_CLOSEST]:
+        (headroom, node), *next_ones = closest
+        title, share = (
+            "closest to overflowing  ",
+            f", at {percent(1 / headroom)} of its type's range",
+        )
+        named = names(node, width - len(title) - len(share))
+        lines += wrap([Span(title, "muted"), Span(named + share)], width, 2)
+        room = (width - len("  then ")) // (_CLOSEST - 1) - len(" 0.0%, ")
+        told = ", ".join(f"{names(node, room)} {percent(1 / x)}" for x, node in next_ones)
+        lines += wrap([Span(f"  then {told}", "muted")], width, 2) if told else []
     return lines
 
 
@@ -139,13 +148,14 @@ def draw_remedy(timeline: Timeline, width: int) -> list[Line]:
     error = largest_error(remedy.outputs)
     off = "cannot be measured" if error is None else f"are off by {percent(error)}"
     if not remedy.found:
-        text = f"  no set of nodes will do: with all of them precise, the outputs still {off}"
+        text = f"  no set of nodes will do: with all of them precise, the outputs {off}"
     elif remedy.is_everything:
         text = "  no set of nodes will do, short of all that are narrowed"
     else:
         mended = "nothing overflows and " * any(map(overflows, timeline.steps))
         nodes = count(len(remedy.nodes), "node")
         text = f"  keep {nodes} precise; in a run, {mended}the outputs {off}"
+        text += _NO_CASTS * bool(mended and len(remedy.nodes) > 1)
     return wrap([Span("remedy", "accent"), Span(text)], width, 2)
 
 
