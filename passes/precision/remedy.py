@@ -15,7 +15,7 @@ from ..check.deviation import largest_error
 from .groups import Group
 from .judging import Assessment, Groups
 
-_MARGIN = 0.9  # of the tolerance: a converter's own scales and kernels round a little differently
+_MARGIN = 0.75  # of the tolerance: to convert again rounds anew, and has cost up to 20% more
 _GIVING_BACK = 0.5  # estimated seconds
 _LEAST_TRIES = 3  # to give a group back
 

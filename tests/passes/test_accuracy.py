@@ -6,8 +6,10 @@ import sys
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import numpy_helper
+from onnxruntime.quantization import quantize_dynamic
 
 from patchstep import InputError, Sampling, assert_preserves, compare, evaluate, step_through
 from patchstep.passes.check.deviation import deviation
@@ -185,6 +187,24 @@ def test_estimates_say_so_and_the_worst_steps_are_measured(monkeypatch):
         ratio = step.output_error / exact[name].output_error
         assert 0.2 < ratio < 5 if name in estimated else ratio == 1
         assert ("estimated" in step.judgement.reason) == (name in estimated)
+
+
+def test_the_remedy_holds_with_onnxruntimes_own_converter(tmp_path):
+    before = layers(6, outlier=3)[0]
+
+    def converted(precise=()):
+        path = tmp_path / f"{len(precise)}.onnx"
+        quantize_dynamic(
+            onnx.load_from_string(before.SerializeToString()), path, nodes_to_exclude=list(precise)
+        )
+        return path
+
+    timeline = on(X, before, converted(), tolerance=0.01)
+    assert timeline.within_tolerance is False
+    assert max(timeline.steps, key=lambda step: step.output_error).loss.node == "mm3"
+    assert (timeline.remedy.nodes, timeline.remedy.options) == (("mm3",), ("nodes_to_exclude",))
+    (found,) = onnxruntime.InferenceSession(converted(["mm3"])).run(None, {"x": X})
+    assert error(evaluate(before, {"x": X})["y"], found) < 0.01
 
 
 @pytest.mark.parametrize(
