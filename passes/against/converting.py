@@ -4,17 +4,19 @@ A first model that is in those narrow types itself is taken to its own exact mod
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 
 from ...graph import Graph, Op, Patch, Wire
 from ...graph.errors import EvaluationError, FactError, Undetermined
-from ..check import Judgement, Sample, Verdict, ordinary_sample
+from ..check import Judgement, Sample, Sampling, Verdict, ordinary_sample
 from ..precision.explaining import folded_weights, rounding_explains
 from ..precision.finding import exact_model
 from ..precision.groups import Conversion, Converter
 from ..precision.narrowing import Census, narrowing
 from ..precision.steps import play_groups
+from ..timeline import Halt, Timeline
 from .baseline import Probe
 from .cutting import transform
 from .stage import TimelineStage
@@ -28,19 +30,23 @@ _MORE_PRECISE = Judgement(
 
 
 def transform_types(
-    stage: TimelineStage, after: Graph, find_probe: Callable[[], Probe]
+    stage: TimelineStage, after: Graph, probe_of: Callable[[Timeline], Probe]
 ) -> dict[Wire, Wire]:
     """As `transform`, which does it all unless the two models differ in precision."""
     timeline, graph = stage.timeline, stage.graph
     first, second = Census(graph), Census(after)
     narrower, wider = narrowing(first, second), narrowing(second, first)
-    if not narrower and not wider:
+    find_probe = partial(probe_of, timeline)
+    # An optimizer may wrap narrow nodes in casts, or fold a quantizer, and change nothing by it.
+    optimized = not narrower.floats and (first.has(narrower) if narrower else second.has(wider))
+    if not (narrower or wider) or (optimized and _is_preserved(stage, after, probe_of)):
         return transform(stage, after, find_probe)
 
     @cache
     def samples() -> Sequence[Sample]:
-        sample = ordinary_sample(timeline.graph, timeline.sampling)
-        return [sample] if sample else []
+        given = timeline.sampling or Sampling()
+        each = [replace(given, inputs=(inputs,)) for inputs in given.inputs] or [given]
+        return [*filter(None, (ordinary_sample(graph, sampling) for sampling in each))]
 
     undone, unmatched = narrower, dict[Op, Wire]()
     try:
@@ -71,6 +77,17 @@ def transform_types(
     converter = Converter(Conversion(model), graph, wires)
     play_groups(timeline, stage.origin, converter)
     return converter.image()
+
+
+def _is_preserved(
+    stage: TimelineStage, after: Graph, probe_of: Callable[[Timeline], Probe]
+) -> bool:
+    """By the plain cut, on a copy."""
+    trial = Timeline(stage.graph.copy(), stage.timeline.sampling, fail_fast=True)
+    with suppress(Halt):
+        if trial.checker:
+            transform(replace(stage, timeline=trial), after, partial(probe_of, trial))
+    return trial.verdict == "preserved"
 
 
 def _replacement(graph: Graph, other: Graph) -> Patch:

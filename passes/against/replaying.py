@@ -41,7 +41,7 @@ def replay_graph(stage: TimelineStage, after: Graph, since: int) -> Replayed:
     """`since` is the position at which the graph was the model before this one."""
     timeline = stage.timeline
     timeline.progress.expect_difference(stage.origin.pass_name, stage.graph, after)
-    image = transform_types(stage, after, lambda: _probe(timeline))
+    image = transform_types(stage, after, _probe)
     stage.graph.header = after.header
     timeline.end_pass()
     wires = {new.name: wire for new, wire in image.items()}

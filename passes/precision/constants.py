@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple, cast
 
+import ml_dtypes
 import numpy as np
 
 from ...graph import Context, Graph, Node, Op, Wire
@@ -110,7 +111,7 @@ class Rounded:
         """Whether the original is out of the type's range: any element above, or all below."""
         limits = precision(self.dtype)
         largest = max(float(original.max(initial=0)), -float(original.min(initial=0)))
-        if 0 < largest < limits.tiny:
+        if 0 < largest < limits.tiny * limits.epsilon:
             return self.step is None
         return largest > limits.largest and not np.array_equal(self.value, original)
 
@@ -156,8 +157,7 @@ def read_rounded(wire: Wire) -> Rounded:
 
     @cache
     def saturated() -> Array:
-        numbers = levels.astype(FLOAT32)
-        outermost = (numbers == numbers.min()) | (numbers == numbers.max())
+        outermost = _outermost(levels)
         return reading(np.where(outermost, _neighbours(levels), levels)) != value
 
     value = reading(levels)
@@ -169,6 +169,18 @@ def reads_levels(node: Node[Op]) -> bool:
     return dequantizes(node) or (
         casts(node) and holds_floats(node.output) and not holds_floats(node.inputs[0])
     )
+
+
+def _outermost(levels: Array) -> Array:
+    """Which are at an end of a range that quantizers use, with no level beyond."""
+    if is_float(levels.dtype):
+        ends = [precision(levels.dtype).largest]
+    else:
+        top = int(ml_dtypes.iinfo(levels.dtype).max)
+        ends = [top, top + 1, top // 2, top // 2 + 1]  # or one bit less, against overflows
+        ends += [0, 1, 3, 15] if levels.dtype.name[0] == "u" else []  # or unpacked from a byte
+    numbers = levels.astype(FLOAT32)
+    return np.isin(numbers, [end for end in (numbers.min(), numbers.max()) if abs(end) in ends])
 
 
 def _neighbours(levels: Array) -> Array:

@@ -12,7 +12,7 @@ and the cast between the two dies with its last reader.
 A quantizer between two groups belongs to both, as it does for a tool that excludes one of them.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,20 +67,42 @@ class Conversion:
         self.owners: dict[Wire, Group | None] = dict.fromkeys(self.narrow.inputs)
         self.tips: dict[Wire, Wire] = {}  # for a group's wire, the last of the edges that it owns
         self.groups: list[Group] = []
-        absorbed: set[Node[Op]] = set()
-        for node in self.narrow.nodes:
-            if node in absorbed or not self._made(node):
+        self._nodes = [node for node in self.narrow.nodes if self._made(node)]
+        taken: set[Node[Op]] = set()
+        for place, node in enumerate(self._nodes):
+            if node in taken:
                 continue
-            members = [node, *self._clamping(node)]
-            absorbed.update(members)
-            real = {model.reals[w]: w for w in members[-1].outputs if w in model.reals}
-            group = None
-            if members[1:] or self._is_narrow(node):
-                results = {e: w for e, w in real.items() if e.readers or self.exact.is_output(e)}
-                made = (each for member in members for each in self._made(member))
-                self.groups.append(group := Group(tuple(made), tuple(members), results))
-                self.tips.update((wire, self._tip(wire)) for wire in real.values())
+            narrow = self._clamping(node) or self._is_narrow(node)
+            members = self._members(place, taken) if narrow else [node]
+            taken.update(members)
+            wires = (w for member in members for w in member.outputs if w in model.reals)
+            real = {model.reals[wire]: wire for wire in wires}
+            group = self._group(members, real) if narrow else None
             self.owners.update(dict.fromkeys(real.values(), group))
+
+    def _members(self, place: int, taken: Container[Node[Op]]) -> list[Node[Op]]:
+        """No cast can stand on a sequence, so its group goes on to the last node that reads it."""
+        members: dict[Node[Op], None] = {}
+        last = self._nodes[place].rank
+        for node in (self._nodes[k] for k in range(place, len(self._nodes))):
+            if node.rank > last:
+                break
+            if node not in taken:
+                members.update(dict.fromkeys([node, *self._clamping(node)]))
+                untyped = (wire for wire in node.outputs if wire.fact.known_dtype is None)
+                last = max([last, *(reader.rank for wire in untyped for reader in wire.readers)])
+        return [*members]
+
+    def _group(self, members: Sequence[Node[Op]], real: Mapping[Wire, Wire]) -> Group:
+        made = dict.fromkeys(each for member in members for each in self._made(member))
+        results = {
+            exact: wire
+            for exact, wire in real.items()
+            if self.exact.is_output(exact) or any(each not in made for each in exact.readers)
+        }
+        self.groups.append(Group((*made,), (*members,), results))
+        self.tips.update((wire, self._tip(wire)) for wire in results.values())
+        return self.groups[-1]
 
     def function(self, group: Group) -> GroupFunction:
         builder, inputs = Builder(), dict[Wire, Wire]()
@@ -190,8 +212,9 @@ class _NarrowSide:
         if tip in self._model.codings:
             found = self._coded(tip, found, decode=True)
         dtype = self._model.reals[wire].fact.known_dtype
-        unknown = dtype is None or found.fact.known_dtype is None
-        return found if unknown or dtype is None else self._builder.cast(found, dtype)
+        if dtype is None or found.fact.known_dtype is None:
+            return found
+        return self._builder.cast(found, dtype)
 
     def wire(self, wire: Wire) -> Wire:
         if found := self.copies.get(wire) or self._earlier.get(wire):

@@ -1,7 +1,7 @@
 """Which nodes convert between types, and whether one model is a narrower form of another."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +10,8 @@ import ml_dtypes
 from ...graph import FileOp, Graph, Node, Op, Wire
 from ...graph.bodies import nodes_within
 from ...graph.dtypes import Array, DType, is_float, is_integer
-from ...graph.traits import Trait
+from ...graph.op import content_key
+from ...graph.traits import Purpose, Trait
 
 _FEW_BITS = 512  # up to here, bytes that take the place of floats are flags or small numbers
 _FEWER_BITS = 0.6  # of a model's levels: 4 bits for 8, and no mere merging of equal weights
@@ -39,7 +40,8 @@ def casts(node: Node[Op]) -> bool:
         return False
     was, now = node.inputs[0].fact, node.output.fact
     same_shape = was.known_shape == now.known_shape
-    return same_shape and was.known_dtype != now.known_dtype and not node.traits.operations
+    carries = node.traits.uses_as(0, Purpose.CARRIED) or not node.traits.operations
+    return same_shape and was.known_dtype != now.known_dtype and carries
 
 
 def computes_on_levels(node: Node[Op]) -> bool:
@@ -72,13 +74,23 @@ class Census:
         self._nodes = list(nodes_within(graph.nodes))
         wires = [wire for node in self._nodes for wire in node.outputs]
         self.floats = Counter(wire.fact.dtype for wire in wires if holds_floats(wire))
-        stored = [wire for wire in wires if wire.node.is_literal]
-        self.weights = sum(wire.fact.constant().size for wire in stored if holds_floats(wire))
-        self.level_bits = sum(
-            _bits(wire.fact.constant()) for wire in stored if may_hold_levels(wire)
-        )
+        # Tools copy and merge constants freely, and scales and zero points are mostly vectors.
+        self._matrices = [wire for wire in wires if wire.node.is_literal and wire.fact.rank > 1]
         short = (node for node in self._nodes if any(map(_is_short, node.inputs)))
         self.quantized = any(dequantizes(node) or computes_on_levels(node) for node in short)
+
+    def _distinct(self, wanted: Callable[[Wire], bool]) -> Iterable[Array]:
+        values = (wire.fact.constant() for wire in self._matrices if wanted(wire))
+        return {content_key(value): value for value in values}.values()
+
+    @cached_property
+    def weights(self) -> int:
+        """How many are floats."""
+        return sum(value.size for value in self._distinct(holds_floats))
+
+    @cached_property
+    def level_bits(self) -> int:
+        return sum(map(_bits, self._distinct(may_hold_levels)))
 
     @cached_property
     def computed(self) -> Counter[DType]:

@@ -122,7 +122,9 @@ class Translation:
     def add(self, node: Node[Op], op: Op, inputs: Sequence[Wire]) -> None:
         """A node of a definition is named after the one that it defines."""
         if isinstance(op, FileOp):
-            op = op.retyped(self.narrowing.floats, partial(self.setting, node))
+            retyped = op.retyped(self.narrowing.floats, partial(self.setting, node))
+            self.narrowed.update([self.owner] * (retyped is not op))
+            op = retyped
         own = node in self.narrow
         named = node if own else self.owner
         facts = [
@@ -133,6 +135,8 @@ class Translation:
         for wire, other in zip(model.outputs, named.outputs, strict=False):
             wire.name = other.name
         copy = self.builder.add_like(model, op if own else self.alignment.spelled(op), inputs)
+        if any(wire.fact.known_dtype in self.narrowing.floats for wire in copy.outputs):
+            raise Undetermined(f"{op.label} {named.name} has no form for a more precise type")
         self.reals.update(zip(node.outputs, self.note(copy).outputs, strict=True))
 
     def note(self, node: Node[Op]) -> Node[Op]:

@@ -217,6 +217,7 @@ FAULTS = {
     "a scale on one side": (CNN, "qdq", in_dequantizer("Gemm", 0, 1, lambda v: v * 1.05), "flat y"),
     "a zero on one side": (CNN, "qdq", in_dequantizer("Gemm", 0, 2, lambda v: v + 1), "flat y"),
     "a weight's scale": (CNN, "qdq", in_dequantizer("Gemm", 1, 1, lambda v: v * 1.03), "y"),
+    "clamped levels": (CNN, "qdq", in_dequantizer("Gemm", 1, 0, lambda v: v.clip(-90, 90)), "y"),
     "a dropped bias": (CNN, "qlinear", lambda m: node(m, "QLinearConv").input.pop(), "first"),
     "a transposed weight": (
         MLP,
@@ -359,3 +360,34 @@ def test_misread_levels_are_named_with_both_values():
     }}"""
     step = replayed(PLAIN, after).first_broken
     assert step.explanation.strip() == "r reads the levels in q with the zero point 0, not 128."
+
+
+def test_weights_that_saturate_are_lossy():
+    before = weighted("g (float[2, 32] x) => (float[2, 32] y) { y = MatMul(x, w) }", w=(32, 32))
+    after = named("""g (float[2, 32] x) => (float[2, 32] y) <float scale = {0.005}> {
+        w = DequantizeLinear(levels, scale)  y = MatMul(x, w)
+    }""")
+    steps = np.rint(numpy_helper.to_array(before.graph.initializer[0]) * 200)
+    assert steps.max() > 140
+    levels = steps.clip(-128, 127).astype("i1")
+    after.graph.initializer.append(numpy_helper.from_array(levels, "levels"))
+    assert replayed(before, after).verdict == "lossy"
+
+
+def test_a_sequence_lies_inside_one_group():
+    head = "g (float[4] x) => (float[4] y) <int64 i = {1}>"
+    inner = "s = SequenceConstruct(h, h)  n = Neg(h)  e = SequenceAt(s, i)  p = Mul(e, n)"
+    before = f"{head} {{ h = Exp(x)  {inner}  y = Tanh(p) }}"
+    after = f"""{head} {{
+        c = Cast <to = 10> (x)  h = Exp(c)  {inner}  t = Tanh(p)  y = Cast <to = 1> (t)
+    }}"""
+    timeline = replayed(before, after)
+    assert timeline.verdict == "lossy"
+    removed = [{each.name for each in step.removed} & set("hsnepy") for step in timeline.steps]
+    assert removed == [{"h"}, {"s", "n", "e"}, {"p"}, {"y"}]
+
+
+def test_casts_around_a_narrow_node_are_no_conversion():
+    head = "g (float16[4] x) => (float16[4] y)"
+    after = f"{head} {{ w = Cast <to = 1> (x)  e = Tanh(w)  y = Cast <to = 10> (e) }}"
+    assert replayed(f"{head} {{ y = Tanh(x) }}", after).verdict == "preserved"
