@@ -103,6 +103,7 @@ def _proof(graph: Graph, wire: Wire, region: Region, domain: Domain) -> Strength
     read = _inputs_read(graph, [region, *theirs.values()])
     inside = patch.add(Inside(region, wire.fact.shape, tuple(x.name for x in read)), *read)
     anything = patch.source("", wire.fact)
+    anything.fact = wire.fact  # a new node names anew the sizes that depend on the data
     site = Site(graph, patch.shunt(wire, patch.add(Iff(), inside, wire, anything)))
     above = [node for node in context_of(site.widened((), readers), False) if node is not wire.node]
     if (

@@ -4,7 +4,7 @@ At `bits`, each operation on floats is an uninterpreted function, with only the 
 for bit: `x * 1`, `-(-x)`, `a + b = b + a`. At `reals`, floats add and multiply as real numbers do.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import reduce
 
 import numpy as np
@@ -14,7 +14,7 @@ from ...graph.dtypes import DType, holds_all, is_float
 from ...graph.element import Scalar
 from ...graph.ops.scalars import BINARY, conversion
 from ...graph.traits import Trait
-from .terms import BOOL, INT, OPAQUE, REAL, Term, order_of
+from .terms import BOOL, INT, OPAQUE, REAL, Monomial, Term, order_of
 from .values import Strength, Typed, ValueTerms
 
 _SWAMPING = 10**30  # a mask's fill, in which an ordinary number is lost to rounding
@@ -58,12 +58,22 @@ class ScalarTerms(ValueTerms):
         return found or self._uninterpreted(function, operands, dtype)
 
     def laws(self, term: Term) -> list[Term]:
-        """What the solver may know of one use of an uninterpreted function."""
+        """What the solver may know of one use of an uninterpreted function, or product."""
+        if term.head == "sum" and term.sort == REAL:
+            return [law for monomial, _ in term.data for law in self._vanishing(monomial)]
         if term.head != "call":
             return []
         if term.data in self._commuting:
             return [self.equal(term, self.make("call", term.sort, term.args[::-1], term.data))]
         return self.between(term, self.ranges.get(term.data, (None, None)))
+
+    def _vanishing(self, monomial: Monomial) -> Iterator[Term]:
+        """A product is 0 if an integer in it is, as where a mask of integers is cast to floats."""
+        zero, factors = self.number(0, REAL), tuple(x for x in monomial if x.head != "indicator")
+        for factor in factors if len(factors) > 1 else ():
+            if factor.head == "to_real":
+                product = self.of_polynomial({factors: 1}, REAL)
+                yield self.implies(self.equal(factor, zero), self.equal(product, zero))
 
     def _on_constants(
         self, function: Scalar, operands: Sequence[Typed], dtype: DType

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import NamedTuple
 
 from ...graph import Fact, FileOp, Node, Op, Undetermined, Wire
@@ -129,12 +128,7 @@ class Encoder:
         self, element: Element, inputs: Sequence[Encoded], facts: Sequence[Fact], output: Fact
     ) -> Encoded:
         reading = ElementReader(self.terms, element, [each.read for each in inputs], facts, output)
-
-        @cache
-        def read(at: tuple[Term, ...]) -> Term:
-            return reading.at(at)
-
-        return Encoded(output, lambda at: read(tuple(at)))
+        return Encoded(output, reading.at)
 
 
 def _expansion(node: Node[Op]) -> Wired | None:

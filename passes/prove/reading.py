@@ -45,14 +45,18 @@ class ElementReader:
     ) -> None:
         self._terms, self._element = terms, element
         self._inputs, self._facts, self._output = inputs, facts, output
+        self._read: dict[tuple[Term, ...], Term] = {}
         self._working: DType = output.dtype
         wide = accumulator(output.dtype)
         if terms.strength is Strength.BITS and wide != output.dtype and _accumulates(element):
             self._working = wide
 
     def at(self, position: Sequence[Term]) -> Term:
-        named = dict(zip(coordinates(len(position)), position, strict=True))
-        return self._terms.cast(self._value(self._element, named), self._output.dtype)
+        if (key := tuple(position)) not in self._read:
+            named = dict(zip(coordinates(len(key)), key, strict=True))
+            value = self._value(self._element, named)
+            self._read[key] = self._terms.cast(value, self._output.dtype)
+        return self._read[key]
 
     def _value(self, element: Element, at: _Position) -> Typed:
         terms, working = self._terms, self._working

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 from ...graph import Undetermined
@@ -26,18 +27,28 @@ class Term:
 
     def __init__(self, id: int, head: str, sort: str, args: tuple[Term, ...], data: Any) -> None:
         self.id, self.head, self.sort, self.args, self.data = id, head, sort, args, data
-        self.free: frozenset[Term] = frozenset([self] if head == "bound" else ())  # of folds
+        self.free = frozenset([self]) if head == "bound" else _NO_TERMS  # variables of folds
         for arg in args:
-            self.free |= arg.free
+            if arg.free:
+                self.free = self.free | arg.free if self.free else arg.free
 
+
+_NO_TERMS = frozenset[Term]()
+_age = attrgetter("id")
 
 Monomial: TypeAlias = tuple[Term, ...]
 Polynomial: TypeAlias = dict[Monomial, int | Fraction]
 
 
-def order_of(atom: Term) -> tuple[str, int]:
-    """By function before age, so that both sides of a rewrite order their factors alike."""
-    return atom.data if atom.head == "call" else atom.head, atom.id
+def order_of(atom: Term) -> tuple[str, int, int]:
+    """By function before age, so that both sides of a rewrite order their factors alike.
+
+    A choice stands where its older branch would: `w * x` may have to equal `w * (x if c else y)`.
+    """
+    first = atom
+    while first.head == "ite":
+        first = min(first.args[1:], key=_age)
+    return first.data if first.head == "call" else first.head, first.id, atom.id
 
 
 class Terms:
@@ -55,9 +66,9 @@ class Terms:
         if self._room < 0:
             raise Undetermined("the question is too large")
         key = head, sort, tuple(args), data
-        if key not in self._known:
-            self._known[key] = Term(len(self._known), *key)
-        return self._known[key]
+        if (term := self._known.get(key)) is None:
+            term = self._known[key] = Term(len(self._known), *key)
+        return term
 
     def call(self, function: Hashable, sort: str, *args: Term) -> Term:
         """An uninterpreted function. Names go by first use, so that layers ask the same text."""
@@ -82,8 +93,8 @@ class Terms:
             return self.number(parts[0][1] if parts else 0, sort)
         if len(parts) == 1 and len(parts[0][0]) == 1 and parts[0][1] == 1:
             return parts[0][0][0]
-        parts.sort(key=lambda part: [atom.id for atom in part[0]])
-        atoms = dict.fromkeys(atom for monomial, _ in parts for atom in monomial)
+        parts.sort(key=lambda part: tuple(map(_age, part[0])))
+        atoms = {atom: None for monomial, _ in parts for atom in monomial}
         return self.make("sum", sort, tuple(atoms), tuple(parts))
 
     def add(self, *terms: Term) -> Term:
@@ -94,7 +105,10 @@ class Terms:
         return self.of_polynomial(total, terms[0].sort)
 
     def sub(self, left: Term, right: Term) -> Term:
-        return self.add(left, self.mul(self.number(-1, right.sort), right))
+        total = self.polynomial(left)
+        for monomial, factor in self.polynomial(right).items():
+            total[monomial] = total.get(monomial, 0) - factor
+        return self.of_polynomial(total, left.sort)
 
     def mul(self, left: Term, right: Term) -> Term:
         a, b = self.polynomial(left), self.polynomial(right)
@@ -152,7 +166,7 @@ class Terms:
             return self.truth(left is right)
         if left.sort in (INT, REAL) and self.sub(left, right).head == "number":
             return self.false
-        return self.make("=", BOOL, sorted((left, right), key=lambda term: term.id))
+        return self.make("=", BOOL, sorted((left, right), key=_age))
 
     def truth(self, holds: bool) -> Term:
         return self.true if holds else self.false
@@ -164,7 +178,7 @@ class Terms:
 
     def all(self, terms: Iterable[Term]) -> Term:
         parts = [x for term in terms for x in (term.args if term.head == "and" else [term])]
-        kept = sorted({term for term in parts if term is not self.true}, key=lambda term: term.id)
+        kept = sorted({term for term in parts if term is not self.true}, key=_age)
         if self.false in kept:
             return self.false
         return self.make("and", BOOL, kept) if len(kept) > 1 else kept[0] if kept else self.true
@@ -195,11 +209,11 @@ class Terms:
         return self.make("ite", then.sort, (condition, then, otherwise))
 
     def least(self, left: Term, right: Term) -> Term:
-        left, right = sorted((left, right), key=lambda term: term.id)
+        left, right = sorted((left, right), key=_age)
         return self.choose(self.at_most(left, right), left, right)
 
     def greatest(self, left: Term, right: Term) -> Term:
-        left, right = sorted((left, right), key=lambda term: term.id)
+        left, right = sorted((left, right), key=_age)
         return self.choose(self.at_most(left, right), right, left)
 
     def fold(self, kind: Hashable, variables: Sequence[Term], present: Term, term: Term) -> Term:
@@ -249,4 +263,4 @@ def reachable(roots: Iterable[Term]) -> list[Term]:
         if (term := pending.pop()).head != "fold":
             pending += (arg for arg in term.args if arg not in seen)
             seen.update(dict.fromkeys(term.args))
-    return sorted(seen, key=lambda term: term.id)
+    return sorted(seen, key=_age)

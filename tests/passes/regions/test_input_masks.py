@@ -80,6 +80,24 @@ def test_it_is_proved(term):
     assert all(step.verdict == "exact" and step.judgement.proof for step in claims)
 
 
+@pytest.mark.parametrize(
+    "scores",
+    [
+        "r = Mul(s, w)",
+        "r = Mul(w, s)",
+        "on = NonZero(x)  count = Size(on)  rows = Unsqueeze(count, a0)  size = Concat<axis = 0>("
+        "rows, shape)  row = Gather(x, zero)  wide = Expand(row, size)  r = Neg(wide)",
+    ],
+    ids=["times a weight", "a weight times", "a size that depends on the data"],
+)
+def test_it_is_proved_above_a_product_with_the_mask(scores):
+    header = "g (float[N, N] x, int64[N] m, float[N] w) => (float[?, N] y)"
+    graph = model(f"{header} {{ {START} {scores}  real = Cast<to = 1>(m)  y = Mul(r, real) }}")
+    claims = [step for step in optimize(graph).steps if step.origin.pass_name == "propagate-roi"]
+    assert len(claims) > 1
+    assert all(step.verdict == "exact" and step.judgement.proof for step in claims)
+
+
 TWO_FILLS = f"{SCALED}  early = Where(causal, s, lowest)"
 
 
