@@ -39,6 +39,9 @@ class ValueRange:
     clipped: float  # the share of all values that lie beyond `low` or `high`
     flushed: float  # the share of all values that are not zero, and become zero
     masks: bool = False  # a mask puts values at the end of the type on purpose
+    least: float = 0
+    greatest: float = 0
+    spread: tuple[int, ...] = ()  # if quantized: in equal bins across the values and the range
 
     @property
     def limit(self) -> float:

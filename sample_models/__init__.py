@@ -19,6 +19,12 @@ class SampleModel:
         return FOLDER / f"{self.name}.onnxtxt"
 
     @property
+    def second_model(self) -> Path | None:
+        """A sample may bring what a tool has made of it."""
+        path = FOLDER / f"{self.name}.after.onnxtxt"
+        return path if path.exists() else None
+
+    @property
     def pass_files(self) -> tuple[Path, ...]:
         """A sample may bring a pass of its own."""
         path = FOLDER / f"{self.name.replace('-', '_')}.py"

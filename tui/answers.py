@@ -15,7 +15,17 @@ from .near_misses import partial_matches
 from .overwriting import refuse_overwriting, reproducer_outputs
 from .plan import Plan
 from .trace.grids import NoGrid, sample_grid
-from .trace.messages import Question, RegionOf, Reply, SaveGraph, SaveReproducer, ValuesOf, WhyNot
+from .trace.losses import weights_picture
+from .trace.messages import (
+    Question,
+    RegionOf,
+    Reply,
+    SaveGraph,
+    SaveReproducer,
+    ValuesOf,
+    WeightsOf,
+    WhyNot,
+)
 from .trace.near_misses import Reasons
 from .trace.pictures import region_picture
 from .trace.recorder import Recorder
@@ -48,6 +58,8 @@ class Answers:
                     return _IN_A_BODY
                 case RegionOf():
                     return self._region(view, question)
+                case WeightsOf(step):
+                    return weights_picture(self._timeline.steps[step - 1])
                 case WhyNot(step, node):
                     return self._why_not(step, node)
                 case SaveGraph(step, path):

@@ -22,6 +22,7 @@ from ..passes import Step
 from ..passes.breakpoints import stopping_at_breakpoints
 from .answering import Answerer
 from .answers import Answers
+from .commands.cost import cost_record
 from .commands.status import Status
 from .near_misses import near_miss_records
 from .notes import idle_passes, notes_of
@@ -68,7 +69,8 @@ class Engine:
                 self._send(Revised(index, finding_of(timeline.steps[index - 1], repeats)))
             idle, notes = idle_passes(plan, timeline), notes_of(plan, timeline)
             misses = near_miss_records(timeline, plan.passes_to_run())
-            ending = Finished(timeline.verdict, tuple(idle), tuple(notes), misses)
+            cost = cost_record(timeline)
+            ending = Finished(timeline.verdict, tuple(idle), tuple(notes), misses, cost)
         except Exception as error:
             ending = _failure(error)
         self.last_report = None

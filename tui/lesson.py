@@ -58,8 +58,8 @@ def read_lesson(model: Path) -> Lesson | None:
 
 
 def lesson_of(plan: Plan) -> Lesson | None:
-    """A lesson is about the passes, so there is none for steps that are replayed from elsewhere."""
-    return None if plan.replays else read_lesson(plan.path)
+    """A lesson is about a model's own steps, so there is none with --against or --with."""
+    return None if plan.against or plan.tool else read_lesson(plan.path)
 
 
 def draw_gain(history: History, width: int) -> list[Line]:

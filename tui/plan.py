@@ -57,9 +57,15 @@ class Plan:
         return self.sample.path if self.sample else Path(self.model)
 
     @property
+    def second_model(self) -> Path | None:
+        """A sample may bring one, which stands back for any other source of steps."""
+        chosen = self.against or self.tool or self.passes or self.pass_files
+        return self.sample.second_model if self.sample and not chosen else self.against
+
+    @property
     def replays(self) -> bool:
         """Whether the steps are another optimizer's, rather than those of passes."""
-        return self.against is not None or self.tool is not None
+        return self.second_model is not None or self.tool is not None
 
     @property
     def optimizer(self) -> str | NameInFile | Program | None:
@@ -163,10 +169,10 @@ class Plan:
         from ..passes.timeline import Halt
 
         with suppress(Halt):
-            if self.against:
+            if second := self.second_model:
                 from ..passes.against import replay
 
-                replay(timeline, self.against)
+                replay(timeline, second)
             elif (optimizer := self.optimizer) is not None:
                 from ..passes.external import replay_command, replay_file, replay_tool
 

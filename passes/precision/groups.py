@@ -261,6 +261,15 @@ class _Present(dict[Wire, Wire]):
         return found if found and found.node in self._graph else None
 
 
+@dataclass(frozen=True)
+class AppliedGroup:
+    """The `detail` of a group's patch."""
+
+    conversion: Conversion
+    group: Group
+    exact: Mapping[Wire, Wire]  # the exact model's wire, for each that the patch replaces
+
+
 class Converter:
     """Makes the patches that apply groups to a graph which equals the exact model.
 
@@ -277,10 +286,11 @@ class Converter:
         side = _NarrowSide(self.conversion, patch, self.wires.__getitem__, self._present, group)
         for exact, wire in group.results.items():
             patch.shunt(self.wires[exact], side.result(wire))
+        applied = AppliedGroup(self.conversion, group, {self.wires[x]: x for x in group.results})
         self.wires.update((exact, patch.shunts[self.wires[exact]]) for exact in group.results)
         self._present.update(side.copies)
         self._present.note_literals(patch.nodes)
-        return patch.because(_explanation(group, patch))
+        return patch.because(_explanation(group, patch), applied)
 
     def closing(self) -> Iterator[tuple[str, Patch]]:
         """After all groups: the patches that change the types of the outputs and the inputs."""

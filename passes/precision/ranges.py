@@ -16,6 +16,7 @@ from .groups import GroupFunction
 from .narrowing import casts, dequantizes, quantizes
 
 _AT_THE_END = 0.99  # of a type's greatest value: only a mask is put there, give or take a score
+_BINS = 128  # of a quantized wire's histogram: more than a drawing has columns
 
 
 class Capacity(NamedTuple):
@@ -74,7 +75,7 @@ def ranges_of(
         holder, capacity = _holder(new, values)
         holders.add(holder)
         if capacity and holds_floats(precise[old]):
-            found = _measured(old.name, False, precise[old], capacity)
+            found = measured(old.name, False, precise[old], capacity)
             if not found.quantized and found.largest >= _AT_THE_END * found.high:
                 clamped = found.clipped > 0 and not np.isinf(values[new]).any()
                 masks = clamped or holds_mask(function, values, capacity.dtype)
@@ -83,7 +84,7 @@ def ranges_of(
     for node in function.nodes:
         if quantizes(node) and node.output not in holders and (capacity := _coded(node, values)):
             wire = node.inputs[0]
-            yield _measured(wire.name, True, values[wire], capacity)
+            yield measured(wire.name, True, values[wire], capacity)
 
 
 def holds_mask(function: GroupFunction, values: Mapping[Wire, Value], dtype: DType) -> bool:
@@ -94,7 +95,7 @@ def holds_mask(function: GroupFunction, values: Mapping[Wire, Value], dtype: DTy
     return any(((lowest / _AT_THE_END <= x) & (x <= _AT_THE_END * lowest)).any() for x in arrays)
 
 
-def _measured(name: str, is_input: bool, array: Array, fit: Capacity) -> ValueRange:
+def measured(name: str, is_input: bool, array: Array, fit: Capacity) -> ValueRange:
     values = computable(array).ravel()
     values = values[np.isfinite(values) & (values != 0)]
     magnitudes, size = np.abs(values), max(array.size, 1)
@@ -104,6 +105,12 @@ def _measured(name: str, is_input: bool, array: Array, fit: Capacity) -> ValueRa
     beyond = np.count_nonzero(values < fit.low - slack) + np.count_nonzero(
         values > fit.high + slack
     )
+    least, greatest = float(values.min(initial=0)), float(values.max(initial=0))
+    start, end = min(least, fit.low), max(greatest, fit.high)
+    spread: list[int] = []
+    if fit.quantized and start < end:
+        bins = ((values - start) * (_BINS / (end - start))).astype(int).clip(0, _BINS - 1)
+        spread = np.bincount(bins, minlength=_BINS).tolist()
     return ValueRange(
         name,
         is_input,
@@ -118,4 +125,7 @@ def _measured(name: str, is_input: bool, array: Array, fit: Capacity) -> ValueRa
         tuple(np.bincount(exponents - first).tolist()),
         int(beyond) / size,
         int(np.count_nonzero(magnitudes <= slack)) / size,
+        least=least,
+        greatest=greatest,
+        spread=tuple(spread),
     )

@@ -35,8 +35,9 @@ def run(
                 _write_reproducer(timeline, repro)
             if report:
                 from ..report import write_report
+                from .cost import cost_record
 
-                write_report(plan, timeline, report)
+                write_report(plan, timeline, report, cost_record(timeline))
     except KeyboardInterrupt:
         with suppress(OSError):  # the terminal may be gone
             _print_findings_so_far(timeline, as_json)

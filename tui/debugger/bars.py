@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from itertools import groupby
 
+from ..draw.costs import tolerance_badge
 from ..draw.labels import VERDICT_SIGNS, badge, caption, title
 from ..draw.tally import FAULTS, proofs_text
 from ..draw.text import (
@@ -14,6 +15,7 @@ from ..draw.text import (
     cut,
     fit,
     length,
+    linked,
     on,
     paragraph,
     shorten,
@@ -25,11 +27,12 @@ from .command import Action, Trait
 from .keys import hints
 from .printed import printed_hint
 from .session import Session
-from .views import VIEWS
+from .views import VIEW_KEYS, VIEWS
 from .views.model import is_node_selected
 
 MOST_WATCHES = 4
 _SHORT_TABS = ("picture", "Pic"), ("values", "Vals"), ("check", "Chk"), ("changes", "Chgs")
+_SHORTER_TABS = ("graph", "Grph"), ("steps", "Stps"), ("model", "Mdl"), ("patch", "Pch")
 
 
 def position(session: Session) -> str:
@@ -55,7 +58,10 @@ def header(session: Session, width: int) -> Line:
         text = f"{VERDICT_SIGNS[verdict]} {run.grounds[verdict]} {verdict}"
         found = Span(text, verdict, ("step", first))
         state = [found] if run.state == "finished" else [found, Span("  "), *state]
-    if run.state == "finished" and (proofs := proofs_text(run.grounds, width // 3 - 1)):
+    if run.cost and (figures := tolerance_badge(run.cost)):
+        state = [*linked(figures, ("view", list(VIEWS).index("cost"))), Span("  "), *state]
+        state = state[2:] if length(state) > width // 2 else state
+    elif run.state == "finished" and (proofs := proofs_text(run.grounds, width // 3 - 1)):
         state = [Span(f"{proofs}  ", "muted"), *state] if len(proofs) < width // 3 else state
     if session.next_run not in (None, run):
         state = [Span("⋯ running again", "rewired")]
@@ -84,12 +90,14 @@ def _scrubber(session: Session, width: int) -> Line:
 
 def tabs(session: Session, width: int) -> Line:
     """As the width shrinks, names are abbreviated one by one, and at last all but one go."""
-    names = {name: f" {name.title()}" for name in VIEWS}
+    has_cost = session.run.is_conversion or session.view == "cost"
+    names = {name: f" {name.title()}" for name in VIEWS if name != "cost" or has_cost}
     line = _tabs(session, names, "  ")
     for shorter in (
         {},
         *({name: f" {short}"} for name, short in _SHORT_TABS),
-        dict.fromkeys(VIEWS, ""),
+        *({name: f" {short}"} for name, short in _SHORTER_TABS if has_cost),
+        dict.fromkeys(names, ""),
     ):
         if length(line) <= width:
             break
@@ -101,12 +109,12 @@ def tabs(session: Session, width: int) -> Line:
 
 def _tabs(session: Session, names: Mapping[str, str], gap: str) -> Line:
     line: Line = []
-    for index, name in enumerate(VIEWS):
-        link = "view", index
+    for index, name in enumerate(names):
+        link, key = ("view", index), VIEW_KEYS[name]
         if name == session.view:
-            line.append(Span(f"[{index} {name.title()}]", "accent", link))
+            line.append(Span(f"[{key} {name.title()}]", "accent", link))
         else:
-            line += [Span(str(index), "fact", link), Span(names[name], "muted", link)]
+            line += [Span(key, "fact", link), Span(names[name], "muted", link)]
         line.append(Span(gap))
     return line[:-1]
 
@@ -115,7 +123,7 @@ def _is_about_wire(session: Session) -> bool:
     """Whether the view has the selected wire in it. Others keep it only for the views that do."""
     if session.view == "model":
         return session.cursor.number > 0 or is_node_selected(session)
-    return session.view not in ("steps", "changes")
+    return session.view not in ("steps", "changes", "cost")
 
 
 def _sizes(history: History, width: int) -> Line:
@@ -142,7 +150,7 @@ def status(session: Session, width: int, roomy: bool) -> list[Line]:
         if session.view in ("model", "graph"):  # they show operations
             legend = _sizes(history, width - length(line) - 3) or legend
         lines.append(spread(line, legend, width) if length(line + legend) < width - 2 else line)
-    elif session.view != "steps" or history.counted_at:
+    elif session.view != "cost" and (session.view != "steps" or history.counted_at):
         lines.append(_sizes(history, width))
     for watched, name in list(session.stops.watches.items())[-MOST_WATCHES:]:
         graph = session.cursor.shown

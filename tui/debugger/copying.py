@@ -10,12 +10,16 @@ from .views.values import value_under_cursor
 COMMANDS = [
     Command(
         "Y",
-        "Copy a name, a fact, a value, or the command for this step",
+        "Copy a name, a fact, a value, a remedy, or the command for this step",
         "app.copy",
         "copy",
-        lambda session: session.view in ("node", "values", "check"),
+        lambda session: session.view in ("node", "values", "check", "cost"),
     )
 ]
+
+
+def _kind(remedy: str, place: int) -> str:
+    return "skip" if remedy.startswith("--") else f"remedy {place + 1}" if place else "remedy"
 
 
 def _texts(session: Session) -> dict[str, str]:
@@ -23,6 +27,10 @@ def _texts(session: Session) -> dict[str, str]:
     cursor, texts = session.cursor, dict[str, str]()
     if session.view == "values":
         texts["value"] = value_under_cursor(session) or ""
+    lists = session.run.cost.remedies if session.run.cost else ()
+    remedies = {_kind(text, at): text for at, text in enumerate(lists)}
+    if session.view == "cost":
+        texts |= remedies
     if cursor.node:
         texts["node"] = cursor.node.name
     if cursor.wire:
@@ -30,7 +38,7 @@ def _texts(session: Session) -> dict[str, str]:
         texts |= {"wire": wire.name, "fact": wire.fact}
     if session.plan:
         texts["command"] = session.plan.command_line(cursor.number)
-    return {kind: printable(text) for kind, text in texts.items() if text}
+    return {kind: printable(text) for kind, text in (texts | remedies).items() if text}
 
 
 def copy_prompt(session: Session, copy: Callable[[str], object]) -> Prompt:

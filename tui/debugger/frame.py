@@ -77,7 +77,7 @@ class Frame:
             top = [*filter(None, top), *notes]
         top += [tabs(session, inner + 1), *[[]] * roomy]
         bottom = status(session, inner + 1, roomy)
-        if session.is_big and not self.sidebar and not cramped:
+        if session.is_big and not self.sidebar and not cramped and session.view != "cost":
             bottom = [draw_strip(session.blocks, spots_of(session), inner + 1), *bottom]
         if session.view == "steps" and not cramped:
             bottom = _two_charts(session, inner, 3 if roomy else 1) + bottom
@@ -94,7 +94,7 @@ class Frame:
     def _body(self, width: int) -> list[Line]:
         page, height, scroll = self.page, self.body_height, self.scroll
         if scroll.follow and page.focus is not None:
-            scroll.top = _in_sight(scroll.top, page.focus, height)
+            scroll.top = _in_sight(scroll.top, page.focus, height - page.pinned)
         scroll.top = max(min(scroll.top, page.height - height), 0)
         lines = filled(page.lines(scroll.top, scroll.top + height), height)
         excess = max(widest(lines) - width - 1, 0)

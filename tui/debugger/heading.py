@@ -1,9 +1,10 @@
 """What is said above the view: the step's title, explanation and verdict, and the lesson."""
 
 from ..draw.arrangement import SIDES
+from ..draw.costs import fitting
 from ..draw.overview import figures
 from ..draw.step import draw_verdict, step_title
-from ..draw.tally import FAULTS
+from ..draw.tally import FAULTS, tally_text
 from ..draw.text import Line, Span, at_sizes, cells, count, cut, paragraph
 from .session import Session
 
@@ -13,6 +14,8 @@ _OPENING = "The model as loaded"
 def step_heading(session: Session, width: int, height: int) -> tuple[list[Line], bool]:
     """At most `height` lines, or two more for a fault, and whether they were cut."""
     step = session.cursor.step
+    if session.view == "cost" and session.run.is_conversion:
+        return _conversion(session, width, height), False
     if step is None:
         return _opening(session, width, height), False
     story = paragraph(step.explanation, width)
@@ -23,6 +26,16 @@ def step_heading(session: Session, width: int, height: int) -> tuple[list[Line],
         story = cut(story, max(height - 1 - min(len(verdict), height // 2 - 1 or 1), 1), width)
     verdict = cut(verdict, height - 1 - len(story), width)
     return [[*step_title(step), *_passed_over(session)], *story, *verdict], abridged
+
+
+def _conversion(session: Session, width: int, height: int) -> list[Line]:
+    run = session.run
+    title = [
+        Span("What the conversion costs", "strong"),
+        Span(f"  {tally_text(run.grounds, 0)}", "muted"),
+    ]
+    outputs = fitting(run.cost.outputs, width) if run.cost else [[Span("Measuring…", "muted")]]
+    return [title, *cut(outputs, height - 1, width)]
 
 
 def _passed_over(session: Session) -> Line:
@@ -49,10 +62,15 @@ def _opening(session: Session, width: int, height: int) -> list[Line]:
         offers += ["9 to see what the run changed"] * (session.view != "changes")
         offers += ["n to take the first step"] * (len(offers) < 2)
         invitation = f"Press {', '.join(offers)}, ? for keys."
+    told = [Span(invitation, "muted")]
+    if session.run.is_conversion:
+        goal = "fault" if session.run.first_finding else "costliest"
+        told = [Span("A conversion to narrower types. ", "lossy")]
+        told.append(Span(f"$ tells its cost; f goes to the {goal}.", "muted"))
     return [
         [Span(_OPENING, "strong"), Span(f"  {size}", "muted")],
         *cut(paragraph(sample.summary if sample else "", width), height - 2, width),
-        [Span(invitation, "muted")],
+        told,
     ]
 
 

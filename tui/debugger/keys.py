@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from . import copying, exercise
 from .command import Action, Command, Trait
 from .session import Session
-from .views import VIEWS, changes, model, values
+from .views import VIEW_KEYS, VIEWS, changes, model, values
 from .views.graph import fold_level, fold_minor, fold_scope
 from .views.timeline import fold_group
 
@@ -73,13 +73,15 @@ def _switch_pauses(session: Session) -> None:
     session.notice = "n now pauses at each question." if teaching.pauses else "n no longer pauses."
 
 
-def _view_command(key: int, view: str) -> Command:
+def _view_command(view: str) -> Command:
     def offered(session: Session) -> object:
         step = session.cursor.step
+        if view == "cost":
+            return session.run.is_conversion and session.view != "cost"
         return view == "picture" and session.view == "patch" and step and step.picture
 
     about = f"{view.title()}: {VIEWS[view].help}"
-    return Command(str(key), about, lambda session: session.show(view), view, offered)
+    return Command(VIEW_KEYS[view], about, lambda session: session.show(view), view, offered)
 
 
 COMMANDS: dict[str, list[Command]] = {
@@ -93,7 +95,7 @@ COMMANDS: dict[str, list[Command]] = {
         Command(":", "Go to a step by number", "app.prompt('go_to')"),
         Command(
             "f",
-            "First finding: the gravest broken or doubtful step",
+            "First finding: the gravest broken or doubtful step, or else the costliest",
             lambda s: s.to_fault(),
             "fault",
             lambda s: s.run.faults,
@@ -102,7 +104,7 @@ COMMANDS: dict[str, list[Command]] = {
         Command("a", "Autoplay", lambda s: s.play(1)),
         Command("A", "Autoplay backward", lambda s: s.play(-1)),
     ],
-    "Views": [_view_command(key, view) for key, view in enumerate(VIEWS)],
+    "Views": [_view_command(view) for view in VIEWS],
     "Look": [
         Command(
             "space",
@@ -113,12 +115,12 @@ COMMANDS: dict[str, list[Command]] = {
         ),
         Command(
             "]",
-            "Next patch of a shared step, sample, repeat or body",
+            "Next patch of a shared step, sample, repeat, body or measure",
             lambda s: s.turn_part(1),
             "more",
             _has_parts,
         ),
-        Command("[", "Previous patch, sample, repeat or body", lambda s: s.turn_part(-1)),
+        Command("[", "Previous patch, sample, repeat, body or measure", lambda s: s.turn_part(-1)),
         Command(
             "j,down",
             "Next node, block or row; scroll down",

@@ -1,8 +1,11 @@
 """Where in the model the current step, the faulty ones and a comparison lie."""
 
-from ..draw.minimap import HERE, Spots
+from collections.abc import Sequence
+
+from ..draw.minimap import HERE, Spots, cost_spots
 from ..draw.tally import FAULTS
 from ..trace.blocks import Blocks, Marks
+from ..trace.costs import Costs
 from ..trace.difference import difference
 from .session import Session
 
@@ -13,7 +16,8 @@ class _Known:
     def __init__(self, blocks: Blocks) -> None:
         self.blocks = blocks
         self.faults: dict[int, str] = {}
-        self.spots: dict[str, list[tuple[int, int]]] = {}
+        self.spots: dict[str, Sequence[tuple[int, int]]] = {}
+        self.costs: Costs | None = None
         self.faulty = Marks(blocks.homes)
         self.spans: dict[bool, tuple[int, int]] = {}  # each by `with_sizes`
         self.compared = {False: Marks(blocks.ops), True: Marks(blocks.computing)}
@@ -30,6 +34,9 @@ def _known(session: Session) -> _Known:
             steps = run.numbers_of(verdict)
             known.spots[verdict] = sorted((first, n) for n in steps for first in blocks.places[n])
             known.faulty.put(verdict, {id for n in steps for id in blocks.touched[n]})
+    if run.narrowing and known.costs is not (costs := session.costs):
+        known.costs, known.faulty.losses = costs, costs.worst_in
+        known.spots |= cost_spots(costs)
     return known
 
 

@@ -26,7 +26,7 @@ from ..trace.messages import (
     Working,
 )
 from ..trace.near_misses import NearMissRecord
-from ..trace.records import WITHHELD, FindingRecord, StepRecord
+from ..trace.records import WITHHELD, CostRecord, FindingRecord, StepRecord
 
 _MOST_ANSWERS = 64  # a window on tensors may take half a megabyte
 
@@ -41,6 +41,8 @@ class Run:
         self._verdict = ""
         self.idle_passes: tuple[str, ...] = ()
         self.near_misses: tuple[NearMissRecord, ...] = ()
+        self.cost: CostRecord | None = None  # of a conversion, once it is over
+        self.narrowing = 0  # how many steps so far narrow a type
         self.note = ""  # what is slow, or how it ended
         self.printed = ""  # since the last step
         self.printing_steps: list[int] = []
@@ -58,6 +60,10 @@ class Run:
     @property
     def verdict(self) -> str:
         return self._verdict if self.withheld is None else WITHHELD.verdict
+
+    @property
+    def is_conversion(self) -> bool:
+        return bool(self.narrowing or self.cost)
 
     def numbers_of(self, verdict: str) -> list[int]:
         return sorted(number for number, own in self.faults.items() if own == verdict)
@@ -90,6 +96,7 @@ class Run:
                     self.printing_steps.append(len(self.steps) + 1)
                 self.history.append(message)
                 self.outline.extend()
+                self.narrowing += message.loss is not None
                 ledger_of(self.history)  # step by step, so that no key waits for all of them
                 self.numbers.setdefault(message.identity, []).append(len(self.steps))
                 self.note = ""
@@ -103,7 +110,8 @@ class Run:
                 pass  # it comes from another thread, and may come late
             case Working(seconds, place):
                 self.note = f"No step for {seconds} s. The engine is {place}"
-            case Finished(verdict, idle_passes, notes, near_misses):
+            case Finished(verdict, idle_passes, notes, near_misses, cost):
+                self.cost = cost
                 self.state, self._verdict, self.idle_passes = "finished", verdict, idle_passes
                 closest = [
                     f"{miss.rule}, {told_briefly(miss)} (the Check view has the near misses)"

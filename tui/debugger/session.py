@@ -1,6 +1,7 @@
 """All that the user's moves change. Drawing only reads it."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ from ..lesson import LessonError, lesson_of
 from ..outline import StepGroup
 from ..plan import Plan
 from ..trace.blocks import Blocks
+from ..trace.costs import Costs
 from .breakpoints import Stops
 from .cursor import Cursor
 from .run import Run
@@ -19,6 +21,12 @@ _State = TypeVar("_State")
 MOST_HOPS = 6
 SMALL_MODEL = 16  # nodes; up to here the model as loaded is drawn in boxes
 _WAITING = "The engine is working on the next step."
+
+
+@lru_cache(maxsize=1)
+def _costs(blocks: Blocks, narrowing: int) -> Costs:
+    """Made anew whenever more steps narrow a type."""
+    return Costs(blocks)
 
 
 @dataclass
@@ -77,6 +85,10 @@ class Session:
         return self._blocks
 
     @property
+    def costs(self) -> Costs:
+        return _costs(self.blocks, self.run.narrowing)
+
+    @property
     def run(self) -> Run:
         return self.cursor.run
 
@@ -116,7 +128,7 @@ class Session:
         if self.is_big and not self._has_chosen_view:
             self.view = "patch" if self.cursor.number else "model"
         self.options.group, self.options.sample, self.teaching.paused = None, 0, False
-        if self.view not in ("graph", "steps"):
+        if self.view not in ("graph", "steps", "cost"):
             self.scroll.top = self.scroll.left = 0
 
     def advance(self, direction: int) -> None:
@@ -163,6 +175,9 @@ class Session:
         elif failed := [n for n, step in enumerate(run.steps, 1) if step.finding.traceback]:
             self.go(failed[-1 if last else 0])
             self.notice += " But at this one a rule failed."
+        elif run.narrowing and (ranked := self.costs.ranked()):
+            self.go(ranked[0])
+            self.notice += " This one costs most; $ lists the others."
 
     def play(self, direction: int) -> None:
         self.playing = 0 if self.playing == direction else direction

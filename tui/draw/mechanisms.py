@@ -10,10 +10,12 @@ from ..trace.records import (
     ExpansionPicture,
     Grid,
     Picture,
+    RangesPicture,
     RegionPicture,
     RulerPicture,
     TallyPicture,
 )
+from .ranges import draw_ranges
 from .text import (
     Line,
     Span,
@@ -48,6 +50,8 @@ def draw_picture(picture: Picture, width: int) -> list[Line]:
             return _expansion(picture, width)
         case TallyPicture():
             return _tally(picture, width)
+        case RangesPicture():
+            return draw_ranges(picture, width)
 
 
 def _listed(lines: Sequence[Line]) -> list[Line]:

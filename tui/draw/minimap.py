@@ -2,20 +2,33 @@
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 from math import sqrt
 
 from ..trace.blocks import Blocks
+from ..trace.costs import Costs
 from ..trace.grouping import FEW, Block
 from .block_names import block_name
 from .labels import VERDICT_SIGNS
 from .overview import times
-from .text import Line, Span, cells, fit, shorten
+from .text import Line, Span, cells, fit, merged, shorten
 
 Spots = Mapping[str, Sequence[tuple[int, int]]]  # by mark, each `first` with its step, in order
 
 HERE = "here"
 _SIGNS = {"broken": VERDICT_SIGNS["broken"], "doubtful": VERDICT_SIGNS["doubtful"], HERE: "●"}
+_LOSSES = {"▇": 0.8, "▅": 0.5, "▃": 0.25, "▁": 0.05}  # from which share of the worst step's cost
+_SIGNS.update({sign: sign for sign in _LOSSES})
+
+
+def cost_spots(costs: Costs) -> Spots:
+    """The steps of a conversion, by how much they move the outputs."""
+    shares = {n: costs.losses[n].at_outputs.share or 0 for n in costs.along}
+    shares = {n: share for n, share in shares.items() if not costs.losses[n].overflows}
+    worst = max(shares.values(), default=0)
+    return {
+        sign: [(costs.place(n), n) for n, share in shares.items() if share >= least * worst]
+        for sign, least in (_LOSSES.items() if worst else ())
+    }
 
 
 def _sections(blocks: Blocks, most: int) -> list[tuple[str, Block]]:
@@ -35,7 +48,7 @@ def _first_words(name: str) -> str:
     return name.partition(" + ")[0].partition(": ")[0].removesuffix(" setup")
 
 
-def _label(name: str, block: Block, width: int) -> str:
+def short_label(name: str, block: Block, width: int) -> str:
     name = name.rpartition("/")[2].removesuffix(".*")
     name = name if cells(name + times(block)) <= width else _first_words(name)
     stem = name.rstrip("0123456789")  # the number tells it from its neighbours
@@ -57,12 +70,13 @@ def _track(block: Block, places: range, spots: Spots, width: int) -> Line:
             if (at := bisect_left(each, (low, 0))) < len(each) and each[at][0] < high
         }
         if mark := next((mark for mark in _SIGNS if mark in found), None) if found else None:
-            role = "accent" if mark == HERE else f"{mark} cursor" if HERE in found else mark
+            role = "lossy" if mark in _LOSSES else mark
+            role = "accent" if mark == HERE else f"{role} cursor" if HERE in found else role
             link = ("place", low) if mark == HERE else ("step", found[mark])
             track.append(Span(_SIGNS[mark], role, link))
         else:
             track.append(Span("┼" if x in ticks else "─", "faint", ("place", low)))
-    return [cell._replace(text=cell.text * len(list(run))) for cell, run in groupby(track)]
+    return merged(track)
 
 
 def _named(text: str, places: range, block: Block, spots: Spots) -> Span:
@@ -76,7 +90,9 @@ def draw_strip(blocks: Blocks, spots: Spots, width: int) -> Line:
     sections = _sections(blocks, min(width // 13, FEW + 1))
     if not sections:
         return []
-    labels = [_label(name, block, width * 3 // 5 // len(sections) + 1) for name, block in sections]
+    labels = [
+        short_label(name, block, width * 3 // 5 // len(sections) + 1) for name, block in sections
+    ]
     ranges = _ranges(blocks, sections)
     spare = width - sum(cells(label) + 3 for label in labels) + 1
     weight = sum(sqrt(len(places)) for places in ranges)
@@ -104,7 +120,7 @@ def draw_map(blocks: Blocks, spots: Spots, width: int, height: int) -> list[Line
     room = width // 2 - 1
     return [
         [
-            *fit([_named(_label(name, block, room), places, block, spots)], room + 1),
+            *fit([_named(short_label(name, block, room), places, block, spots)], room + 1),
             *_track(block, places, spots, width - room - 1),
         ]
         for (name, block), places in zip(sections, _ranges(blocks, sections), strict=True)

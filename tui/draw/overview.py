@@ -226,6 +226,8 @@ def _box(
         contents[-1] = f"{which}: {contents[-1]}"  # while the figures are of all copies
     else:
         contents = _contents(blocks, block, graph)
+    if loss := marks.losses.get(block):
+        name.append(Span(f" {VERDICT_SIGNS['lossy']} {loss.at_outputs.text}", "lossy"))
     quiet = "faint" if block.side else "wire"
     role = next((role for mark, (_, role) in SIGNS.items() if own and own[mark]), quiet)
     return _Box([*name, *signs(own)], fact, contents, figures(totals), role, block in path)

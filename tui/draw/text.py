@@ -6,7 +6,8 @@ Text is never parsed as markup, so a name from a model cannot be anything but te
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import groupby, zip_longest
+from math import ceil
 from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells, set_cell_size
@@ -42,6 +43,7 @@ class Drawing:
         return "\n".join(plain(line).rstrip() for line in self.lines)
 
 
+_BARS = " ▁▂▃▄▅▆▇█"
 _PERHAPS_WIDE = re.compile("[^ -\xac\xae-\u02ff…•‹›←-⋿─-◼✓✗]")
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -63,6 +65,12 @@ def joined(line: Line) -> list[tuple[str, str]]:
         elif text:
             runs.append([role, text])
     return [(printable(text), role) for role, text in runs]
+
+
+def merged(line: Line) -> Line:
+    """With one span for each run of spans that have the same role and link."""
+    runs = groupby(line, lambda span: span[1:])
+    return [Span("".join(span.text for span in run), *look) for look, run in runs]
 
 
 def segments(line: Line, look: Look) -> list[Segment]:
@@ -233,6 +241,16 @@ def shares(wanted: Sequence[int], room: int) -> list[int]:
         given[at] = min(wanted[at], max(room, 0) // (len(wanted) - served))
         room -= given[at]
     return given
+
+
+def bars(heights: Sequence[float], rows: int = 1, ceiling: float = 0) -> list[str]:
+    """A bar chart in which nothing but zero has no bar."""
+    tallest = max([ceiling, *heights]) or 1
+    eighths = [ceil(height / tallest * rows * 8) for height in heights]
+    return [
+        "".join(_BARS[min(max(eighth - 8 * row, 0), 8)] for eighth in eighths)
+        for row in reversed(range(rows))
+    ]
 
 
 def fields(pairs: Iterable[tuple[str, str]], width: int) -> list[Line]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from math import ceil, frexp, isfinite, ldexp, prod
+from math import frexp, isfinite, ldexp, prod
 from typing import NamedTuple
 
 from ..trace.values import (
@@ -19,6 +19,7 @@ from ..trace.values import (
 from .text import (
     Line,
     Span,
+    bars,
     beside,
     cells,
     clip,
@@ -31,7 +32,6 @@ from .text import (
 )
 from .viewport import GAP, Viewpoint, Viewport
 
-_BARS = " ▁▂▃▄▅▆▇█"
 # By level. In the themes a cell is a solid colour; without colour its sign tells the same.
 _CELLS = [
     *(Span(sign, f"heat{level}") for level, sign in enumerate("#≡=-,·:░▒▓█")),
@@ -49,16 +49,6 @@ _ROOMY = 28  # lines, from which the statistics are worth their room
 class Element(NamedTuple):
     position: Index
     numbers: dict[str, str]  # exact, by the name of each tensor that reaches so far
-
-
-def bars(heights: Sequence[float], rows: int = 1, ceiling: float = 0) -> list[str]:
-    """A bar chart in which nothing but zero has no bar."""
-    tallest = max([ceiling, *heights]) or 1
-    eighths = [ceil(height / tallest * rows * 8) for height in heights]
-    return [
-        "".join(_BARS[min(max(eighth - 8 * row, 0), 8)] for eighth in eighths)
-        for row in reversed(range(rows))
-    ]
 
 
 def viewport_of(comparison: Comparison, point: Viewpoint, width: int, height: int) -> Viewport:

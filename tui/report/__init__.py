@@ -21,17 +21,18 @@ from ..notes import notes_of
 from ..plan import Plan
 from ..trace.history import History
 from ..trace.recorder import history_of
-from ..trace.records import WITHHELD
+from ..trace.records import WITHHELD, CostRecord
 from .changes import changes_of
+from .cost import cost_of
 from .markup import WIDTHS, Data
 from .model import Model
 from .steps import legend, outline_of, steps_of
 from .values import values_of
 
-_SCRIPTS = "elements.js", "model.js", "steps.js", "values.js", "exercise.js", "page.js"
+_SCRIPTS = "elements.js", "model.js", "steps.js", "values.js", "cost.js", "exercise.js", "page.js"
 
 
-def write_report(plan: Plan, timeline: Timeline, path: Path) -> None:
+def write_report(plan: Plan, timeline: Timeline, path: Path, cost: CostRecord | None) -> None:
     try:
         lesson = lesson_of(plan) or Lesson("")
     except LessonError as error:
@@ -46,14 +47,15 @@ def write_report(plan: Plan, timeline: Timeline, path: Path) -> None:
     }
     faults = [step.index for steps in timeline.faults for step in steps]
     outcome: Data = {"verdict": timeline.verdict, "tally": _tally(history), "faults": faults}
-    shown = _views(plan, timeline, history, lesson, timeline.verdict)
+    shown = _views(plan, timeline, model := Model(history), lesson, timeline.verdict)
+    shown["cost"] = cost and cost_of(timeline, model, cost)
     shown["values"] = values_of(timeline)
     if lesson.exercise:  # the page starts from a run without findings, and keeps the true one aside
         answer = {"run": outcome, "views": shown}
         for step in timeline.steps:
             history.revise(step.index, WITHHELD)
         outcome = {"verdict": WITHHELD.verdict, "tally": _tally(history), "faults": []}
-        shown = _views(plan, timeline, history, lesson, WITHHELD.verdict)
+        shown = _views(plan, timeline, Model(history), lesson, WITHHELD.verdict)
         shown |= {"values": {}, "answer": answer}
     run |= outcome
     views = gzip.compress(_json(shown).encode(), 6, mtime=0)
@@ -78,8 +80,8 @@ def _tally(history: History) -> str:
     )
 
 
-def _views(plan: Plan, timeline: Timeline, history: History, lesson: Lesson, verdict: str) -> Data:
-    model = Model(history)
+def _views(plan: Plan, timeline: Timeline, model: Model, lesson: Lesson, verdict: str) -> Data:
+    history = model.history
     return {
         "levels": model.levels(),
         "listings": model.listings(),

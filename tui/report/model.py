@@ -6,11 +6,12 @@ from itertools import chain, islice
 from ..draw.block_names import block_name
 from ..draw.labels import caption, title
 from ..draw.lanes import draw_nested
-from ..draw.minimap import HERE, draw_strip
+from ..draw.minimap import HERE, cost_spots, draw_strip
 from ..draw.overview import WIDEST, draw_overview, times
 from ..draw.tally import FAULTS
 from ..draw.text import ClickTarget, plain, printable
 from ..trace.blocks import Blocks, Marks
+from ..trace.costs import Costs
 from ..trace.difference import difference
 from ..trace.grouping import Block
 from ..trace.history import History, Snapshot
@@ -36,6 +37,8 @@ class Model:
             for verdict in FAULTS
         }
         self._fault_spots = {mark: self._spots(steps) for mark, steps in self._faults.items()}
+        self.costs = Costs(self.blocks)
+        self._cost_spots = cost_spots(self.costs)
         # A node counts once, however often it is replaced by one of its name.
         namesakes: dict[tuple[object, ...], list[int]] = {}
         graph = self._graphs["loaded"]
@@ -66,13 +69,14 @@ class Model:
         for verdict, steps in self._faults.items():
             touched = (self.blocks.touched[number] for number in steps if start < number <= end)
             faulty.put(verdict, set(chain(*touched)))
+        faulty.losses = self.costs.worst_in if end - start == self.last else {}
         return faulty | changed
 
     def _spots(self, steps: list[int]) -> list[tuple[int, int]]:
         return sorted((first, number) for number in steps for first in self.blocks.places[number])
 
     def strip(self, step: int) -> Data:
-        spots = {**self._fault_spots, HERE: self._spots([step])}
+        spots = {**self._fault_spots, **self._cost_spots, HERE: self._spots([step])}
         return at_widths(
             lambda width: [draw_strip(self.blocks, spots, width)], self.address, WIDTHS[:2]
         )

@@ -24,12 +24,13 @@ const KEYS = [
   [["ArrowLeft", "p"], "previous step", () => goToStep(views.steps[current].beyond[-1])],
   [["Home"], "the model as loaded", () => go("model&graph=loaded")],
   [["End"], "last step", () => goToStep(lastStep())],
-  [["f"], "next finding", () => goToFinding(findings.find((each) => each > current) ?? findings[0])],
+  [["f"], "next finding, or else the costliest step", () => goToFinding(findings.find((each) => each > current) ?? findings[0] ?? views.cost?.ranked[0])],
   [["F"], "previous finding", () => goToFinding(findings.findLast((each) => each < current) ?? findings.at(-1))],
   [["X"], "in an exercise, guess that this step is the broken one", guess],
   [["U"], "give up the exercise", giveUp],
   [["0"], "the model's blocks", () => go("model")],
   [["9"], "what the run changed", () => go("changes")],
+  [["$"], "what a conversion costs", () => views.cost && go("cost")],
   [["1"], "the step's patch", () => goToStep(current)],
   [["3"], "the list of nodes", () => go("model&listing")],
   [["5"], "a finding's values", () => views.values[current] && go(`${current}&values`)],
@@ -37,7 +38,7 @@ const KEYS = [
   [["k"], "select the previous one", () => focusLink(-1)],
   [["Backspace"], "up to the block around this one", goUp],
   [["/"], "find a node", () => byId("find").select()],
-  [["Y"], "copy the command that opens this step in the debugger", () => copy(views.steps[current].command)],
+  [["Y"], "copy the command that opens this step in the debugger; in Cost, the remedy", () => copy((byId("cost").ariaCurrent && views.cost.remedies[0]) || views.steps[current].command)],
   [["?"], "this legend", () => go("legend")],
 ];
 
@@ -50,19 +51,22 @@ const legendView = () => [
   fields([["h j k l", "move the cursor, as pointing does"], ["+ -", "zoom, as the wheel does; drag to pan"], ["#", "a grid of numbers"], ["W", "back to the mark"]]),
 ];
 
+// An overflow is told best by the conversion as a whole, with its remedy.
+const opening = () => (views.cost && [undefined, views.cost.ranked[0]].includes(run.faults[0]) ? "cost" : (run.faults[0] ?? "model"));
+
 function draw() {
-  const place = new URLSearchParams(location.hash.slice(1) || String(run.faults[0] ?? "model"));
+  const place = new URLSearchParams(location.hash.slice(1) || String(opening()));
   const [first] = place.keys();
   if (/^\d+$/.test(first)) current = Math.min(Number(first), lastStep());
-  const view = ["changes", "legend"].includes(first) ? first : /^\d+$/.test(first) && current ? "step" : "model";
+  const view = ["changes", "legend", views.cost && "cost"].includes(first) ? first : /^\d+$/.test(first) && current ? "step" : "model";
   const isPlainModel = view === "model" && !place.has("model");
   if (isPlainModel) shownGraph = "loaded";
   heatMaps = undefined;
   drawnFor = columns();
-  const parts = { model: modelView, changes: changesView, legend: legendView, step: () => stepView(current, place) }[view](place);
+  const parts = { model: modelView, changes: changesView, cost: costView, legend: legendView, step: () => stepView(current, place) }[view](place);
   main.replaceChildren(element("div", "", parts));
   if (view === "model" && !isPlainModel) history.replaceState(null, "", `#${addressWith(place, {})}`);
-  for (const id of ["model", "changes", "legend"]) markCurrent(byId(id), id === view);
+  for (const id of ["model", "changes", "cost", "legend"]) markCurrent(byId(id), id === view);
   byId("position").textContent = `step ${current}/${lastStep()}`;
   byId("back").disabled = current === 0;
   byId("next").disabled = current === lastStep();
@@ -97,6 +101,8 @@ function actionFor(event) {
 function showOutcome() {
   findings = run.faults.toSorted((a, b) => a - b);
   byId("verdict").replaceChildren(element("span", run.verdict, run.verdict));
+  byId("cost").hidden = !views.cost;
+  byId("tolerance").replaceChildren(...runsOf(views.cost?.badge ?? []));
   byId("tally").textContent = run.tally;
   byId("fault").hidden = !findings.length;
   byId("guess").hidden = byId("give-up").hidden = !views.answer;

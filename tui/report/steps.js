@@ -53,6 +53,8 @@ function patchOf(number, place) {
     patch && drawing(patch.drawing),
     element("p", "muted", views.sizes),
     picture && drawing(picture),
+    views.cost?.weights[number] && drawing(views.cost.weights[number]),
+    costOfStep(number),
   ];
 }
 

@@ -49,6 +49,8 @@ def legend() -> list[tuple[list[Run], str]]:
         (Span("•"), "an operand whose wire is drawn"),
         (Span("×6", "keyword"), "a block that repeats six times"),
         (Span("●", "accent"), "on the map above a step, where in the model it lies"),
+        (Span("▁▃▅▇", "lossy"), "on that map, how much the steps of a conversion move the outputs"),
+        (Span("± 5%", "lossy"), "on a block, how much its costliest step moves them"),
     ]
     return [(runs_of([sign]), meaning) for sign, meaning in rows]
 

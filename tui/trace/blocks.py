@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from .grouping import Block, Grouping
 from .history import History, Snapshot
-from .records import BodyId, NodeChanges, NodeRecord, WireId
+from .records import BodyId, LossRecord, NodeChanges, NodeRecord, WireId
 
 _LARGEST_FUSION = 48  # nodes; a patch that removes more is many rewrites, in many places
 _MOST_WIRES = 64  # of one flow; no drawing names more
@@ -29,6 +29,7 @@ class Marks:
         self._homes = homes
         self._nodes: dict[str, set[int]] = {}
         self._sums: dict[str, Counter[Block]] = {}
+        self.losses: Mapping[Block, LossRecord] = {}  # of each block's costliest step
 
     def put(self, mark: str, nodes: set[int]) -> None:
         """Give the mark to just these. It costs as much as they differ from those that had it."""
@@ -44,6 +45,7 @@ class Marks:
         """Both, for reading only."""
         both = Marks(self._homes)
         both._nodes, both._sums = self._nodes | other._nodes, self._sums | other._sums
+        both.losses = self.losses or other.losses
         return both
 
     def get(self, block: Block) -> Counter[str]:
@@ -193,7 +195,8 @@ class Blocks:
         """Take in the steps that have come since the last call."""
         for number in range(len(self.touched), len(self.history.steps) + 1):
             before, after = self.history.after(number - 1), self.history.after(number)
-            changes = self.history.steps[number - 1].changes
+            step = self.history.steps[number - 1]
+            changes = step.changes
             for part in range(len(changes)):
                 self._place(*self.history.around(number, part))
             touched: list[tuple[bool, int]] = []
@@ -210,6 +213,8 @@ class Blocks:
                     touched.append((bool(old and new), id))
             touched = [pair for pair in touched if pair[1] in self.ops] or touched
             own = [id for stays, id in touched if not stays]
+            if step.loss:  # the casts that come and go around it lie with its neighbours
+                own = [id for id in own if (x := before.get(id)) and x.name == step.subject] or own
             self.touched.append(own or [id for _, id in touched])
             self.places.append(sorted({self.homes[id].first for id in self.touched[-1]}))
             if len(self.touched[-1]) > _LARGEST_FUSION:  # too much work for a key

@@ -28,7 +28,7 @@ def finding_of(step: Step, repeats: str = "") -> FindingRecord:
     if (judgement.samples or judgement.trials) and not judgement.witness:
         runs = (judgement.samples, "sample"), (judgement.trials, "local trial")
         parts.append(", ".join(count(number, noun) for number, noun in runs if number))
-        if judgement.error:
+        if judgement.error and not step.loss:  # whose reason has it
             parts.append(f"largest error {judgement.error:.1e}")
         parts.append(sizes_text(judgement.sizes))
     if step.failure and not step.deltas and not parts[0]:

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 from .near_misses import NearMissRecord, Reasons
 from .records import (
+    CostRecord,
     FindingRecord,
     NodeRecord,
+    RangesPicture,
     RegionPicture,
     StepRecord,
     WireId,
@@ -62,6 +64,7 @@ class Finished(NamedTuple):
     idle_passes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     near_misses: tuple[NearMissRecord, ...] = ()
+    cost: CostRecord | None = None  # if it is a conversion to narrower types
 
 
 class Failed(NamedTuple):
@@ -90,6 +93,10 @@ class RegionOf(NamedTuple):
     sample: int = 0  # for a region that depends on an input
 
 
+class WeightsOf(NamedTuple):
+    step: int
+
+
 class WhyNot(NamedTuple):
     step: int
     node: int
@@ -105,9 +112,9 @@ class SaveReproducer(NamedTuple):
     folder: str
 
 
-Question = ValuesOf | RegionOf | WhyNot | SaveGraph | SaveReproducer
+Question = ValuesOf | RegionOf | WeightsOf | WhyNot | SaveGraph | SaveReproducer
 # A text says what was done, or why there is no answer.
-Reply = Comparison | RegionPicture | Reasons | str
+Reply = Comparison | RegionPicture | RangesPicture | Reasons | str
 
 
 class Answered(NamedTuple):

@@ -16,6 +16,7 @@ from ...passes.regions.demand import demands_on
 from ...passes.slices import SliceRewiring
 from ...passes.slices.ranges import bounds_text
 from .grids import NoGrid, grid_of
+from .losses import ranges_picture
 from .records import (
     AxisCut,
     CollapsePicture,
@@ -57,6 +58,8 @@ class PastGraph:
 def picture_of(step: Step, view: GraphView, spelling: Spelling, past: PastGraph) -> Picture | None:
     """The view stands just after the step, and `past` has followed the steps before it."""
     past.follow(step)
+    if step.loss:
+        return ranges_picture(step)
     if len(step.patches) != 1:
         return _tally(step) if step.patches else None
     (delta,) = step.patches

@@ -13,6 +13,7 @@ from .arithmetic import OperationCounter
 from .bodies import BodyRecorder, Changes, continues
 from .findings import finding_of, repeats_in
 from .history import History
+from .losses import loss_record
 from .pictures import PastGraph, picture_of
 from .records import Kind, NodeChanges, NodeRecord, StepRecord, WireId, WireRecord, output_record
 from .spelling import Spelling
@@ -94,7 +95,7 @@ class Recorder:
             origin.pass_name,
             origin.rule,
             " ".join(step.explanation.splitlines()),  # no name in it may start a line
-            subject_of(step.deltas[0]) if step.deltas else "",
+            step.loss.node if step.loss else subject_of(step.deltas[0]) if step.deltas else "",
             (origin.file, origin.line) if origin.file else None,
             tuple(changes),
             picture_of(step, view, self.spelling, self._past),
@@ -104,6 +105,7 @@ class Recorder:
             origin.reconstructed,
             place=tuple(name for level in step.place for name in level),
             saved=operations_text(saved, self.counted_at) if saved > 0 else "",
+            loss=step.loss and loss_record(step.loss),
         )
 
     def cross(self, delta: Delta) -> NodeChanges:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from ..draw.text import Line
+
 _DEEPEST_SCOPE = 16
 _MODULE_DOT = re.compile(r"\.(?!\d)")  # `layer.0` is one scope
 
@@ -169,9 +171,68 @@ class TallyPicture(NamedTuple):
     rows: tuple[tuple[str, str, int], ...]
 
 
+class RangeRecord(NamedTuple):
+    """A wire's precise values, against the narrow type that holds them."""
+
+    role: str  # input, weights or result
+    wire: str
+    holds: str  # the type, and its range
+    reach: str  # of the values
+    beyond: str  # the share that lies outside that range, if any does
+    flushed: str
+    counts: tuple[int, ...]  # in bins of equal width
+    span: tuple[float, float]  # of all the bins
+    limits: tuple[float, float]
+    labels: tuple[str, str]  # of the limits
+    is_logarithmic: bool  # if so, the span and the limits are exponents of magnitudes
+
+
+class RangesPicture(NamedTuple):
+    ranges: tuple[RangeRecord, ...]
+
+
 Picture = (
-    RegionPicture | ConePicture | RulerPicture | CollapsePicture | ExpansionPicture | TallyPicture
+    RegionPicture
+    | ConePicture
+    | RulerPicture
+    | CollapsePicture
+    | ExpansionPicture
+    | TallyPicture
+    | RangesPicture
 )
+
+
+class Measure(NamedTuple):
+    share: float | None  # None if it is not known
+    text: str
+
+
+class LossRecord(NamedTuple):
+    """What one step of a conversion costs."""
+
+    at_outputs: Measure
+    own: Measure
+    of_range: Measure  # its largest value, as a share of the largest that its float type holds
+    decibels: str
+    clipped: str
+    overflows: bool
+
+
+Passage = Mapping[int, list[Line]]  # by the width that it is drawn for
+
+
+class CostRecord(NamedTuple):
+    """What a whole conversion costs."""
+
+    outputs: Passage
+    overflows: Passage
+    remedy: Passage
+    conclusion: Passage
+    remedies: tuple[str, ...]  # to paste into a converter's call, or a command
+    error: str  # of the worst output
+    tolerance: float | None
+    tolerance_text: str
+    is_within: bool | None
 
 
 class FindingRecord(NamedTuple):
@@ -206,6 +267,7 @@ class StepRecord(NamedTuple):
     progress: str = ""  # of its pass, such as 42%
     place: tuple[str, ...] = ()  # hosts and their bodies in turn, if it is one patch in a body
     saved: str = ""  # the operations that it saves, if any, and at which sizes they count
+    loss: LossRecord | None = None  # if it narrows types
 
     @property
     def identity(self) -> tuple[str, str, str]:

@@ -29,6 +29,7 @@ from ...passes.check.values import (
     same_layout,
     size_of,
 )
+from ...passes.precision.inspection import precise_and_narrow
 from ..draw.text import shorten
 from .expressions import evaluate_expression
 from .findings import sizes_text
@@ -137,7 +138,14 @@ class WireValues:
     ) -> Tensors | str:
         views = [self._timeline.view_at(at) for at in (max(step - 1, 0), step)]
 
+        alone = None
+        if step and isinstance(wires.before, Wire):
+            alone = precise_and_narrow(self._timeline.steps[step - 1], wires.before, trace)
+            about += " · precise, and this step alone" * bool(alone)
+
         def side(number: int) -> Value:
+            if alone and not isinstance(alone[number], EvaluationError):
+                return alone[number]
             if (wire := wires[number]) is None:
                 raise NoValue(f"There is no such wire {wires._fields[number]} this step.")
             return self._value(views[number], wire, trace)

@@ -40,8 +40,9 @@ async def test_a_big_model_opens_on_its_blocks_and_steps_into_the_patch(layers):
     async with debugging(layers) as user:
         assert "layer.* ×6" in user.screen
         assert "Press 9" in user.screen
+        tabs = user.screen.splitlines()[3]
         assert all(
-            f"{n} {name[:3].title()}" in user.screen.splitlines()[3] for n, name in enumerate(VIEWS)
+            f"{n} {name[:3].title()}" in tabs for n, name in zip(range(10), VIEWS, strict=False)
         )
         assert "operations at N=16" in user.screen.splitlines()[-2]
         assert "▸" not in user.screen.splitlines()[-2]

@@ -25,6 +25,7 @@ EVERYTHING = Plan(
     inputs=(Path("~/x.npz"), Path("y;z.npz")),
     only_inputs=True,
     seed=7,
+    tolerance=0.0125,
     check=False,
 )
 

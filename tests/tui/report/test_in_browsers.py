@@ -247,3 +247,18 @@ def test_an_exercise_withholds_its_verdicts_until_the_right_guess(browser, lesso
     assert browser.text("#notice") == "Right: step 3 is broken."
     assert "Softmax divides" in browser.text()
     assert "✗" in browser.text("#steps")
+
+
+def test_a_conversion_opens_on_its_cost_and_leads_to_its_steps(browser, tmp_path):
+    patchstep("run", "float16", "--report", tmp_path / "page.html")
+    browser.open(tmp_path / "page.html")
+    assert "float16 ends at 65,504" in browser.text()
+    assert 'node_block_list=["square", "mean"]' in browser.text(".remedy")
+    browser.click('.chart a[href="#3"]')
+    assert "too large" in browser.text()
+    pointer, bars = browser.ask("main.querySelector('.chart').textContent").splitlines()[:2]
+    assert pointer.index("▼") == bars.index("✗")
+    browser.press("p", "p")
+    assert "weights gain" in browser.text()
+    browser.press("$")
+    assert "amplify" in browser.text("pre a.cursor")

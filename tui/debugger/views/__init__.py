@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..session import Session
 from .changes import changes_view
+from .cost import cost_view
 from .graph import graph_view
 from .model import model_view
 from .node import node_view
@@ -31,4 +32,6 @@ VIEWS = {
     "check": View(check_view, "what the verdict rests on, and the witness"),
     "steps": View(timeline_view, "all of them, by pass and rule"),
     "changes": View(changes_view, "what the run, a pass or any span of steps did"),
+    "cost": View(cost_view, "what a conversion to narrower types loses, and where"),
 }
+VIEW_KEYS = dict(zip(VIEWS, "0123456789$", strict=True))

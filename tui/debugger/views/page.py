@@ -19,6 +19,7 @@ class Page:
     question: Question | None = None  # for the engine, whose reply it shows
     actions: Mapping[str, Action] = field(default_factory=dict[str, Action])  # by key
     click: Callable[[int, int], object] | None = None  # of an "item" link's number, and the clicks
+    pinned: int = 0  # rows that stand above those that scroll, from which `focus` counts
     on_shown: Callable[[], None] | None = None  # keeps what the next page should start from
 
 

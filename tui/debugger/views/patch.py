@@ -10,14 +10,22 @@ from ...draw.scene import Scene
 from ...draw.step import draw_witness
 from ...draw.text import Line, beside, heading, stack, widest
 from ...trace.history import Snapshot
-from ...trace.records import ConePicture, RegionPicture, RulerPicture, StepRecord, TallyPicture
+from ...trace.records import (
+    ConePicture,
+    RangesPicture,
+    RegionPicture,
+    RulerPicture,
+    StepRecord,
+    TallyPicture,
+)
 from ..command import Action
 from ..session import SMALL_MODEL, Session
 from .graph import graph_view
 from .page import Page, page_of, remark
 
 _GAP = 3
-_ROOM_BESIDE: dict[type, int] = {RegionPicture: 36, TallyPicture: 36}  # from which these adapt
+# The columns from which these pictures adapt.
+_ROOM_BESIDE: dict[type, int] = {RegionPicture: 36, TallyPicture: 36, RangesPicture: 40}
 
 
 @dataclass

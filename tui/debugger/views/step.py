@@ -6,12 +6,14 @@ from ...draw.near_misses import draw_near_misses
 from ...draw.step import draw_verdict, draw_witness
 from ...draw.tally import ground_of, tally_text
 from ...draw.text import heading, paragraph, stack
-from ...trace.messages import RegionOf
+from ...trace.messages import RegionOf, WeightsOf
 from ...trace.records import (
     INVALID,
     NEW_INTERFACE,
     REJECTS,
     WRONG_OUTPUTS,
+    RangeRecord,
+    RangesPicture,
     RegionPicture,
 )
 from ..printed import draw_printed
@@ -44,6 +46,7 @@ _TERMS = {
     "sample": "A sample is an input of the whole model.",
     "local trial": "A local trial runs this kind of patch alone, on made-up values.",
 }
+_NO_RANGES = "No wire of this step has a single range in a narrow type."
 _NO_STEP = "This is the model as loaded. n takes the first step."
 
 
@@ -51,6 +54,8 @@ def picture_view(session: Session, width: int, height: int) -> Page:
     """The step's own picture, then the region of the selected wire."""
     cursor, options = session.cursor, session.options
     own = cursor.step.picture if cursor.step else None
+    if cursor.step and cursor.step.loss:
+        return _ranges(session, own.ranges if isinstance(own, RangesPicture) else (), width)
     region = question = None
     if wire := cursor.wire:
         record = cursor.graph.wire(wire)
@@ -75,6 +80,14 @@ def picture_view(session: Session, width: int, height: int) -> Page:
     elif isinstance(region, str):
         blocks.append(remark(region, width))
     return page_of(stack(*blocks), question)
+
+
+def _ranges(session: Session, own: tuple[RangeRecord, ...], width: int) -> Page:
+    """Those of the wires that a step narrows, and then of its weights."""
+    reply = session.run.reply(question := WeightsOf(session.cursor.number))
+    ranges = own + (reply.ranges if isinstance(reply, RangesPicture) else ())
+    told = reply if isinstance(reply, str) else "" if ranges else _NO_RANGES
+    return page_of(stack(draw_picture(RangesPicture(ranges), width), remark(told, width)), question)
 
 
 def code_view(session: Session, width: int, height: int) -> Page:

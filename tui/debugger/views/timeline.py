@@ -9,6 +9,7 @@ from ...draw.names import TellingNames
 from ...draw.text import (
     Line,
     Span,
+    bars,
     cells,
     count,
     fit,
@@ -19,7 +20,6 @@ from ...draw.text import (
     shorten_name,
     spread,
 )
-from ...draw.values import bars
 from ...outline import SEVERITY, StepGroup, StepRow
 from ..command import Action
 from ..session import Session
@@ -167,7 +167,9 @@ def _step(session: Session, number: int, names: _Names, width: int) -> Line:
     line = [Span("●" if stops else " ", "broken"), marked, Span(f"{number:>{digits}} ", "muted")]
     if alone:
         line.append(Span(step.rule + " "))
-    room = (width // 2 if width > 100 else width - 2 if width < 60 else width - 12) - length(line)
+    cost = f"{step.loss.at_outputs.text} " if step.loss and step.finding.verdict == "lossy" else ""
+    room = width // 2 if width > 100 else width - len(cost) - (2 if width < 60 else 12)
+    room -= length(line)
     if len(step.changes) > 1:
         line.append(Span(f"×{len(step.changes):,}", "muted"))
     elif room > 5:
@@ -176,7 +178,7 @@ def _step(session: Session, number: int, names: _Names, width: int) -> Line:
         line = [*fit(line, width // 2), Span(f"  {step.explanation}", "muted")]
     verdict = step.finding.verdict
     sign = VERDICT_SIGNS[verdict] if width < 60 else f"{verdict} {VERDICT_SIGNS[verdict]}"
-    return spread(line, [Span(sign, verdict)], width)
+    return spread(line, [Span(cost, "muted"), Span(sign, verdict)], width)
 
 
 def charts(session: Session, width: int, rows: int) -> list[Line]:
