@@ -16,6 +16,7 @@ from ...graph.dtypes import Array
 from ...graph.evaluator import run_node
 from ...graph.op import content_key
 from ...graph.traits import Trait
+from .narrowing import holds_floats
 
 _FOLDED = 4  # nodes in a row that a tool may have folded into the one above
 _MAX_READERS = 16  # a wire with more says nothing about which of them is meant
@@ -98,11 +99,13 @@ def _weights(node: Node[Op]) -> Iterator[Hashable]:
 
 
 def _is_pointwise(node: Node[Op]) -> bool:
-    """Whether it has one operand besides constants, and keeps its shape without mixing it."""
+    """Whether it has one float operand besides constants, and keeps its shape without mixing it."""
     varying = [wire for wire in node.inputs if wire.fact.value is None]
-    if len(varying) != 1 or Trait.CONTRACTS in node.traits:
+    if len(varying) != 1 or not holds_floats(node.output):
         return False
-    return not varying[0].fact.contradicts(node.output.fact)
+    was, now = varying[0].fact, node.output.fact
+    same = (was.known_dtype, was.known_shape) == (now.known_dtype, now.known_shape)
+    return same and Trait.CONTRACTS not in node.traits
 
 
 def _readers_below(wire: Wire) -> Iterator[Node[Op]]:

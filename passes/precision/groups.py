@@ -19,10 +19,10 @@ import numpy as np
 
 from ...graph import Context, Fact, Graph, Node, Op, Patch, Wire, apply
 from ...graph.builder import Builder
-from ...graph.dtypes import short_name
+from ...graph.dtypes import DType, short_name
 from ...graph.evaluator import schedule
 from ...graph.numbering import operation_of
-from ...graph.ops import Source
+from ...graph.ops import Cast, Source
 from ...graph.traits import Trait
 from ..wording import listed
 from .exact import ExactModel
@@ -214,7 +214,7 @@ class _NarrowSide:
         dtype = self._model.reals[wire].fact.known_dtype
         if dtype is None or found.fact.known_dtype is None:
             return found
-        return self._builder.cast(found, dtype)
+        return self._cast(found, dtype)
 
     def wire(self, wire: Wire) -> Wire:
         if found := self.copies.get(wire) or self._earlier.get(wire):
@@ -229,18 +229,22 @@ class _NarrowSide:
 
     def _narrowed(self, wire: Wire, real: Wire) -> Wire:
         if coding := self._model.codings.get(wire):
-            return self._coded(
-                wire, self._builder.cast(real, coding.scale.fact.dtype), decode=False
-            )
+            return self._coded(wire, self._cast(real, coding.scale.fact.dtype), decode=False)
         narrow = self._model.is_narrow(wire) and real.fact.known_dtype is not None
-        return self._builder.cast(real, wire.fact.dtype) if narrow else real
+        return self._cast(real, wire.fact.dtype) if narrow else real
+
+    def _cast(self, x: Wire, dtype: DType) -> Wire:
+        name = f"{x.name}.{short_name(dtype)}"
+        return x if x.fact.dtype == dtype else self._builder.add(Cast(dtype), x, name=name)
 
     def _coded(self, levels: Wire, x: Wire, *, decode: bool) -> Wire:
         op, scale, zero = self._model.codings[levels]
         op = op.quantizers(levels.fact.dtype, scale.fact.dtype)[decode]
         if zero is None:
             zero = Builder().const(np.zeros(Context().shape(scale.fact.shape)), levels.fact.dtype)
-        return self._builder.add(op, x, self.wire(scale), self.wire(zero))
+        return self._builder.add(
+            op, x, self.wire(scale), self.wire(zero), name=f"{x.name}.{op.label}"
+        )
 
 
 class _Present(dict[Wire, Wire]):
