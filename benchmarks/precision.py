@@ -129,7 +129,7 @@ def polygraphy(pair):
         command = [*tool, FOLDER / f"{pair}.onnx", *options, "--load-inputs", inputs]
         lines = subprocess.run(command, capture_output=True, text=True, check=False).stdout
     refused = [line.split(": ")[-1] for line in lines.splitlines() if "Errors detected" in line]
-    print(f"refuses {refused[0]}" if refused else lines.strip().splitlines()[-1][:40])
+    print(f"refuses {refused[0]}" if refused else "passes" if "PASSED" in lines else "fails")
 
 
 def measured(*command):

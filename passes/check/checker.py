@@ -103,7 +103,7 @@ class Checker:
             or delta.inputs
             or any(x.unsettled for x in findings)
         ):
-            self._close_pool()
+            self.close_pool()
         elif self._pool:
             inexact = update_traces(self._pool.traces, pairs, delta, findings)
             self._inexact.update(dict.fromkeys(inexact))
@@ -121,7 +121,7 @@ class Checker:
         self._inexact.clear()
         self._claims.clear()
         if found:
-            self._close_pool()
+            self.close_pool()
         return [(delta, summed_up([finding])) for delta, finding in found]
 
     @np.errstate(all="ignore")
@@ -139,7 +139,8 @@ class Checker:
             reach_every_body(CheckScope(self.graph, pool, self._domain, pool.routine))
         return self._pool
 
-    def _close_pool(self) -> None:
+    def close_pool(self) -> None:
+        """Free the samples' values. The next patch that is judged makes them anew."""
         for trace in self._pool.traces if self._pool else ():
             trace.clear()
         self._pool = self._scope = None

@@ -62,7 +62,7 @@ def deviation(before: Value, after: Value) -> Deviation:
 
 
 def _vector(arrays: Sequence[Array]) -> Array:
-    return np.concatenate([each.astype(FLOAT64).ravel() for each in arrays])
+    return np.concatenate([each.ravel() for each in arrays], dtype=FLOAT64, casting="unsafe")
 
 
 def largest(errors: Iterable[float | None]) -> float | None:

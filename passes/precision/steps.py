@@ -24,8 +24,12 @@ def play_groups(timeline: Timeline, origin: Origin, converter: Converter) -> Non
         if timeline.skips.passes_over(converting, f"{first_step + place}", index):
             skipped.add(group)
     timeline.progress.expect(f"measuring {len(conversion.groups):,} narrowed groups", ())
-    assessment = timeline.checker and Assessment(conversion, timeline.yardstick, skipped)
-    timeline.remedy = assessment and find_remedy(assessment, timeline.tolerance, first_step)
+    assessment = None
+    if timeline.checker:
+        timeline.end_pass()
+        timeline.checker.close_pool()  # measuring needs the room
+        assessment = Assessment(conversion, timeline.yardstick, skipped)
+        timeline.remedy = find_remedy(assessment, timeline.tolerance, first_step)
     for group in (each for each in conversion.groups if each not in skipped):
         judgement, loss = NOT_CHECKED, None
         if assessment:
