@@ -106,7 +106,7 @@ def measured(name: str, is_input: bool, array: Array, fit: Capacity) -> ValueRan
         values > fit.high + slack
     )
     least, greatest = float(values.min(initial=0)), float(values.max(initial=0))
-    start, end = min(least, fit.low), max(greatest, fit.high)
+    start, end = min(least, fit.low, fit.high), max(greatest, fit.low, fit.high)
     spread: list[int] = []
     if fit.quantized and start < end:
         bins = ((values - start) * (_BINS / (end - start))).astype(int).clip(0, _BINS - 1)

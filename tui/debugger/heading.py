@@ -63,7 +63,7 @@ def _opening(session: Session, width: int, height: int) -> list[Line]:
         offers += ["n to take the first step"] * (len(offers) < 2)
         invitation = f"Press {', '.join(offers)}, ? for keys."
     told = [Span(invitation, "muted")]
-    if session.run.is_conversion:
+    if session.run.is_conversion and not session.teaching.tutor:
         goal = "fault" if session.run.first_finding else "costliest"
         told = [Span("A conversion to narrower types. ", "lossy")]
         told.append(Span(f"$ tells its cost; f goes to the {goal}.", "muted"))

@@ -10,7 +10,7 @@ from .block_names import block_name
 from .labels import VERDICT_SIGNS
 from .minimap import short_label
 from .names import TellingNames
-from .text import Line, Span, bars, cells, clip, fit, heading, merged, spread
+from .text import Line, Span, bars, cells, clip, fit, heading, linked, merged, spread
 
 _MOST_DECADES = 4  # of the chart; what is smaller still gets the lowest bar
 _WIDEST_BAR = 6
@@ -21,6 +21,14 @@ _SORTED_BY = 1, 2, 4  # the table's column for each measure
 
 def fitting(passage: Passage, width: int) -> list[Line]:
     return passage[max((each for each in passage if each <= width), default=min(passage))]
+
+
+def linked_overflows(cost: CostRecord, costs: Costs, width: int) -> list[Line]:
+    """The line that names the first one leads to its step."""
+    lines, ranked = fitting(cost.overflows, width), costs.ranked()
+    if ranked and costs.losses[ranked[0]].overflows:
+        return [linked(lines[0], ("step", ranked[0])), *lines[1:]]
+    return lines
 
 
 def tolerance_badge(cost: CostRecord) -> Line:
@@ -45,6 +53,8 @@ class CostChart:
         known = [x for x in (*shares, self._line) if x and x < inf] or [1.0]
         self._top = ceil(log10(max(known)))
         self._bottom = min(max(floor(log10(min(known))), self._top - _MOST_DECADES), self._top - 1)
+        if (decades := self._top - self._bottom) < rows:  # each then has its own label
+            self._rows -= (rows - 1) % decades
         self._labels = self._scale()
         self._margin = max(map(len, self._labels)) + 1
         room, steps = max(width - self._margin, 1), costs.along
@@ -82,33 +92,36 @@ class CostChart:
         ]
         return [[Span(pointer, "accent")], *lines, self.lines[-1]]
 
-    def _height(self, share: float) -> float:
-        return (log10(share) - self._bottom) / (self._top - self._bottom)
+    def _level(self, share: float) -> float:
+        """In rows above the middle of the lowest one, where a label or a line stands."""
+        return (log10(share) - self._bottom) / (self._top - self._bottom) * (self._rows - 1)
+
+    def _row(self, share: float) -> int:
+        return self._rows - 1 - max(round(self._level(share)), 0)
 
     def _scale(self) -> list[str]:
-        """A power of ten stands in the row that holds it."""
         labels = [""] * self._rows
-        for power in (self._top, self._bottom, *range(self._top - 1, self._bottom, -1)):
-            row = self._rows - max(ceil(self._height(10.0**power) * self._rows - 1e-9), 1)
-            labels[row] = labels[row] or f"{10.0 ** (power + 2):g}%"
+        for power in range(self._bottom, self._top + 1):
+            if abs((level := self._level(10.0**power)) - round(level)) < 0.01:
+                labels[self._row(10.0**power)] = f"{10.0 ** (power + 2):g}%"
         return labels
 
     def _bars(self) -> list[Line]:
         heights: list[float] = []
         for number in self._worst:
             share = self._costs.value(number, self._measure).share
-            height = min(max(self._height(share), 0.01), 1) if share else 0
-            heights.append(1 if self._costs.losses[number].overflows else height)
-        limit = self._line and self._rows - max(ceil(self._height(self._line) * self._rows), 1)
+            height = min(max(self._level(share) + 0.5, 0.01), self._rows) if share else 0
+            heights.append(self._rows if self._costs.losses[number].overflows else height)
+        limit = self._row(self._line) if self._line else None
         lines: list[Line] = []
         for row, (label, drawn) in enumerate(
-            zip(self._labels, bars(heights, self._rows, 1), strict=True)
+            zip(self._labels, bars(heights, self._rows, self._rows), strict=True)
         ):
             line = [
                 Span(label.rjust(self._margin - 1), "muted"),
                 Span("┤" if label else "│", "faint"),
             ]
-            blank = "┄" if self._line and row == limit else " "
+            blank = "┄" if row == limit else " "
             for number, sign in zip(self._worst, drawn, strict=True):
                 role = "muted" if sign == " " else "lossy"
                 if self._costs.losses[number].overflows:

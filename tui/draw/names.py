@@ -32,10 +32,13 @@ def shared_scope(names: Sequence[str]) -> str:
 
 
 def without_op(name: str, op: str) -> str:
-    """What a name adds to its node's op: `self/query` for `self/query/MatMul`."""
+    """What a name adds to its node's op: `self/query` for `self/query/MatMul`.
+
+    Quantizing tools name a node after its wire, as in `x_QuantizeLinear`.
+    """
     parts = _parts(name)
     repeats = len(parts) > 1 and parts[-1].lstrip("/.").lower() == op.lower()
-    return "".join(parts[:-1]) if repeats else name
+    return "".join(parts[:-1]) if repeats else name.removesuffix(f"_{op}") or name
 
 
 def within(scope: str, name: str) -> str:

@@ -2,7 +2,9 @@
 function costChart(measure, number) {
   const pointer = (column) => (column === undefined ? [] : [[`${" ".repeat(column)}▼`, "accent"]]);
   const marked = Object.entries(measure.chart).map(([width, lines]) => [width, [pointer(measure.columns[width][number]), ...lines]]);
-  return Object.assign(drawing(Object.fromEntries(marked)), { className: "chart" });
+  const chart = Object.assign(drawing(Object.fromEntries(marked)), { className: "chart" });
+  for (const bar of chart.querySelectorAll("a")) bar.tabIndex = -1; // the keyboard has the table's rows
+  return chart;
 }
 
 function costView(place) {

@@ -3,7 +3,7 @@
 from functools import partial
 
 from ...passes import Timeline
-from ..draw.costs import CostChart, CostTable, fitting, tolerance_badge
+from ..draw.costs import CostChart, CostTable, fitting, linked_overflows, tolerance_badge
 from ..draw.ranges import draw_ranges
 from ..draw.text import ClickTarget, Line, printable, stack
 from ..trace.costs import MEASURES
@@ -12,7 +12,7 @@ from ..trace.records import CostRecord
 from .markup import WIDTHS, Data, at_widths, runs_of
 from .model import Model
 
-_BAR_ROWS = 6
+_BAR_ROWS = 9
 _MOST_WEIGHED = 12  # steps; each costs a pass over its weights
 
 
@@ -20,8 +20,8 @@ def cost_of(timeline: Timeline, model: Model, cost: CostRecord) -> Data:
     costs = model.costs
 
     def story(width: int) -> list[Line]:
-        parts = cost.outputs, cost.overflows, cost.remedy, cost.conclusion
-        return stack(*(fitting(part, width) for part in parts))
+        ending = (fitting(part, width) for part in (cost.remedy, cost.conclusion))
+        return stack(fitting(cost.outputs, width), linked_overflows(cost, costs, width), *ending)
 
     def address_of(target: ClickTarget) -> str:
         return str(target[1]) if target[0] == "item" else model.address(target)
@@ -43,7 +43,7 @@ def cost_of(timeline: Timeline, model: Model, cost: CostRecord) -> Data:
     weights = ((n, weights_picture(timeline.steps[n - 1])) for n in costs.ranked()[:_MOST_WEIGHED])
     return {
         "badge": runs_of(tolerance_badge(cost)),
-        "story": at_widths(story),
+        "story": at_widths(story, address_of),
         "remedies": list(map(printable, cost.remedies)),
         "ranked": costs.ranked(),
         "measures": [measured(measure) for measure in costs.measures if costs.rounding],

@@ -55,21 +55,26 @@ def _histogram(
 ) -> tuple[tuple[int, ...], tuple[float, float], tuple[float, float], tuple[str, str]]:
     """The counts, what they span, and the limits with their labels. Floats go by their exponent."""
     if found.quantized:
-        limits = found.low, found.high
-        span = min(found.least, found.low), max(found.greatest, found.high)
-        return found.spread, span, limits, (number(found.low), number(found.high))
+        low, high = sorted((found.low, found.high))  # a scale may be negative
+        span = min(found.least, low), max(found.greatest, high)
+        return found.spread, span, (low, high), (number(low), number(high))
     span = found.first_exponent, found.first_exponent + len(found.counts)
     limits = math.log2(found.smallest / 2), math.log2(found.high)
     return found.counts, span, limits, (number(found.smallest / 2), number(found.high))
 
 
+def _has_limits(found: ValueRange) -> bool:
+    """A quantizer that takes its scale from infinite values has none."""
+    return math.isfinite(found.high - found.low)
+
+
 def weights_picture(step: Step) -> RangesPicture:
     """A single number is left out unless the type cannot hold it."""
     shown = (x for x in weight_ranges(step) if x.size > 1 or x.clipped or x.flushed)
-    return RangesPicture(tuple(_range_record(each, True) for each in shown))
+    return RangesPicture(tuple(_range_record(x, True) for x in shown if _has_limits(x)))
 
 
 def ranges_picture(step: Step) -> RangesPicture | None:
-    ranges = step.loss.ranges if step.loss else ()
+    ranges = list(filter(_has_limits, step.loss.ranges if step.loss else ()))
     ordered = sorted(ranges, key=lambda each: not each.is_input)
     return RangesPicture(tuple(map(_range_record, ordered))) if ranges else None

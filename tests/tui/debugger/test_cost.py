@@ -1,6 +1,7 @@
 """The views of a conversion to narrower types."""
 
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -8,6 +9,9 @@ import pytest
 from onnx import numpy_helper
 from onnxruntime.quantization import quantize_dynamic
 
+from patchstep.graph.dtypes import FLOAT32
+from patchstep.passes.accuracy import Loss
+from patchstep.passes.precision.ranges import Capacity, measured
 from patchstep.passes.wording import percent
 from patchstep.tui.debugger.frame import Frame
 from patchstep.tui.debugger.session import Session
@@ -16,6 +20,7 @@ from patchstep.tui.draw.ranges import draw_ranges
 from patchstep.tui.draw.text import Drawing, widest
 from patchstep.tui.engine import Engine
 from patchstep.tui.plan import Plan
+from patchstep.tui.trace.losses import ranges_picture
 from patchstep.tui.trace.records import RangeRecord, RangesPicture
 from patchstep.tui.trace.wire_values import WirePair, WireValues
 from support.debugger import debugging, piloted
@@ -151,3 +156,15 @@ def test_clipped_values_stand_outside_the_limits(width):
     assert drawn(0, 9, 9, 0) == [False, True, False]
     assert drawn(1, 0, 0, 0) == [True, False, False]
     assert drawn(0, 900, 0, 1) == [False, True, True]
+
+
+@pytest.mark.parametrize("values", [[], [0.0], [np.nan, np.inf], [-3e38, 1e-40, 2]])
+@pytest.mark.parametrize("scale", [0.0, -0.1, 1e-44, np.inf, np.nan])
+@np.errstate(all="ignore")
+def test_odd_values_and_scales_are_drawn_or_left_out(values, scale):
+    found = measured(
+        "y", False, np.float32(values), Capacity(FLOAT32, True, -9 * scale, 99 * scale, scale)
+    )
+    picture = ranges_picture(SimpleNamespace(loss=Loss("n", "Mul", (), 0, 0, ranges=(found,))))
+    assert (picture is not None) == np.isfinite(scale)
+    assert picture is None or widest(draw_ranges(picture, 50)) <= 50

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ...draw.costs import CostChart, CostTable, fitting
-from ...draw.text import Line, Span, clip, count, cut, linked, stack
+from ...draw.costs import CostChart, CostTable, fitting, linked_overflows
+from ...draw.text import Line, Span, clip, cut, linked, stack
 from ...trace.costs import Costs
 from ..command import Action
 from ..session import Session
@@ -15,7 +15,7 @@ _NO_CONVERSION = (
     "layer costs."
 )
 _LEAST_ROWS = 3  # of the table, and of the chart's bars
-_MOST_BAR_ROWS = 8
+_MOST_BAR_ROWS = 9
 _CHART_FRAME = 3  # rows: its title, its pointer and its axis
 
 _chart = lru_cache(maxsize=4)(CostChart)  # a key only moves the mark
@@ -31,13 +31,11 @@ def _story(session: Session, costs: Costs, width: int, roomy: bool) -> list[Line
     run, cost = session.run, session.run.cost
     if cost is None:
         return []
-    overflows = fitting(cost.overflows, width)
-    if (first := next(iter(costs.ranked()), None)) and costs.losses[first].overflows:
-        overflows = [linked(overflows[0], ("step", first)), *overflows[1:]]
+    overflows = linked_overflows(cost, costs, width)
     faults: list[Line] = []
     if others := [n for n in run.faults if n not in costs.losses]:
         first, verdict = min(others), run.faults[min(others)]
-        text = f"{count(len(others), 'step')} of more than rounding; step {first} is {verdict}"
+        text = f"step {first} is {verdict}" + f" (1 of {len(others)})" * (len(others) > 1)
         why = Span(f"  {run.steps[first - 1].explanation}")
         faults = [linked(clip([Span(text, verdict), why], width), ("step", first))]
     remedy = fitting(cost.remedy, width)
@@ -80,7 +78,8 @@ def cost_view(session: Session, width: int, height: int) -> Page:
             session.show("patch")
 
     def turn(by: int) -> None:
-        chosen.measure = measure + by
+        chosen.measure = (measure + by) % len(costs.measures)
+        session.go(costs.ranked(chosen.measure)[0])
 
     def open_step() -> None:
         click(table.steps[at or 0], 2)
