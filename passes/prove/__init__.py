@@ -1,6 +1,6 @@
 """Proving that a rewrite preserves its results, for every input and every size."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,11 +14,15 @@ from ...graph.numbering import Numbering
 from ...graph.rewrite import Rewrite
 from .counterexample import Counterexample, find_counterexample
 from .question import Assumptions, Question
+from .signature import signature
 from .sizes import may_hold, nearest_sizes
 from .values import Strength
 
 _OBSTACLES = (Undetermined, RecursionError, *CONFLICTS)
 _NOTHING = Assumptions()
+_MOST_REMEMBERED = 4096
+
+_proofs: dict[Hashable, Strength | None] = {}
 
 __all__ = [
     "Assumptions",
@@ -44,6 +48,16 @@ def is_same_computation(rewrite: Rewrite) -> bool:
 
 def prove(rewrite: Rewrite, known: Assumptions = _NOTHING) -> Strength | None:
     """The strongest proof that can be found. None says nothing about whether the sides differ."""
+    if (key := signature(rewrite, known)) is None:
+        return _strongest(rewrite, known)
+    if key not in _proofs:
+        if len(_proofs) >= _MOST_REMEMBERED:
+            _proofs.clear()
+        _proofs[key] = _strongest(rewrite, known)
+    return _proofs[key]
+
+
+def _strongest(rewrite: Rewrite, known: Assumptions) -> Strength | None:
     wires = (*rewrite.taps, *(wire for node in rewrite.nodes for wire in node.outputs))
     floats = any(wire.fact.known_dtype is not None and is_float(wire.fact.dtype) for wire in wires)
     strengths = list(Strength) if floats else [Strength.BITS]

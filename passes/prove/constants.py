@@ -12,7 +12,7 @@ from itertools import permutations
 import numpy as np
 
 from ...graph import Region
-from ...graph.dtypes import BOOL, Array, is_float, is_integer
+from ...graph.dtypes import BOOL, Array, is_float, is_integer, same_bits
 from ...graph.element import coordinates
 from ...graph.masks import where_true
 from ...graph.op import content_key
@@ -117,14 +117,19 @@ class Constants:
 
 
 def _probes(array: Array) -> Array:
-    return array.flat[np.linspace(0, array.size - 1, min(array.size, _PROBES), dtype=np.intp)]
+    return array.flat[_probed_places(array.size)]
+
+
+@lru_cache(maxsize=1024)
+def _probed_places(size: int) -> Array:
+    return np.linspace(0, size - 1, min(size, _PROBES), dtype=np.intp)
 
 
 def _same_elements(left: Array, right: Array) -> bool:
     """Bit for bit, in row-major order."""
-    if content_key(_probes(left)) != content_key(_probes(right)):
+    if not same_bits(_probes(left), _probes(right)):
         return False
-    return left is right or content_key(left.reshape(right.shape)) == content_key(right)
+    return left is right or same_bits(left.reshape(right.shape), right)
 
 
 def _is_uniform(array: Array) -> bool:

@@ -257,10 +257,12 @@ def _without(monomial: Monomial, factors: Monomial) -> Monomial | None:
 
 def reachable(roots: Iterable[Term]) -> list[Term]:
     """Arguments first. The inside of a fold is left out: to the solver, a fold is one unknown."""
-    seen = dict.fromkeys(roots)
+    seen = set(roots)
     pending = list(seen)
     while pending:
         if (term := pending.pop()).head != "fold":
-            pending += (arg for arg in term.args if arg not in seen)
-            seen.update(dict.fromkeys(term.args))
+            for arg in term.args:
+                if arg not in seen:
+                    seen.add(arg)
+                    pending.append(arg)
     return sorted(seen, key=_age)

@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 
-from patchstep.graph import Patch, apply
+from patchstep.graph import Patch, Region, apply
 from patchstep.graph.ops import Gather, Slice, Transpose
 from patchstep.graph.requirements import ascending, equal_dims
 from patchstep.graph.rewrite import Site
-from patchstep.graph.symbolic import dim_min
+from patchstep.graph.symbolic import NEVER, dim_min
 from patchstep.passes import optimize
 from patchstep.passes.prove import Assumptions, prove, refute
+from patchstep.passes.prove.signature import signature
 from patchstep.passes.prove.solver import impossible
 from patchstep.passes.prove.terms import BOOL, INT, Terms
 from support.proofs import rewrite_of
@@ -257,6 +258,34 @@ def test_a_range_that_the_dtype_cannot_meet_proves_nothing():
     x = changed.originals[changed.taps[0]]
     assert prove(changed, Assumptions(ranges={x: (300, 400)})) is None
     assert prove(changed, Assumptions(ranges={x: (0, 0)})) == "bits"
+
+
+def test_rewrites_that_differ_only_in_names_share_a_proof():
+    first = rewrite(X, "t = Mul(x, f2) y = Mul(t, f2)", "y = Mul(x, f4)")
+    second = rewrite(X, "u = Mul(x, f2) y = Mul(u, f2)", "y = Mul(x, f4)")
+    assert signature(first, Assumptions()) is not None
+    assert signature(first, Assumptions()) == signature(second, Assumptions())
+
+
+def test_no_proof_is_shared_across_constants_sizes_or_assumptions():
+    assert prove(rewrite(X, "y = Add(x, minus0)", SAME)) == "bits"
+    assert prove(rewrite(X, "y = Add(x, f0)", SAME)) == "reals"
+    assert prove(rewrite(X, "y = Add(x, f1)", SAME)) is None
+    cut = "y = Slice(x, zero, k128, zero)"
+    assert prove(rewrite("float[128] x", cut, SAME)) == "bits"
+    assert prove(rewrite("float[129] x", cut, SAME)) is None
+    changed = rewrite("float[N] x", cut, SAME)
+    (length,) = changed.taps[0].fact.shape
+    assert prove(changed, Assumptions(ascending(length, 128))) == "bits"
+    assert prove(changed, Assumptions(ascending(length, 129))) is None
+    assert prove(changed) is None
+
+
+def test_no_proof_is_shared_across_regions():
+    changed = rewrite("float[N] x", "y = Neg(x)", SAME)
+    old = changed.originals[changed.pairs[0][0]]
+    assert prove(changed, Assumptions(regions={old: Region(NEVER)})) == "bits"
+    assert prove(changed) is None
 
 
 def test_a_question_that_the_solver_refuses_stays_open():
