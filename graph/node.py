@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import Generic, TypeVar
+from operator import attrgetter
+from typing import Final, Generic, TypeVar
 
 import numpy as np
 
@@ -55,12 +56,12 @@ class Node(Generic[OpT]):
     """`rank` ascends along every wire. A removed node keeps its inputs, so it can still run."""
 
     __slots__ = (
-        "_op",
         "_traits",
         "_unknowns",
         "id",
         "inputs",
         "name",
+        "op",
         "outputs",
         "rank",
         "replaced",
@@ -69,7 +70,7 @@ class Node(Generic[OpT]):
     def __init__(self, name: str, op: OpT, inputs: Sequence[Wire], facts: Sequence[Fact]) -> None:
         self.id = next(_ids)
         self.name = name
-        self._op = op
+        self.op: Final = op
         self.inputs = tuple(inputs)
         self.rank = 0.0
         self.replaced: Sequence[Wire] = ()  # if its op holds sizes: the wires that it got them from
@@ -77,12 +78,8 @@ class Node(Generic[OpT]):
         self._unknowns: tuple[Symbol, ...] = ()
         self.outputs = tuple(
             Wire(self, slot, f"{name}:{slot}" if slot else name, fact)
-            for slot, fact in enumerate(self.claim(facts))
+            for slot, fact in enumerate(facts and self.claim(facts))
         )
-
-    @property
-    def op(self) -> OpT:
-        return self._op
 
     @property
     def output(self) -> Wire:
@@ -91,17 +88,17 @@ class Node(Generic[OpT]):
     @property
     def is_operation(self) -> bool:
         """Inputs and constants are nodes too, but nobody counts them as such."""
-        return not isinstance(self._op, Source | Const)
+        return not isinstance(self.op, (Source, Const))
 
     @property
     def operation_count(self) -> int:
         """Itself, and the operations in its bodies."""
-        return self.is_operation + self._op.inner_operations
+        return self.is_operation + self.op.inner_operations
 
     @property
     def is_literal(self) -> bool:
         """A constant, or a file's op that spells one out: tools turn one into the other freely."""
-        if self.inputs or len(self.outputs) != 1 or isinstance(self._op, Source):
+        if self.inputs or len(self.outputs) != 1 or isinstance(self.op, Source):
             return False
         return self.output.fact.value is not None
 
@@ -114,28 +111,28 @@ class Node(Generic[OpT]):
         """What one element of its output is, if it has one output and all its facts are known."""
         facts, output = self.input_facts, self.output.fact
         known = len(self.outputs) == 1 and all(fact.known for fact in (*facts, output))
-        return self._op.element(facts, output) if known else None
+        return self.op.element(facts, output) if known else None
 
     @property
     def traits(self) -> Traits:
         if self._traits is None:
             facts = Outline(self.input_facts), Outline([wire.fact for wire in self.outputs])
-            self._traits = _traits_of(self._op, *facts) if self.is_operation else _LEAF
+            self._traits = _traits_of(self.op, *facts) if self.is_operation else _LEAF
         return self._traits
 
     def twin(self, twins: dict[Wire, Wire], inputs: Sequence[Wire] | None = None) -> Node[OpT]:
         """A copy that reads the twins of this node's inputs, and enters its outputs among them."""
         read = self.inputs if inputs is None else inputs
-        node = Node(self.name, self._op, [twins[wire] for wire in read], ())
-        node._unknowns, node._traits, node.replaced = self._unknowns, self._traits, self.replaced
-        node.outputs = tuple(Wire(node, wire.slot, wire.name, wire.fact) for wire in self.outputs)
+        node = self.with_op(self.op, [twins[wire] for wire in read])
+        node._traits = self._traits
         twins.update(zip(self.outputs, node.outputs, strict=True))
         return node
 
     def with_op(self, op: OpT, inputs: Sequence[Wire]) -> Node[OpT]:  # pyright: ignore[reportGeneralTypeIssues]
         """A successor that computes the same, and so has the very same names and facts."""
-        node = self.twin({wire: wire for wire in inputs}, inputs)
-        node._op, node._traits = op, None
+        node = Node(self.name, op, inputs, ())
+        node._unknowns, node.replaced = self._unknowns, self.replaced
+        node.outputs = tuple([Wire(node, x.slot, x.name, x.fact) for x in self.outputs])
         return node
 
     def claim(self, facts: Sequence[Fact]) -> Sequence[Fact]:
@@ -144,12 +141,11 @@ class Node(Generic[OpT]):
         They stay the same when the node is inferred again, and differ from those of any twin.
         """
         facts = [_bounded(fact) for fact in facts]
-        found = symbols_of(dim for fact in facts for dim in _runtime_dims(fact))
-        if not found:
+        if not (dims := [dim for fact in facts for dim in _runtime_dims(fact)]):
             return facts
         inherited = symbols_of(dim for wire in self.inputs for dim in _runtime_dims(wire.fact))
-        inherited += self._op.symbols
-        fresh = [each for each in found if each.runtime and each not in inherited]
+        inherited += self.op.symbols
+        fresh = [each for each in symbols_of(dims) if each.runtime and each not in inherited]
         for count in range(len(self._unknowns), len(fresh)):
             digest = zlib.crc32(f"{self.name} {count}".encode(errors="replace"))
             self._unknowns += (unknown_dim(f"?{digest % 4096:03x}"),)
@@ -157,7 +153,7 @@ class Node(Generic[OpT]):
         return [_renamed(fact, renaming) for fact in facts] if renaming else facts
 
     def __repr__(self) -> str:
-        return f"{self.name} ({self._op.label})"
+        return f"{self.name} ({self.op.label})"
 
 
 _LEAF = Traits(OF_ALL_PARTS)
@@ -168,9 +164,8 @@ def _traits_of(op: Op, inputs: Outline, outputs: Outline) -> Traits:
     return op.traits(inputs.facts, outputs.facts)
 
 
-def in_order(node: Node[Op]) -> tuple[float, int]:
-    """The sort key that puts producers before their consumers."""
-    return node.rank, node.id
+in_order: Callable[[Node[Op]], tuple[float, int]] = attrgetter("rank", "id")
+"""The sort key that puts producers before their consumers."""
 
 
 def _bounded(fact: Fact) -> Fact:

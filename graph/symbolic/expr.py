@@ -148,7 +148,7 @@ def to_term(dim: Dim) -> Term:
 
 
 def symbols_of(dims: Iterable[Dim]) -> tuple[Symbol, ...]:
-    return tuple(dict.fromkeys(s for dim in dims if isinstance(dim, Expr) for s in dim.symbols))
+    return tuple({s: None for dim in dims if isinstance(dim, Expr) for s in dim.symbols})
 
 
 def is_runtime(dim: Dim) -> bool:
@@ -161,7 +161,7 @@ def value_of(dim: Dim, sizes: Mapping[str, int]) -> int:
 
 
 def _is_dim(value: object) -> bool:
-    return isinstance(value, Expr | Integral)
+    return isinstance(value, (Expr, int, Integral))  # the last is slow to ask
 
 
 @cache

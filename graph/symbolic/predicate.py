@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from .expr import Dim, Expr, Role, Symbol
 from .input_elements import substitute_through, symbols_through
@@ -52,7 +52,7 @@ class Predicate:
             rest = Predicate(tuple(least)) if len(least) <= _MOST_CLAUSES else rest
         return rest
 
-    @property
+    @cached_property
     def symbols(self) -> tuple[Symbol, ...]:
         """Coordinates and the elements of inputs included."""
         return symbols_through(atom for clause in self.clauses for atom in clause)
