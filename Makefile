@@ -26,6 +26,7 @@ test-browser: .venv/.test
 bench: .venv/.test .venv/.models
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/precision.py
 	$(BIN)/python benchmarks/patterns.py
 	$(BIN)/python benchmarks/debugger.py .models/minilm.onnx --nodes 20000
 
