@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Generator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -49,7 +49,9 @@ def tool_process(
     with path.open("ab") as sink, path.open(errors="replace", newline="") as log:
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": sink, "stderr": sink}
         process: subprocess.Popen[Any]
-        with subprocess.Popen(command, env=environment, **(streams | options)) as process:
+        with subprocess.Popen(
+            command, env=environment, start_new_session=True, **(streams | options)
+        ) as process:
             tool = ToolProcess(process, log)
 
             def follow() -> None:
@@ -59,9 +61,23 @@ def tool_process(
             follower = threading.Thread(target=follow, daemon=True)
             follower.start()
             try:
-                yield tool
+                with _ending_group(process.pid) if os.name == "posix" else nullcontext():
+                    yield tool
             finally:
                 process.kill()
                 done.set()
                 follower.join()
                 tool.relay()
+
+
+@contextmanager
+def _ending_group(leader: int) -> Generator[None]:
+    """Ends the tool's children with it. A shell that waits on a pipe does so if we are killed."""
+    command = ["/bin/sh", "-c", 'read _; kill -s KILL -- "-$0"', str(leader)]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+    ) as shell:
+        try:
+            yield
+        finally:
+            shell.communicate(b"\n")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import pytest
 from support.text import proto
 
 LAUNCH = [sys.executable, "-c", "from patchstep.tui.cli import main; main()"]
+IGNORABLE = signal.SIGINT, signal.SIGTERM, signal.SIGHUP  # by whoever runs the suite
 TOOL = """
 import os, pathlib, tempfile, time
 
@@ -50,10 +52,9 @@ def stopped(folder, number, *arguments):
         env=os.environ | {"TMPDIR": str(folder / "scratch"), "PYTHONPATH": paths},
         stdout=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),  # the suite may ignore it
+        preexec_fn=lambda: [signal.signal(each, signal.SIG_DFL) for each in IGNORABLE],
     ) as process:
-        while not (folder / "waiting").exists():
-            assert process.poll() is None
+        while not (folder / "waiting").exists() and process.poll() is None:
             time.sleep(0.02)
         process.send_signal(number)
         out = process.communicate()[0]
@@ -68,6 +69,19 @@ def test_a_signal_ends_the_tool_and_removes_its_files(tmp_path, number, status):
     with pytest.raises(ProcessLookupError):
         os.kill(int((tmp_path / "pid").read_text()), 0)
     assert not list((tmp_path / "scratch").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("number", "last", "status"),
+    [(signal.SIGTERM, "wait", 143), (signal.SIGKILL, "wait", -9), (signal.SIGTERM, "exit 5", 3)],
+)
+def test_the_children_of_a_command_end_with_it(tmp_path, number, last, status):
+    os.mkfifo(tmp_path / "held")
+    with os.fdopen(os.open(tmp_path / "held", os.O_RDONLY | os.O_NONBLOCK), "rb") as held:
+        script = f"exec 3> held; sleep 60 & {'touch waiting; ' * (last == 'wait')}{last}"
+        code, _ = stopped(tmp_path, number, "--with", f"sh -c '{script}' {{in}} {{out}}")
+        assert code == status
+        assert select.select([held], [], [], 30)[0]  # once no process has it open for writing
 
 
 def test_ctrl_c_prints_the_findings_so_far_and_writes_nothing(tmp_path):
