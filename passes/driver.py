@@ -3,8 +3,10 @@
 import traceback
 from collections import deque
 from collections.abc import Sequence
+from copy import copy
 
-from ..graph import Node, Op, Patch, PatchError
+from ..graph import Graph, Node, Op, Patch, PatchError
+from ..graph.evaluator import schedule
 from .rule import Declined, Rule
 from .step import Step
 from .timeline import Timeline
@@ -68,6 +70,8 @@ class Pass:
         try:
             if not (patch.shunts or patch.dropped or patch.regions):
                 raise PatchError("it shunts no wire, so it changes nothing")
+            if patch.shunts and patch.explanation == rule.name:  # it has no docstring
+                patch.because(_sentence(timeline.graph, patch))
             step = timeline.commit(origin, patch)
         except PatchError as error:
             self._fail(timeline, rule, node, error)
@@ -95,6 +99,15 @@ class Pass:
             f"{rule.name} failed on {node.name}: {describe_failure(error).rstrip('.?')}.",
             _traceback_from(rule, error),
         )
+
+
+def _sentence(graph: Graph, patch: Patch) -> str:
+    """What the patch does, without the nodes that only derive its constants."""
+    from .against.explanation import explain  # its package imports this module
+
+    live = copy(patch)
+    live.nodes = list(schedule(patch.shunts.values(), set(patch.taps)))
+    return explain(graph, live).sentence
 
 
 def describe_failure(error: BaseException) -> str:
