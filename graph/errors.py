@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import lru_cache
 
 
 class InputError(Exception):
@@ -38,12 +39,14 @@ CONFLICTS = (FactError, ArithmeticError, LookupError, TypeError, ValueError)
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a mistyped name, with the nearest right one."""
-    choices = sorted(known)
+    return InputError(f"unknown {kind} {name!r}; {_hint(name, tuple(sorted(known)))}")
+
+
+@lru_cache  # a mistyped op is refused in each opset, for each instance of its pattern
+def _hint(name: str, choices: tuple[str, ...]) -> str:
     longer = [each for each in choices if len(name) > 2 and each.startswith(name)]
     if nearest := get_close_matches(name, choices, n=1) or longer:
-        hint = f"did you mean {nearest[0]!r}?"
-    elif choices:
-        hint = "choose from " + ", ".join(choices[:12]) + (", …" if len(choices) > 12 else "")
-    else:
-        hint = "there are none"
-    return InputError(f"unknown {kind} {name!r}; {hint}")
+        return f"did you mean {nearest[0]!r}?"
+    if choices:
+        return "choose from " + ", ".join(choices[:12]) + (", …" if len(choices) > 12 else "")
+    return "there are none"

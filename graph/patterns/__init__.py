@@ -1,17 +1,8 @@
 """Patterns, written as the expression that they match.
 
-    x, scale, bias = wires("x scale bias")
-    centered = x - op.ReduceMean(x, axes=[-1])
-    normal = centered / op.Sqrt(op.ReduceMean(centered**2, axes=[-1]) + number("epsilon"))
-
-    @rule(on=normal * scale + bias)
-    def fuse_layer_norm(new, x, epsilon, scale, bias):
-        return new.LayerNormalization(x, scale, bias, epsilon=epsilon)
-
-`docs/patterns.md` says what each word matches.
-`language.py` has the parts, which are plain data; `Pattern.parts` lists them. Without a rule,
-`Matcher(Pattern.of(expression)).first(graph, node)` gives a `Match` or None, and `closest` says
-where a pattern fails. `passes/making.py` has `new`.
+`docs/patterns.md` says what each word matches. `language.py` has the parts, which are plain data.
+`matcher.py` finds matches, `closest.py` says where a pattern fails, and both take the meaning of
+a part from `conditions.py`. The `new` that a rule gets is in `passes/making.py`.
 """
 
 from .closest import Attempt, Mismatch, closest

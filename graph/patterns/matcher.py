@@ -68,10 +68,6 @@ class Matcher:
         """Offers each match to the guard, until it gives something other than None."""
         return _Compiler(self.pattern).function()
 
-    def first(self, graph: Graph, node: Node[Op]) -> Match | None:
-        """The first match whose first root is an output of the node."""
-        return self.search(graph, node, lambda match: match)
-
 
 class _Binding(NamedTuple):
     variable: str

@@ -38,7 +38,8 @@ def graph_of(body, opset=21, outputs="r"):
 def outcome(written, graph, shared=False):
     """What is bound at the first output, or why not. The two searches must agree."""
     pattern, node = Pattern.of(written, shared), graph.outputs["r"].node
-    match, attempt = Matcher(pattern).first(graph, node), closest(pattern, graph, node)
+    match = Matcher(pattern).search(graph, node, lambda found: found)
+    attempt = closest(pattern, graph, node)
     assert (match is None) == bool(attempt.mismatches)
     if match is None:
         return attempt.mismatches[0].reason

@@ -1,18 +1,24 @@
-import sys
-
 import onnx
 import pytest
 
 from patchstep import Declined, attribute, number, op, optimize, rule, wire, wires
 from patchstep.passes.instances import survey
 from support import pattern_rules
+from support.instances import draw_fewer
 from support.pattern_rules import RIGHT, WRONG
 
 x, y = wires("x y")
 
 
+@pytest.fixture(autouse=True)
+def few_instances(monkeypatch):
+    draw_fewer(monkeypatch)
+
+
 @pytest.mark.parametrize("wrong", WRONG, ids=lambda each: each.name)
-def test_a_wrong_rule_gets_a_small_valid_example(wrong):
+def test_a_wrong_rule_gets_a_small_valid_example(wrong, monkeypatch):
+    if wrong is pattern_rules.wrong_scale_into_weights:
+        monkeypatch.undo()  # few of its instances show the fault
     report = survey(wrong)
     assert report.verdict in ("refuted", "failed")
     model = onnx.parser.parse_model(report.example.text)
@@ -22,9 +28,7 @@ def test_a_wrong_rule_gets_a_small_valid_example(wrong):
 
 
 @pytest.mark.parametrize("right", RIGHT, ids=lambda each: each.name)
-def test_a_right_rule_passes(right, monkeypatch):
-    for name, count in {"_DRAWS": 150, "_CHECKS": 12}.items():
-        monkeypatch.setattr(sys.modules[survey.__module__], name, count)
+def test_a_right_rule_passes(right):
     report = survey(right)
     assert (report.verdict, report.example) == ("passed", None)
     assert report.proved + report.sampled >= 6

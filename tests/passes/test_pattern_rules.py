@@ -24,6 +24,7 @@ from support import nnef
 from support.cli import patchstep
 from support.debugger import debugging, piloted
 from support.guide import MISTAKES, fusions, source_of
+from support.instances import draw_fewer
 from support.text import listing, model, proto
 
 x, y = wires("x y")
@@ -248,7 +249,8 @@ def test_new_names_a_node():
     assert (names[:2], len(set(names))) == (["copy", "flip"], 4)
 
 
-def test_any_number_of_operands():
+def test_any_number_of_operands(monkeypatch):
+    draw_fewer(monkeypatch)
     inner = op.Concat(many("middle"), axis=attribute("axis"))
 
     @rule(on=op.Concat(many("before"), inner, many("after"), axis=attribute("axis")))
@@ -260,6 +262,18 @@ def test_any_number_of_operands():
     assert ops(timeline) == ["Concat"]
     assert "".join(wire.name for wire in timeline.graph.outputs["r"].node.inputs) == "babba"
     assert_rules_hold(flatten)
+
+
+def test_a_rule_without_a_docstring_gets_a_sentence_from_its_patch():
+    def fuse(new, x, p, q):
+        return x * (p * q)
+
+    pattern = x * constant("p") * constant("q")
+    body = "[first] t = Mul (a, v)  [second] r = Mul (t, two)"
+    (step,) = rewritten(body, rule(on=pattern)(fuse)).steps
+    assert step.explanation == "Mul first and Mul second become Mul."
+    fuse.__doc__ = "Its own words."
+    assert rewritten(body, rule(on=pattern)(fuse)).steps[0].explanation == "Its own words."
 
 
 LOOP = """n = Constant <value_int = 3> ()

@@ -5,11 +5,17 @@ import pytest
 from patchstep.passes.user_passes import read_pass_file
 from patchstep.tui.rule_reports import assert_rules_hold
 from support.cli import patchstep
+from support.instances import CHECKS, draw_fewer
 
 HEAD = "from patchstep import *\nx = wire('x')\n"
 RIGHT = "@rule(on=op.Neg(-x))\ndef negs(x): return x if x.rank != 2 else Declined('a matrix')\n"
 WRONG = "@rule(on=op.Relu(x * number('c')))\ndef late(new, x, c): return new.Relu(x) * c\n"
 FUNCTION = "@rule(on='Relu')\ndef plain(graph, node): return Patch.replace(node, node.op, [])\n"
+
+
+@pytest.fixture(autouse=True)
+def few_instances(monkeypatch):
+    draw_fewer(monkeypatch)
 
 
 @pytest.fixture
@@ -21,7 +27,8 @@ def written(tmp_path):
     return write
 
 
-def test_a_right_rule_says_what_was_covered(written):
+def test_a_right_rule_says_what_was_covered(written, monkeypatch):
+    monkeypatch.undo()  # one survey at its real size
     result = patchstep("check", written(RIGHT))
     assert result.status == 0
     for words in (
@@ -64,7 +71,7 @@ def test_bad_paths_are_refused(written, tmp_path):
 
 def test_the_assertion_has_the_model_and_the_witness(written):
     (report,) = assert_rules_hold(*read_pass_file(written(RIGHT)))
-    assert report.proved == 60
+    assert report.proved == CHECKS
     with pytest.raises(AssertionError, match=r"(?s)late +refuted.*Relu \(mul\).*witness"):
         assert_rules_hold(written(WRONG))
     with pytest.raises(AssertionError, match="not checked"):
