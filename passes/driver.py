@@ -3,15 +3,16 @@
 import traceback
 from collections import deque
 from collections.abc import Sequence
-from copy import copy
 
 from ..graph import Graph, Node, Op, Patch, PatchError
 from ..graph.evaluator import schedule
+from ..graph.rewrite import doomed
 from .rule import Declined, Rule
 from .step import Step
 from .timeline import Timeline
 from .validity import judge_new_ops
 from .watchdog import Hung
+from .wording import listed
 
 RULE_FAILURES = (Exception, SystemExit, Hung)
 
@@ -102,12 +103,20 @@ class Pass:
 
 
 def _sentence(graph: Graph, patch: Patch) -> str:
-    """What the patch does, without the nodes that only derive its constants."""
-    from .against.explanation import explain  # its package imports this module
-
-    live = copy(patch)
-    live.nodes = list(schedule(patch.shunts.values(), set(patch.taps)))
-    return explain(graph, live).sentence
+    """Such as "9 nodes become LayerNormalization". The drawing has the names."""
+    live = schedule(patch.shunts.values(), set(patch.taps))  # not what only derives a constant
+    old, new = (
+        [node.op.label for node in side if not node.is_literal]
+        for side in (doomed(graph, patch), live)
+    )
+    if not old:
+        return f"The readers of {listed([wire.name for wire in patch.shunts])} are rewired."
+    subject, become, are = (
+        (f"{len(old)} nodes", "become", "are") if old[1:] else (old[0], "becomes", "is")
+    )
+    if not live:
+        return f"{subject} {are} removed."
+    return f"{subject} {become} {listed(new) or 'a constant'}."
 
 
 def describe_failure(error: BaseException) -> str:

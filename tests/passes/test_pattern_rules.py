@@ -264,16 +264,17 @@ def test_any_number_of_operands(monkeypatch):
     assert_rules_hold(flatten)
 
 
-def test_a_rule_without_a_docstring_gets_a_sentence_from_its_patch():
-    def fuse(new, x, p, q):
-        return x * (p * q)
-
-    pattern = x * constant("p") * constant("q")
-    body = "[first] t = Mul (a, v)  [second] r = Mul (t, two)"
-    (step,) = rewritten(body, rule(on=pattern)(fuse)).steps
-    assert step.explanation == "Mul first and Mul second become Mul."
-    fuse.__doc__ = "Its own words."
-    assert rewritten(body, rule(on=pattern)(fuse)).steps[0].explanation == "Its own words."
+@pytest.mark.parametrize(
+    ("function", "sentence"),
+    [
+        (lambda x, p, q: x * (p * q), "2 nodes become Mul."),
+        (lambda x: x, "2 nodes are removed."),
+    ],
+)
+def test_a_rule_without_a_docstring_gets_a_sentence_from_its_patch(function, sentence):
+    each = rule(on=x * constant("p") * constant("q"))(function)
+    timeline = rewritten("t = Mul (a, v)  u = Mul (t, two)  r = Sin (u)", each)
+    assert [step.explanation for step in timeline.steps] == [sentence]
 
 
 LOOP = """n = Constant <value_int = 3> ()
