@@ -23,7 +23,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from patchstep.tui.debugger.views import VIEWS
+from patchstep.tui.debugger.views import VIEW_KEYS, VIEWS
 
 COLUMNS, ROWS = 160, 48
 RERUN_WITHIN = 15.0  # seconds: a large model is run once, however few keys that leaves time for
@@ -34,7 +34,7 @@ NO_FRAME = 1.0  # seconds, after which a j or k is taken to have changed nothing
 KEY_LIMIT, RUN_LIMIT = 30.0, 300.0  # seconds
 FRAME_END = b"\x1b[?2026l"  # sent to a terminal that says it has synchronized output
 HEADER = re.compile(rb"\x1b\[(?:1;1)?H[^\n]*?step (\d+)/(\d+)([^\n]*)")
-ENDED = re.compile(rb"(preserved|\d broken|\d doubtful|unchecked|stopped|did not apply) \x1b")
+ENDED = re.compile(rb"(preserved|lossy|\d broken|\d doubtful|unchecked|stopped|did not apply) \x1b")
 
 BARE_APP = """
 from rich.segment import Segment
@@ -162,12 +162,12 @@ class Terminal:
         return self.press(f"\x1b[<0;{column};1M\x1b[<0;{column};1m")
 
     def show(self, view: str) -> float | None:
-        return self.move(str(list(VIEWS).index(view)))
+        return self.move(VIEW_KEYS[view])
 
 
-def debugger(model: Path) -> Terminal:
+def debugger(model: Path, *options: str) -> Terminal:
     launch = "from patchstep.tui.cli import main; main()"
-    return Terminal("-c", launch, str(model))
+    return Terminal("-c", launch, str(model), *options)
 
 
 def slow_end(times: Iterable[float]) -> float:
@@ -236,11 +236,14 @@ def measure_start(model: Path) -> None:
     )
 
 
-def measure(name: str, model: Path, keys: int, views: list[str], bare: Terminal) -> None:
+def measure(
+    name: str, model: Path, keys: int, views: list[str], bare: Terminal, *options: str
+) -> None:
+    views = [view for view in views if view != "cost" or options]  # only a conversion has one
     busy: list[tuple[float, float]] = []
     deadline = time.perf_counter() + RERUN_WITHIN
     while True:  # a short run is over after a few keys
-        with debugger(model) as terminal:
+        with debugger(model, *options) as terminal:
             busy += _keys_while_busy(terminal, bare, keys - len(busy))
             if len(busy) < keys and time.perf_counter() < deadline:
                 continue
@@ -283,6 +286,7 @@ def _measure_view(name: str, view: str, terminal: Terminal, bare: Terminal, keys
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path, nargs="?")
+    parser.add_argument("--against", help="a conversion of the model, for the Cost view")
     parser.add_argument("--nodes", type=int, default=20_000, help="of the generated model; 0: none")
     parser.add_argument("--layered", action="store_true", help="give it scopes and weights")
     parser.add_argument("--keys", type=int, default=60, help="for each figure")
@@ -296,8 +300,9 @@ def main() -> None:
         measure_start(options.model)
     with Terminal("-c", BARE_APP) as bare, tempfile.TemporaryDirectory() as folder:
         bare.first_frame()
+        against = ["--against", options.against] if options.against else []
         if options.model:
-            measure(options.model.name, options.model, options.keys, options.views, bare)
+            measure(options.model.name, options.model, options.keys, options.views, bare, *against)
         if options.nodes:
             write_deep_model(model := Path(folder) / "deep.onnx", options.nodes, options.layered)
             measure(f"{options.nodes:,} nodes", model, options.keys, options.views, bare)

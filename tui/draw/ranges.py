@@ -5,22 +5,25 @@ from math import ceil, floor
 from ..trace.records import RangeRecord, RangesPicture
 from .text import Line, Span, bars, cells, flow, merged, shorten_name, wrap
 
-_ROWS = 3
+_FEWEST_ROWS, _MOST_ROWS = 3, 12  # of bars
+_CAPTION_ROWS = 6
 _NARROWEST, _WIDEST = 44, 72  # columns of one histogram
 _MARGIN = 0.04  # of the axis, beyond each limit
 _MOST = 6  # histograms; a group of nodes may have many results
 
 
-def draw_ranges(picture: RangesPicture, width: int) -> list[Line]:
+def draw_ranges(picture: RangesPicture, width: int, height: int = 0) -> list[Line]:
     shown = picture.ranges[:_MOST]
     abreast = max(min(len(shown), (width + 4) // (_NARROWEST + 4)), 1)
     room = min((width + 4) // abreast - 4, _WIDEST)
+    rows = height // max(ceil(len(shown) / abreast), 1) - _CAPTION_ROWS
+    rows = min(max(rows, _FEWEST_ROWS), _MOST_ROWS)
     rest = len(picture.ranges) - len(shown)
     more = [[Span(f"… {rest} more", "muted")]] if rest else []
-    return flow([_range(each, room) for each in shown], width) + more
+    return flow([_range(each, room, rows) for each in shown], width) + more
 
 
-def _range(found: RangeRecord, width: int) -> list[Line]:
+def _range(found: RangeRecord, width: int, rows: int) -> list[Line]:
     title = [Span(f"{found.role} ", "strong")]
     title.append(Span(shorten_name(found.wire, width - cells(found.role) - 1)))
     told = [Span(found.reach)]
@@ -29,10 +32,10 @@ def _range(found: RangeRecord, width: int) -> list[Line]:
     if not (found.beyond or found.flushed):
         told.append(Span(" · all of it fits", "muted"))
     holds = wrap([Span(found.holds, "fact")], width)
-    return [title, *holds, *_histogram(found, width), *wrap(told, width)]
+    return [title, *holds, *_histogram(found, width, rows), *wrap(told, width)]
 
 
-def _histogram(found: RangeRecord, width: int) -> list[Line]:
+def _histogram(found: RangeRecord, width: int, rows: int) -> list[Line]:
     """The limits stand in columns of their own, so that each bar is on one side of them.
 
     A bar's height is the root of its count, which keeps a few outliers in sight.
@@ -62,7 +65,7 @@ def _histogram(found: RangeRecord, width: int) -> list[Line]:
             Span("┊", "muted"),
             Span(row[right:], "broken"),
         ]
-        for row in bars(heights, _ROWS)
+        for row in bars(heights, rows)
     ]
     return [*lines, _axis(found, left, right + 1, width)]
 

@@ -3,6 +3,7 @@
 from ...draw.code import draw_diff, draw_source
 from ...draw.mechanisms import draw_picture
 from ...draw.near_misses import draw_near_misses
+from ...draw.ranges import draw_ranges
 from ...draw.step import draw_verdict, draw_witness
 from ...draw.tally import ground_of, tally_text
 from ...draw.text import heading, paragraph, stack
@@ -55,7 +56,7 @@ def picture_view(session: Session, width: int, height: int) -> Page:
     cursor, options = session.cursor, session.options
     own = cursor.step.picture if cursor.step else None
     if cursor.step and cursor.step.loss:
-        return _ranges(session, own.ranges if isinstance(own, RangesPicture) else (), width)
+        return _ranges(session, own.ranges if isinstance(own, RangesPicture) else (), width, height)
     region = question = None
     if wire := cursor.wire:
         record = cursor.graph.wire(wire)
@@ -82,12 +83,14 @@ def picture_view(session: Session, width: int, height: int) -> Page:
     return page_of(stack(*blocks), question)
 
 
-def _ranges(session: Session, own: tuple[RangeRecord, ...], width: int) -> Page:
+def _ranges(session: Session, own: tuple[RangeRecord, ...], width: int, height: int) -> Page:
     """Those of the wires that a step narrows, and then of its weights."""
     reply = session.run.reply(question := WeightsOf(session.cursor.number))
     ranges = own + (reply.ranges if isinstance(reply, RangesPicture) else ())
     told = reply if isinstance(reply, str) else "" if ranges else _NO_RANGES
-    return page_of(stack(draw_picture(RangesPicture(ranges), width), remark(told, width)), question)
+    return page_of(
+        stack(draw_ranges(RangesPicture(ranges), width, height), remark(told, width)), question
+    )
 
 
 def code_view(session: Session, width: int, height: int) -> Page:
