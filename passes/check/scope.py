@@ -27,11 +27,12 @@ from ...graph.symbolic import Symbol
 from ...graph.uses import readers_among
 from ..prove import Assumptions, Counterexample, outcomes
 from . import distributions
+from .constants import GraphConstants
 from .domain import Domain, Usage
 from .pool import SamplePool
 from .samples import Elements, Recipe
 from .search import context_of
-from .trace import Trace
+from .trace import FEW_TRIPS, Trace
 
 UNREACHED = "no sample reaches it"
 
@@ -40,6 +41,7 @@ _MOST_RUNS = 48  # of one body on one sample, where loops are nested
 _MOST_TRIPS = 2**31  # as for any size
 _STARTS = 8  # other sizes to try, if the model rejects a sample that takes the branch
 _SEARCH = 1 / 8  # of the budget, for a sample that reaches a body by luck
+_RARE = 1 / 40  # of the budget, for a body's rare runs; every later patch is run on them
 
 
 @dataclass
@@ -212,6 +214,25 @@ class BodyScope(CheckScope):
             if (number := outer_trip if isinstance(node.op, If) else trip) is not None:
                 runs.trips[trace] = number
 
+    def rare_runs(self) -> Iterator[Recipe]:
+        """What luck seldom gives: a branch that had to be steered to, and a Loop's extremes.
+
+        Those are no trip at all, and more trips than any number that it mentions. Each comes with
+        wide values too, since an ordinary sample's few floats are all near 1.
+        """
+        base, (trip, _) = self.outer.pool.base, self._counter()
+        found = [self.aimed(self.pool.base)] if self._pins else []
+        if trip:
+            for way in self._outcomes:
+                sizes = self.outer.pool.sizer.changed(base.sizes, way.sizes)
+                found.append(self.outer.aimed(replace(base, sizes=sizes, elements=way.elements)))
+            numbers = map(abs, GraphConstants.of([self._host.node]).values)
+            last = max((int(x) + 1 for x in numbers if x + 2 < FEW_TRIPS), default=0)
+            if last > _FIRST_TRIPS:
+                found.append(self.aimed(replace(self.pool.base, elements={trip: {(): last}})))
+        for recipe in () if self.domain.sampling.only_inputs else found:
+            yield from (recipe, replace(recipe, distribution=distributions.WIDE))
+
     def _reaches(self, trace: Trace | None) -> bool:
         return trace is not None and bool(self.runs(trace).traces)
 
@@ -222,7 +243,7 @@ class BodyScope(CheckScope):
             return found
         if any(self.runs(trace).obstacle for trace in self.outer.routine[:1]):
             return found
-        first = self._steer(reached=bool(found))
+        first = self._steer(reached=any(x.sample.ordinary or x.sample.given for x in found))
         if not (first or found):
             by_luck = pool.accepted(pool.reserve(), pool.budget * _SEARCH)
             first = next(filter(self._reaches, by_luck), None)
@@ -287,4 +308,7 @@ def reach_every_body(scope: CheckScope) -> None:
                     inner = BodyScope(scope, host, name)
                     for trace in [x for x in inner.routine if not x.sample.given][:1]:
                         scope.pool.make_routine(trace)
+                    pool = scope.model.pool
+                    for trace in pool.accepted(inner.rare_runs(), pool.budget * _RARE):
+                        pool.make_routine(trace)
                     reach_every_body(inner)

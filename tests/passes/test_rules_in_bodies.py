@@ -170,6 +170,35 @@ def test_a_fault_in_a_late_trip_is_found(text, kind):
     assert_witness_shows(optimize(named(text), passes=[stalling(kind, 57)]), text)
 
 
+RARELY_READ = {
+    "a rare branch": """c = Equal(k, rare)
+        y = If(c) <then_branch = t () => (float[] a) { a = Neg(h) },
+                   else_branch = e () => (float[] b) { b = Abs(x) }>""",
+    "a late trip": """y = Loop(k, "", x)
+        <body = b (int64 i, bool go, float[] s) => (bool go, float[] next) {
+            c = Greater(i, late)  next = Where(c, h, s) }>""",
+}
+
+
+@pytest.mark.parametrize("reader", RARELY_READ)
+def test_a_fault_outside_is_found_where_a_host_seldom_shows_it(reader):
+    text = f"""g (float[N] x, int64 k) => (float[N] y) <int64 rare = {{4321}}, int64 late = {{60}}>
+        {{ h = Relu(x)  {RARELY_READ[reader]} }}"""
+    assert_witness_shows(optimize(named(text), passes=[dropping("h")]), text)
+
+
+def test_a_loop_that_is_replaced_is_also_run_with_no_trip():
+    @rule(on="Loop")
+    def once(graph, node, new):
+        return new.Relu(graph.inputs[0])
+
+    text = """g (float[N] x, int64 k) => (float[N] y) <int64 n = {3}, int64 rare = {9876}> {
+        e = Equal(k, rare)  c = Not(e)
+        y = Loop(n, c, x) <body = b (int64 i, bool go, float[] s) => (bool go, float[] next) {
+            next = Relu(s) }> }"""
+    assert_witness_shows(optimize(named(text), passes=[once]), text)
+
+
 def test_a_trip_that_never_comes_is_no_fault():
     timeline = optimize(named(loop("fixed")), passes=[stalling("greater", 99)])
     assert (timeline.verdict, len(timeline.steps)) == ("preserved", 1)
