@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from .commands.status import Status, exit_status
+from .garbage import collect_garbage_for_a_run
 from .plan import Plan
 from .with_option import TOOLS
 
@@ -226,7 +227,7 @@ def main() -> None:
     if sys.argv[1:2] != ["eval"]:
         # Checks are many small products. Threads gain little, and on a busy machine they cost 5×.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(50_000)  # imports and graphs make many objects, and hardly any garbage
+    collect_garbage_for_a_run()
     sys.stdout = sys.stdout or io.StringIO()  # either is None if it was closed, as by >&-
     sys.stderr = sys.stderr or io.StringIO()
     if isinstance(sys.stdout, io.TextIOWrapper):

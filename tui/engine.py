@@ -24,6 +24,7 @@ from .answering import Answerer
 from .answers import Answers
 from .commands.cost import cost_record
 from .commands.status import Status
+from .garbage import collect_garbage_for_a_run
 from .near_misses import near_miss_records
 from .notes import idle_passes, notes_of
 from .overwriting import files_against
@@ -186,7 +187,7 @@ def _location() -> str:
 
 if __name__ == "__main__":
     os.nice(5)  # keys come first
-    gc.set_threshold(50_000)  # a run keeps most of what it makes, for undoing
+    collect_garbage_for_a_run()
     connection, log = map(int, sys.argv[1:])
     for descriptor in (connection, log):
         os.set_inheritable(descriptor, False)

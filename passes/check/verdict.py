@@ -21,11 +21,14 @@ class Verdict(StrEnum):
 
     @property
     def severity(self) -> int:
-        return list(Verdict).index(self)
+        return _SEVERITIES[self]
 
     @property
     def preserves(self) -> bool:
         return self.severity < Verdict.LOSSY.severity
+
+
+_SEVERITIES = {verdict: severity for severity, verdict in enumerate(Verdict)}
 
 
 @dataclass(frozen=True)
