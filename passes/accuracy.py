@@ -65,6 +65,7 @@ class Loss:
     estimated: bool = False  # whether `output_error` is an estimate
     ranges: tuple[ValueRange, ...] = ()
     overflow: str = ""  # if an overflow or a NaN starts here, the sentence that tells it
+    originals: tuple[str, ...] = ()  # the first model's nodes, if these were made of them
 
     @property
     def decibels(self) -> float | None:
@@ -72,6 +73,11 @@ class Loss:
         if self.error is None:
             return None
         return -20 * math.log10(self.error) if self.error else math.inf
+
+    @property
+    def clipped(self) -> float:
+        """The largest share of a wire's values that lie beyond the range of its quantizer."""
+        return max((each.clipped for each in self.ranges if each.quantized), default=0.0)
 
     @property
     def headroom(self) -> float | None:

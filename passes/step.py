@@ -60,7 +60,8 @@ class Step:
     @property
     def removed_names(self) -> list[str]:
         inner = (node for delta in self.inner_deltas for node in delta.removed)
-        return [node.name for node in (*self.removed, *inner)]
+        originals = self.loss.originals if self.loss else ()
+        return [*(node.name for node in (*self.removed, *inner)), *originals]
 
     @property
     def added_names(self) -> list[str]:

@@ -85,6 +85,7 @@ class Yardstick:
     @np.errstate(all="ignore")
     def __init__(self, graph: Graph, sampling: Sampling) -> None:
         self.given = bool(sampling.inputs)
+        self._graph, self._sampling = graph, sampling
         pool = SamplePool(
             graph, Domain(graph, replace(sampling, only_inputs=self.given)), lean=True
         )
@@ -100,6 +101,10 @@ class Yardstick:
 
     def __len__(self) -> int:
         return len(self._traces)
+
+    def domain(self) -> Domain:
+        """All that the first model allows, beyond the samples here."""
+        return Domain(self._graph, self._sampling)
 
     @property
     def description(self) -> str:

@@ -38,6 +38,12 @@ _GLANCE = 24  # elements that are compared before all are
 _CHUNK = 1 << 18  # elements that are compared at once
 _FOLDING = 16 * precision(FLOAT32).epsilon  # what a tool's arithmetic on a weight may cost
 _MOSTLY = 0.9  # of the elements, for the rest to be taken for changes
+_TUNED_STEPS = 2  # in the mean; plain rounding has 0.29
+_TUNED_ERROR = 0.3  # relative; three bits cost about 0.2, and other weights 1.4
+_TUNED_SHARE = 0.002  # of the elements are over a step away; fewer are single wrong ones
+_BIAS = 0.3  # a correlation
+_OUTLIER = 12  # standard deviations; the columns that are rounded last take up most of the error
+_COARSEST = 4  # times the largest weight; even with two levels, a step is only twice that
 _NEAR_LARGEST = 1 / 8  # converters clamp to the type's largest number, or to 1e4 in float16
 
 
@@ -107,6 +113,23 @@ class Rounded:
             return scaled
         return np.where(near, original, value) if near.mean() >= _MOSTLY else None
 
+    def tuning(self, original: Array) -> float:
+        """By how many steps at most it is off, if that is noise as GPTQ leaves. Else infinity.
+
+        Noise is small and has no outliers. It has no mean, as a wrong zero point gives, and does
+        not go with the weights, as a wrong scale does.
+        """
+        weights = original.astype(accumulator(original.dtype), copy=False)
+        apart = self.value.astype(weights.dtype, copy=False) - weights
+        steps = apart / self.radius()
+        spread, most = float(np.sqrt(np.mean(steps**2))), float(np.abs(steps).max())
+        noise, signal = float(np.linalg.norm(apart)), float(np.linalg.norm(weights))
+        along = abs(float(np.vdot(apart, weights)))
+        small = spread <= _TUNED_STEPS and noise <= _TUNED_ERROR * signal
+        unbiased = abs(steps.mean()) <= _BIAS * spread and along <= _BIAS * noise * signal
+        many = np.mean(np.abs(steps) > 1) >= _TUNED_SHARE
+        return most if small and unbiased and many and most <= _OUTLIER * spread else np.inf
+
     def clamps(self, original: Array) -> bool:
         """Whether the original is out of the type's range: any element above, or all below."""
         limits = precision(self.dtype)
@@ -162,7 +185,17 @@ def read_rounded(wire: Wire) -> Rounded:
 
     value = reading(levels)
     step = np.asarray(reading(_neighbours(levels)) - value)
-    return Rounded(value, dtype, np.abs(step, out=step), saturated)
+    return Rounded(value, dtype, _credible(np.abs(step, out=step), value), saturated)
+
+
+def _credible(step: Array, value: Array) -> Array:
+    """A row whose step dwarfs the whole matrix could stand for anything: it gets the others'."""
+    if value.ndim < 2:
+        return step
+    limit = _COARSEST * max(value.max(initial=0), -value.min(initial=0))
+    if step.max(initial=0) <= limit or not (usual := step.max(initial=0, where=step <= limit)):
+        return step
+    return np.minimum(step, usual)
 
 
 def reads_levels(node: Node[Op]) -> bool:
@@ -215,6 +248,21 @@ class Originals:
                 or self._joined(rounded, dtype, self._stored)
                 or _nearest(rounded, dtype, self._folded)
             )
+
+    @np.errstate(all="ignore")
+    def before_tuning(self, rounded: Rounded, dtype: DType) -> Original | None:
+        """For quantized weights that are no rounding of any."""
+        value = rounded.value
+        if rounded.step is None or value.ndim < 2 or value.size <= _GLANCE:
+            return None
+        alike = (each for each in self._stored.get(value.size, ()) if each.value.dtype == dtype)
+        layouts = (each for original in alike for each in _layouts(original, value.shape))
+        places = _places(value.size)
+        seen = value.flat[places].astype(float)
+        nearest = min(
+            layouts, key=lambda x: float(np.abs(x.value.flat[places] - seen).sum()), default=None
+        )
+        return nearest if nearest and rounded.tuning(nearest.value) < np.inf else None
 
     @cached_property
     def _folded(self) -> dict[int, list[Original]]:

@@ -15,8 +15,10 @@ from functools import cache, cached_property
 import numpy as np
 
 from ...graph import Node, Op, Wire
+from ...graph.bodies import nodes_within
 from ...graph.dtypes import is_float
 from ...graph.errors import TooLarge, Unsupported
+from ...graph.op import content_key
 from ...graph.traits import Trait
 from ..accuracy import Loss, ValueRange
 from ..check import Judgement, Verdict
@@ -28,6 +30,7 @@ from ..wording import percent
 from .alone import Alone, furthest, lost_in
 from .groups import Conversion, Group, GroupFunction
 from .influence import Influence, OutputError
+from .integers import changed_integers
 from .narrowing import computes_on_levels, dequantizes
 from .ranges import is_narrow, ranges_of
 
@@ -90,6 +93,7 @@ class Assessment:
         order = sorted(range(len(errors)), key=errors.__getitem__)
         for place in order:
             self._measure(place, errors[place] == math.inf, is_worst=place == order[-1])
+        self._changed_integers = changed_integers(conversion, cache(yardstick.domain))
 
     def outputs_keeping(self, precise: Groups) -> dict[str, Deviation]:
         """By a run of the mixed model."""
@@ -98,10 +102,27 @@ class Assessment:
     def judgement(self, each: Measurement) -> Judgement:
         if not (samples := len(self._yardstick)):
             return Judgement(Verdict.UNCHECKED, "the model runs on no sample")
+        if doubt := not each.fault and self._doubt(each.group):
+            return replace(doubt, samples=samples, error=each.error or 0.0)
         if each.only_moves and not each.fault:
             return Judgement(Verdict.EXACT, "it only moves values that are narrow already", samples)
         lossy = Judgement(Verdict.LOSSY, _figures(each, self._yardstick.description), samples)
         return replace(each.fault or lossy, error=each.error or 0.0)
+
+    def _doubt(self, group: Group) -> Judgement | None:
+        """Why it may be more than a rounding, whatever was measured."""
+        if group in self._changed_integers:
+            return Judgement(Verdict.DOUBTFUL, self._changed_integers[group])
+        tuned = self.conversion.model.restoration.tuned
+        read = (wire for node in nodes_within(group.nodes) for wire in node.inputs)
+        for wire in (wire for wire in read if tuned and wire.fact.value is not None):
+            if steps := tuned.get(content_key(wire.fact.constant())):
+                reason = (
+                    f"its weights are no rounding of {wire.name}, but scatter around it by up to "
+                    f"{steps:.1f} steps, as tuned ones do; their cost is measured"
+                )
+                return Judgement(Verdict.UNCHECKED, reason)
+        return None
 
     def _run_keeping(self, precise: Groups) -> list[dict[str, Deviation]]:
         graph, _ = self.conversion.graph_with(self.measurements.keys() - precise)

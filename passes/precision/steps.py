@@ -30,11 +30,24 @@ def play_groups(timeline: Timeline, origin: Origin, converter: Converter) -> Non
         timeline.checker.close_pool()  # measuring needs the room
         assessment = Assessment(conversion, timeline.yardstick, skipped)
         timeline.remedy = find_remedy(assessment, timeline.tolerance, first_step)
+    made_of = _made_of(timeline)
     for group in (each for each in conversion.groups if each not in skipped):
         judgement, loss = NOT_CHECKED, None
         if assessment:
             measurement = assessment.measurements[group]
-            judgement, loss = assessment.judgement(measurement), measurement.loss
+            originals = dict.fromkeys(x for name in group.names for x in made_of.get(name, ()))
+            judgement = assessment.judgement(measurement)
+            loss = replace(measurement.loss, originals=(*originals,))
         timeline.commit_judged(converting, converter.patch(group), judgement, loss)
     for kind, patch in () if skipped else converter.closing():
         timeline.commit_judged(replace(origin, rule=kind), patch, _RETYPED)
+
+
+def _made_of(timeline: Timeline) -> dict[str, list[str]]:
+    """For each node that the first model lacks, those of its operations that made way for it."""
+    first = {node.name for node in timeline.original.nodes if node.is_operation}
+    found: dict[str, list[str]] = {}
+    for step in timeline.steps:
+        gone = [name for name in step.removed_names if name in first]
+        found.update((name, gone) for name in step.added_names if name not in first)
+    return found

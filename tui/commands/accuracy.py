@@ -16,6 +16,7 @@ from ..draw.text import Line, Span, cells, count, paragraph, wrap
 _OUTPUTS = 3  # that get a line each, the worst first
 _LEAST_ROWS, _MOST_ROWS = 3, 12
 _CLOSEST = 3
+_CLIPS = 0.01  # of the values; a calibration by percentiles leaves out fewer
 _NEAR = 100  # a value with more headroom than this is close to nothing
 _NO_CASTS = (
     ". Leave no casts between them: in onnxruntime, convert with "
@@ -93,7 +94,7 @@ def draw_overflows(timeline: Timeline, width: int) -> list[Line]:
     if faulty := [(step, loss) for step, loss in losses if loss.overflow]:
         (step, loss), others = faulty[0], [str(step.index) for step, _ in faulty[1:]]
         title = f"first overflow, step {step.index}"
-        lines += wrap([Span(title, "broken"), Span(f"  {loss.node}")], width, 2)
+        lines += wrap([Span(title, "broken"), Span(f"  {loss.node}{_part_of(loss)}")], width, 2)
         on = f" (on {step.judgement.witness.sample})" if step.judgement.witness else ""
         lines += wrap([Span("  "), Span(loss.overflow, "strong"), Span(on, "muted")], width, 2)
         if others:
@@ -114,9 +115,13 @@ def draw_overflows(timeline: Timeline, width: int) -> list[Line]:
     return lines
 
 
+def _part_of(loss: Loss) -> str:
+    return f", from {loss.originals[0]}" if len(loss.originals) == 1 else ""
+
+
 def draw_costliest(timeline: Timeline, width: int, height: int) -> list[Line]:
     """A table of the lossy steps, the worst at the outputs first."""
-    lossy = [step for step in timeline.steps if step.verdict == Verdict.LOSSY]
+    lossy = [step for step in timeline.steps if _is_costed(step)]
     measured = [(x, x.loss) for x in lossy if x.loss and finite(x.loss.error) is not None]
     measured.sort(key=lambda pair: (pair[1].output_error or 0, pair[1].error), reverse=True)
     shown = measured[: max(_LEAST_ROWS, min(height - 2, _MOST_ROWS))]
@@ -128,11 +133,17 @@ def draw_costliest(timeline: Timeline, width: int, height: int) -> list[Line]:
     names, room = TellingNames(loss.node for _, loss in measured), width - cells(starts[0])
     lines: list[Line] = [[Span(f"{starts[0]}node", "muted")]]
     for start, (_, loss) in zip(starts[1:], shown, strict=True):
-        lines.append([Span(start), Span(names(loss.node, room), "lossy")])
+        clips = f"  clips {percent(loss.clipped)} of its values" * (loss.clipped >= _CLIPS)
+        name = names(loss.node, room - len(clips))
+        lines.append([Span(start), Span(name, "lossy"), Span(clips, "strong")])
     notes = ["~ is an estimate"] * any(loss.estimated for _, loss in shown)
     if rest := len(lossy) - len(shown):
         notes.insert(0, f"and {count(rest, 'more lossy step')}, which --json lists")
     return lines + paragraph("; ".join(notes), width, "muted")
+
+
+def _is_costed(step: Step) -> bool:
+    return step.verdict == Verdict.LOSSY or bool(step.loss and step.verdict == Verdict.UNCHECKED)
 
 
 def _figures(step: Step, loss: Loss) -> tuple[str, str, str, str]:

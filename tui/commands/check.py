@@ -20,8 +20,8 @@ from ..draw.text import Line, Span, count, paragraph, printable, wrap
 from ..plan import Plan
 from ..rule_reports import ROLES, draw_report
 from .console import print_lines
+from .data import step_data
 from .status import Status
-from .summary import step_data
 
 _LIMIT = "A proof holds for one instance's ranks, dtypes, constants and attributes."
 

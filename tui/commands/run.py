@@ -13,8 +13,9 @@ from ..notes import idle_notes
 from ..overwriting import refuse_overwriting, reproducer_outputs
 from ..plan import Plan
 from .console import opened, play, print_lines, screen_height
+from .data import as_data, interrupted_data
 from .status import Status, say
-from .summary import as_data, draw_interrupted, draw_summary, interrupted_data
+from .summary import draw_interrupted, draw_summary
 
 _OPEN = {Verdict.DOUBTFUL: "are doubtful", Verdict.UNCHECKED: "could not be checked"}
 

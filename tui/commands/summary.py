@@ -1,15 +1,12 @@
-"""The report of a run: one screen for people, or plain data for scripts."""
+"""The report of a run: one screen for people."""
 
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import chain, pairwise, zip_longest
-from typing import Any
+from itertools import chain
 
-from ...passes import Sampling, Step, Timeline, Verdict, Witness
-from ...passes.near_misses import idle_rules
-from ...passes.pipeline import DEFAULT
-from ...passes.regions import PROPAGATE_ROI, UnknownMask, unknown_mask
+from ...passes import Sampling, Step, Timeline, Verdict
+from ...passes.regions import UnknownMask
 from ...passes.write import WRITE
 from ..draw.changes import draw_brief
 from ..draw.names import TellingNames
@@ -30,41 +27,22 @@ from ..draw.text import (
     widest,
     wrap,
 )
-from ..near_misses import near_miss_records
-from ..notes import idle_notes, idle_passes, limiting_notes, notes_of
+from ..notes import idle_notes, idle_passes, limiting_notes
 from ..plan import Plan
-from ..stated import fixed_sizes
-from ..trace.difference import Ledger, NetChange, Totals
+from ..trace.difference import NetChange
 from ..trace.findings import harm_of, repeats_in
-from ..trace.near_misses import NearMissRecord
-from ..trace.recorder import Recorder, subject_of
+from ..trace.recorder import subject_of
 from . import accuracy
-from .console import descriptor_to_stderr
+from .outcome import idle_rule_names, near_misses_of, net_difference, savings, unknown_masks
 
 _LISTED = 5  # findings beyond the first get a line each, up to this many
 _FIRST_SCREEN = 24  # rows; a conversion's table does not push the verdict beyond them
 
 
-def _net_difference(plan: Plan, timeline: Timeline) -> NetChange:
-    """Up to the graph that the timeline has, and so without the writer's steps."""
-    sizes = fixed_sizes(plan.dims, [symbol.name for symbol in timeline.graph.symbols])
-    recorder = Recorder(timeline.view_at(0), sizes, worded=False)
-    ledger = Ledger(recorder.whole_graph())
-    ledger.counted_at = recorder.counted_at
-    for step in timeline.steps[: timeline.position]:
-        ledger.append(step.origin.pass_name, step.origin.rule, map(recorder.cross, step.deltas))
-    return NetChange(ledger, 0, timeline.position)
-
-
-def _savings(net: NetChange) -> list[int]:
-    """The operations that each step saves, up to the writer's. Negative if it adds some."""
-    return [before.operations - after.operations for before, after in pairwise(net.ledger.totals)]
-
-
 def _draw_savings(steps: Sequence[Step], net: NetChange, width: int) -> list[Line]:
     """One line, with the rules that save most."""
     by_rule = Counter[str]()
-    for step, saved in zip(steps, _savings(net), strict=False):
+    for step, saved in zip(steps, savings(net), strict=False):
         by_rule[step.origin.rule] += saved
     line = [Span("operations saved by", "muted")]
     for rule, saved in (+by_rule).most_common():
@@ -72,132 +50,6 @@ def _draw_savings(steps: Sequence[Step], net: NetChange, width: int) -> list[Lin
             break
         line.append(Span(entry))
     return [line] if line[1:] else []
-
-
-def _totals_data(side: str, totals: Totals | None) -> dict[str, Any]:
-    return {
-        f"ops_{side}": totals and dict(sorted(totals.ops.items())),
-        f"operations_{side}": totals and totals.operations,
-        f"bytes_{side}": totals and totals.bytes,
-    }
-
-
-def as_data(plan: Plan, timeline: Timeline) -> dict[str, Any]:
-    wires = [wire for node in timeline.graph.nodes for wire in node.outputs]
-    net = _net_difference(plan, timeline)
-    return {
-        "idle_passes": idle_passes(plan, timeline),
-        "idle_rules": _idle_rules(plan, timeline),
-        "near_misses": list(map(_miss_data, _near_misses(plan, timeline))),
-        "verdict": timeline.verdict,
-        "interrupted": False,
-        "nodes_before": timeline.nodes_before,
-        "nodes_after": timeline.graph.operation_count,
-        **_totals_data("before", net.before),
-        **_totals_data("after", net.after),
-        "regions": {
-            wire.name: wire.region.sympy_text() for wire in wires if wire.region is not None
-        },
-        "unknown_masks": [
-            {
-                "wire": each.masked.name,
-                "ends_at": each.end.name,
-                "reason": each.why,
-                "partly": each.partly,
-            }
-            for each in _unknown_masks(plan, timeline)
-        ],
-        "outputs": accuracy.outputs_data(timeline.outputs),
-        "measured_on": timeline.yardstick.description if timeline.checker else None,
-        "tolerance": timeline.tolerance,
-        "within_tolerance": timeline.within_tolerance,
-        "remedy": timeline.remedy and accuracy.remedy_data(timeline.remedy),
-        "notes": notes_of(plan, timeline),
-        "findings": _findings_data(timeline),
-        "steps": [step_data(*each) for each in zip_longest(timeline.steps, _savings(net))],
-    }
-
-
-def interrupted_data(timeline: Timeline | None) -> dict[str, Any]:
-    """The graph may stand in the middle of a patch, so only the finished steps are read."""
-    return {
-        "idle_passes": [],
-        "idle_rules": [],
-        "near_misses": [],
-        "verdict": "broken" if timeline and timeline.first_broken else "unchecked",
-        "interrupted": True,
-        "nodes_before": timeline and timeline.nodes_before,
-        "nodes_after": None,
-        **_totals_data("before", None),
-        **_totals_data("after", None),
-        "regions": {},
-        "unknown_masks": [],
-        "outputs": {},
-        "measured_on": None,
-        "tolerance": timeline and timeline.tolerance,
-        "within_tolerance": None,
-        "remedy": None,
-        "notes": limiting_notes(timeline) if timeline else [],
-        "findings": _findings_data(timeline) if timeline else [],
-        "steps": [step_data(step) for step in timeline.steps] if timeline else [],
-    }
-
-
-def _findings_data(timeline: Timeline) -> list[list[int]]:
-    return [[step.index for step in steps] for steps in timeline.faults]
-
-
-def _near_misses(plan: Plan, timeline: Timeline) -> Sequence[NearMissRecord]:
-    with descriptor_to_stderr():  # the rules run again
-        return near_miss_records(timeline, plan.passes_to_run())
-
-
-def _idle_rules(plan: Plan, timeline: Timeline) -> list[str]:
-    return [rule.name for each in plan.passes_to_offer() for rule in idle_rules(timeline, each)]
-
-
-def _miss_data(miss: NearMissRecord) -> dict[str, Any]:
-    return {
-        "pass": miss.pass_name,
-        "rule": miss.rule,
-        "reason": miss.reason,
-        "nodes": miss.nodes,
-        "matched": [node.name for node in miss.example if not node.mismatch],
-        "failed": [node.name for node in miss.example if node.mismatch],
-    }
-
-
-def step_data(step: Step, saved: int | None = None) -> dict[str, Any]:
-    judgement = step.judgement
-    return {
-        "index": step.index,
-        "pass": step.origin.pass_name,
-        "rule": step.origin.rule,
-        "removed": step.removed_names,
-        "added": step.added_names,
-        "operations_saved": saved,
-        "verdict": step.verdict,
-        "proof": judgement.proof,
-        "explanation": step.explanation,
-        "reconstructed": step.origin.reconstructed,
-        "reason": judgement.reason,
-        "samples": judgement.samples,
-        "sizes": judgement.sizes,
-        "error": accuracy.finite(step.loss.error if step.loss else judgement.error),
-        "output_error": accuracy.finite(step.output_error),
-        "loss": step.loss and accuracy.loss_data(step.loss),
-        "witness": judgement.witness and _witness_data(judgement.witness),
-        "failure": step.failure or None,
-    }
-
-
-def _unknown_masks(plan: Plan, timeline: Timeline) -> list[UnknownMask]:
-    """Those of the last graph, if the run looked for regions."""
-    if plan.replays or timeline.halted or PROPAGATE_ROI.name in plan.skip:
-        return []
-    if not {DEFAULT.name, PROPAGATE_ROI.name} & {each.name for each in plan.passes_to_run()}:
-        return []
-    return list(filter(None, (unknown_mask(timeline.graph, node) for node in timeline.graph.nodes)))
 
 
 def _draw_unknown_masks(masks: Sequence[UnknownMask], width: int) -> list[Line]:
@@ -210,11 +62,6 @@ def _draw_unknown_masks(masks: Sequence[UnknownMask], width: int) -> list[Line]:
         more = f" and {count(len(rest), 'other wire')}" * bool(rest)
         lines += paragraph(f"The mask on {first}{more} {clause}.", width, "muted")
     return lines
-
-
-def _witness_data(witness: Witness) -> dict[str, Any]:
-    shown = ("sample", "sizes", "seed", "wire", "position", "before", "after", "outputs")
-    return {name: getattr(witness, name) for name in (*shown, "values", "agreeing", "edge")}
 
 
 def draw_summary(
@@ -230,17 +77,19 @@ def draw_summary(
     steps, top = timeline.steps, stack(idle, wrap(title, width))
     notes = _notes(limiting_notes(timeline), width)
     proofs = paragraph(tally_text(_grounds(steps), width) if timeline.checker else "", width)
-    misses = _near_misses(plan, timeline)
-    missed = [] if timeline.faults else draw_near_misses(misses, width, _idle_rules(plan, timeline))
+    misses = near_misses_of(plan, timeline)
+    missed = (
+        [] if timeline.faults else draw_near_misses(misses, width, idle_rule_names(plan, timeline))
+    )
     conclusion = _conclusion(timeline, idle_passes(plan, timeline))
-    masks = [] if timeline.faults else _draw_unknown_masks(_unknown_masks(plan, timeline), width)
+    masks = [] if timeline.faults else _draw_unknown_masks(unknown_masks(plan, timeline), width)
     ending = stack(missed, masks, notes, proofs + wrap(conclusion, width))
     if accuracy.narrows(timeline):
         return _conversion(timeline, top, ending, width, height)
     room = height - len(top) - len(ending) - 2
     findings = _findings(timeline, width, room - 1)
     tally = _by_rule(steps, width)
-    net = _net_difference(plan, timeline)
+    net = net_difference(plan, timeline)
     brief = draw_brief(net, width) + _draw_savings(steps, net, width) if steps else []
     if len(brief) + len(tally) + len(findings) <= room or not findings:
         top += brief
@@ -367,7 +216,7 @@ def _findings(timeline: Timeline, width: int, height: int) -> list[Line]:
 
 def _accusation(step: Step) -> str:
     if step.loss and step.loss.overflow:
-        return f"step {step.index} ({step.loss.op}) overflows or makes a NaN"
+        return f"at step {step.index}, {step.loss.node}, {step.loss.overflow}"
     witness = step.judgement.witness
     edge = " with an empty tensor" * bool(witness and witness.edge)
     return f"step {step.index} ({step.origin.rule}) {harm_of(step)}{edge}"
