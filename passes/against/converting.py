@@ -14,7 +14,7 @@ from ..check import Judgement, Sample, Sampling, Verdict, ordinary_sample
 from ..precision.explaining import folded_weights, rounding_explains
 from ..precision.finding import exact_model
 from ..precision.groups import Conversion, Converter
-from ..precision.narrowing import Census, narrowing
+from ..precision.narrowing import Census, Narrowing, narrowing, recalibrated
 from ..precision.steps import play_groups
 from ..timeline import Halt, Timeline
 from .baseline import Probe
@@ -27,6 +27,10 @@ _MORE_PRECISE = Judgement(
     Verdict.UNCHECKED,
     "the second model is more precise here; give the two in the other order to measure by how much",
 )
+_RECALIBRATED = Judgement(
+    Verdict.UNCHECKED,
+    "the second model has new scales; give the float model first to measure which is better",
+)
 
 
 def transform_types(
@@ -36,6 +40,9 @@ def transform_types(
     timeline, graph = stage.timeline, stage.graph
     first, second = Census(graph), Census(after)
     narrower, wider = narrowing(first, second), narrowing(second, first)
+    widened = _MORE_PRECISE if wider else _MIXED
+    if not (narrower or wider) and recalibrated(first, second):
+        narrower, widened = Narrowing({}, True), _RECALIBRATED
     find_probe = partial(probe_of, timeline)
     # An optimizer may wrap narrow nodes in casts, or fold a quantizer, and change nothing by it.
     optimized = not narrower.floats and (first.has(narrower) if narrower else second.has(wider))
@@ -58,7 +65,7 @@ def transform_types(
             computes = any(first.computed[t] > second.computed[t] for t in wider.floats)
             if narrower or computes or own.restoration.lossy:  # else casts were folded or dropped
                 origin, patch = replace(stage.origin, rule="widen"), _replacement(graph, own.graph)
-                timeline.commit_judged(origin, patch, _MORE_PRECISE if wider else _MIXED)
+                timeline.commit_judged(origin, patch, widened)
                 undone, unmatched = both, own.restoration.unmatched
         model = exact_model(graph, after, undone, samples) if undone else None
     except (Undetermined, FactError, EvaluationError) as error:

@@ -14,6 +14,8 @@ from ...graph.op import content_key
 from ...graph.traits import Purpose, Trait
 
 _FEW_BITS = 512  # up to here, bytes that take the place of floats are flags or small numbers
+_NEW_SCALES = 3  # and a third of all; an optimizer's fault changes one or two
+_SCALE_DRIFT = 4  # the factor by which other data or another method may move a scale
 _FEWER_BITS = 0.6  # of a model's levels: 4 bits for 8, and no mere merging of equal weights
 
 
@@ -101,6 +103,13 @@ class Census:
             if holds_floats(node.output) and not node.op.bodies and node.traits.operations
         )
 
+    @cached_property
+    def scales(self) -> list[float]:
+        """The distinct ones that stand for a whole tensor, in ascending order."""
+        coding = (n for n in self._nodes if quantizes(n) or dequantizes(n) or computes_on_levels(n))
+        values = (x.fact.value for node in coding for x in node.inputs[1:] if holds_floats(x))
+        return sorted({float(x.item()) for x in values if x is not None and x.size == 1})
+
     @property
     def usual(self) -> DType | None:
         """The float type that most of it is in."""
@@ -139,6 +148,18 @@ def narrowing(first: Census, second: Census) -> Narrowing:
     unfolded = 8 * (second.weights - first.weights) < lost / 2
     halved = second.level_bits < _FEWER_BITS * first.level_bits and unfolded
     return Narrowing(floats, second.quantized and (gained or halved))
+
+
+def recalibrated(first: Census, second: Census) -> bool:
+    """Whether many scales are new, and all are of the size that they had."""
+    if not (first.quantized and second.quantized):
+        return False
+    old, new = first.scales, second.scales
+    changed = min(len(set(new) - set(old)), len(set(old) - set(new)))
+    if changed < max(_NEW_SCALES, len(old) / 3):
+        return False
+    pairs = ((old[place * len(old) // len(new)], now) for place, now in enumerate(new))
+    return all(was / _SCALE_DRIFT <= now <= was * _SCALE_DRIFT for was, now in pairs)
 
 
 def _narrowed_from(first: Census, second: Census, dtype: DType) -> DType | None:

@@ -133,7 +133,7 @@ def draw_costliest(timeline: Timeline, width: int, height: int) -> list[Line]:
     names, room = TellingNames(loss.node for _, loss in measured), width - cells(starts[0])
     lines: list[Line] = [[Span(f"{starts[0]}node", "muted")]]
     for start, (_, loss) in zip(starts[1:], shown, strict=True):
-        clips = f"  clips {percent(loss.clipped)} of its values" * (loss.clipped >= _CLIPS)
+        clips = f"  clips {percent(loss.clipped)}" * (loss.clipped >= _CLIPS)
         name = names(loss.node, room - len(clips))
         lines.append([Span(start), Span(name, "lossy"), Span(clips, "strong")])
     notes = ["~ is an estimate"] * any(loss.estimated for _, loss in shown)

@@ -391,3 +391,26 @@ def test_casts_around_a_narrow_node_are_no_conversion():
     head = "g (float16[4] x) => (float16[4] y)"
     after = f"{head} {{ w = Cast <to = 1> (x)  e = Tanh(w)  y = Cast <to = 10> (e) }}"
     assert replayed(f"{head} {{ y = Tanh(x) }}", after).verdict == "preserved"
+
+
+def rescaled(model, factor):
+    """Every activation gets another scale, on both sides."""
+    names = {each.input[1] for each in model.graph.node if each.op_type == "QuantizeLinear"}
+    for each in (each for each in model.graph.initializer if each.name in names):
+        each.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(each) * factor, each.name))
+    return model
+
+
+@pytest.mark.parametrize("how", ["qdq", "qlinear"])
+def test_a_new_calibration_is_unchecked_and_a_fault_in_it_is_broken(convert, monkeypatch, how):
+    before, given = convert(CNN, how), inputs_of(CNN)
+    monkeypatch.setitem(globals(), "inputs_of", lambda _: {"x": given["x"] * 1.2})
+    timeline = replayed(before, after := convert(CNN, how))
+    assert timeline.verdict == "unchecked"
+    assert "new scales" in timeline.steps[0].judgement.reason
+    node(after, "MaxPool").attribute.append(helper.make_attribute("pads", [1, 1, 0, 0]))
+    assert blamed(replayed(before, after)) == [{"pool"}]
+
+
+def test_scales_of_another_size_are_no_calibration(convert):
+    assert replayed(convert(CNN, "qdq"), rescaled(convert(CNN, "qdq"), 50)).verdict == "broken"
