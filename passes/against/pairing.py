@@ -83,10 +83,12 @@ class Pairing:
             return wire in cone, alike, shaped, wire.name == old.name
 
         found = max(holders, key=fitness, default=None)
-        if found and same_op(old.node, found.node):  # its own node stays
-            return self._past_insertion(old, found, ends[0]) if ends else found
         leader = self._baseline.leader[old]
         misread = next((wire for wire in cone if (wire, leader) in self._misread), None)
+        if misread and misread.name == old.name and same_op(old.node, misread.node):
+            return misread  # it has another node's weights
+        if found and same_op(old.node, found.node):  # its own node stays
+            return self._past_insertion(old, found, ends[0]) if ends else found
         agreed = next((w for w in read if all(w in self._cone(end) for end in ends)), None)
         if found and agreed and (agreed.node is found.node or same_op(old.node, agreed.node)):
             return agreed  # outputs in the wrong order are the node's fault, not its readers'

@@ -14,7 +14,7 @@ needs no assumption.
 """
 
 from collections.abc import Container, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from ...graph import Node, Op, Wire
@@ -154,7 +154,8 @@ class Recovery:
             if read and not is_literal(read):
                 shared = any(node.inputs[slot] in each.inputs for each in window)
                 siblings = (wire for wire in read.node.outputs if wire is not read)
-                for wire in (*baseline.below([read], _DROPPED), *islice(siblings, _DROPPED)):
+                beside = chain(siblings, self._swapped_with(node.inputs[slot], read))
+                for wire in (*baseline.below([read], _DROPPED), *islice(beside, _DROPPED)):
                     if is_sequence(baseline.value(wire)) == is_sequence(baseline.value(read)):
                         yield _Assumption([wire], slot)
                         if shared:
@@ -173,6 +174,13 @@ class Recovery:
         for wire in anchors_of(inputs) if len(node.outputs) == 1 else ():
             if own.print and own.print.fits(baseline.fingerprint(wire)):
                 yield _Assumption([wire])  # the node was inserted
+
+    def _swapped_with(self, new: Wire, old: Wire) -> Iterator[Wire]:
+        """If its node is named after another that reads the same data: they may trade weights."""
+        data = [wire for wire in old.node.inputs if not is_literal(wire)]
+        for other in data[0].readers if data and new.name != old.name else ():
+            if other.output.name == new.name and other.op == old.node.op:
+                yield other.output
 
     def _start(self, node: Node[Op], assumption: _Assumption) -> Readings:
         found = [Reading(wire) for wire in assumption.meant]

@@ -12,7 +12,7 @@ from patchstep.passes import Sampling, Timeline
 from patchstep.passes.against import replay
 from patchstep.tui.commands.accuracy import draw_costliest
 from patchstep.tui.draw.text import plain
-from tests.support.replays import named, replayed
+from tests.support.replays import blamed, named, replayed
 
 TABLE = np.random.default_rng(0).normal(0, 0.3, (5000, 16)).astype("f")
 WEIGHTS = TABLE[:256].reshape(64, 64)
@@ -131,3 +131,13 @@ def test_an_overflow_in_a_decomposed_node_names_that_node():
     step = replayed(before, halved(named(f"{head} {{ m = Mul(x, k)  {parts} }}"))).first_broken
     assert (step.loss.node, step.loss.originals) == ("square", ("y",))
     assert {"square", "y"} <= set(step.removed_names)
+
+
+@pytest.mark.parametrize("convert", [halved, copy.copy])
+def test_swapped_weights_are_blamed_on_their_products(convert):
+    body = """q = MatMul(x, wq)  k = MatMul(x, wk)  a = Add(q, bq)  b = Add(k, bk)
+        t = Tanh(a)  y = Sub(t, b)"""
+    text, biases = f"{ROWS} {{ {body} }}", {"bq": WEIGHTS[0], "bk": WEIGHTS[1]}
+    before = holding(text, wq=WEIGHTS, wk=WEIGHTS[::-1], **biases)
+    after = convert(holding(text, wq=WEIGHTS[::-1], wk=WEIGHTS, **biases))
+    assert set().union(*blamed(replayed(before, after))) == {"q", "k"}
