@@ -67,7 +67,8 @@ def rows_of(
     history, start, end = after.history, before.tick, after.tick
     minor = ("const", "shape") if history.loaded > _FEW_NODES else ("const",)
     hidden = minor if folds.minor else ()
-    period = start // _PERIOD * _PERIOD, min((end // _PERIOD + 1) * _PERIOD, history.last_tick)
+    first = start // _PERIOD * _PERIOD
+    period = first, min(max(first + _PERIOD, end), history.last_tick)
     lasting, passing = _lives_during(history, body, hidden, period, history.loaded)
     kept = (life for id in keep for life in history.lives_of(id) if life.kind in hidden)
     lives = lasting.copy()
@@ -132,13 +133,14 @@ class Lanes:
         self._wiring = assign_lanes(self._sources, swept, self._shown, MOST_LANES)
 
     def _sources_of(self, at: int) -> list[int]:
-        sources = (
-            self._row_of.get(wire[0], at)
-            for life in members(self._rows[at])
-            if (node := self._graph.get(life.id))
-            for wire in node.inputs
-        )
-        return [row for row in dict.fromkeys(sources) if 0 < at - row <= LONGEST_WIRE]
+        sources: list[int] = []
+        for life in members(self._rows[at]):
+            node = self._graph.get(life.id)
+            for producer, _ in node.inputs if node else ():
+                row = self._row_of.get(producer, at)
+                if 0 < at - row <= LONGEST_WIRE and row not in sources:
+                    sources.append(row)
+        return sources
 
     def below(self, at: int) -> str:
         """The wires that go on under a row."""
@@ -297,16 +299,18 @@ def assign_lanes(
         if at in shown:
             wiring.wired[at] = [above[lane] or 0 for lane in feeding]
             used = 1 + max([own, *(lane for lane, row in enumerate(above) if row is not None)])
-            wiring.strokes[at] = _strokes(above[:used], lanes[:used], feeding, own)
+            ends = zip(above[:used], lanes, strict=False)
+            uprights = tuple(UP * (a is not None) + DOWN * (b is not None) for a, b in ends)
+            wiring.strokes[at] = _strokes(uprights, tuple(feeding), own)
             wiring.leaving[at] = lanes[:used]
     return wiring
 
 
-def _strokes(above: list[int | None], below: list[int | None], feeding: list[int], own: int) -> str:
+@lru_cache(maxsize=1024)
+def _strokes(uprights: tuple[int, ...], feeding: tuple[int, ...], own: int) -> str:
     left, right = min([own, *feeding]), max([own, *feeding])
     glyphs: list[str] = []
-    for lane, (entering, leaving) in enumerate(zip(above, below, strict=True)):
-        upright = UP * (entering is not None) + DOWN * (leaving is not None)
+    for lane, upright in enumerate(uprights):
         level = LEFT * (left < lane <= right) + RIGHT * (left <= lane < right)
         passing = upright and lane not in feeding
         glyphs.append("●" if lane == own else "│" if passing else STROKES[upright + level])

@@ -6,6 +6,7 @@ Text is never parsed as markup, so a name from a model cannot be anything but te
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby, zip_longest
 from math import ceil
 from typing import NamedTuple
@@ -77,6 +78,7 @@ def segments(line: Line, look: Look) -> list[Segment]:
     return [Segment(text, style_of(role, look)) for text, role in joined(line)]
 
 
+@lru_cache(maxsize=4096)  # most lines of a frame were in the one before
 def cells(text: str) -> int:
     narrow = text.isascii() or not _PERHAPS_WIDE.search(text)
     return len(text) if narrow else cell_len(printable(text))
