@@ -28,7 +28,8 @@ def test_every_step_is_checked_and_the_written_model_agrees(name, tmp_path):
 def test_distilgpt2_shows_each_mechanism():
     report = patchstep("run", path_of("distilgpt2"), "--json", "--no-check").json
     assert {"fan-out-slices", "merge-equal"} <= {step["rule"] for step in report["steps"]}
-    assert list(report["regions"].values()).count("i3 <= i2") >= 6
+    padded_triangle = "And(i3 <= i2, Ne(attention_mask(i0, i3), 0))"
+    assert list(report["regions"].values()).count(padded_triangle) >= 6
 
 
 def test_the_guides_fusions_apply_to_every_layer_of_minilm(tmp_path):

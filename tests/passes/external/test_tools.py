@@ -135,5 +135,9 @@ def test_real_models_hold_with_each_tool(model, name):
     if (model, name) == ("minilm", "onnxsim") and timeline.first_broken:
         # onnxsim 0.8.1 adds a Reshape that takes a length of 0 for "copy this axis".
         assert timeline.first_broken.judgement.witness.sizes["sequence_length"] == 0
+    elif (model, name) == ("minilm", "onnxscript"):
+        # onnxscript 0.7.2 drops each LayerNorm's epsilon of 1e-12.
+        faults = [step.verdict for step in timeline.steps if not step.verdict.preserves]
+        assert faults == ["doubtful"] * 13
     else:
         assert timeline.verdict == "preserved"
