@@ -53,13 +53,11 @@ def write_nnef(path, shape, count):
 def in_debugger(model):
     """Seconds until the screen has the last step, and the peak MB of its two processes."""
     start = time.perf_counter()
-    terminal = debugger(model)
-    while not terminal.ended:
-        terminal.read(600)
-    seconds, screen = time.perf_counter() - start, terminal.process.pid
-    engine = Path(f"/proc/{screen}/task/{screen}/children").read_text().split()
-    statuses = "".join(Path(f"/proc/{pid}/status").read_text() for pid in (screen, *engine))
-    terminal.close()
+    with debugger(model) as terminal:
+        terminal.await_end()
+        seconds, screen = time.perf_counter() - start, terminal.process.pid
+        engine = Path(f"/proc/{screen}/task/{screen}/children").read_text().split()
+        statuses = "".join(Path(f"/proc/{pid}/status").read_text() for pid in (screen, *engine))
     return seconds, sum(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses))) / 1024
 
 
