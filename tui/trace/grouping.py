@@ -26,6 +26,8 @@ from .records import NodeRecord
 
 FEW = 7  # boxes that an 80x24 screen has room for
 _MANY = 32  # parts that are not worth scrolling through, even if nothing tells where to cut
+_WIDE = 24  # wires side by side; skips that nest, as in a U-Net, are fewer
+_LOPSIDED = 7 / 8  # of the parts; a piece with more is cut again, which keeps the nesting shallow
 _LONGEST_PERIOD = 48  # in parts; a layer is a few dozen at most, once it is cut
 _SMALLEST_REPEAT = 3  # nodes in a copy without weights; two Muls in a row are no layer
 _TINY = 6  # nodes, such as a normalization that is spelled out
@@ -285,8 +287,15 @@ class Grouping:
         passing = list(accumulate(changes))[:-1]
         fewest = max(min(passing), 1)
         cuts = [at + 1 for at, wires in enumerate(passing) if wires <= fewest]
+        if max(passing) - fewest > _WIDE:  # cuts at the fewest would peel off a branch at a time
+            cuts = [at + 1 for at, (a, b) in enumerate(pairwise(passing)) if a != b]
         if len(cuts) < 3 and len(parts) <= _MANY:
             return parts
+        start, end = max(pairwise([0, *cuts, len(parts)]), key=lambda span: span[1] - span[0])
+        if end - start > max(_LOPSIDED * len(parts), _MANY):
+            quarter = (end - start) // 4
+            middle = min(range(start + quarter, end - quarter), key=passing.__getitem__)
+            cuts = sorted([*cuts, middle + 1])
         return [self._nest(parts[a:b]) for a, b in pairwise([0, *cuts, len(parts)])]
 
     def _kinds(self, parts: list[Block]) -> list[int]:

@@ -158,3 +158,49 @@ def test_every_node_of_a_random_graph_is_in_one_box_and_wires_run_down(seed):
         for width in 37, 77:
             lines = draw_overview(blocks, block, graph, width, 17).lines
             assert all(length(line) <= width for line in lines)
+
+
+def fan_out(m, x, rng):
+    return m.add("Concat", *(m.chain(x, "Mul Tanh Neg") for _ in range(500)))
+
+
+def fan_in(m, x, rng):
+    ends = [m.weighted("MatMul", m.add("Input", kind="input"), "") for _ in range(500)]
+    for end in ends:
+        x = m.add("Add", x, end)
+    return x
+
+
+def nested_skips(m, x, rng):
+    skips = [x := m.weighted("Conv", x, "") for _ in range(500)]
+    for skip in reversed(skips):
+        x = m.add("Add", x, skip)
+    return x
+
+
+def tangle(m, x, rng):
+    wires = [x]
+    for _ in range(1000):
+        near = wires[-rng.choice([1, 2, 5, 40, 1000]) :]
+        wires.append(m.add(rng.choice(["Add", "Mul", "Sub"]), wires[-1], rng.choice(near)))
+    return wires[-1]
+
+
+def braid(m, x, rng):
+    wires = [x]
+    for _ in range(1500):
+        wires.append(m.add("Add", *rng.choices(wires[-20:], k=rng.randint(1, 3))))
+    return wires[-1]
+
+
+@pytest.mark.parametrize("shape", [fan_out, fan_in, nested_skips, tangle, braid])
+def test_a_wide_graph_has_shallow_blocks(shape):
+    m = Model(named=False)
+    m.add("Output", shape(m, m.add("Input", kind="input"), random.Random(0)), kind="output")
+    root = Blocks(history(m.nodes)).root
+
+    def depth(block):
+        return 1 + max(map(depth, block.parts), default=0)
+
+    assert root.size == sum(each.kind == "op" for each in m.nodes)
+    assert depth(root) < 30
