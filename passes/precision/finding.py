@@ -10,6 +10,7 @@ from ...graph.dtypes import Array, is_float
 from ...graph.evaluator import compute
 from ...graph.feeds import bind_inputs
 from ..check import Sample
+from ..check.deviation import deviation
 from ..check.rounding import precision
 from ..check.values import arrays_in, holds_floats
 from .constants import Originals
@@ -78,14 +79,7 @@ def _outputs(graph: Graph, samples: Sequence[Sample]) -> list[Array]:
 
 
 def _distance(old: Array, new: Array) -> float:
-    """Relative, in L2, with no floor: where one is finite the other must be."""
+    """The relative L2 error of floats. Anything else must be equal."""
     if old.shape != new.shape or not is_float(old.dtype):
         return 0.0 if np.array_equal(old, new) else np.inf
-    finite = np.isfinite(old)
-    if not np.array_equal(old[~finite], new[~finite], equal_nan=True):
-        return np.inf
-    was, now = old[finite].astype(float), new[finite].astype(float)
-    apart = float(np.linalg.norm(was - now))
-    return apart and (
-        apart / float(np.linalg.norm(was) or 1e-300) if np.isfinite(apart) else np.inf
-    )
+    return deviation(old, new).error or 0.0

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Literal
 
 from ..draw.near_misses import told_briefly
-from ..draw.tally import FAULTS, ground_of
+from ..draw.tally import FAULTS, grounds_within
 from ..draw.text import count
 from ..outline import StepTree
 from ..trace.difference import ledger_of
@@ -46,7 +46,6 @@ class Run:
         self.note = ""  # what is slow, or how it ended
         self.printed = ""  # since the last step
         self.printing_steps: list[int] = []
-        self.grounds: Counter[str] = Counter()  # how many steps rest on what
         self.faults: dict[int, str] = {}  # the verdicts of broken and doubtful steps, by number
         self.numbers: dict[tuple[str, str, str], list[int]] = {}  # of steps, by their identity
         self.withheld: dict[int, FindingRecord] | None = None  # the true ones, in an exercise
@@ -64,6 +63,10 @@ class Run:
     @property
     def is_conversion(self) -> bool:
         return bool(self.narrowing or self.cost)
+
+    @property
+    def grounds(self) -> Counter[str]:
+        return grounds_within(self.history, 0, len(self.steps))
 
     def numbers_of(self, verdict: str) -> list[int]:
         return sorted(number for number, own in self.faults.items() if own == verdict)
@@ -100,7 +103,7 @@ class Run:
                 ledger_of(self.history)  # step by step, so that no key waits for all of them
                 self.numbers.setdefault(message.identity, []).append(len(self.steps))
                 self.note = ""
-                self._count(len(self.steps), 1)
+                self._note_fault(len(self.steps))
                 self._withhold(len(self.steps))
             case Revised(step, finding) if self.withheld and step in self.withheld:
                 self.withheld[step] = finding
@@ -147,14 +150,12 @@ class Run:
             self._revise(number, WITHHELD)
 
     def _revise(self, number: int, finding: FindingRecord) -> None:
-        self._count(number, -1)
         self.history.revise(number, finding)
         self.outline.revise(number)
-        self._count(number, 1)
+        self._note_fault(number)
 
-    def _count(self, number: int, change: int) -> None:
+    def _note_fault(self, number: int) -> None:
         finding = self.steps[number - 1].finding
-        self.grounds[ground_of(finding.verdict, finding.proof)] += change
         self.faults.pop(number, None)
         if finding.verdict in FAULTS:
             self.faults[number] = finding.verdict

@@ -1,7 +1,5 @@
 """What a span of steps changed, net: totals, op counts, passes, rewrites and findings."""
 
-from bisect import bisect_right
-from collections import Counter
 from collections.abc import Callable, Sequence
 from math import ceil
 from typing import NamedTuple
@@ -15,7 +13,7 @@ from .labels import VERDICT_SIGNS, badge
 from .names import TellingNames
 from .overview import signs, times
 from .rewrites import draw_fates, draw_rewrite
-from .tally import FAULTS, ground_of, tally_text
+from .tally import FAULTS, grounds_within, tally_text
 from .text import (
     Line,
     Span,
@@ -57,12 +55,13 @@ class Changes:
 
     def __init__(self, history: History, net: NetChange) -> None:
         self.net, self._steps = net, history.steps
-        self.grounds = Counter[str]()
-        faulty: list[tuple[int, int]] = []
-        for (verdict, proof), numbers in history.judged.items():
-            within = numbers[bisect_right(numbers, net.start) : bisect_right(numbers, net.end)]
-            self.grounds += Counter({ground_of(verdict, proof): len(within)})
-            faulty += ((FAULTS.index(verdict), n) for n in within) if verdict in FAULTS else ()
+        self.grounds = grounds_within(history, net.start, net.end)
+        faulty = (
+            (FAULTS.index(verdict), number)
+            for verdict, _, numbers in history.judged_within(net.start, net.end)
+            if verdict in FAULTS
+            for number in numbers
+        )
         self.findings = [number for _, number in sorted(faulty)]
         self.passes = net.passes
         self.sections = [

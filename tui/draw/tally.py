@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from ..trace.history import History
 from ..trace.records import STRENGTHS, WITHHELD
 from .text import count
 
@@ -13,6 +14,14 @@ _NO_GROUNDS = (*UNCLEARED, WITHHELD.verdict)
 def ground_of(verdict: str, proof: str | None) -> str:
     """What clears a step: `bits`, `reals` or `sampled`. If nothing does, its verdict."""
     return str(verdict if verdict in _NO_GROUNDS else proof or "sampled")
+
+
+def grounds_within(history: History, start: int, end: int) -> Counter[str]:
+    """How many of the steps after `start` and up to `end` rest on what."""
+    grounds = Counter[str]()
+    for verdict, proof, numbers in history.judged_within(start, end):
+        grounds[ground_of(verdict, proof)] += len(numbers)
+    return grounds
 
 
 def proofs_text(grounds: Counter[str], room: int, brief: bool = False) -> str:

@@ -52,7 +52,7 @@ class History:
         self.loaded = 0  # how many nodes the loaded graph has
         self.legend = ""  # what the short names of sizes stand for
         self.counted_at = ""  # the sizes at which operations are counted
-        self.judged: dict[tuple[str, str], list[int]] = {}  # steps, by verdict and proof
+        self._judged: dict[tuple[str, str], list[int]] = {}  # steps, by verdict and proof
         self._last_ticks = [0]
         self._ticks: dict[int, list[int]] = {}
         self._versions: dict[int, list[NodeRecord | None]] = {}
@@ -82,8 +82,14 @@ class History:
         insort(self._alike(finding), number)
         self.steps[number - 1] = step._replace(finding=finding)
 
+    def judged_within(self, start: int, end: int) -> Iterator[tuple[str, str, Sequence[int]]]:
+        """Each verdict and proof, with the steps after `start` and up to `end` that have them."""
+        for (verdict, proof), numbers in self._judged.items():
+            if within := numbers[bisect_right(numbers, start) : bisect_right(numbers, end)]:
+                yield verdict, proof, within
+
     def _alike(self, finding: FindingRecord) -> list[int]:
-        return self.judged.setdefault((finding.verdict, finding.proof), [])
+        return self._judged.setdefault((finding.verdict, finding.proof), [])
 
     def _write(self, id: int, node: NodeRecord | None, tick: int) -> None:
         self._ticks.setdefault(id, []).append(tick)
