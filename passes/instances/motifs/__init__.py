@@ -1,0 +1,14 @@
+"""The shapes that optimizers look for, by name.
+
+A motif states only what makes the shape. Whatever it leaves open the drawer varies, and what it
+states the drawer sometimes changes, which gives its near misses.
+"""
+
+from ....graph.patterns import Pattern
+from . import arithmetic, layout
+
+MOTIFS: dict[str, Pattern] = {
+    name: Pattern.of(written, shared=True)
+    for family in (arithmetic, layout)
+    for name, written in family.MOTIFS.items()
+}
