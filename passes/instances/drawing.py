@@ -71,9 +71,18 @@ class GraphDrawer:
         self._places = {part: place for place, part in enumerate(pattern.parts)}
         self._runs: dict[object, list[AnyWire]] = {}  # the operands that each `many` stands for
         self._builder = Builder()
+        self._offered: list[Wire] = []
         self._bound: dict[object, Any] = {}  # by identity: wires, nodes, attributes and numbers
         self._opset = choices.pick(("opset",), opsets, 0.3) if opsets else None
         self._dtype = choices.pick(("dtype",), DTYPES, 0.35)
+
+    def plant(self, nodes: Sequence[Node[Op]]) -> list[Node[Op]]:
+        """The nodes, and after them the pattern's, which may read their results. Raises Unfit."""
+        self._builder.nodes[:] = nodes
+        self._offered = [wire for node in nodes[::-1] if node.inputs for wire in node.outputs]
+        for root in self._pattern.roots:
+            self._wire(self._chosen(root))
+        return self._builder.nodes
 
     def draw(self) -> Graph:
         """Raises Unfit."""
@@ -214,6 +223,9 @@ class GraphDrawer:
         alike = [wire for wire in earlier if wire.fact.dtype == dtype]
         if alike and choices.happens((*key, "same wire"), 0.06):
             return choices.pick((*key, "which"), alike)
+        offered = [wire for wire in self._offered if wire.fact.dtype == dtype]
+        if offered and not earlier and isinstance(part, AnyWire):
+            return choices.pick((*key, "offered"), offered, 0.6)
         if is_setting and beside and not choices.happens((*key, "tensor"), 0.2):
             numbers = np.array(values.integers(key, beside[0]), dtype)
             return builder.const(numbers, name=part.name)

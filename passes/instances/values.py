@@ -35,10 +35,13 @@ _LONGEST = 1024  # a larger number in a rule is not tried as a length
 class Literals:
     """The numbers, lists and words that a rule mentions. Its guard may accept nothing else."""
 
-    def __init__(self, rule: PatternRule) -> None:
-        ops, parts = rule.pattern.ops, rule.pattern.parts
+    def __init__(self, rule: PatternRule | None) -> None:
+        ops, parts = (rule.pattern.ops, rule.pattern.parts) if rule else ([], [])
         settings = [value for op in ops for value in (*op.attributes.values(), op.others)]
-        functions = [rule.function, *(getattr(x, "where", None) for x in (*parts, *settings))]
+        functions = [
+            rule and rule.function,
+            *(getattr(x, "where", None) for x in (*parts, *settings)),
+        ]
         fixed = [part.value.tolist() for part in parts if isinstance(part, FixedValue)]
         fixed += [value for value in settings if not isinstance(value, AnyAttribute)]
         found = list(_within([*fixed, *(x for each in functions for x in _mentioned(each))]))
