@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 __all__ = ["Declined", "InputError", "Patch", "Sampling", "Timeline", "rule"]
 __all__ += ["assert_preserves", "compare", "evaluate", "load", "optimize", "save", "step_through"]
-__all__ += ["assert_rules_hold", "debug"]
+__all__ += ["assert_rules_hold", "debug", "fuzz"]
 __all__ += [
     "ANY",
     "attribute",
@@ -37,13 +37,14 @@ if TYPE_CHECKING:
     from .passes.api import compare, evaluate, save
     from .passes.external import step_through
     from .tui.from_python import debug
+    from .tui.fuzzing import fuzz
     from .tui.rule_reports import assert_rules_hold
     from .tui.testing import assert_preserves
 else:
 
     def __getattr__(name):
         homes = ".graph.patterns", ".passes.api", ".graph", ".passes", ".passes.external"
-        homes += ".tui.testing", ".tui.rule_reports", ".tui.from_python"
+        homes += ".tui.testing", ".tui.rule_reports", ".tui.from_python", ".tui.fuzzing"
         for home in homes if name in __all__ else ():
             if hasattr(module := import_module(home, __name__), name):
                 return getattr(module, name)

@@ -86,6 +86,7 @@ class Pass:
                 origin,
                 f"The rules loop at {node.name}: {circle}.",
                 f"{circle} never ends, so the run goes on without {', '.join(cycle)}.",
+                endless=True,
             )
         return step
 
@@ -99,6 +100,7 @@ class Pass:
             rule.origin(self.name),
             f"{rule.name} failed on {node.name}: {describe_failure(error).rstrip('.?')}.",
             _traceback_from(rule, error),
+            endless=isinstance(error, Hung),
         )
 
 

@@ -33,6 +33,7 @@ class Step:
     gravest: int = 0  # which of its patches has the worst verdict, or else the largest error
     invalid_file: ModelFile | None = None  # the result, if the step is broken by a defect of it
     loss: Loss | None = None  # if it narrows types
+    endless: bool = False  # its failure is that a rule hangs, or that rules loop
 
     @property
     def output_error(self) -> float | None:

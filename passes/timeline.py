@@ -184,9 +184,8 @@ class Timeline:
     def adopt(self, step: Step, patch: Patch | None, explanation: str) -> Step:
         """Record a step of a body, which was judged there. The patch replaces the body's host."""
         deltas = [self._accept(patch, step.judgement)] if patch else []
-        return self._record(
-            step.origin, explanation, step.judgement, deltas, step.detail, step.failure
-        )
+        told = step.judgement, deltas, step.detail, step.failure
+        return self._record(step.origin, explanation, *told, endless=step.endless)
 
     def conclude(self, origin: Origin, explanation: str, judgement: Judgement) -> Step:
         """Record a check that changes nothing."""
@@ -197,12 +196,13 @@ class Timeline:
         for listener in self.listeners:
             listener(step)
 
-    def fail(self, origin: Origin, explanation: str, failure: str = "") -> Step:
+    def fail(
+        self, origin: Origin, explanation: str, failure: str = "", *, endless: bool = False
+    ) -> Step:
         """Record that a rule raised, looped or gave an invalid patch, or met a dead end."""
         self.make_room()
-        return self._record(
-            origin, explanation, Judgement(Verdict.UNCHECKED, explanation), [], failure=failure
-        )
+        judgement = Judgement(Verdict.UNCHECKED, explanation)
+        return self._record(origin, explanation, judgement, [], failure=failure, endless=endless)
 
     def end_pass(self) -> None:
         """A boundary, where errors that add up over several steps are looked for."""
@@ -263,11 +263,12 @@ class Timeline:
         failure: str = "",
         gravest: int = 0,
         loss: Loss | None = None,
+        endless: bool = False,
     ) -> Step:
         self.position += 1
         self.progress.settle(*(node for delta in deltas for node in delta.removed))
         step = Step(self.position, origin, explanation, judgement, deltas, detail, failure, gravest)
-        step.loss = loss
+        step.loss, step.endless = loss, endless
         self.steps.append(step)
         for listener in self.listeners:
             listener(step)

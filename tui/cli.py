@@ -60,31 +60,41 @@ _pass_file = click.option(
 _seed = click.option(
     "--seed", type=click.IntRange(0), default=0, metavar="N", help="Seeds samples and random ops."
 )
+_passes = click.option(
+    "--passes", multiple=True, callback=_words, metavar="A,B", help="Run these, in this order."
+)
+_skip = click.option(
+    "--skip",
+    multiple=True,
+    callback=_words,
+    metavar="RULE|N",
+    help="Leave out a rule, a pass or a step.",
+)
+_with = click.option(
+    "--with",
+    "tool",
+    metavar="OPTIMIZER",
+    help="Step through what it does: FILE.py:NAME, 'COMMAND {in} {out}', or one of "
+    f"{', '.join(TOOLS)}.",
+)
+_tolerance = click.option(
+    "--tolerance",
+    type=float,
+    metavar="E",
+    help="Accept lossy steps if each output's relative L2 error is at most E.",
+)
+_json = click.option("--json", "as_json", is_flag=True, help="Print only a JSON report.")
 _PLAN_OPTIONS = (
-    click.option(
-        "--passes", multiple=True, callback=_words, metavar="A,B", help="Run these, in this order."
-    ),
+    _passes,
     _pass_file,
-    click.option(
-        "--skip",
-        multiple=True,
-        callback=_words,
-        metavar="RULE|N",
-        help="Leave out a rule, a pass or a step.",
-    ),
+    _skip,
     click.option(
         "--against",
         type=_PATH,
         metavar="AFTER",
         help="Replay the difference to this model, or folder of snapshots.",
     ),
-    click.option(
-        "--with",
-        "tool",
-        metavar="OPTIMIZER",
-        help="Step through what it does: FILE.py:NAME, 'COMMAND {in} {out}', or one of "
-        f"{', '.join(TOOLS)}.",
-    ),
+    _with,
     click.option(
         "--dim",
         "dims",
@@ -103,12 +113,7 @@ _PLAN_OPTIONS = (
         "--inputs", type=_PATH, multiple=True, metavar="X.npz", help="Also check on these inputs."
     ),
     click.option("--only-inputs", is_flag=True, help="Make up no samples beside --inputs."),
-    click.option(
-        "--tolerance",
-        type=float,
-        metavar="E",
-        help="Accept lossy steps if each output's relative L2 error is at most E.",
-    ),
+    _tolerance,
     _seed,
     click.option("--no-check", is_flag=True, help="Evaluate nothing; every step is unchecked."),
 )
@@ -146,7 +151,7 @@ def debug(plan: Plan | None, step: int | None) -> int:
 @commands.command()
 @click.argument("model")
 @_planned
-@click.option("--json", "as_json", is_flag=True, help="Print only a JSON report.")
+@_json
 @click.option("-o", "--output", type=_PATH, metavar="OUT.onnx", help="Write the last graph.")
 @click.option("--repro", type=_PATH, metavar="DIR", help="Cut the first finding down to files.")
 @click.option("--report", type=_PATH, metavar="OUT.html", help="Write a page that steps the run.")
@@ -166,7 +171,7 @@ def run(plan: Plan, **options: Any) -> int:
 
 @commands.command()
 @click.argument("file", type=_PATH, metavar="FILE.py")
-@click.option("--json", "as_json", is_flag=True, help="Print only a JSON report.")
+@_json
 @click.option("--save", type=_PATH, metavar="DIR", help="Write each example as a model.")
 @_seed
 def check(**options: Any) -> int:
@@ -178,6 +183,35 @@ def check(**options: Any) -> int:
     from .commands.check import check
 
     return check(**options)
+
+
+@commands.command()
+@_passes
+@_pass_file
+@_skip
+@_with
+@_tolerance
+@click.option("--seconds", type=float, metavar="N", help="Draw models for so long; 60 by default.")
+@click.option("--count", type=int, metavar="N", help="Draw so many models instead.")
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Seeds the models.")
+@click.option("--jobs", type=int, metavar="N", help="Processes; one for each core by default.")
+@click.option(
+    "--timeout", type=float, metavar="S", help="Longer on one model is a hang; 10 by default."
+)
+@click.option("--fail-fast", is_flag=True, help="Stop at the first broken model.")
+@click.option("-o", "--output", type=_PATH, metavar="DIR", help="Write each finding here.")
+@_json
+def fuzz(passes: tuple[str, ...], **options: Any) -> int:
+    """Look for small models that break an optimizer, or the built-in passes.
+
+    Exit status: 0 nothing was found; 1 wrong values or an invalid result; 2 bad usage or file;
+    3 a crash, a hang, a step that could not be cleared, or a rule of yours that never fired;
+    4 a fault in Patchstep.
+    """
+    from .commands.fuzz import fuzz
+
+    steps = {name: options.pop(name) for name in ("pass_files", "skip", "tool", "tolerance")}
+    return fuzz(Plan("", passes or None, **steps), **options)
 
 
 @commands.command("eval")

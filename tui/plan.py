@@ -90,7 +90,7 @@ class Plan:
             files += optimizer.files()
         return with_neighbours(files) if imported else files
 
-    def command_line(self, step: int) -> str:
+    def command_line(self, step: int | None) -> str:
         """The shell command that opens the debugger at this step, from the same folder.
 
         It leaves out `stop_after` and `fail_fast`, which only end a run early.
@@ -113,7 +113,8 @@ class Plan:
         for option, values in options.items():
             words += [word for value in values for word in (option, str(value))]
         words += ["--only-inputs"] * self.only_inputs + ["--no-check"] * (not self.check)
-        return " ".join(map(_quoted, [*words, "--step", str(step)]))
+        words += [] if step is None else ["--step", str(step)]
+        return " ".join(map(_quoted, words))
 
     def load(self) -> Graph:
         from ..graph import load

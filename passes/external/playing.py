@@ -1,8 +1,9 @@
 """Turning a tool's recorded events into steps."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ...graph import Graph, InputError, Patch, PatchError, Wire, apply, load
 from ...graph.validity import InvalidModel
@@ -13,6 +14,21 @@ from ..step import Origin
 from ..timeline import Timeline
 from ..validity import DefectHistory, Replayed
 from .recording import Event
+
+
+class Recording(NamedTuple):
+    """What an optimizer did, in files in the folder."""
+
+    name: str
+    folder: Path
+    events: Sequence[Event]
+    ending: str = ""  # how it failed, to follow its name in a sentence
+    failure: str = ""  # the traceback, or its last output
+
+    def play(self, timeline: Timeline) -> None:
+        play(timeline, self.folder, self.events)
+        if self.ending:
+            timeline.fail(Origin(self.name, "crash"), f"{self.name} {self.ending}.", self.failure)
 
 
 def play(timeline: Timeline, folder: Path, events: Iterable[Event]) -> None:

@@ -6,7 +6,6 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,7 +13,6 @@ from typing import Any
 import onnx
 
 from ...graph import InputError
-from ...graph.errors import unknown_name
 from ...graph.formats.onnx.external_data import whole_model
 from ...graph.formats.onnx.header import OnnxHeader
 from ..api import new_timeline
@@ -23,18 +21,15 @@ from ..check import Sampling
 from ..step import Origin
 from ..timeline import Halt, Timeline
 from .optimizers import as_optimizer, own_traceback
-from .playing import play
+from .playing import Recording, play
 from .processes import tool_process
 from .recording import Event, EventWriter
-from .tools import TOOLS, record, write_copy
+from .tools import Watch, installed_tool, record, write_copy
 
 
 def replay_tool(timeline: Timeline, name: str, model: Path) -> None:
     """Add the steps that the tool takes on the model at this path. A crash is a failed step."""
-    if name not in TOOLS:
-        raise unknown_name("tool", name, TOOLS)
-    if not find_spec(name):
-        raise InputError(f"{name} is not installed; install it with: pip install {name}")
+    installed_tool(name)
     _replay_worker(timeline, model, name)
 
 
@@ -81,24 +76,40 @@ def replay_command(
     """Likewise for a program. `arguments` gives its command from the paths to read and write."""
     _require_onnx(timeline, name)
     with _scratch() as scratch:
-        folder = Path(scratch)  # of both, so that the result may go on using the copy's weights
-        source, result = folder / "in.onnx", folder / "out.onnx"
-        write_copy(model, source)
-        command = arguments(source, result)
-        try:
-            with tool_process(command, folder) as program:
-                how, output = program.ending()
-        except OSError as error:
-            if error.filename != command[0]:
-                raise
-            raise InputError(f"cannot run {command[0]}: {error.strerror}") from error
-        if program.process.returncode:
-            timeline.fail(Origin(name, "crash"), f"{name} {how}.", output)
-        elif not result.is_file() or not result.stat().st_size:
-            raise InputError(f"{name} {how}, but wrote no model to {{out}}")
-        else:
-            play(timeline, folder, [Event(result.name, name, final=True)])
+        recorded_command(name, arguments, model, Path(scratch)).play(timeline)
     _note_if_idle(timeline, name)
+
+
+def recorded_command(
+    name: str, arguments: Callable[[Path, Path], Sequence[str]], model: Path, folder: Path
+) -> Recording:
+    # One folder for both, so that the result may go on using the copy's weights.
+    source, result = folder / "in.onnx", folder / "out.onnx"
+    write_copy(model, source)
+    command = arguments(source, result)
+    try:
+        with tool_process(command, folder) as program:
+            how, output = program.ending()
+    except OSError as error:
+        if error.filename != command[0]:
+            raise
+        raise InputError(f"cannot run {command[0]}: {error.strerror}") from error
+    if program.process.returncode:
+        return Recording(name, folder, [], how, output)
+    if not result.is_file() or not result.stat().st_size:
+        raise InputError(f"{name} {how}, but wrote no model to {{out}}")
+    return Recording(name, folder, [Event(result.name, name, final=True)])
+
+
+def recorded_here(
+    name: str, run: Callable[[], onnx.ModelProto], watch: Watch | None, folder: Path
+) -> Recording:
+    events: list[Event] = []
+    try:
+        record(name, run, watch, EventWriter(folder, events.append))
+    except (Exception, SystemExit) as error:
+        return Recording(name, folder, events, "failed", own_traceback(error))
+    return Recording(name, folder, events)
 
 
 def step_through(
@@ -124,16 +135,8 @@ def step_through(
         proto.CopyFrom(model)
     else:
         proto = whole_model(Path(model))
-    events: list[Event] = []
-    failure = ""
     with _scratch() as scratch, suppress(Halt):
-        try:
-            record(name, lambda: run(proto), watch, EventWriter(Path(scratch), events.append))
-        except (Exception, SystemExit) as error:
-            failure = own_traceback(error)
-        play(timeline, Path(scratch), events)
-        if failure:
-            timeline.fail(Origin(name, "crash"), f"{name} failed.", failure)
+        recorded_here(name, lambda: run(proto), watch, Path(scratch)).play(timeline)
     _note_if_idle(timeline, name)
     return timeline
 

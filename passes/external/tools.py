@@ -7,11 +7,14 @@ import math
 from collections.abc import Callable
 from contextlib import ExitStack
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 import onnx
 
+from ...graph import InputError
+from ...graph.errors import unknown_name
 from ...graph.formats.onnx.external_data import whole_model
 from ...graph.formats.onnx.tensors import mark_external, tensors_in
 from . import onnx_ir_hooks, onnxslim_hooks
@@ -26,6 +29,7 @@ Watch = Callable[[ExitStack, EventWriter], None]
 class Tool(NamedTuple):
     run: Callable[[Path, Path], onnx.ModelProto]  # from the model's path and a scratch folder
     watch: Watch | None = None
+    takes: Callable[[Path], bool] = lambda _: True  # false if it is not meant for this valid model
 
 
 def write_copy(model: Path, copy: Path) -> None:
@@ -95,13 +99,33 @@ def _onnxruntime(path: Path, folder: Path) -> onnx.ModelProto:
     return onnx.load(result)
 
 
+def _onnxruntime_loads(path: Path) -> bool:
+    """It lacks kernels for many dtypes, which is no fault of its optimizer."""
+    runtime = import_module("onnxruntime")
+    options = runtime.SessionOptions()
+    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    try:
+        runtime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    except Exception:  # its errors have no common class
+        return False
+    return True
+
+
 TOOLS = {
     "onnxscript": Tool(_calling("onnxscript.optimizer", "optimize"), onnx_ir_hooks.watch),
     "onnxoptimizer": Tool(_calling("onnxoptimizer", "optimize"), _watch_onnxoptimizer),
     "onnxslim": Tool(_calling("onnxslim", "slim"), onnxslim_hooks.watch),
     "onnxsim": Tool(_onnxsim),
-    "onnxruntime": Tool(_onnxruntime),
+    "onnxruntime": Tool(_onnxruntime, takes=_onnxruntime_loads),
 }
+
+
+def installed_tool(name: str) -> Tool:
+    if name not in TOOLS:
+        raise unknown_name("tool", name, TOOLS)
+    if not find_spec(name):
+        raise InputError(f"{name} is not installed; install it with: pip install {name}")
+    return TOOLS[name]
 
 
 def record(

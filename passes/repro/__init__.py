@@ -1,10 +1,12 @@
 """A broken step, cut down to two small models and an input for a bug report."""
 
 import math
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 
 from ...graph import InputError
+from ...graph.dtypes import Array
 from ...graph.formats import save
 from ...graph.formats.arrays import write_arrays
 from ...graph.formats.atomic import whole_file
@@ -49,11 +51,21 @@ def write_reproducer(timeline: Timeline, step: Step, folder: Path) -> str:
         save(after, folder / "after.onnx")
         inputs = case.inputs
         outcome = f"is cut down to {before.operation_count} → {after.operation_count} nodes"
-    write_arrays(folder / "inputs.npz", inputs)
-    write_arrays(folder / "witness.npz", step.judgement.witness.inputs)
-    with whole_file(folder / "repro.py") as script:
-        script.write(files(__name__).joinpath(template).read_bytes())
+    write_inputs(folder, inputs, step.judgement.witness.inputs, template)
     return (
         f"step {step.index} {outcome} in {folder}; repro.py there needs only {library}, "
         "and witness.npz has the inputs of the whole model"
     )
+
+
+def write_inputs(
+    folder: Path,
+    inputs: Mapping[str, Array],
+    witness: Mapping[str, Array],
+    template: str = "script.py.txt",
+) -> None:
+    """The FILES beside the two models."""
+    write_arrays(folder / "inputs.npz", inputs)
+    write_arrays(folder / "witness.npz", witness)
+    with whole_file(folder / "repro.py") as script:
+        script.write(files(__name__).joinpath(template).read_bytes())

@@ -26,9 +26,13 @@ def screen_height() -> int:
     return Console().height - 1 if sys.stdout.isatty() else _PIPED_HEIGHT
 
 
+def screen_width() -> int:
+    return Console().width if sys.stdout.isatty() else _PIPED_WIDTH
+
+
 def print_lines(draw: Callable[[int], Sequence[Line]]) -> None:
     """`draw` takes the width that there is."""
-    console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+    console = Console(width=screen_width())
     with redirect_stdout(sys.stderr):  # drawing may run a user's code
         lines = draw(console.width)
     with console.capture() as captured:  # Rich itself exits with 1 on a closed pipe

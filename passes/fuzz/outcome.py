@@ -1,0 +1,136 @@
+"""What became of one model, as plain data that leaves the worker's process."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from ...graph import Node, Op
+from ...graph.bodies import nodes_within
+from ...graph.dtypes import Array
+from ..check import Verdict
+from ..instances.choices import Record
+from ..step import Step
+from ..timeline import Timeline
+from ..validity import is_only_invalid
+
+_FRAME = re.compile(r'File "([^"]+)", line \d+,? in (\S+)')
+_PARTICULARS = re.compile(r"""'[^']*'|"[^"]*"|\([^()]*\)|\[[^\[\]]*\]|\S*\d\S*""")
+_TELLING = 80  # characters of a message; what follows is mostly a dump of the node
+
+
+class FaultKind(StrEnum):
+    """The gravest first."""
+
+    WRONG = "wrong values"
+    INVALID = "invalid result"
+    CRASH = "crash"
+    HANG = "hang"
+    OURS = "fault in Patchstep"
+    DOUBTFUL = "doubtful"
+    LOSSY = "lossy"
+    UNCHECKED = "unchecked"
+
+    @property
+    def breaks(self) -> bool:
+        return self in (FaultKind.WRONG, FaultKind.INVALID)
+
+
+class Cause(NamedTuple):
+    """What tells faults apart: the rule if it is known, or else the ops that were rewritten."""
+
+    kind: FaultKind
+    pass_name: str
+    rule: str = ""
+    message: str = ""  # of an error, without its names and numbers
+    ops: frozenset[str] = frozenset()
+
+    def resembles(self, other: Cause) -> bool:
+        """Shrinking a model takes ops away, but changes nothing else."""
+        return self._replace(ops=other.ops) == other
+
+    def explains(self, other: Cause) -> bool:
+        """A wrong rewrite of Slice and Shape is also why Slice, Shape and Gather go wrong."""
+        return self.resembles(other) and self.ops <= other.ops
+
+
+@dataclass(frozen=True)
+class Fault:
+    cause: Cause
+    reason: str  # one sentence
+    rule: str = ""  # as the step lists it
+    ops: frozenset[str] = frozenset()  # that the step rewrites
+    step: int | None = None  # its number, if the optimizer came that far
+    failure: str = ""  # a traceback, or a program's last output
+    inputs: Mapping[str, Array] = field(default_factory=dict[str, Array])
+    after: bytes = b""  # the result's file, for wrong values and invalid results
+    picture: Any = None  # whatever the caller has drawn of the step
+
+
+@dataclass(frozen=True)
+class Outcome:
+    model: bytes = b""
+    record: Record | None = None  # the choices that drew it
+    rewrites: tuple[str, ...] = ()  # what the subject did, once for each step
+    fault: Fault | None = None
+    refused: bool = False  # the subject is not meant for such a model
+
+
+def gravest_step(timeline: Timeline) -> Step | None:
+    if timeline.faults and timeline.first_broken:
+        return timeline.faults[0][0]
+    tolerated = Verdict.LOSSY if timeline.within_tolerance else None
+    checked = (step for step in timeline.steps if timeline.checker or step.failure)
+    left = [step for step in checked if not step.verdict.preserves and step.verdict != tolerated]
+    return max(left, key=lambda step: (bool(step.failure), step.verdict.severity), default=None)
+
+
+def fault_of(timeline: Timeline, step: Step) -> Fault:
+    origin, judgement = step.origin, step.judgement
+    cause = Cause(_kind(timeline, step), origin.pass_name)
+    ops = rewritten_ops(step)
+    if step.failure:
+        message = message_of(step.failure) if cause.kind == FaultKind.CRASH else ""
+        cause = cause._replace(rule=origin.rule, message=message)
+    elif origin.rule and not origin.reconstructed:
+        cause = cause._replace(rule=origin.rule)
+    elif cause.kind == FaultKind.INVALID:
+        cause = cause._replace(message=message_of(judgement.reason))
+    else:
+        cause = cause._replace(ops=ops or op_labels(timeline.original.nodes))
+    fault = Fault(cause, judgement.reason, origin.rule, ops, step.index, step.failure)
+    return replace(fault, inputs=judgement.witness.inputs) if judgement.witness else fault
+
+
+def _kind(timeline: Timeline, step: Step) -> FaultKind:
+    if step.verdict == Verdict.BROKEN:
+        return FaultKind.INVALID if is_only_invalid(step) else FaultKind.WRONG
+    if step.failure:
+        return FaultKind.HANG if step.endless else FaultKind.CRASH
+    if step.verdict == Verdict.LOSSY and timeline.within_tolerance is False:
+        return FaultKind.WRONG
+    return FaultKind(step.verdict)
+
+
+def rewritten_ops(step: Step) -> frozenset[str]:
+    """Those that it removes or, if it only moves readers, those that they read."""
+    removed = op_labels(node for delta in step.patches for node in delta.removed)
+    return removed or op_labels(wire.node for delta in step.patches for wire in delta.shunts)
+
+
+def op_labels(nodes: Iterable[Node[Op]]) -> frozenset[str]:
+    return frozenset(x.op.label for x in nodes_within(nodes) if x.is_operation and not x.is_literal)
+
+
+def message_of(failure: str) -> str:
+    """The innermost frame of a traceback, and its error without what is particular to one model."""
+    frames = list(_FRAME.finditer(failure))
+    if frames and "most recent call first" in failure:  # as a dying process prints it
+        return " ".join(frames[0].groups())
+    rest = failure[frames[-1].end() :] if frames else failure
+    lines = [line for line in rest.splitlines() if line and not line[0].isspace()] or [""]
+    message = " ".join(_PARTICULARS.sub("", lines[0 if frames else -1]).split())[:_TELLING]
+    return " ".join([*frames[-1].groups(), message]) if frames else message
