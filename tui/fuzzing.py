@@ -17,7 +17,18 @@ from ..passes.fuzz.folders import write_finding
 from ..passes.rule import Rule
 from ..passes.selection import alone, as_pass, check_skips, select
 from ..passes.user_passes import read_pass_file
-from .draw.text import Drawing, Line, Span, count, indent, paragraph, stack, wrap
+from .draw.text import (
+    Drawing,
+    Line,
+    Span,
+    count,
+    indent,
+    paragraph,
+    printable,
+    shorten_name,
+    stack,
+    wrap,
+)
 from .render import render_fault, render_graph
 from .with_option import NameInFile, Program, parse_with
 
@@ -78,7 +89,7 @@ def fuzz(
         raise InputError("an optimizer goes with no passes, and with no skip")
     else:
         subject = optimizer_subject(optimizer, tolerance)
-    limits: dict[str, Any] = dict(seconds=seconds, count=count, timeout=timeout)
+    limits: dict[str, Any] = {"seconds": seconds, "count": count, "timeout": timeout}
     draw = partial(picture, _WIDTH)
     campaign = Campaign(subject, **limits, seed=seed, jobs=jobs, fail_fast=fail_fast, draw=draw)
     for finding in campaign.run():
@@ -138,7 +149,7 @@ def draw_finding(campaign: Campaign, finding: Finding, width: int) -> list[Line]
     if not body:
         model = render_graph(finding.graph, inner).lines if finding.graph else ()
         ending = fault.failure.strip().splitlines()[-_LAST_LINES:]
-        told = [row for line in ending for row in paragraph(line, inner, "muted")[:3]]
+        told = [[Span(shorten_name(printable(line), inner), "muted")] for line in ending]
         body = stack(model, [*paragraph(fault.reason, inner)[:3], *told])
     return wrap(title, width) + indent(body, _MARGIN)
 

@@ -83,14 +83,14 @@ class Campaign:
         jobs: int = 1,
         timeout: float | None = None,
         fail_fast: bool = False,
-        draw: Callable[[Timeline, Step], Any] = lambda *_: None,
+        draw: Callable[[Timeline, Step], Any] = lambda timeline, step: None,
     ) -> None:
         """`timeout` is the seconds after which the subject counts as hanging on a model."""
         if not hasattr(os, "fork"):
             raise InputError("fuzzing needs a system that can fork, such as Linux or macOS")
         if seconds is not None and count is not None:
             raise InputError("give seconds or a count, not both")
-        for name, value in dict(seconds=seconds, count=count, jobs=jobs, timeout=timeout).items():
+        for name, value in {"seconds": seconds, "count": count, "jobs": jobs, "timeout": timeout}.items():
             if value is not None and not 0 < value < math.inf:
                 raise InputError(f"{name} must be a positive number, not {value}")
         self.subject, self.seed, self.count = subject, seed, count
@@ -191,9 +191,12 @@ class Campaign:
         while not pool.idle:
             self._take(*pool.receive())
         pool.submit(_SHRINKING, job)
-        while self._keep_busy(pool) and (answer := pool.receive())[0] != _SHRINKING:
-            self._take(*answer)
-        return answer[1]  # pyright: ignore[reportPossiblyUnboundVariable]
+        while True:
+            self._keep_busy(pool)
+            ticket, outcome = pool.receive()
+            if ticket == _SHRINKING:
+                return outcome
+            self._take(ticket, outcome)
 
     def _explaining(self, cause: Cause) -> Finding | None:
         explaining = (each for each in self.findings if each.fault.cause.explains(cause))

@@ -95,6 +95,8 @@ def fault_of(timeline: Timeline, step: Step) -> Fault:
     if step.failure:
         message = message_of(step.failure) if cause.kind == FaultKind.CRASH else ""
         cause = cause._replace(rule=origin.rule, message=message)
+    elif cause.kind in (FaultKind.UNCHECKED, FaultKind.LOSSY):
+        cause = cause._replace(message=message_of(judgement.reason))
     elif origin.rule and not origin.reconstructed:
         cause = cause._replace(rule=origin.rule)
     elif cause.kind == FaultKind.INVALID:
