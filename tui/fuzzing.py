@@ -12,7 +12,7 @@ from ..graph import InputError
 from ..passes import Pass, Step, Timeline
 from ..passes.accuracy import valid_tolerance
 from ..passes.external import repeating
-from ..passes.fuzz import Campaign, FaultKind, Finding, OptimizerSubject, PassSubject, Subject
+from ..passes.fuzz import Campaign, FaultKind, Finding, FuzzSubject, OptimizerSubject, PassSubject
 from ..passes.fuzz.folders import write_finding
 from ..passes.rule import Rule
 from ..passes.selection import alone, as_pass, check_skips, select
@@ -101,7 +101,9 @@ def fuzz(
     return FuzzReport(campaign.verdict, campaign.findings, *counted, text)
 
 
-def pass_subject(passes: Sequence[Pass], skip: Iterable[str], tolerance: float | None) -> Subject:
+def pass_subject(
+    passes: Sequence[Pass], skip: Iterable[str], tolerance: float | None
+) -> FuzzSubject:
     if isinstance(skip, str):
         raise InputError("skip is a list of names")
     if tolerance is not None:
@@ -110,7 +112,7 @@ def pass_subject(passes: Sequence[Pass], skip: Iterable[str], tolerance: float |
     return PassSubject(passes, skip)
 
 
-def optimizer_subject(given: Any, tolerance: float | None) -> Subject:
+def optimizer_subject(given: Any, tolerance: float | None) -> FuzzSubject:
     try:
         given = parse_with(given) if isinstance(given, str) else given
     except ValueError as error:

@@ -2,14 +2,14 @@
 
 from .campaign import Campaign, Finding
 from .outcome import Fault, FaultKind
-from .subjects import OptimizerSubject, PassSubject, Subject
+from .subjects import FuzzSubject, OptimizerSubject, PassSubject
 
 __all__ = [
     "Campaign",
     "Fault",
     "FaultKind",
     "Finding",
+    "FuzzSubject",
     "OptimizerSubject",
     "PassSubject",
-    "Subject",
 ]

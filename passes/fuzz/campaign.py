@@ -26,9 +26,9 @@ from ..instances.choices import Record
 from ..rule import PATIENCE
 from ..step import Step
 from ..timeline import Timeline
-from .outcome import Cause, Fault, FaultKind, Outcome, op_labels
+from .outcome import CaseResult, Cause, Fault, FaultKind, op_labels
 from .shrinking import graph_of, operations_in, smaller_models
-from .subjects import Subject
+from .subjects import FuzzSubject
 from .workers import Bench, Job, WorkerPool
 
 DEFAULT_SECONDS = 60
@@ -75,7 +75,7 @@ class Campaign:
 
     def __init__(
         self,
-        subject: Subject,
+        subject: FuzzSubject,
         *,
         seconds: float | None = None,
         count: int | None = None,
@@ -90,7 +90,12 @@ class Campaign:
             raise InputError("fuzzing needs a system that can fork, such as Linux or macOS")
         if seconds is not None and count is not None:
             raise InputError("give seconds or a count, not both")
-        for name, value in {"seconds": seconds, "count": count, "jobs": jobs, "timeout": timeout}.items():
+        for name, value in {
+            "seconds": seconds,
+            "count": count,
+            "jobs": jobs,
+            "timeout": timeout,
+        }.items():
             if value is not None and not 0 < value < math.inf:
                 raise InputError(f"{name} must be a positive number, not {value}")
         self.subject, self.seed, self.count = subject, seed, count
@@ -105,11 +110,11 @@ class Campaign:
         self._jobs, self._timeout, self._fail_fast = min(jobs, LAG), timeout or PATIENCE, fail_fast
         self._start, self._end = time.monotonic(), math.inf
         self._drawn = 0
-        self._early: dict[int, Outcome] = {}  # ended before a case with a lower number
-        self._recent: deque[tuple[int, Outcome]] = deque()  # not yet varied
+        self._early: dict[int, CaseResult] = {}  # ended before a case with a lower number
+        self._recent: deque[tuple[int, CaseResult]] = deque()  # not yet varied
         self._models: dict[str, deque[Record]] = {}  # by the rewrite that they caused
         self._caused: Counter[str] = Counter()
-        self._waiting: deque[tuple[int, Outcome]] = deque()
+        self._waiting: deque[tuple[int, CaseResult]] = deque()
         self._known: dict[Cause, Finding] = {}  # causes as they were before shrinking
 
     @property
@@ -173,7 +178,7 @@ class Campaign:
             like = random.choice(random.choices(list(self._models.values()), weights)[0])
         return Job(self._timeout, seed=random.getrandbits(48), like=like)
 
-    def _take(self, number: int, outcome: Outcome) -> None:
+    def _take(self, number: int, outcome: CaseResult) -> None:
         self._early[number] = outcome
         while ended := self._early.pop(self.cases, None):
             self.rewrites.update(ended.rewrites)
@@ -186,7 +191,7 @@ class Campaign:
                 self._waiting.append((self.cases, ended))
             self.cases += 1
 
-    def _try(self, job: Job, pool: WorkerPool) -> Outcome:
+    def _try(self, job: Job, pool: WorkerPool) -> CaseResult:
         """Meanwhile the other workers go on with new cases."""
         while not pool.idle:
             self._take(*pool.receive())
@@ -202,7 +207,9 @@ class Campaign:
         explaining = (each for each in self.findings if each.fault.cause.explains(cause))
         return self._known.get(cause) or next(explaining, None)
 
-    def _triage(self, case: int, first: Outcome, pool: WorkerPool, folder: Path) -> Finding | None:
+    def _triage(
+        self, case: int, first: CaseResult, pool: WorkerPool, folder: Path
+    ) -> Finding | None:
         assert first.fault
         fault, model = first.fault, first.model
         if model and not self._explaining(fault.cause):

@@ -71,7 +71,7 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CaseResult:
     model: bytes = b""
     record: Record | None = None  # the choices that drew it
     rewrites: tuple[str, ...] = ()  # what the subject did, once for each step

@@ -19,7 +19,7 @@ from ..selection import members
 from ..skips import Skips
 from ..step import Origin, Step
 from ..timeline import Halt, Timeline
-from .outcome import Outcome, fault_of, gravest_step, rewritten_ops
+from .outcome import CaseResult, fault_of, gravest_step, rewritten_ops
 
 
 class Trial(NamedTuple):
@@ -29,7 +29,7 @@ class Trial(NamedTuple):
     draw: Callable[[Timeline, Step], Any] | None  # if set, a fault gets a picture and its result
 
 
-class Subject(Protocol):
+class FuzzSubject(Protocol):
     @property
     def name(self) -> str: ...
 
@@ -42,7 +42,7 @@ class Subject(Protocol):
         """One that is steered toward what the subject looks for."""
         ...
 
-    def examine(self, trial: Trial) -> Outcome: ...
+    def examine(self, trial: Trial) -> CaseResult: ...
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class PassSubject:
     def generator(self) -> Generator:
         return Generator(self.rules)
 
-    def examine(self, trial: Trial) -> Outcome:
+    def examine(self, trial: Trial) -> CaseResult:
         graph, timeline = load(trial.model), None
         own = {rule.name for rule in self.rules if not rule.built_in}
         if own:  # most models leave them idle, and then nothing needs a check
@@ -105,11 +105,11 @@ class OptimizerSubject:
     def generator(self) -> Generator:
         return Generator()
 
-    def examine(self, trial: Trial) -> Outcome:
+    def examine(self, trial: Trial) -> CaseResult:
         """Only its result counts, and hooks are slow, so they are used only to blame a fault."""
         with trial.running():
             if not self.optimizer.takes(trial.model):
-                return Outcome(refused=True)
+                return CaseResult(refused=True)
         outcome = self._examine(trial, watched=False)
         if not (outcome.fault and self.optimizer.has_hooks):
             return outcome
@@ -117,7 +117,7 @@ class OptimizerSubject:
         same = blamed and blamed.cause.kind == outcome.fault.cause.kind
         return replace(outcome, fault=blamed) if same else outcome
 
-    def _examine(self, trial: Trial, watched: bool) -> Outcome:
+    def _examine(self, trial: Trial, watched: bool) -> CaseResult:
         with trial.running():
             recording = self.optimizer.run(trial.model, Path(mkdtemp(dir=trial.folder)), watched)
         timeline = Timeline(load(trial.model), Sampling(), tolerance=self.tolerance)
@@ -135,16 +135,16 @@ class OptimizerSubject:
 
 def outcome_of(
     timeline: Timeline, rewrites: tuple[str, ...], trial: Trial, result: Callable[[Step], Path]
-) -> Outcome:
+) -> CaseResult:
     if (step := gravest_step(timeline)) is None:
-        return Outcome(rewrites=rewrites)
+        return CaseResult(rewrites=rewrites)
     fault = fault_of(timeline, step)
     if trial.draw:
         fault = replace(fault, picture=trial.draw(timeline, step))
     if trial.draw and fault.cause.kind.breaks:
         with suppress(InputError):  # a rule's result may be such that no file can hold it
             fault = replace(fault, after=_whole(result(step), trial.folder))
-    return Outcome(rewrites=rewrites, fault=fault)
+    return CaseResult(rewrites=rewrites, fault=fault)
 
 
 def _whole(model: Path, folder: Path) -> bytes:

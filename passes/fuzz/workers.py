@@ -27,8 +27,8 @@ from ..instances.choices import Record
 from ..instances.generator import Generator as GraphGenerator
 from ..step import Step
 from ..timeline import Timeline
-from .outcome import Cause, Fault, FaultKind, Outcome, message_of
-from .subjects import Subject, Trial
+from .outcome import CaseResult, Cause, Fault, FaultKind, message_of
+from .subjects import FuzzSubject, Trial
 
 _OUR_SECONDS = 120  # for drawing and checking a small model, which takes a thousandth of that
 _TIMED_OUT = "Timeout ("  # how faulthandler begins its report
@@ -47,7 +47,7 @@ class Job(NamedTuple):
 
 @dataclass(frozen=True)
 class Bench:
-    subject: Subject
+    subject: FuzzSubject
     generator: GraphGenerator
     draw: Callable[[Timeline, Step], Any]
 
@@ -77,12 +77,12 @@ class Worker:
     def lines(self) -> list[Connection]:
         return [self._line] if self._pid else []
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> CaseResult:
         """Raises InputError if the subject cannot be run at all."""
         try:
-            answer: Outcome | InputError = self._line.recv()
+            answer: CaseResult | InputError = self._line.recv()
         except (EOFError, OSError):
-            answer = Outcome(fault=self._death(self.stop()))
+            answer = CaseResult(fault=self._death(self.stop()))
         if isinstance(answer, InputError):
             raise answer
         wanted = answer.fault and self._model.exists()
@@ -138,7 +138,7 @@ class Worker:
         # A killed tool removes no file of its own.
         os.environ["TMPDIR"] = tempfile.tempdir = str(self._folder / "scratch")
 
-    def _answer(self, job: Job) -> Outcome | InputError:
+    def _answer(self, job: Job) -> CaseResult | InputError:
         scratch, bench, record = self._folder / "scratch", self._bench, None
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir(exist_ok=True)
@@ -160,7 +160,9 @@ class Worker:
                 return InputError(str(error))
             failure = traceback.format_exc()
             cause = Cause(FaultKind.OURS, "", message=message_of(failure))
-            return Outcome(fault=Fault(cause, f"{type(error).__name__}: {error}", failure=failure))
+            return CaseResult(
+                fault=Fault(cause, f"{type(error).__name__}: {error}", failure=failure)
+            )
         finally:
             faulthandler.cancel_dump_traceback_later()
 
@@ -188,7 +190,7 @@ class WorkerPool:
         lines = [line for each in self._all for line in each.lines]
         self.busy[worker.start(job, lines)] = worker, ticket
 
-    def receive(self) -> tuple[int, Outcome]:
+    def receive(self) -> tuple[int, CaseResult]:
         worker, ticket = self.busy.pop(cast("Connection", wait(list(self.busy))[0]))
         self.idle.append(worker)
         return ticket, worker.outcome()

@@ -59,7 +59,7 @@ def _close(a, b):
 
 def cases_of(model, timeline):
     """The checker's first samples, with what onnxruntime makes of those that it accepts."""
-    if not all(node.op.pure for node in nodes_within(timeline.original.nodes)):
+    if not all(x.op.pure for x in nodes_within(timeline.original.nodes) if x.is_operation):
         return []
     try:
         runner = session(model)
@@ -119,7 +119,7 @@ class JudgedPasses(PassSubject):
 
 @dataclass(frozen=True)
 class JudgedOptimizer(OptimizerSubject):
-    """Its own faults are left out. What remains is a result that we pass and onnxruntime does not."""
+    """Its own faults are left out. What remains is a result that only we let pass."""
 
     def examine(self, trial):
         outcome = super().examine(trial)

@@ -11,7 +11,7 @@ from tempfile import mkdtemp
 from typing import Any
 
 from ...graph import InputError
-from ...passes.fuzz import Campaign, FaultKind, Finding, Subject
+from ...passes.fuzz import Campaign, FaultKind, Finding, FuzzSubject
 from ...passes.fuzz.folders import BEFORE, write_finding
 from ..draw.text import count, printable
 from ..fuzzing import draw_ending, draw_finding, optimizer_subject, pass_subject, picture
@@ -61,7 +61,7 @@ def _require_folder(output: Path) -> None:
         raise InputError(f"cannot write in {there}")
 
 
-def _subject(plan: Plan) -> Subject:
+def _subject(plan: Plan) -> FuzzSubject:
     if any(map(str.isdecimal, plan.skip)):
         raise InputError("every model has steps of its own, so --skip takes names and no numbers")
     passes = plan.passes_to_run()
