@@ -166,9 +166,16 @@ def _narrowed_from(first: Census, second: Census, dtype: DType) -> DType | None:
     wider = [t for t in first.floats if t != dtype and t.itemsize >= dtype.itemsize]
     if not wider:
         return None
-    precise = max(wider, key=lambda t: (t == first.usual, first.floats[t]))
-    if dtype not in first.floats or (first.usual, second.usual) == (precise, dtype):
-        return precise
-    gained = second.computed[dtype] - first.computed[dtype]
-    retyped = 0 < gained == first.computed[precise] - second.computed[precise]
-    return precise if retyped and dtype.itemsize < 4 else None
+    shrunk = first.computed - second.computed
+    precise = max(wider, key=lambda t: (t in shrunk, t == first.usual, first.floats[t]))
+    if dtype not in first.floats:
+        widened = precise not in shrunk and any(t not in wider for t in shrunk)
+        return None if widened else precise
+    # A rewrite in one part of a mixed model also tips the balance, but moves nothing across.
+    old, new = (
+        (first.computed, second.computed) if first.computed else (first.floats, second.floats)
+    )
+    gained, lost = new[dtype] - old[dtype], old[precise] - new[precise]
+    tipped = (first.usual, second.usual) == (precise, dtype)
+    retyped = bool(first.computed) and gained == lost and dtype.itemsize < 4
+    return precise if min(gained, lost) > 0 and (tipped or retyped) else None

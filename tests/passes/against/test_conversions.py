@@ -414,3 +414,21 @@ def test_a_new_calibration_is_unchecked_and_a_fault_in_it_is_broken(convert, mon
 
 def test_scales_of_another_size_are_no_calibration(convert):
     assert replayed(convert(CNN, "qdq"), rescaled(convert(CNN, "qdq"), 50)).verdict == "broken"
+
+
+MIXED = """g (float[3] a, double[3] b, float16[3] c) => (float[3] x, double[3] y, float16[3] z)
+    <double one = {1}> {
+    x = Identity(a)
+    %s
+}"""
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        "y = Identity(b) z = Add(c, c)",
+        "y = Mul(b, one) w = Cast <to = 1> (c) s = Add(w, w) z = Cast <to = 10> (s)",
+    ],
+)
+def test_a_rewrite_in_a_model_of_mixed_types_is_no_conversion(after):
+    assert replayed(MIXED % "y = Mul(b, one) z = Add(c, c)", MIXED % after).verdict == "preserved"
