@@ -14,6 +14,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
+from ...graph import Wire
+from ...graph.dtypes import is_float
 from ...graph.errors import Unsupported
 from ...graph.rewrite import Rewrite, Site
 from ...graph.symbolic import symbols_of
@@ -22,12 +24,14 @@ from ..prove import (
     Counterexample,
     Strength,
     is_same_computation,
+    never_negative,
     outcomes,
     prove,
     refute,
 )
 from .examination import Examination, lowered_nodes
 from .findings import SampleFinding, summed_up, until_broken
+from .rounding import precision
 from .samples import Recipe
 from .sampling import Sample
 from .scope import CheckScope
@@ -150,7 +154,11 @@ class Inquiry:
         return refute(rewrite, self._known(rewrite, usual=True))
 
     def _try(
-        self, rewrite: Rewrite, counterexample: Counterexample | None, turns: bool = True
+        self,
+        rewrite: Rewrite,
+        counterexample: Counterexample | None,
+        turns: bool = True,
+        unsigned: frozenset[Wire] = frozenset(),
     ) -> Outcome:
         lowered = lowered_nodes(self._site, rewrite)
         aims = [*filter(None, [counterexample])]
@@ -159,7 +167,9 @@ class Inquiry:
             for condition in decisions(rewrite)[-_DECISIONS:]:
                 aims += outcomes(rewrite, condition, self._known(rewrite, usual=True))
         sizes = self._pool.base.sizes
-        return Trials(rewrite, self._domain, sizes, aims, bool(self._proof), lowered).run()
+        return Trials(
+            rewrite, self._domain, sizes, aims, bool(self._proof), lowered, unsigned
+        ).run()
 
     def _search(self) -> None:
         rewrite, pool = self._rewrite, self._pool
@@ -212,6 +222,8 @@ class Inquiry:
             if rewrite is (around if masked else self._above):
                 open_leads = own if masked else [*own, *self._trials.leads]
                 self._doubt = next(filter(self._counts, open_leads), None)
+            if rewrite is around and self._doubt and not (masked or own or self._is_broken):
+                self._doubt = None if self._signs_explain(around) else self._doubt
         recipes = further_recipes(
             pool, self._rewrite, counterexample, [*leads, *self._trials.leads]
         )
@@ -222,6 +234,23 @@ class Inquiry:
         if self._is_broken:
             self._sharpen(recipes)
             precedent.witness = self.findings[-1].trace.sample
+
+    def _signs_explain(self, around: Rewrite) -> bool:
+        """Whether the sides differ only on negative values of taps that hold none, as a Relu's."""
+        above, known = self._above, self._known(around)
+        taps = {above.originals[wire] for wire in above.taps}
+        inner = (x for node in around.old for x in node.outputs if around.originals[x] in taps)
+        unsigned = frozenset(
+            around.originals[wire]
+            for wire in inner
+            if is_float(wire.fact.dtype) and never_negative(around, wire, known)
+        )
+        if not unsigned:
+            return False
+        usual = self._known(above, usual=True)
+        ranges = {**usual.ranges, **{x: (0, precision(x.fact.dtype).largest) for x in unsigned}}
+        outcome = self._try(above, refute(above, replace(usual, ranges=ranges)), unsigned=unsigned)
+        return bool(outcome.passed) and not any(map(self._counts, outcome.leads))
 
     def _counts(self, lead: Lead) -> bool:
         """Not outside the model's domain, nor where a reference is lax about invalid shapes."""

@@ -72,6 +72,7 @@ class Trials:
     aims: Sequence[Counterexample] = ()
     sizes_proved: bool = False
     lowered: frozenset[Node[Op]] = frozenset()
+    unsigned: frozenset[Wire] = frozenset()  # the graph's wires that are never negative
 
     def run(self, most: int | None = None) -> Outcome:
         """Long axes that no weight or setting speaks of are first tried shorter."""
@@ -113,6 +114,8 @@ class Trials:
         rewrite = self.rewrite
         try:
             taps = sampler.draw(recipe, serial)
+            for wire in (x for x in taps if rewrite.originals[x] in self.unsigned):
+                taps[wire] = np.asarray(np.abs(taps[wire]))
             trace = Trace(Sample({}, recipe.sizes, sampler.seed(serial), ""))
             values = {wire: _stated(wire, recipe.sizes) for wire in rewrite.taps} | taps
             sides = Sides(rewrite, values, trace, self.lowered, within_regions=True)

@@ -31,6 +31,7 @@ __all__ = [
     "is_same_computation",
     "may_hold",
     "nearest_sizes",
+    "never_negative",
     "outcomes",
     "prove",
     "refute",
@@ -77,11 +78,20 @@ def refute(rewrite: Rewrite, known: Assumptions = _NOTHING) -> Counterexample | 
     return None
 
 
+def never_negative(rewrite: Rewrite, wire: Wire, known: Assumptions) -> bool:
+    """Whether that follows for a wire of the rewrite from the nodes above it."""
+    return bool(prove(_compared(rewrite, wire, Builder().unary("abs", wire)), known))
+
+
+def _compared(rewrite: Rewrite, old: Wire, new: Wire) -> Rewrite:
+    before, after = (tuple(schedule([wire], set(rewrite.taps))) for wire in (old, new))
+    return replace(rewrite, old=before, new=after, pairs=((old, new),), derivations={})
+
+
 def outcomes(rewrite: Rewrite, condition: Wire, known: Assumptions) -> Iterator[Counterexample]:
     """Sizes and values that might make a boolean wire of the rewrite true, and ones for false."""
-    old, builder = tuple(schedule([condition], set(rewrite.taps))), Builder()
+    builder = Builder()
     for kind, constant in (("and", False), ("or", True)):
         fixed = builder.binary(kind, condition, builder.const(np.array(constant)))
-        new = tuple(schedule([fixed], set(rewrite.taps)))
-        question = replace(rewrite, old=old, new=new, pairs=((condition, fixed),), derivations={})
+        question = _compared(rewrite, condition, fixed)
         yield from filter(None, [refute(question, replace(known, regions={}))])
