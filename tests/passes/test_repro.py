@@ -36,6 +36,14 @@ def test_a_wrong_constant_shrinks_to_one_node_and_one_element(tmp_path):
     assert "'b' differs" in printed
 
 
+def test_the_script_confirms_nothing_if_the_first_model_does_not_run(tmp_path):
+    text = "g (float[2] x) => (float[2] y) { y = Abs(x) }"
+    between(tmp_path, text, text.replace("Abs", "Neg"))
+    (tmp_path / "bug" / "before.onnx").write_bytes(b"")
+    done = subprocess.run([sys.executable, tmp_path / "bug" / "repro.py"], capture_output=True)
+    assert done.returncode == 2
+
+
 def test_the_cut_reaches_down_to_where_the_fault_shows(tmp_path):
     text = """g (float[4] x) => (float[4] y) <float zero = {0.0}>
         { a = Mul(x, zero) b = Reciprocal(a) y = Atan(b) }"""
