@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -18,8 +18,12 @@ from ..timeline import Timeline
 from ..validity import is_only_invalid
 
 _FRAME = re.compile(r'File "([^"]+)", line \d+,? in (\S+)')
-_PARTICULARS = re.compile(r"""'[^']*'|"[^"]*"|\([^()]*\)|\[[^\[\]]*\]|\S*\d\S*""")
-_TELLING = 80  # characters of a message; what follows is mostly a dump of the node
+_PARTICULARS = re.compile(
+    r"""(?<!\w)'[^']*'|"[^"]*"|\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|\S*\d\S*"""
+    r"|\b(?i:float|double|bool|string)\b"
+)
+_ANY = "*"  # in a message, where one model's particulars stood
+_TELLING = 14  # words of a message; what follows is mostly a dump of the node
 
 
 class FaultKind(StrEnum):
@@ -50,7 +54,10 @@ class Cause(NamedTuple):
 
     def resembles(self, other: Cause) -> bool:
         """Shrinking a model takes ops away, but changes nothing else."""
-        return self._replace(ops=other.ops) == other
+        mine, theirs = self.message.split(), other.message.split()
+        alike = all(a == b or _ANY in (a, b) for a, b in zip(mine, theirs, strict=False))
+        same = self._replace(ops=other.ops, message=other.message) == other
+        return same and alike and len(mine) == len(theirs)
 
     def explains(self, other: Cause) -> bool:
         """A wrong rewrite of Slice and Shape is also why Slice, Shape and Gather go wrong."""
@@ -91,16 +98,17 @@ def gravest_step(timeline: Timeline) -> Step | None:
 def fault_of(timeline: Timeline, step: Step) -> Fault:
     origin, judgement = step.origin, step.judgement
     cause = Cause(_kind(timeline, step), origin.pass_name)
-    ops = rewritten_ops(step)
+    ops, nodes = rewritten_ops(step), list(nodes_within(timeline.original.nodes))
+    names = {each.name for node in nodes for each in (node, *node.outputs)}
     if step.failure:
-        message = message_of(step.failure) if cause.kind == FaultKind.CRASH else ""
+        message = message_of(step.failure, names) if cause.kind == FaultKind.CRASH else ""
         cause = cause._replace(rule=origin.rule, message=message)
     elif cause.kind in (FaultKind.UNCHECKED, FaultKind.LOSSY):
-        cause = cause._replace(message=message_of(judgement.reason))
+        cause = cause._replace(message=message_of(judgement.reason, names))
     elif origin.rule and not origin.reconstructed:
         cause = cause._replace(rule=origin.rule)
     elif cause.kind == FaultKind.INVALID:
-        cause = cause._replace(message=message_of(judgement.reason))
+        cause = cause._replace(message=message_of(judgement.reason, names))
     else:
         cause = cause._replace(ops=ops or op_labels(timeline.original.nodes))
     fault = Fault(cause, judgement.reason, origin.rule, ops, step.index, step.failure)
@@ -127,12 +135,17 @@ def op_labels(nodes: Iterable[Node[Op]]) -> frozenset[str]:
     return frozenset(x.op.label for x in nodes_within(nodes) if x.is_operation and not x.is_literal)
 
 
-def message_of(failure: str) -> str:
-    """The innermost frame of a traceback, and its error without what is particular to one model."""
+def message_of(failure: str, names: Container[str] = ()) -> str:
+    """The innermost frame of a traceback, and its error without what is particular to one model.
+
+    A name of that model, such as `input`, may also be a mere word, so its place matches any word.
+    """
     frames = list(_FRAME.finditer(failure))
     if frames and "most recent call first" in failure:  # as a dying process prints it
         return " ".join(frames[0].groups())
     rest = failure[frames[-1].end() :] if frames else failure
     lines = [line for line in rest.splitlines() if line and not line[0].isspace()] or [""]
-    message = " ".join(_PARTICULARS.sub("", lines[0 if frames else -1]).split())[:_TELLING]
+    general = _PARTICULARS.sub(f" {_ANY} ", lines[0 if frames else -1])
+    words = re.findall(r"\w+|\*", re.sub(r"\*\W*\*", _ANY, general))
+    message = " ".join([_ANY if word in names else word for word in words][:_TELLING])
     return " ".join([*frames[-1].groups(), message]) if frames else message

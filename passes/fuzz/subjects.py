@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from ...graph import Graph, InputError, load
 from ...graph.formats import save
-from ..check import Sampling
+from ..check import Sampling, ordinary_sample
 from ..driver import Pass
 from ..external.repeating import LoadedOptimizer
 from ..instances.generator import Generator
@@ -19,7 +19,7 @@ from ..selection import members
 from ..skips import Skips
 from ..step import Origin, Step
 from ..timeline import Halt, Timeline
-from .outcome import CaseResult, fault_of, gravest_step, rewritten_ops
+from .outcome import CaseResult, FaultKind, fault_of, gravest_step, rewritten_ops
 
 
 class Trial(NamedTuple):
@@ -139,6 +139,8 @@ def outcome_of(
     if (step := gravest_step(timeline)) is None:
         return CaseResult(rewrites=rewrites)
     fault = fault_of(timeline, step)
+    if fault.cause.kind == FaultKind.UNCHECKED and not ordinary_sample(timeline.original):
+        return CaseResult()  # it may have no meaning to preserve, and its rewrites are not tested
     if trial.draw:
         fault = replace(fault, picture=trial.draw(timeline, step))
     if trial.draw and fault.cause.kind.breaks:
