@@ -76,6 +76,9 @@ class Census:
         self._nodes = list(nodes_within(graph.nodes))
         wires = [wire for node in self._nodes for wire in node.outputs]
         self.floats = Counter(wire.fact.dtype for wire in wires if holds_floats(wire))
+        self.interface = Counter(
+            x.fact.known_dtype for x in (*graph.inputs, *graph.outputs.values())
+        )
         # Tools copy and merge constants freely, and scales and zero points are mostly vectors.
         self._matrices = [wire for wire in wires if wire.node.is_literal and wire.fact.rank > 1]
         short = (node for node in self._nodes if any(map(_is_short, node.inputs)))
@@ -102,6 +105,13 @@ class Census:
             for node in self._nodes
             if holds_floats(node.output) and not node.op.bodies and node.traits.operations
         )
+
+    @cached_property
+    def casts(self) -> set[frozenset[DType | None]]:
+        """The pairs of types between which it converts, either way."""
+        converting = (node for node in self._nodes if Trait.CONVERTS in node.traits)
+        ends = ((*node.inputs[:1], node.output) for node in converting)
+        return {frozenset(wire.fact.known_dtype for wire in wires) for wires in ends}
 
     @cached_property
     def scales(self) -> list[float]:
@@ -162,14 +172,23 @@ def recalibrated(first: Census, second: Census) -> bool:
     return all(was / _SCALE_DRIFT <= now <= was * _SCALE_DRIFT for was, now in pairs)
 
 
+def _may_stand_for(first: Census, second: Census, dtype: DType, precise: DType) -> bool:
+    """Not if the two types only occur in parts that have nothing to do with each other."""
+    tallies = (first.interface, second.interface), (first.computed, second.computed)
+    moved = any(new[dtype] > old[dtype] and new[precise] < old[precise] for old, new in tallies)
+    pair = frozenset((dtype, precise))
+    return moved or precise not in second.floats or pair in first.casts | second.casts
+
+
 def _narrowed_from(first: Census, second: Census, dtype: DType) -> DType | None:
     wider = [t for t in first.floats if t != dtype and t.itemsize >= dtype.itemsize]
+    wider = [t for t in wider if _may_stand_for(first, second, dtype, t)]
     if not wider:
         return None
     shrunk = first.computed - second.computed
     precise = max(wider, key=lambda t: (t in shrunk, t == first.usual, first.floats[t]))
     if dtype not in first.floats:
-        widened = precise not in shrunk and any(t not in wider for t in shrunk)
+        widened = precise not in shrunk and any(t.itemsize < dtype.itemsize for t in shrunk)
         return None if widened else precise
     # A rewrite in one part of a mixed model also tips the balance, but moves nothing across.
     old, new = (

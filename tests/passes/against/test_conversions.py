@@ -432,3 +432,13 @@ MIXED = """g (float[3] a, double[3] b, float16[3] c) => (float[3] x, double[3] y
 )
 def test_a_rewrite_in_a_model_of_mixed_types_is_no_conversion(after):
     assert replayed(MIXED % "y = Mul(b, one) z = Add(c, c)", MIXED % after).verdict == "preserved"
+
+
+def test_a_new_float_type_does_not_stand_for_one_that_it_never_meets():
+    text = """g (int64[3] a, double[3] b) => (int64[3] x, double[3] y) <float zero = {0}> {
+        y = Neg(b) %s
+    }"""
+    before = (
+        """g (int64[3] a, double[3] b) => (int64[3] x, double[3] y) { y = Neg(b) x = Relu(a) }"""
+    )
+    assert replayed(before, text % "z = Cast <to = 7> (zero) x = Max(a, z)").verdict == "preserved"
