@@ -1,20 +1,37 @@
-"""Random graphs, each of a few parts that are planted on one another's wires."""
+"""Random graphs, each of a few parts that are planted on one another's wires.
+
+A part is a single op, a motif, the pattern of a rule under test, or a host with parts inside it.
+Each choice is recorded under a key that begins with the place of its part. A variation makes the
+same choices but for a few, so that the parts around a change stay as they were if they still fit.
+"""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from random import Random
 
-from ...graph import Graph, InputError, Node, Op
+import numpy as np
+
+from ...graph import Graph, InputError, Wire
 from ...graph.formats import op_catalog
 from ...graph.patterns import Pattern
-from ...graph.patterns.language import ANY, op
 from ..rule import PatternRule, Rule
-from .choices import Choices, Record, Unfit
-from .drawing import GraphDrawer
+from .choices import Choices, Key, Record, Unfit
+from .draft import Draft, Style
+from .drawing import PatternDrawer
+from .hosts import HostDrawer
 from .motifs import MOTIFS
-from .values import Literals
+from .repertoire import CONTAINERS, single_op
+from .values import DTYPES, Literals
 
-_OPS = {"Relu": 1, "Transpose": 1, "Softmax": 1, "Add": 2, "Mul": 2, "MatMul": 2, "Reshape": 2}
+_DTYPES = dict(zip(DTYPES, (70, 4, 4, 13, 4, 2, 1, 2), strict=True))
+_PARTS = {1: 3, 2: 4, 3: 3, 4: 2, 5: 1}
+_KINDS = {"op": 42, "motif": 50, "If": 2.5, "Loop": 1.5, "Scan": 1, "call": 1, "sequence": 1.5}
+_STEERED = 60  # the weight of the rules under test, beside those of `_KINDS`
+_ENOUGH = 10  # operations, after which no part is added
+_DEEPEST = 2  # bodies in bodies
+_PATTERN_TRIES, _PART_TRIES = 3, 4
+_IDENTIFYING = ("kind", "pattern", "option")  # the choices that say what a part is
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,36 +41,99 @@ class Instance:
 
 
 class Generator:
-    def __init__(self, rules: Sequence[Rule] = ()) -> None:
-        singles = [op(name, *[ANY] * count, others=ANY) for name, count in _OPS.items()]
-        self._patterns = [Pattern.of(each) for each in singles] + list(MOTIFS.values())
-        self._patterns += [
+    def __init__(self, rules: Sequence[Rule] = (), motifs: Sequence[Pattern] = ()) -> None:
+        """The rules under test steer it. `motifs` are planted as often as their patterns are."""
+        self._literals = Literals(None)
+        self._steered = [
             x.pattern for x in rules if isinstance(x, PatternRule) and not x.pattern.names_core_ops
-        ]
+        ] + list(motifs)
+        self._motifs = list(MOTIFS.values())
 
+    @np.errstate(all="ignore")
     def draw(self, seed: int, like: Record | None = None) -> Instance:
+        """A pure function of its arguments. With `like`, most of that instance stays."""
         random = Random(seed)
         while True:
-            given = {key: k for key, k in (like or {}).items() if random.random() < 0.9}
-            record: dict[tuple[object, ...], int] = {}
-            nodes: list[Node[Op]] = []
-            for place in range(1 + given.get(("parts",), random.randrange(4))):
-                own = {key[1:]: k for key, k in given.items() if key[0] == place}
-                choices = Choices(random, own)
-                pattern = choices.pick(("pattern",), self._patterns)
-                try:
-                    nodes = GraphDrawer(pattern, [18], Literals(None), choices).plant(nodes)
-                except Unfit:
-                    continue
-                record |= {(place, *key): k for key, k in choices.made.items()}
-                record["parts",] = place
-            read = {wire for node in nodes for wire in node.inputs}
-            inputs = [x.output for x in nodes if not x.inputs and x.output.fact.value is None]
-            graph = Graph(nodes, inputs, {}, "instance")
-            results = [w for x in nodes if x.inputs for w in x.outputs if w not in read]
-            graph.set_outputs({wire.name: wire for wire in results})
-            try:
-                if results:
-                    return Instance(op_catalog().read(op_catalog().text(graph)), record)
-            except InputError:
-                continue
+            choices = _variation(random, like) if like else Choices(random, {})
+            with suppress(Unfit, InputError):
+                graph = self._graph(choices)
+                if choices.made != like:
+                    op_catalog().validate(graph)
+                    return Instance(graph, choices.made)
+
+    def _graph(self, choices: Choices) -> Graph:
+        style = Style(
+            choices.weighted(("opset",), op_catalog().opsets()),
+            choices.weighted(("dtype",), _DTYPES),
+            free=True,
+            symbolic=choices.happens(("symbolic",), 0.4),
+            empties=choices.happens(("empties",), 0.04),
+            constant_nodes=choices.pick(("constant nodes",), (0, 1, 0.3), 0.6),
+        )
+        draft = Draft(choices, self._literals, style)
+        self._plant(draft, (), choices.weighted(("parts",), _PARTS), 0)
+        return draft.graph(_outputs(draft))
+
+    def _plant(self, draft: Draft, key: Key, count: int, depth: int) -> None:
+        nodes = draft.builder.nodes
+        start = len(nodes)
+        for place in range(count):
+            if sum(x.operation_count for x in nodes[start:] if not x.is_literal) >= _ENOUGH:
+                break
+            with suppress(Unfit):
+                draft.attempt(_PART_TRIES, lambda at=place: self._part(draft, (*key, at), depth))
+        if len(nodes) == start:
+            raise Unfit("no part fits")
+
+    def _part(self, draft: Draft, key: Key, depth: int) -> None:
+        choices, opset = draft.choices, draft.style.opset
+        assert opset
+        kinds = {**_KINDS, "steered": _STEERED} if self._steered else _KINDS
+        match kind := choices.weighted((*key, "kind"), kinds):
+            case "op":
+                name = choices.weighted((*key, "pattern"), op_catalog().op_types(opset))
+                pattern = single_op(name)
+            case "motif" | "steered":
+                among = self._motifs if kind == "motif" else self._steered
+                pattern = choices.pick((*key, "pattern"), among)
+            case "sequence":
+                pattern = CONTAINERS
+            case _:
+                self._host(draft, key, kind, depth)
+                return
+        near = kind in ("motif", "steered") and choices.happens((*key, "near"), 0.4)
+        draft.attempt(_PATTERN_TRIES, lambda: PatternDrawer(pattern, draft, key, near).plant())
+
+    def _host(self, draft: Draft, key: Key, kind: str, depth: int) -> None:
+        if depth >= _DEEPEST or (depth and kind == "call"):
+            raise Unfit("it lies too deep")
+
+        def plant(inner: Key) -> None:
+            count = draft.choices.pick((*inner, "parts"), (1, 2), 0.4)
+            self._plant(draft, inner, count, _DEEPEST if kind == "call" else depth + 1)
+
+        host = HostDrawer(draft, key, plant)
+        {"If": host.branches, "Loop": host.loop, "Scan": host.scan, "call": host.call}[kind]()
+
+
+def _outputs(draft: Draft) -> list[Wire]:
+    """What nothing reads, and now and then a wire that is read too, even an input."""
+    read = {wire for node in draft.builder.nodes for wire in node.inputs}
+    last = draft.wires[-1]
+
+    def is_output(place: int, wire: Wire) -> bool:
+        chance = 0.06 if wire.node.is_operation else 0.01
+        return wire is last or (wire not in read) != draft.happens(("output", place), chance)
+
+    return [wire for place, wire in enumerate(draft.wires) if is_output(place, wire)]
+
+
+def _variation(random: Random, like: Record) -> Choices:
+    given = dict(like)
+    details = [key for key in like if key[-1] not in _IDENTIFYING]
+    changed = set(random.sample(details, min(len(details), random.choice((1, 1, 2, 3)))))
+    # Among so many choices, those that change the most would seldom come up.
+    for word, chance in ("rank", 0.2), ("parts", 0.15), ("option", 0.15), ("dtype", 0.1):
+        if (keys := [key for key in like if key[-1] == word]) and random.random() < chance:
+            changed.add(random.choice(keys))
+    return Choices(random, given, changed)

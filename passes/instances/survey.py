@@ -36,7 +36,7 @@ from ..step import Step
 from ..timeline import Timeline
 from ..watchdog import Hung
 from .choices import Choices, Record, Unfit
-from .drawing import GraphDrawer, opsets_for
+from .drawing import instance_of, opsets_for
 from .values import Literals
 
 _DRAWS = 500
@@ -184,7 +184,7 @@ class _Survey:
         """None if it is unfit, or has been drawn before."""
         choices = Choices(self._random, given)
         try:
-            graph = GraphDrawer(self._rule.pattern, self._opsets, self._literals, choices).draw()
+            graph = instance_of(self._rule.pattern, self._opsets, self._literals, choices)
         except Unfit as why:
             self._discarded[str(why)] += 1
             return None
@@ -281,6 +281,8 @@ class _Survey:
         """The instances that one simpler choice gives, the smallest first."""
         record = instance.record
         steps = [(key, k) for key, index in record.items() for k in range(min(index, 5))]
+        # At a lower rank much is drawn anew, so that one try says little.
+        steps += [step for step in steps if step[0][-1] == "rank"] * 4
         drawn = filter(None, (self._draw({**record, key: index}) for key, index in steps))
         found = sorted((x for x in drawn if x.size < instance.size), key=lambda each: each.size)
         return (each for each in found if self._refusal(each.graph) is None)

@@ -17,16 +17,29 @@ from typing import Any, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from ...graph import Op
+from ...graph import Node, Op
 from ...graph.dtypes import Array, DType, is_float
-from ...graph.forms import SettingForm, SettingKind
+from ...graph.forms import Formal, Meaning
+from ...graph.patterns.conditions import setting
 from ...graph.patterns.language import AnyAttribute, FixedValue
-from ...graph.symbolic import Dim, Shape, symbol
+from ...graph.symbolic import Dim, Shape, symbol, symbols_of, value_of
 from ..rule import PatternRule
 from .choices import Choices, Key, Unfit
 
 MAX_RANK = 5
+RANKS = range(MAX_RANK + 1)
 DTYPES = tuple(map(np.dtype, ("f4", "f8", "f2", "i8", "i4", "u1", "i1", "?")))
+NOMINAL = 4  # every instance runs when all of its symbolic sizes are this
+_DTYPE_WEIGHTS = dict(zip(DTYPES, (12, 2, 2, 6, 3, 2, 2, 2), strict=True))
+_RANK_WEIGHTS = {0: 2, 1: 4, 2: 8, 3: 8, 4: 7, 5: 1}
+_PLAIN_MEANINGS = (
+    Meaning.AXIS,
+    Meaning.INTEGER,
+    Meaning.FLOAT,
+    Meaning.INTEGERS,
+    Meaning.FLOATS,
+    Meaning.DTYPE,
+)
 _LENGTHS = (2, 3, 4, 1, 6)
 _NUMBERS = (2, 1, -1, 0, 3, -2, 0.5, -0.5, 1e-5, 100, -100)
 _LONGEST = 1024  # a larger number in a rule is not tried as a length
@@ -78,72 +91,115 @@ def _within(value: Any, depth: int = 4) -> Iterator[Any]:
         yield value
 
 
+def nominal(dim: Dim) -> int:
+    if isinstance(dim, int):
+        return dim
+    return value_of(dim, {each.name: NOMINAL for each in symbols_of([dim])})
+
+
+def fixed(dims: Sequence[Dim]) -> list[int]:
+    if not all(isinstance(dim, int) for dim in dims):
+        raise Unfit("a size is symbolic, where a number is needed")
+    return cast("list[int]", list(dims))
+
+
 class ValueDrawer:
-    def __init__(self, choices: Choices, literals: Literals) -> None:
-        self._choices, self._literals = choices, literals
+    def __init__(
+        self, choices: Choices, literals: Literals, nodes: Sequence[Node[Op]], empties: bool
+    ) -> None:
+        """`nodes` are those so far, and may grow. With `empties`, a length may be 0."""
+        self.choices, self.literals, self._nodes, self.empties = choices, literals, nodes, empties
         self._pick = choices.pick
         # Where all lengths are equal, mixing up two axes changes values and not shapes.
         self._square = choices.happens(("square",), 0.2)
-        self._lists: dict[Key, tuple[int, ...]] = {}
 
-    def _length(self, key: Key) -> int:
+    def shapes(self) -> list[Shape]:
+        """Of the wires so far, but for constants."""
+        facts = (wire.fact for node in self._nodes for wire in node.outputs)
+        return [fact.shape for fact in facts if fact.known and fact.contents is None]
+
+    def lists(self, name: str) -> list[tuple[int, ...]]:
+        """Those that the rules mention, and those that nodes so far have under this name."""
+        given = (setting(node, name) for node in self._nodes if node.inputs)
+        return [*(each for each in given if _is_integers(each)), *self.literals.lists]
+
+    def length(self, key: Key) -> int:
+        if self.empties and self.choices.happens((*key, "empty"), 0.15):
+            return 0
         key = ("length",) if self._square else key
-        if self._literals.lengths and self._choices.happens((*key, "mentioned"), 0.2):
-            return self._pick(key, self._literals.lengths)
+        if self.literals.lengths and self.choices.happens((*key, "mentioned"), 0.2):
+            return self._pick(key, self.literals.lengths)
         return self._pick(key, _LENGTHS)
 
-    def free_shape(self, key: Key, symbolic: bool) -> Shape:
+    def dtype(self, key: Key, among: Sequence[DType]) -> DType:
+        return self.choices.weighted(key, {x: k for x, k in _DTYPE_WEIGHTS.items() if x in among})
+
+    def free_shape(self, key: Key, symbolic: bool, ranks: range = RANKS) -> Shape:
         """Axes are keyed from the end, so that a lower rank keeps what was chosen for them."""
-        rank = self._pick((*key, "rank"), range(MAX_RANK + 1))
+        rank = self.choices.weighted((*key, "rank"), {k: _RANK_WEIGHTS[k] for k in ranks})
         return tuple(
-            symbol("NMLKJ"[-axis - 1])
-            if symbolic and self._choices.happens((*key, axis, "open"), 0.2 if axis == -1 else 0.4)
-            else self._length((*key, axis))
+            symbol(self._pick((*key, axis, "symbol"), ("NMLKJ"[-axis - 1], "N"), 0.8))
+            if symbolic and self.choices.happens((*key, axis, "open"), 0.2 if axis == -1 else 0.4)
+            else self.length((*key, axis))
             for axis in range(-rank, 0)
         )
 
-    def shape_beside(self, key: Key, other: Shape, earlier: Sequence[Shape]) -> Shape:
-        def each(shape: Shape, change: Callable[[Key, Dim], Dim]) -> Shape:
-            return tuple(change((*key, k - len(shape)), dim) for k, dim in enumerate(shape))
+    def _some_ones(self, key: Key, shape: Shape) -> Shape:
+        return tuple(self._pick((*key, k - len(shape), "one"), (d, 1)) for k, d in enumerate(shape))
 
-        def or_one(at: Key, dim: Dim) -> Dim:
-            return self._pick((*at, "one"), (dim, 1))
+    def _tail(self, key: Key, shape: Shape) -> Shape:
+        return shape[len(shape) - self._pick((*key, "tail"), range(len(shape) + 1)) :]
 
-        def or_other(at: Key, dim: Dim) -> Dim:
-            return self._length(at) if self._choices.happens((*at, "other"), 0.5) else dim
+    def broadcasting(self, key: Key, other: Shape, within: bool = False) -> Shape:
+        """One that broadcasts with the other. If it is `within` that, it does not stretch it."""
 
-        def tail() -> Shape:
-            return other[len(other) - self._pick((*key, "tail"), range(len(other) + 1)) :]
-
-        def length() -> int:
-            return self._length((*key, "length"))
+        def along() -> Shape:
+            rest = other[self._pick((*key, "along"), range(len(other) or 1)) :]
+            return (*rest[:1], *(1 for _ in rest[1:]))
 
         ways: list[Callable[[], Shape]] = [
             lambda: other[-1:],
             lambda: (),
             lambda: other,
+            lambda: other,
+            along,
+            lambda: (*other[1:2], *(1 for _ in other[2:])),
+            lambda: self._some_ones(key, self._tail(key, other)),
+            lambda: self._some_ones(key, other),
+        ]
+        beyond: list[Callable[[], Shape]] = [
+            lambda: (self._pick((*key, "lead"), (1, 2)), *self._some_ones(key, other)),
+            lambda: tuple(self.length((*key, k)) if d == 1 else 1 for k, d in enumerate(other)),
+        ]
+        return self._pick((*key, "shape"), ways if within else ways + beyond, 0.1)()
+
+    def shape_beside(self, key: Key, other: Shape) -> Shape:
+        def each(shape: Shape, change: Callable[[Key, Dim], Dim]) -> Shape:
+            return tuple(change((*key, k - len(shape)), dim) for k, dim in enumerate(shape))
+
+        def or_other(at: Key, dim: Dim) -> Dim:
+            return self.length(at) if self.choices.happens((*at, "other"), 0.5) else dim
+
+        def length() -> int:
+            return self.length((*key, "length"))
+
+        ways: list[Callable[[], Shape]] = [
+            lambda: self.broadcasting((*key, "broadcast"), other),
+            lambda: other,
             lambda: (*other[-1:], length()),
             lambda: (length(), *other[-1:]),
-            tail,
-            lambda: tail()[::-1],
+            lambda: self._tail(key, other)[::-1],
             lambda: (*other[-1:], 1),
-            lambda: each(tail(), or_one),
             lambda: (self._pick((*key, "along"), other or (1,)),),
-            lambda: (self._pick((*key, "lead"), (1, 2)), *each(other, or_one)),
             lambda: each(other, or_other),
-            lambda: (*each(other[:-2], or_one), *other[-1:], length()),
-            lambda: (length(), *other[1:2], *each(other[2:], lambda at, _: self._pick(at, (1, 2)))),
-            lambda: (*other[1:2], *(1 for _ in other[2:])),
-            lambda: self._pick((*key, "like"), earlier),
+            lambda: (*self._some_ones(key, other[:-2]), *other[-1:], length()),
+            lambda: self._pick((*key, "like"), self.shapes()),
             lambda: self.free_shape(key, symbolic=False),
         ]
-        shape = self._pick((*key, "shape"), ways, 0.15)()
-        if len(shape) > MAX_RANK:
-            raise Unfit("a rank is too high")
-        return shape
+        return self._pick((*key, "shape"), ways, 0.35)()
 
     def number(self, key: Key, dtype: DType) -> Any:
-        options = dict.fromkeys((*_NUMBERS, *self._literals.numbers))
+        options = dict.fromkeys((*_NUMBERS, *self.literals.numbers))
         if not is_float(dtype):
             limits = np.iinfo(dtype) if dtype.kind in "iu" else None
             low, high = (limits.min, limits.max) if limits else (0, 1)
@@ -158,7 +214,7 @@ class ValueDrawer:
         # Quarters are short in print, and exact in every float type.
         random, unit = Random(str(key)), 0.25 if is_float(dtype) else 1
         most = 1 if dtype.kind == "b" else 9
-        values = [random.randint(1, most) * unit * random.choice(signs) for _ in range(size)]
+        values = random.choices([k * unit * s for k in range(1, most + 1) for s in signs], k=size)
         return np.array(values).reshape(shape).astype(dtype)
 
     def axis(self, key: Key, rank: int) -> int:
@@ -173,10 +229,10 @@ class ValueDrawer:
 
         def axes() -> Sequence[int]:
             count = self._pick((*key, "count"), (1, 2, 3), 0.4)
-            span = rank + count * self._choices.happens((*key, "added"), 0.3)
+            span = rank + count * self.choices.happens((*key, "added"), 0.3)
             chosen = self._pick((*key, "axes"), list(combinations(range(span), count)))
-            shift = span * self._choices.happens((*key, "negative"), 0.5)
-            step = -1 if self._choices.happens((*key, "descending"), 0.2) else 1
+            shift = span * self.choices.happens((*key, "negative"), 0.5)
+            step = -1 if self.choices.happens((*key, "descending"), 0.2) else 1
             return [axis - shift for axis in chosen][::step]
 
         def small() -> Sequence[int]:
@@ -188,48 +244,46 @@ class ValueDrawer:
             axes,
             order,
             small,
-            lambda: self._new_shape(key, beside),
+            lambda: self.new_shape(key, beside),
         ]
-        if self._literals.lists:
-            ways.append(lambda: self._pick((*key, "mentioned"), self._literals.lists))
-        if earlier := [each for at, each in self._lists.items() if at != key]:
-            ways.append(lambda: self._pick((*key, "again"), earlier))
-        self._lists[key] = tuple(self._pick((*key, "integers"), ways)())
-        if rank and not self._lists[key]:
+        if lists := self.lists(str(key[-1])):
+            ways.append(lambda: self._pick((*key, "again"), lists))
+        drawn = tuple(self._pick((*key, "integers"), ways)())
+        if rank and not drawn:
             raise Unfit("runtimes disagree on an empty list")
-        return self._lists[key]
+        return drawn
 
-    def _new_shape(self, key: Key, old: Shape) -> list[int]:
+    def new_shape(self, key: Key, old: Shape) -> list[int]:
         """Some axes stay, by their lengths or by 0. The others merge, and may split again."""
         kept = self._pick((*key, "kept"), range(len(old) + 1))
-        zeros = self._choices.happens((*key, "zeros"), 0.4)
+        zeros = self.choices.happens((*key, "zeros"), 0.4)
         head = [dim if isinstance(dim, int) and not zeros else 0 for dim in old[:kept]]
         rest = [dim for dim in old[kept:] if isinstance(dim, int)]
         total = math.prod(rest)
         factor = self._pick((*key, "factor"), [0, *(k for k in (1, 2, 3, 4) if total % k == 0)])
         tail = [total // factor, factor] if factor else [total]
-        if len(rest) < len(old) - kept or self._choices.happens((*key, "inferred"), 0.3):
+        if len(rest) < len(old) - kept or self.choices.happens((*key, "inferred"), 0.3):
             tail[0] = -1
         return head + tail
 
-    def setting(self, key: Key, form: SettingForm | None, beside: Shape) -> Any:
-        """With no form, it may be of any kind."""
-        kind = form.kind if form else self._pick((*key, "kind"), list(SettingKind))
-        usual = form.values if form else (*self._literals.words, 0, 1)
-        match kind:
-            case SettingKind.AXIS:
+    def setting(self, key: Key, formal: Formal | None, beside: Shape) -> Any:
+        """With no formal, it may be of any kind."""
+        meaning = formal.meaning if formal else self._pick((*key, "kind"), (*_PLAIN_MEANINGS, None))
+        usual = formal.values if formal else (*self.literals.words, 0, 1)
+        match meaning:
+            case Meaning.AXIS:
                 return self.axis(key, len(beside))
-            case SettingKind.INTEGERS:
+            case Meaning.INTEGERS:
                 return self.integers(key, beside)
-            case SettingKind.FLOAT:
+            case Meaning.FLOAT:
                 return float(self.number(key, DTYPES[0]))
-            case SettingKind.FLOATS:
+            case Meaning.FLOATS:
                 return tuple(float(self.number((*key, k), DTYPES[0])) for k in range(len(beside)))
-            case SettingKind.DTYPE:
-                return self._pick(key, DTYPES)
-            case SettingKind.INTEGER:
-                return self._pick(key, (*usual, 1, 2, 3, 0, -1, *self._literals.lengths))
-            case SettingKind.LISTED:
+            case Meaning.DTYPE:
+                return self.dtype(key, DTYPES)
+            case Meaning.INTEGER:
+                return self._pick(key, (*usual, 1, 2, 3, 0, -1, *self.literals.lengths))
+            case _:
                 return self._pick(key, usual)
 
     def field(self, key: Key, kind: type[Op], name: str, beside: Shape) -> Any:
@@ -238,7 +292,7 @@ class ValueDrawer:
         if annotation is str:  # the tables of an op's module have the kinds that it knows
             tables = [x for x in vars(sys.modules[kind.__module__]).items() if x[0].isupper()]
             known = [x for _, table in tables if isinstance(table, dict | tuple) for x in table]  # pyright: ignore
-            words = (getattr(kind, name, None), *self._literals.words, *cast("list[Any]", known))
+            words = (getattr(kind, name, None), *self.literals.words, *cast("list[Any]", known))
             return self._pick(key, [word for word in words if isinstance(word, str)])
         if name == "axis":
             return self._pick(key, range(len(beside)))
@@ -247,7 +301,7 @@ class ValueDrawer:
     def _annotated(self, key: Key, annotation: Any, beside: Shape) -> Any:
         origin, arguments = get_origin(annotation), get_args(annotation)
         if annotation is bool:
-            return self._choices.happens(key, 0.5)
+            return self.choices.happens(key, 0.5)
         if origin is np.dtype:
             return self._pick(key, DTYPES)
         if annotation is int or annotation == Dim:
