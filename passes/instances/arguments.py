@@ -232,6 +232,8 @@ class ArgumentDrawer:
             lambda: x[::-1],
         ]
         shape = list(self._pick("way", ways, 0.4)())
+        if not self.known.get("allowzero") and self._happens("copies", 0.35):
+            shape = [0 if x[k : k + 1] == (dim,) else dim for k, dim in enumerate(shape)]
         if shape and -1 not in shape and self._happens("inferred", 0.3):
             open_axes = [k for k, dim in enumerate(shape) if not isinstance(dim, int)]
             shape[self._pick("which", open_axes or range(len(shape)))] = -1

@@ -163,6 +163,7 @@ class ValueDrawer:
             lambda: other,
             lambda: other,
             along,
+            along,
             lambda: (*other[1:2], *(1 for _ in other[2:])),
             lambda: self._some_ones(key, self._tail(key, other)),
             lambda: self._some_ones(key, other),
