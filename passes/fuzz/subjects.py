@@ -13,6 +13,7 @@ from ..check import Sampling, ordinary_sample
 from ..driver import Pass
 from ..external.repeating import LoadedOptimizer
 from ..instances.generator import Generator
+from ..instances.steering import hints_in
 from ..pipeline import run_passes
 from ..rule import Rule
 from ..selection import members
@@ -103,7 +104,7 @@ class OptimizerSubject:
         return f"{self.optimizer.name} {self.optimizer.version}".strip()
 
     def generator(self) -> Generator:
-        return Generator()
+        return Generator(hints=hints_in(self.optimizer.source))
 
     def examine(self, trial: Trial) -> CaseResult:
         """Only its result counts, and hooks are slow, so they are used only to blame a fault."""

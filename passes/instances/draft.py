@@ -14,7 +14,8 @@ from ...graph.ops import Identity, Source
 from ...graph.symbolic import Dim, Symbol, is_runtime, symbol
 from .admission import check_defined, check_size, check_valid
 from .choices import Choices, Key, Unfit
-from .values import Literals, ValueDrawer
+from .mentions import Literals
+from .values import ValueDrawer
 
 T = TypeVar("T")
 

@@ -15,7 +15,7 @@ number, a constant that is an input, or two wires where the pattern has one.
 
 import dataclasses
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, cast
 
 import numpy as np
@@ -41,9 +41,11 @@ from ...graph.patterns.language import (
 )
 from .arguments import ArgumentDrawer
 from .choices import Choices, Key, Unfit
+from .derived import DerivedAttribute
 from .draft import Draft, Style
 from .leaves import LEADING, NO_FORM, LeafDrawer, NodeTry, Wanted
-from .values import DTYPES, Literals
+from .mentions import Literals
+from .values import DTYPES
 
 _TRIES = 8  # of one op, before the fault is taken to lie in the ops above it
 _MOST_REFUSALS = 24  # in one part, since the tries of nested ops multiply
@@ -285,6 +287,8 @@ class PatternDrawer:
         rank = len(call.arguments.x)
 
         def drawn() -> Any:
+            if isinstance(wanted, DerivedAttribute) and not self._leaves.misses(key, "any value"):
+                return self._leaves.derive(wanted.derive, key, call)
             needed = formal and (formal.required or formal.meaning is Meaning.NAMED_SIZES)
             if not needed and self._choices.happens((*key, "left out"), 0.1):
                 return None
@@ -319,7 +323,7 @@ class PatternDrawer:
         return kind(**{name: field(name, value) for name, value in wanted.items()})
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _op_count(pattern: Pattern) -> int:
     """With the first of any alternatives."""
     seen: set[WirePattern] = set()

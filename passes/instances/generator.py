@@ -14,20 +14,30 @@ import numpy as np
 
 from ...graph import Graph, InputError, Wire
 from ...graph.formats import op_catalog
-from ...graph.patterns import Pattern
-from ..rule import PatternRule, Rule
+from ..rule import Rule
 from .choices import Choices, Key, Record, Unfit
 from .draft import Draft, Style
 from .drawing import PatternDrawer
 from .hosts import HostDrawer
+from .mentions import Literals
 from .motifs import MOTIFS
 from .repertoire import CONTAINERS, single_op
-from .values import DTYPES, Literals
+from .steering import Hint, twins
+from .values import DTYPES
 
 _DTYPES = dict(zip(DTYPES, (70, 4, 4, 13, 4, 2, 1, 2), strict=True))
 _PARTS = {1: 3, 2: 4, 3: 3, 4: 2, 5: 1}
-_KINDS = {"op": 42, "motif": 50, "If": 2.5, "Loop": 1.5, "Scan": 1, "call": 1, "sequence": 1.5}
-_STEERED = 60  # the weight of the rules under test, beside those of `_KINDS`
+_KINDS = {
+    "op": 42,
+    "motif": 55,
+    "twins": 3,
+    "sequence": 1.5,
+    "If": 2.5,
+    "Loop": 1.5,
+    "Scan": 1,
+    "call": 1,
+}
+_STEERED = 150  # the weight of the rules under test, beside those of `_KINDS`
 _ENOUGH = 10  # operations, after which no part is added
 _DEEPEST = 2  # bodies in bodies
 _PATTERN_TRIES, _PART_TRIES = 3, 4
@@ -41,12 +51,9 @@ class Instance:
 
 
 class Generator:
-    def __init__(self, rules: Sequence[Rule] = (), motifs: Sequence[Pattern] = ()) -> None:
-        """The rules under test steer it. `motifs` are planted as often as their patterns are."""
-        self._literals = Literals(None)
-        self._steered = [
-            x.pattern for x in rules if isinstance(x, PatternRule) and not x.pattern.names_core_ops
-        ] + list(motifs)
+    def __init__(self, rules: Sequence[Rule] = (), hints: Sequence[Hint] = ()) -> None:
+        """The rules under test steer it, and so do any further hints."""
+        self._hints = [*map(Hint.of, rules), *hints]
         self._motifs = list(MOTIFS.values())
 
     @np.errstate(all="ignore")
@@ -61,6 +68,10 @@ class Generator:
                     op_catalog().validate(graph)
                     return Instance(graph, choices.made)
 
+    def _hint(self, choices: Choices) -> Hint | None:
+        """The one that the whole graph follows."""
+        return choices.pick(("hint", "kind"), self._hints) if self._hints else None
+
     def _graph(self, choices: Choices) -> Graph:
         style = Style(
             choices.weighted(("opset",), op_catalog().opsets()),
@@ -70,7 +81,8 @@ class Generator:
             empties=choices.happens(("empties",), 0.04),
             constant_nodes=choices.pick(("constant nodes",), (0, 1, 0.3), 0.6),
         )
-        draft = Draft(choices, self._literals, style)
+        hint = self._hint(choices)
+        draft = Draft(choices, hint.literals if hint else Literals(), style)
         self._plant(draft, (), choices.weighted(("parts",), _PARTS), 0)
         return draft.graph(_outputs(draft))
 
@@ -88,20 +100,22 @@ class Generator:
     def _part(self, draft: Draft, key: Key, depth: int) -> None:
         choices, opset = draft.choices, draft.style.opset
         assert opset
-        kinds = {**_KINDS, "steered": _STEERED} if self._steered else _KINDS
+        hint = self._hint(choices)
+        kinds = {**_KINDS, "steered": _STEERED} if hint else _KINDS
         match kind := choices.weighted((*key, "kind"), kinds):
-            case "op":
+            case "op" | "twins":
                 name = choices.weighted((*key, "pattern"), op_catalog().op_types(opset))
-                pattern = single_op(name)
-            case "motif" | "steered":
-                among = self._motifs if kind == "motif" else self._steered
-                pattern = choices.pick((*key, "pattern"), among)
+                pattern = single_op(name) if kind == "op" else twins(name, opset)
+            case "motif":
+                pattern = choices.pick((*key, "pattern"), self._motifs)
+            case "steered" if hint:
+                pattern = hint.part(choices, key, opset)
             case "sequence":
                 pattern = CONTAINERS
             case _:
                 self._host(draft, key, kind, depth)
                 return
-        near = kind in ("motif", "steered") and choices.happens((*key, "near"), 0.4)
+        near = kind in ("motif", "twins", "steered") and choices.happens((*key, "near"), 0.4)
         draft.attempt(_PATTERN_TRIES, lambda: PatternDrawer(pattern, draft, key, near).plant())
 
     def _host(self, draft: Draft, key: Key, kind: str, depth: int) -> None:

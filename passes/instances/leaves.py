@@ -26,6 +26,7 @@ from ..watchdog import Hung, time_limit
 from .admission import INDEX_INPUT
 from .arguments import AnyTensor, ArgumentDrawer
 from .choices import Key, Unfit
+from .derived import Derivation, DerivedConstant, RankedWire, ShapedWire, Surroundings
 from .draft import Draft
 from .values import DTYPES, RANKS, fixed
 
@@ -102,6 +103,9 @@ class LeafDrawer:
             self.bound.setdefault(wanted.name, value)
         return value
 
+    def derive(self, derivation: Derivation, key: Key, call: NodeTry) -> Any:
+        return derivation(Surroundings(self._choices, key, self.bound, call.arguments.x))
+
     def _dtype(self, key: Key, position: int, call: NodeTry) -> DType:
         options, formal = call.wanted_at(position).dtypes, call.form.input(position)
         wires = (*call.given.values(), *self._earlier)
@@ -124,6 +128,9 @@ class LeafDrawer:
                 return known
             kind = AnyWire if known.fact.value is None else AnyConstant
             return self._tensor(kind(""), (*call.key, position), known.fact)
+        if isinstance(part, DerivedConstant):
+            fixed_part = FixedValue(np.asarray(self.derive(part.derive, key, call)))
+            return self.bound.setdefault(identity(part), self.leaf(fixed_part, key, position, call))
         if isinstance(part, AnyWire | AnyConstant):
             wire = self._variable(part, key, position, call)
             if isinstance(part, AnyWire) or wire.fact.value is not None:
@@ -167,6 +174,10 @@ class LeafDrawer:
         self, part: AnyWire | AnyConstant, key: Key, position: int, call: NodeTry
     ) -> Wire:
         formal, choices = call.form.input(position), self._choices
+        if isinstance(part, ShapedWire):
+            fact = Fact(self._dtype(key, position, call), self.derive(part.derive, key, call))
+            is_new = not self._earlier or choices.happens((*key, "new"), 0.5)
+            return self._input(part, key, fact) if is_new else self._tensor(part, key, fact)
         if not call.given and formal.meaning in (*LEADING, Meaning.SHAPED):
             return self._first(part, key, position, call)
         other_meaning = position == 0 and formal.meaning is not call.form.input(1).meaning
@@ -209,6 +220,7 @@ class LeafDrawer:
         """An operand that has no other beside it yet."""
         draft, choices, formal = self._draft, self._choices, call.form.input(position)
         dtypes, ranks = call.wanted_at(position)
+        ranks = part.ranks if isinstance(part, RankedWire) else ranks
         earlier = self._earlier
         constant = isinstance(part, AnyConstant) or draft.happens((*key, "constant"), 0.04)
         if draft.wires and draft.style.free and not (constant or earlier):

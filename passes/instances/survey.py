@@ -37,7 +37,7 @@ from ..timeline import Timeline
 from ..watchdog import Hung
 from .choices import Choices, Record, Unfit
 from .drawing import instance_of, opsets_for
-from .values import Literals
+from .mentions import in_rule
 
 _DRAWS = 500
 _MOST_DRAWS = 2500  # while the rule has accepted too few
@@ -151,7 +151,7 @@ def survey(rule: Rule, seed: int = 0) -> RuleReport:
 class _Survey:
     def __init__(self, rule: PatternRule, seed: int) -> None:
         self._rule, self._random, self._sampling = rule, Random(seed), Sampling(seed=seed)
-        self._literals, self._opsets = Literals(rule), opsets_for(rule.pattern)
+        self._literals, self._opsets = in_rule(rule), opsets_for(rule.pattern)
         self._report = RuleReport(rule)
         self._seen: set[Hashable] = set()
         self._discarded: Counter[str] = Counter()

@@ -9,10 +9,9 @@ from __future__ import annotations
 import dataclasses
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import combinations, permutations
 from random import Random
-from types import CodeType
 from typing import Any, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -21,10 +20,9 @@ from ...graph import Node, Op
 from ...graph.dtypes import Array, DType, is_float
 from ...graph.forms import Formal, Meaning
 from ...graph.patterns.conditions import setting
-from ...graph.patterns.language import AnyAttribute, FixedValue
 from ...graph.symbolic import Dim, Shape, symbol, symbols_of, value_of
-from ..rule import PatternRule
 from .choices import Choices, Key, Unfit
+from .mentions import Literals, is_integers
 
 MAX_RANK = 5
 RANKS = range(MAX_RANK + 1)
@@ -42,53 +40,6 @@ _PLAIN_MEANINGS = (
 )
 _LENGTHS = (2, 3, 4, 1, 6)
 _NUMBERS = (2, 1, -1, 0, 3, -2, 0.5, -0.5, 1e-5, 100, -100)
-_LONGEST = 1024  # a larger number in a rule is not tried as a length
-
-
-class Literals:
-    """The numbers, lists and words that a rule mentions. Its guard may accept nothing else."""
-
-    def __init__(self, rule: PatternRule | None) -> None:
-        ops, parts = (rule.pattern.ops, rule.pattern.parts) if rule else ([], [])
-        settings = [value for op in ops for value in (*op.attributes.values(), op.others)]
-        functions = [
-            rule and rule.function,
-            *(getattr(x, "where", None) for x in (*parts, *settings)),
-        ]
-        fixed = [part.value.tolist() for part in parts if isinstance(part, FixedValue)]
-        fixed += [value for value in settings if not isinstance(value, AnyAttribute)]
-        found = list(_within([*fixed, *(x for each in functions for x in _mentioned(each))]))
-        self.words = list(dict.fromkeys(x for x in found if isinstance(x, str) and x.isalpha()))
-        self.lists = list(dict.fromkeys(x for x in found if _is_integers(x)))
-        numbers = [x for x in found if type(x) in (int, float) and math.isfinite(x)]
-        self.numbers: list[float] = list(dict.fromkeys(numbers))
-        products = [math.prod(x for x in each if x > 0) for each in self.lists]
-        whole = [x for x in (*numbers, *products) if isinstance(x, int)]
-        self.lengths = sorted({x for x in whole if max(_LENGTHS) < x <= _LONGEST})
-
-
-def _is_integers(value: Any) -> bool:
-    return type(value) is tuple and set(map(type, cast("Sequence[object]", value))) == {int}
-
-
-def _mentioned(function: Any) -> list[Any]:
-    if (code := getattr(function, "__code__", None)) is None:
-        return []
-    cells = [cell.cell_contents for cell in function.__closure__ or ()]
-    return [code, *cells, *(function.__globals__.get(name) for name in code.co_names)]
-
-
-def _within(value: Any, depth: int = 4) -> Iterator[Any]:
-    if isinstance(value, CodeType):
-        value = value.co_consts
-    if isinstance(value, list | tuple | frozenset):
-        items: tuple[Any, ...] = tuple(cast("Any", value))
-        yield items
-        ordered = sorted(items, key=repr) if isinstance(value, frozenset) else items
-        for item in ordered if depth else ():
-            yield from _within(item, depth - 1)
-    else:
-        yield value
 
 
 def nominal(dim: Dim) -> int:
@@ -121,7 +72,7 @@ class ValueDrawer:
     def lists(self, name: str) -> list[tuple[int, ...]]:
         """Those that the rules mention, and those that nodes so far have under this name."""
         given = (setting(node, name) for node in self._nodes if node.inputs)
-        return [*(each for each in given if _is_integers(each)), *self.literals.lists]
+        return [*(each for each in given if is_integers(each)), *self.literals.lists]
 
     def length(self, key: Key) -> int:
         if self.empties and self.choices.happens((*key, "empty"), 0.15):

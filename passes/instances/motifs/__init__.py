@@ -5,10 +5,10 @@ states the drawer sometimes changes, which gives its near misses.
 """
 
 from ....graph.patterns import Pattern
-from . import arithmetic, layout
+from . import arithmetic, blocks, layout, masks, products, reductions, sizes, slices
 
 MOTIFS: dict[str, Pattern] = {
     name: Pattern.of(written, shared=True)
-    for family in (arithmetic, layout)
+    for family in (arithmetic, blocks, layout, masks, products, reductions, sizes, slices)
     for name, written in family.MOTIFS.items()
 }
