@@ -168,6 +168,9 @@ class Scan(ControlFlow):
             slices.append(Fact(fact.known_dtype, shape))
         return slices, trips
 
+    def may_run(self, name: str, inputs: Sequence[Fact]) -> bool:
+        return self._slices(self._parts(inputs)[1])[1] != 0
+
     def handed_on(self, inputs: Sequence[Fact]) -> list[Fact]:
         states, scanned, captured = self._parts(inputs)
         return [*states, *self._slices(scanned)[0], *captured]

@@ -45,8 +45,7 @@ class TimelineStage:
     def origin_of(self, kind: str, patch: Patch) -> Origin:
         made = (wire.name for node in patch.nodes for wire in node.outputs)
         known = dict.fromkeys(self.rules[name] for name in made if name in self.rules)
-        rule = " + ".join(known) or self.origin.rule
-        return replace(self.origin, rule=rule or kind, unnamed=not rule)
+        return replace(self.origin, rule=" + ".join(known) or self.origin.rule or kind)
 
     def commit(self, kind: str, patch: Patch, *, unless_broken: bool = False) -> bool:
         origin = self.origin_of(kind, patch)

@@ -129,7 +129,8 @@ class BodyChecker:
         judgement = inquiry.judge(routine)
         if judgement.verdict == Verdict.BROKEN or judgement.proof:
             return judgement, examination.inside
-        if not examination.inside and judgement.verdict.preserves:
+        # A lowering has no proof, but its trials are against the format's own definition.
+        if not (examination.inside or site.patch.lowers) and judgement.verdict.preserves:
             return Judgement(Verdict.UNCHECKED, f"{UNREACHED}, and it is not proved"), ()
         # The trips that were left out need the whole host. A lowering's wait for the pass to end.
         for each in () if site.patch.lowers else inquiry.findings:

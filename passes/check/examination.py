@@ -25,7 +25,7 @@ from .propagation import (
     way_to_brittle,
 )
 from .reference import Float64Reference
-from .rounding import plain_excess, relative_error, slight_error
+from .rounding import plain_excess, precision, relative_error, slight_error
 from .sides import Sides, WireChange
 from .trace import Trace
 from .values import Value, computable, holds_floats, identical, same_layout
@@ -291,4 +291,5 @@ def _where_sure(change: WireChange, truth: Value) -> WireChange:
     if not holds_floats(old) or not holds_floats(truth) or truth.shape != old.shape:
         return change._replace(new=old)
     far_better = np.abs(new - truth) > np.abs(truth) / 64 + 1000 * np.abs(old - truth)
+    far_better &= np.abs(truth) >= precision(old.dtype).tiny  # runtimes may flush the rest to zero
     return change._replace(new=np.where((old == truth) | far_better, new, old))

@@ -39,6 +39,17 @@ def gather_nd(context: Context, op: SchemaOp, table: Array, indices: Array) -> A
     return np.asarray(table[tuple(indices[..., k] for k in range(indices.shape[-1]))], table.dtype)
 
 
+@definition("Gemm")
+def gemm(context: Context, op: SchemaOp, left: Array, right: Array, bias: Any = None) -> Any:
+    """The standard one takes integers through floats, even if it has nothing to scale them by."""
+    if is_float(left.dtype) or op["alpha"] != 1 or op["beta"] not in (0, 1):
+        return standard(context, op, left, right, bias)
+    product = (left.T if op["transA"] else left) @ (right.T if op["transB"] else right)
+    if bias is None or not op["beta"]:
+        return product
+    return product + np.broadcast_to(bias, product.shape)
+
+
 @definition("Erf")
 def erf(context: Context, op: SchemaOp, x: Array) -> Array:
     """The standard one calls Python for each element, and rounds to float32."""

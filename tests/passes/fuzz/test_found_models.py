@@ -1,0 +1,31 @@
+"""Models on which the built-in passes, the writer or the checker are easy to get wrong."""
+
+from contextlib import nullcontext
+
+import onnx
+import pytest
+
+from patchstep.passes.fuzz.subjects import Trial
+from patchstep.passes.pipeline import DEFAULT
+from support.judge import JudgedPasses
+from support.text import proto
+
+MODELS = {
+    "a subnormal result is flushed above a logarithm": """(float[6,1] x) => (float[6,2] y)
+        <float[1,2] w = {2, -0.75}> { s = Sigmoid(x) l = Log(s) m = MatMul(l, w) y = Shrink(m) }""",
+    "a product of integers is too large for a float": """(int64[1,N] a, int64[1,6] b)
+        => (int64[N,6] y) { y = Gemm<transA = 1>(a, b) }""",
+    "a scan makes no trip": """(float[0,3] x) => (float[0,3] y) {
+        y = Scan<num_scan_inputs = 1, body = b (float[3] r) => (float[3] s) { s = Elu(r) }>(x) }""",
+    "a branch is never taken": """(float[3] x, float k) => (float[3] y) { c = Less(k, k)
+        y = If(c) <then_branch = t () => (float[3] a) { a = Elu(x) },
+                   else_branch = e () => (float[3] b) { b = Abs(x) }> }""",
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_step_is_cleared_and_the_file_computes_the_same(name, tmp_path):
+    text, opset = case if isinstance(case := MODELS[name], tuple) else (case, 21)
+    onnx.save(proto(f"g {text}", opset), path := tmp_path / "model.onnx")
+    fault = JudgedPasses([DEFAULT]).examine(Trial(path, tmp_path, nullcontext, None)).fault
+    assert not fault, fault.reason
