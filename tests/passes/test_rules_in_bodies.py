@@ -153,7 +153,8 @@ def test_a_step_that_no_sample_reaches_rests_on_a_proof_or_is_unchecked():
     assert optimize(named(branch(NEVER)), passes=[dropping("z")]).steps[0].verdict == "unchecked"
     steps = optimize(named(branch(NEVER)), passes=["declutter"]).steps
     inside = [step for step in steps if ("then_branch" in step.explanation)]
-    assert all(step.judgement.proof or step.verdict == "unchecked" for step in inside)
+    unproved = [step for step in inside if not step.judgement.proof]
+    assert all(step.origin.rule == "one-to-one" and step.judgement.trials for step in unproved)
     assert [step.verdict for step in inside if step.origin.rule == "cancel-pair"] == ["exact"]
 
 
