@@ -1,10 +1,15 @@
 """Rewrites that move values about, and must raise no alarm."""
 
+import numpy as np
 import pytest
 
 from patchstep import optimize
+from patchstep.passes import Sampling, Timeline
+from patchstep.passes.expand import EXPAND
+from patchstep.passes.pipeline import run_passes
 from support.checking import judge
 from support.node_cases import node_cases
+from support.text import model
 
 ROWS = "(float[N,4] x) => (float[] y)"
 THREE = "(float[N] x, float[N] k, float[N] v) => (float[] y)"
@@ -165,3 +170,12 @@ def test_bit_equal_values_are_exact_and_say_what_they_rest_on():
 def test_attention_weights_that_underflow_in_float16_are_no_fault():
     (case,) = (each for each in node_cases() if each.name == "test_attention_4d_fp16")
     assert optimize(case.model).verdict == "preserved"
+
+
+def test_a_subnormal_result_may_be_flushed_above_a_logarithm():
+    text = """g (float[6,1] x) => (float[6,2] y) <float[1,2] w = {2, -0.75}> {
+        s = Sigmoid(x) l = Log(s) m = MatMul(l, w) y = Shrink(m) }"""
+    graph, inputs = model(text), {"x": np.full((6, 1), -97, np.float32)}
+    timeline = Timeline(graph, Sampling(inputs=(inputs,)))
+    run_passes(timeline, [EXPAND])
+    assert timeline.verdict == "preserved"
