@@ -7,6 +7,7 @@ limits its own time with `faulthandler`, which also stops compiled code and tell
 from __future__ import annotations
 
 import faulthandler
+import gc
 import multiprocessing
 import os
 import shutil
@@ -125,6 +126,7 @@ class Worker:
 
     def _detach(self, unwanted: list[Connection]) -> None:
         os.setsid()
+        gc.freeze()  # or each collection would go through all that was inherited
         for each in unwanted:
             each.close()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -13,6 +13,7 @@ from patchstep.passes import Sampling, Timeline
 from patchstep.passes.fuzz import Fault, FaultKind, OptimizerSubject, PassSubject
 from patchstep.passes.fuzz.outcome import Cause, message_of, op_labels
 from patchstep.passes.fuzz.subjects import outcome_of
+from patchstep.passes.pipeline import run_passes
 from patchstep.passes.write import write_model
 
 JUDGED = "judged by onnxruntime"  # counted among the rewrites
@@ -57,7 +58,7 @@ def _close(a, b):
     return np.allclose(b.astype(float), a.astype(float), 0, tolerance * scale, equal_nan=True)
 
 
-def cases_of(model, timeline):
+def cases_of(model, timeline, samples):
     """The checker's first samples, with what onnxruntime makes of those that it accepts."""
     if not all(x.op.pure for x in nodes_within(timeline.original.nodes) if x.is_operation):
         return []
@@ -66,7 +67,7 @@ def cases_of(model, timeline):
     except Exception:  # it has no kernel for some dtype
         return []
     cases = []
-    for sample in Timeline(load(model), Sampling()).checker.samples[:MOST_SAMPLES]:
+    for sample in samples[:MOST_SAMPLES]:
         try:
             cases.append((sample.inputs, outputs(runner, sample.inputs)))
         except Exception:
@@ -74,7 +75,7 @@ def cases_of(model, timeline):
     return cases
 
 
-def judged(outcome, model, result, timeline):
+def judged(outcome, model, result, timeline, samples):
     """The outcome, with a fault if onnxruntime contradicts the evaluator or a verdict."""
 
     def fault(part, reason, inputs, message=""):
@@ -83,7 +84,7 @@ def judged(outcome, model, result, timeline):
         found = Fault(cause, reason, ops=ops, inputs=inputs, after=result.read_bytes())
         return replace(outcome, fault=found)
 
-    if outcome.fault or not (cases := cases_of(model, timeline)):
+    if outcome.fault or not (cases := cases_of(model, timeline, samples)):
         return outcome
     outcome = replace(outcome, rewrites=(*outcome.rewrites, JUDGED))
     for inputs, expected in cases:
@@ -108,13 +109,15 @@ class JudgedPasses(PassSubject):
     """The passes, and then the writer."""
 
     def examine(self, trial):
-        timeline, written = self.run(load(trial.model), Sampling()), trial.folder / "written.onnx"
+        timeline, written = Timeline(load(trial.model), Sampling()), trial.folder / "written.onnx"
+        samples = timeline.checker.samples
+        run_passes(timeline, self.passes)
         rewrites = tuple(step.origin.rule for step in timeline.steps if step.deltas)
         if not timeline.first_broken:
             write_model(timeline, written, join=True)
             timeline.seek(len(timeline.steps))
         outcome = outcome_of(timeline, rewrites, trial, lambda _: written)
-        return judged(outcome, trial.model, written, timeline)
+        return judged(outcome, trial.model, written, timeline, samples)
 
 
 @dataclass(frozen=True)
@@ -129,7 +132,8 @@ class JudgedOptimizer(OptimizerSubject):
         with trial.running():
             recording = self.optimizer.run(trial.model, Path(mkdtemp()), False)
         result = recording.folder / recording.events[-1].file
-        return judged(outcome, trial.model, result, Timeline(load(trial.model), None))
+        timeline = Timeline(load(trial.model), Sampling())
+        return judged(outcome, trial.model, result, timeline, timeline.checker.samples)
 
 
 _OURS = FaultKind.OURS, FaultKind.UNCHECKED, FaultKind.DOUBTFUL, FaultKind.LOSSY

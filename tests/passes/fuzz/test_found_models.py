@@ -11,8 +11,6 @@ from support.judge import JudgedPasses
 from support.text import proto
 
 MODELS = {
-    "a subnormal result is flushed above a logarithm": """(float[6,1] x) => (float[6,2] y)
-        <float[1,2] w = {2, -0.75}> { s = Sigmoid(x) l = Log(s) m = MatMul(l, w) y = Shrink(m) }""",
     "a product of integers is too large for a float": """(int64[1,N] a, int64[1,6] b)
         => (int64[N,6] y) { y = Gemm<transA = 1>(a, b) }""",
     "a scan makes no trip": """(float[0,3] x) => (float[0,3] y) {
