@@ -17,6 +17,7 @@ class Origin:
     file: str = ""  # where the rule's source starts, if it has any
     line: int = 0
     reconstructed: bool = False  # cut from the difference of two models, not seen happening
+    unnamed: bool = False  # the rule is not known, and `rule` only says what kind of change it is
 
 
 @dataclass

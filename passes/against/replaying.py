@@ -25,7 +25,7 @@ def replay(timeline: Timeline, after: "Graph | Path | ModelProto") -> None:
     snapshots = snapshots_in(after) if isinstance(after, Path) else []
     history = DefectHistory(timeline)
     for name, model in [(_name_of(path), path) for path in snapshots] or [("against", after)]:
-        origin = Origin(name, "", reconstructed=True)
+        origin = Origin(name, "", reconstructed=True, unnamed=True)
         try:
             graph = model.copy() if isinstance(model, Graph) else load(model, lenient=True)
         except InvalidModel as error:

@@ -45,7 +45,8 @@ class TimelineStage:
     def origin_of(self, kind: str, patch: Patch) -> Origin:
         made = (wire.name for node in patch.nodes for wire in node.outputs)
         known = dict.fromkeys(self.rules[name] for name in made if name in self.rules)
-        return replace(self.origin, rule=" + ".join(known) or self.origin.rule or kind)
+        rule = " + ".join(known) or self.origin.rule
+        return replace(self.origin, rule=rule or kind, unnamed=not rule)
 
     def commit(self, kind: str, patch: Patch, *, unless_broken: bool = False) -> bool:
         origin = self.origin_of(kind, patch)

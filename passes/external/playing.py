@@ -44,7 +44,7 @@ def play(timeline: Timeline, folder: Path, events: Iterable[Event]) -> None:
         except InputError as error:
             unread = unread if event.replaces else (event.pass_name, error)
             if isinstance(error, InvalidModel) and not event.replaces:
-                history.add(Replayed(Origin(event.pass_name, "", reconstructed=True), error.file))
+                history.add(Replayed(_cut_from(event.pass_name), error.file))
                 if event.final and history.report():
                     return
             continue
@@ -58,8 +58,7 @@ def play(timeline: Timeline, folder: Path, events: Iterable[Event]) -> None:
             _drop_unused(model)
         # A tool's model need not be valid between two passes. Then they cannot be told apart.
         name = f"{unread[0]} … {event.pass_name}" if unread else event.pass_name
-        origin = Origin(name, "", reconstructed=True)
-        stage = TimelineStage(timeline, origin, event.rules, event.note)
+        stage = TimelineStage(timeline, _cut_from(name), event.rules, event.note)
         history.add(replayed := replay_graph(stage, model, since))
         if event.final:
             history.report()
@@ -67,6 +66,10 @@ def play(timeline: Timeline, folder: Path, events: Iterable[Event]) -> None:
     if unread:
         name, error = unread
         timeline.fail(Origin(name, "invalid-model"), f"{name} left an invalid model.", str(error))
+
+
+def _cut_from(pass_name: str) -> Origin:
+    return Origin(pass_name, "", reconstructed=True, unnamed=True)
 
 
 def _drop_unused(model: Graph) -> None:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ...graph import Node, Op
 from ...graph.bodies import nodes_within
 from ...graph.dtypes import Array
+from ...graph.evaluator import schedule
 from ..check import Verdict
 from ..instances.choices import Record
 from ..step import Step
@@ -24,6 +25,8 @@ _PARTICULARS = re.compile(
 )
 _ANY = "*"  # in a message, where one model's particulars stood
 _TELLING = 14  # words of a message; what follows is mostly a dump of the node
+_INTERFACE = ("change-inputs", "change-outputs")
+_TELLING_OF_INTERFACE = 5  # as in "The input * is renamed"; more inputs may follow
 
 
 class FaultKind(StrEnum):
@@ -105,14 +108,28 @@ def fault_of(timeline: Timeline, step: Step) -> Fault:
         cause = cause._replace(rule=origin.rule, message=message)
     elif cause.kind in (FaultKind.UNCHECKED, FaultKind.LOSSY):
         cause = cause._replace(message=message_of(judgement.reason, names))
-    elif origin.rule and not origin.reconstructed:
+    elif origin.rule and not origin.unnamed:
         cause = cause._replace(rule=origin.rule)
-    elif cause.kind == FaultKind.INVALID:
-        cause = cause._replace(message=message_of(judgement.reason, names))
+    elif cause.kind == FaultKind.INVALID and not ops:
+        message = message_of(judgement.reason, names | op_labels(timeline.graph.nodes))
+        cause = cause._replace(message=f"{origin.rule} {message}")
+    elif origin.rule in _INTERFACE:
+        words = message_of(step.explanation, names).split()
+        cause = cause._replace(message=" ".join(words[:_TELLING_OF_INTERFACE]))
+    elif _needs_another_default(timeline, step):
+        cause = cause._replace(message="a default is taken for a constant")
     else:
         cause = cause._replace(ops=ops or op_labels(timeline.original.nodes))
     fault = Fault(cause, judgement.reason, origin.rule, ops, step.index, step.failure)
     return replace(fault, inputs=judgement.witness.inputs) if judgement.witness else fault
+
+
+def _needs_another_default(timeline: Timeline, step: Step) -> bool:
+    """Whether its witness overrides the default of an input that it reads. Any op may show that."""
+    witness = step.judgement.witness
+    above = schedule(wire for delta in step.patches for wire in delta.shunts)
+    defaults = {wire.name for wire in timeline.original.inputs if wire.default is not None}
+    return bool(witness) and any(x.output.name in defaults & witness.inputs.keys() for x in above)
 
 
 def _kind(timeline: Timeline, step: Step) -> FaultKind:

@@ -1,8 +1,9 @@
 """The models that are one step simpler than a given one. The boldest steps come first.
 
-For `y = Relu(Add(MatMul(x, w), b))` they are: each node alone; the graph up to each node; the graph
-from each wire on, which becomes an input or a constant; the graph without each node; and the same
-graph with fixed sizes. A node with a body also gives way to that body, and is shrunk inside.
+For `y = Relu(Add(MatMul(x, w), b))` they are: each node alone; the graph up to each node, as it is
+and with an Abs below; the graph from each wire on, which becomes an input or a constant; the graph
+without each node; and the same graph with fixed sizes. A node with a body also gives way to that
+body, and is shrunk inside.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -30,7 +31,7 @@ from ...graph import (
     load,
 )
 from ...graph.bodies import BodyOp, inline_body, nodes_within
-from ...graph.dtypes import Array
+from ...graph.dtypes import BOOL, Array
 from ...graph.errors import CONFLICTS
 from ...graph.evaluator import evaluate, schedule
 from ...graph.feeds import bind_inputs
@@ -95,6 +96,8 @@ class _Shrinker:
             yield partial(self._part, node.outputs, [x for x in node.inputs if x in inner])
         for node in self._nodes:
             yield partial(self._part, [x for x in node.outputs if x.readers or x in outputs])
+        for wire in inner:
+            yield partial(self._read_once, wire)
         for wire in outputs if len(outputs) > 1 else ():
             yield partial(self._part, [each for each in outputs if each is not wire])
         for wire in reversed(inner):
@@ -116,6 +119,14 @@ class _Shrinker:
         ops: dict[Wire, Op] = {wire: Const(self._value(wire)) for wire in constants}
         ops |= {wire: self._source(wire) for wire in inputs}
         return _cut(self._graph, outputs, ops)
+
+    def _read_once(self, wire: Wire) -> Graph:
+        """The graph up to the wire, and one plain reader, since many rewrites spare an output."""
+        graph, builder = self._part([wire]), Builder()
+        (last,) = graph.outputs.values()
+        result = builder.unary("not" if wire.fact.known_dtype == BOOL else "abs", last)
+        nodes = [*graph.nodes, *builder.nodes]
+        return _cut(Graph(nodes, graph.inputs, {}, graph.name, graph.header), [result], {})
 
     def _value(self, wire: Wire) -> Array:
         if not is_array(value := self._values.get(wire, wire.default)):

@@ -2,9 +2,17 @@
 
 import pytest
 
-from patchstep.passes.fuzz.outcome import CaseResult, Cause, FaultKind, message_of
+from patchstep.passes.fuzz.outcome import (
+    CaseResult,
+    Cause,
+    FaultKind,
+    fault_of,
+    gravest_step,
+    message_of,
+)
+from patchstep.passes.fuzz.shrinking import graph_of, smaller_models
 from patchstep.passes.fuzz.subjects import outcome_of
-from tests.support.replays import replayed
+from tests.support.replays import named, replayed
 
 
 def crash(error, *names, function="fuse"):
@@ -44,3 +52,37 @@ def test_a_model_that_runs_on_no_input_gives_no_finding():
     timeline = replayed(text % "Abs(x)", text % "Neg(x)")
     assert timeline.verdict == "unchecked"
     assert outcome_of(timeline, ("Abs",), None, None) == CaseResult()
+
+
+def cause_of(before, after):
+    timeline = replayed(before, after)
+    return fault_of(timeline, gravest_step(timeline)).cause
+
+
+def test_a_lost_input_is_one_cause_whatever_reads_it():
+    def frozen(op):
+        rest = f"=> (float[2] y) <float w = {{2}}> {{ y = {op}(x, w) }}"
+        return cause_of(f"g (float[2] x, float w) {rest}", f"g (float[2] x) {rest}")
+
+    rest = "=> (float[2] y) { y = Neg(x) }"
+    dropped = cause_of(f"g (float[2] x, float w) {rest}", f"g (float[2] x) {rest}")
+    assert frozen("Add").explains(frozen("Pow"))
+    assert not frozen("Add").resembles(dropped)
+
+
+def test_a_default_that_is_taken_for_a_constant_is_one_cause():
+    def removed(op, default):
+        head = f"g (float[2] x, float w) => (float[2] y) <float w = {{{default}}}>"
+        return cause_of(f"{head} {{ r = {op}(x, w) y = Neg(r) }}", f"{head} {{ y = Neg(x) }}")
+
+    assert removed("Mul", 1).explains(removed("Add", 0))
+    assert not removed("Mul", 1).resembles(removed("Mul", 2))
+
+
+def test_all_below_a_wire_may_give_way_to_one_reader(tmp_path):
+    model = named("""g (float[2, 3] x) => (int64[1, 1] y) <int64[1] i = {0}> {
+        s = Shape(x)  n = Gather(s, i)  y = Unsqueeze(n, i)  z = Neg(y)
+    }""")
+    smaller = smaller_models(model.SerializeToString(), {}, tmp_path)
+    ops = [[x.op.label for x in graph_of(each, tmp_path).nodes if x.inputs] for each in smaller]
+    assert ["Shape", "Gather", "Abs"] in ops

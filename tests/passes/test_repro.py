@@ -44,6 +44,16 @@ def test_the_script_confirms_nothing_if_the_first_model_does_not_run(tmp_path):
     assert done.returncode == 2
 
 
+def test_the_script_tells_of_a_defect_that_onnxruntime_forgives(tmp_path):
+    text = "g (int64[1] x) => (int64[1] y) { c = Constant <%s> () y = Add(x, c) }"
+    onnx.save(proto(text % "value = int64[1] {2}", 11), tmp_path / "a.onnx")
+    onnx.save(proto(text % "value_ints = [2]", 11), tmp_path / "b.onnx")
+    folder = tmp_path / "bug"
+    patchstep("run", tmp_path / "a.onnx", "--against", tmp_path / "b.onnx", "--repro", folder)
+    done = subprocess.run([sys.executable, folder / "repro.py"], capture_output=True, text=True)
+    assert (done.returncode, "value_ints" in done.stdout) == (1, True)
+
+
 def test_the_cut_reaches_down_to_where_the_fault_shows(tmp_path):
     text = """g (float[4] x) => (float[4] y) <float zero = {0.0}>
         { a = Mul(x, zero) b = Reciprocal(a) y = Atan(b) }"""

@@ -8,7 +8,7 @@ from onnx import numpy_helper
 from patchstep.graph import InputError, load
 from patchstep.passes import Sampling, Timeline
 from patchstep.passes.against import replay
-from patchstep.passes.external import TOOLS, replay_tool, running, step_through
+from patchstep.passes.external import TOOLS, replay_tool, step_through
 from support.replays import blamed, named, outline
 
 MODEL = """
@@ -115,7 +115,6 @@ def test_hooks_that_do_not_fit_fall_back_to_before_and_after(path, tmp_path, mon
 
 def test_a_missing_tool_gets_its_install_command(path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxsim", None)
-    assert not running.find_spec("onnxsim")
     with pytest.raises(InputError, match="pip install onnxsim"):
         stepped(path, "onnxsim")
 
