@@ -18,6 +18,10 @@ MODELS = {
     "a branch is never taken": """(float[3] x, float k) => (float[3] y) { c = Less(k, k)
         y = If(c) <then_branch = t () => (float[3] a) { a = Elu(x) },
                    else_branch = e () => (float[3] b) { b = Abs(x) }> }""",
+    "a grid has a batch of one": """(float[1,2,3] x) => (float[1,3,6,2] y)
+        <int64[4] size = {1, 1, 3, 6}> { y = AffineGrid(x, size) }""",
+    "a window is compared": """(float[1] x) => (bool[4] y) <int64 n = {4}> {
+        w = HammingWindow<periodic = 0>(n) y = Equal(x, w) }""",
 }
 
 
