@@ -10,9 +10,6 @@ import onnxruntime
 from patchstep.graph import EvaluationError, evaluate, load
 from patchstep.graph.bodies import nodes_within
 from patchstep.passes import Sampling, Timeline
-from patchstep.passes.check.reference import Float64Reference
-from patchstep.passes.check.trace import Trace
-from patchstep.passes.check.values import is_array, same_layout
 from patchstep.passes.fuzz import Fault, FaultKind, OptimizerSubject, PassSubject
 from patchstep.passes.fuzz.outcome import Cause, message_of, op_labels
 from patchstep.passes.fuzz.subjects import outcome_of
@@ -61,23 +58,6 @@ def _close(a, b):
     return np.allclose(b.astype(float), a.astype(float), 0, tolerance * scale, equal_nan=True)
 
 
-@np.errstate(all="ignore")
-def only_rounding(graph, sample, expected, found):
-    """Whether each is as near a float64 run as rounding allows, which at a jump may be far."""
-    trace, inside = Trace(sample), [node for node in graph.nodes if node.is_operation]
-    reference = Float64Reference(list(graph.outputs.values()), inside, trace.get, trace)
-    for name, wire in graph.outputs.items():
-        values, truth = (expected[name], found[name]), reference.values.get(wire)
-        if not difference({name: expected[name]}, {name: found[name]}):
-            continue
-        if not all(map(is_array, (truth, *values))):
-            return False
-        truth = truth.astype(values[0].dtype)
-        if any(not same_layout(truth, x) or reference.excess(wire, truth, x) for x in values):
-            return False
-    return True
-
-
 def cases_of(model, timeline, samples):
     """The checker's first samples, with what onnxruntime makes of those that it accepts."""
     if not all(x.op.pure for x in nodes_within(timeline.original.nodes) if x.is_operation):
@@ -89,7 +69,7 @@ def cases_of(model, timeline, samples):
     cases = []
     for sample in samples[:MOST_SAMPLES]:
         try:
-            cases.append((sample, outputs(runner, sample.inputs)))
+            cases.append((sample.inputs, outputs(runner, sample.inputs)))
         except Exception:
             continue
     return cases
@@ -104,28 +84,23 @@ def judged(outcome, model, result, timeline, samples):
         found = Fault(cause, reason, ops=ops, inputs=inputs, after=result.read_bytes())
         return replace(outcome, fault=found)
 
-    def contradiction(sample, expected, found):
-        told, alike = difference(expected, found), list(expected) == list(found)
-        excused = told and alike and only_rounding(timeline.original, sample, expected, found)
-        return "" if excused else told
-
     if outcome.fault or not (cases := cases_of(model, timeline, samples)):
         return outcome
     outcome = replace(outcome, rewrites=(*outcome.rewrites, JUDGED))
-    for sample, expected in cases:
+    for inputs, expected in cases:
         try:
-            told = contradiction(sample, expected, evaluate(timeline.original, sample.inputs))
+            told = difference(expected, evaluate(timeline.original, inputs))
         except EvaluationError as error:
             told = str(error)
         if told:
-            return fault("evaluator", told, sample.inputs)
+            return fault("evaluator", told, inputs)
     try:
         runner = session(result)
-        for sample, expected in cases:
-            if told := contradiction(sample, expected, outputs(runner, sample.inputs)):
-                return fault("file", told, sample.inputs)
+        for inputs, expected in cases:
+            if told := difference(expected, outputs(runner, inputs)):
+                return fault("file", told, inputs)
     except Exception as error:
-        return fault("file", str(error), cases[0][0].inputs, message_of(str(error).splitlines()[0]))
+        return fault("file", str(error), cases[0][0], message_of(str(error).splitlines()[0]))
     return outcome
 
 
