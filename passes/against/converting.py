@@ -46,6 +46,7 @@ def transform_types(
     find_probe = partial(probe_of, timeline)
     # An optimizer may wrap narrow nodes in casts, or fold a quantizer, and change nothing by it.
     optimized = not narrower.floats and (first.has(narrower) if narrower else second.has(wider))
+    optimized |= bool(narrower.floats) and not narrower.levels and second.only_scalars(narrower)
     if not (narrower or wider) or (optimized and _is_preserved(stage, after, probe_of)):
         return transform(stage, after, find_probe)
 

@@ -113,22 +113,24 @@ def fault_of(timeline: Timeline, step: Step) -> Fault:
     elif cause.kind == FaultKind.INVALID and not ops:
         message = message_of(judgement.reason, names | op_labels(timeline.graph.nodes))
         cause = cause._replace(message=f"{origin.rule} {message}")
+    elif _freezes_a_default(timeline, step):
+        cause = cause._replace(message="a default is taken for a constant")
     elif origin.rule in _INTERFACE:
         words = message_of(step.explanation, names).split()
         cause = cause._replace(message=" ".join(words[:_TELLING_OF_INTERFACE]))
-    elif _needs_another_default(timeline, step):
-        cause = cause._replace(message="a default is taken for a constant")
     else:
         cause = cause._replace(ops=ops or op_labels(timeline.original.nodes))
     fault = Fault(cause, judgement.reason, origin.rule, ops, step.index, step.failure)
     return replace(fault, inputs=judgement.witness.inputs) if judgement.witness else fault
 
 
-def _needs_another_default(timeline: Timeline, step: Step) -> bool:
-    """Whether its witness overrides the default of an input that it reads. Any op may show that."""
+def _freezes_a_default(timeline: Timeline, step: Step) -> bool:
+    """Whether it drops such an input, or shows only if one is overridden. Any op may show that."""
+    defaults = {wire.name for wire in timeline.original.inputs if wire.default is not None}
+    if step.origin.rule in _INTERFACE:
+        return not defaults.isdisjoint({*step.removed_names} - {*step.added_names})
     witness = step.judgement.witness
     above = schedule(wire for delta in step.patches for wire in delta.shunts)
-    defaults = {wire.name for wire in timeline.original.inputs if wire.default is not None}
     return bool(witness) and any(x.output.name in defaults & witness.inputs.keys() for x in above)
 
 

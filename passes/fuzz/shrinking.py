@@ -86,12 +86,13 @@ class _Shrinker:
         self._graph, self._inputs = graph, {wire.name: x for wire, x in bound.items()}
         with np.errstate(all="ignore"):
             self._values = all_values(graph, self._inputs, Context(self._sizes))
+        self._unread = [x for x in graph.inputs if not (x.readers or graph.is_output(x))]
         self._nodes = [x for x in graph.nodes if x.is_operation and not x.is_literal]
 
     def steps(self) -> Iterator[Callable[[], Graph]]:
         graph, outputs = self._graph, list(self._graph.outputs.values())
         inner = [wire for node in self._nodes for wire in node.outputs if wire.readers]
-        yield partial(self._part, outputs)  # without what nothing reads
+        yield partial(_cut, graph, outputs, {})  # without what nothing reads
         for node in self._nodes:
             yield partial(self._part, node.outputs, [x for x in node.inputs if x in inner])
         for node in self._nodes:
@@ -108,6 +109,9 @@ class _Shrinker:
                 yield partial(self._body, cast("Node[BodyOp]", node), name)
         for place, old, new in _bypasses(graph, ()):
             yield partial(self._patched, place, old, new)
+        for node in self._nodes:  # without it, but with what it read
+            kept = [*dict.fromkeys([*outputs, *(x for x in node.inputs if x in inner)])]
+            yield partial(self._part, kept, [x for x in node.outputs if x in inner])
         for wire in graph.inputs:
             if wire.default is not None:
                 yield partial(self._part, outputs, constants=[wire])
@@ -118,7 +122,7 @@ class _Shrinker:
     ) -> Graph:
         ops: dict[Wire, Op] = {wire: Const(self._value(wire)) for wire in constants}
         ops |= {wire: self._source(wire) for wire in inputs}
-        return _cut(self._graph, outputs, ops)
+        return _cut(self._graph, outputs, ops, self._unread)
 
     def _read_once(self, wire: Wire) -> Graph:
         """The graph up to the wire, and one plain reader, since many rewrites spare an output."""
@@ -160,10 +164,15 @@ class _Shrinker:
         return _cut(graph, list(graph.outputs.values()), {})
 
 
-def _cut(graph: Graph, outputs: Sequence[Wire], ops: Mapping[Wire, Op]) -> Graph:
-    """What computes the outputs, if each wire in `ops` is made by that op instead."""
+def _cut(
+    graph: Graph, outputs: Sequence[Wire], ops: Mapping[Wire, Op], unread: Sequence[Wire] = ()
+) -> Graph:
+    """What computes the outputs, if each wire in `ops` is made by that op instead.
+
+    Of the inputs that nothing reads, it keeps those in `unread`.
+    """
     ops = {wire: wire.node.op for wire in graph.inputs} | dict(ops)
-    read = {*outputs, *(wire for node in schedule(outputs, ops) for wire in node.inputs)}
+    read = {*outputs, *unread, *(wire for node in schedule(outputs, ops) for wire in node.inputs)}
     used = {wire: op for wire, op in ops.items() if wire in read}
     named = {(*graph.output_names(wire), wire.name)[0]: wire for wire in outputs}
     names = {wire: wire.name for wire in used}

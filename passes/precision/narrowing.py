@@ -127,6 +127,12 @@ class Census:
             return next(iter(self.floats), None)
         return max(self.floats, key=lambda dtype: (self.computed[dtype], self.floats[dtype]))
 
+    def only_scalars(self, narrowing: Narrowing) -> bool:
+        """Whether nothing is in the narrow floats but single numbers, such as an epsilon."""
+        wires = (wire for node in self._nodes for wire in node.outputs)
+        narrow = (wire.fact for wire in wires if wire.fact.known_dtype in narrowing.floats)
+        return all(fact.value is not None and fact.value.size == 1 for fact in narrow)
+
     def has(self, narrowing: Narrowing) -> bool:
         return (narrowing.levels and self.quantized) or any(
             t in self.floats for t in narrowing.floats

@@ -86,3 +86,13 @@ def test_all_below_a_wire_may_give_way_to_one_reader(tmp_path):
     smaller = smaller_models(model.SerializeToString(), {}, tmp_path)
     ops = [[x.op.label for x in graph_of(each, tmp_path).nodes if x.inputs] for each in smaller]
     assert ["Shape", "Gather", "Abs"] in ops
+
+
+def test_an_unread_input_may_stay_and_a_node_may_leave_its_operand_behind(tmp_path):
+    model = named("g (float[2] x, float idle) => (float[2] y) { a = Exp(x) b = Sin(a) y = Neg(b) }")
+    smaller = smaller_models(model.SerializeToString(), {}, tmp_path)
+    graphs = [graph_of(each, tmp_path) for each in smaller]
+    ends = [({wire.name for wire in each.inputs}, set(each.outputs)) for each in graphs]
+    assert ends[0] == ({"x"}, {"y"})
+    assert ({"x", "idle"}, {"a"}) in ends
+    assert ({"x", "idle", "b"}, {"a", "y"}) in ends

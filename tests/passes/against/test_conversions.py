@@ -442,3 +442,11 @@ def test_a_new_float_type_does_not_stand_for_one_that_it_never_meets():
         """g (int64[3] a, double[3] b) => (int64[3] x, double[3] y) { y = Neg(b) x = Relu(a) }"""
     )
     assert replayed(before, text % "z = Cast <to = 7> (zero) x = Max(a, z)").verdict == "preserved"
+
+
+def test_a_narrower_scalar_that_loses_nothing_is_no_conversion():
+    head = "g (double[3] x) => (double[3] y)"
+    before = head + " <double c = {0.5}> { y = Add(x, c) }"
+    after = head + " <float c = {0.5}> { d = Cast <to = 11> (c) y = Add(x, d) }"
+    assert replayed(before, after).verdict == "preserved"
+    assert replayed(*(x.replace("0.5", "0.1") for x in (before, after))).verdict == "lossy"
