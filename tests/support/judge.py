@@ -16,6 +16,8 @@ from patchstep.passes.fuzz.subjects import outcome_of
 from patchstep.passes.pipeline import run_passes
 from patchstep.passes.write import write_model
 
+from .deviations import excuse
+
 JUDGED = "judged by onnxruntime"  # counted among the rewrites
 MOST_SAMPLES = 3
 
@@ -86,22 +88,25 @@ def judged(outcome, model, result, timeline, samples):
 
     if outcome.fault or not (cases := cases_of(model, timeline, samples)):
         return outcome
-    outcome = replace(outcome, rewrites=(*outcome.rewrites, JUDGED))
+    excused = False
     for inputs, expected in cases:
         try:
             told = difference(expected, evaluate(timeline.original, inputs))
         except EvaluationError as error:
             told = str(error)
-        if told:
+        if told and not excuse(timeline.original, inputs, difference):
             return fault("evaluator", told, inputs)
+        excused |= bool(told)
     try:
         runner = session(result)
         for inputs, expected in cases:
-            if told := difference(expected, outputs(runner, inputs)):
+            told = difference(expected, outputs(runner, inputs))
+            if told and not excuse(timeline.original, inputs, difference, rewritten=True):
                 return fault("file", told, inputs)
+            excused |= bool(told)
     except Exception as error:
         return fault("file", str(error), cases[0][0], message_of(str(error).splitlines()[0]))
-    return outcome
+    return outcome if excused else replace(outcome, rewrites=(*outcome.rewrites, JUDGED))
 
 
 @dataclass(frozen=True)
