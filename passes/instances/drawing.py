@@ -129,7 +129,8 @@ class PatternDrawer:
             name = self._choices.weighted((*key, "op"), like)
         form = (name and op_catalog().form(part.domain, name, opset or 1)) or NO_FORM
         operands = [x for each in part.inputs for x in self._operands(each)]
-        if len(operands) == 2 and self._leaves.misses(key, "turned"):
+        can_turn = len(operands) == 2 and not any(isinstance(x, NoInput) for x in operands)
+        if can_turn and self._leaves.misses(key, "turned"):
             operands.reverse()
         inner = [k for k, each in enumerate(operands) if isinstance(each, _OPS)]
 
@@ -267,6 +268,8 @@ class PatternDrawer:
                 found[name] = ANY if self._leaves.misses(key, "another value") else value
             elif name in names or form is NO_FORM:  # or it came with a later opset
                 found[name] = value
+        # With many attributes, a node that has nearly none of them would else be rare.
+        often = choices.pick((*call.key, "often"), (0.5, 0.12)) if part.others else 0
         for name, setting in form.settings.items():
             key, needed = (
                 (*call.key, name),
@@ -275,7 +278,7 @@ class PatternDrawer:
             if name not in found and (
                 needed
                 or (
-                    choices.happens((*key, "set"), 0.4)
+                    choices.happens((*key, "set"), often)
                     if part.others
                     else self._leaves.misses(key, "set")
                 )

@@ -12,7 +12,8 @@ from random import Random
 
 import numpy as np
 
-from ...graph import Graph, InputError, Wire
+from ...graph import Fact, FileOp, Graph, InputError, Node, Op, Wire
+from ...graph.bodies import BodyOp
 from ...graph.formats import op_catalog
 from ..rule import Rule
 from .choices import Choices, Key, Record, Unfit
@@ -38,6 +39,7 @@ _KINDS = {
     "call": 1,
 }
 _STEERED = 150  # the weight of the rules under test, beside those of `_KINDS`
+_TIED = 0.08  # the chance, after each part, that some weight gets a second reader
 _ENOUGH = 10  # operations, after which no part is added
 _DEEPEST = 2  # bodies in bodies
 _PATTERN_TRIES, _PART_TRIES = 3, 4
@@ -94,6 +96,8 @@ class Generator:
                 break
             with suppress(Unfit):
                 draft.attempt(_PART_TRIES, lambda at=place: self._part(draft, (*key, at), depth))
+                if draft.happens((*key, place, "tied"), _TIED):
+                    draft.attempt(1, lambda at=place: _tie(draft, (*key, at), nodes[start:]))
         if len(nodes) == start:
             raise Unfit("no part fits")
 
@@ -128,6 +132,24 @@ class Generator:
 
         host = HostDrawer(draft, key, plant)
         {"If": host.branches, "Loop": host.loop, "Scan": host.scan, "call": host.call}[kind]()
+
+
+def _tie(draft: Draft, key: Key, among: Sequence[Node[Op]]) -> None:
+    """Repeat a node on a new input, with the constants that it has."""
+    weighted = [
+        node
+        for node in among[::-1]
+        if isinstance(node.op, FileOp)
+        and not isinstance(node.op, BodyOp)
+        and len(node.inputs) > 1
+        and node.inputs[0].fact.known
+        and node.inputs[0].fact.value is None
+        and any(fact.value is not None for fact in node.input_facts)
+    ]
+    node = draft.choices.pick((*key, "tied node"), weighted, 0.3)
+    first, *rest = node.inputs
+    new = draft.input((*key, "tied input"), Fact(first.fact.dtype, first.fact.shape))
+    draft.wires += (wire for wire in draft.add(node.op, [new, *rest]).outputs if wire.fact.known)
 
 
 def _outputs(draft: Draft) -> list[Wire]:

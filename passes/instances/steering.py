@@ -11,25 +11,30 @@ MaxPool(any op), two MaxPools of one wire, and above all the motif `pad-before-p
 import dataclasses
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from itertools import islice
 from random import Random
-from typing import Any
 
 from ...graph import FileOp, Op
 from ...graph.dtypes import FLOAT32
 from ...graph.formats import op_catalog
-from ...graph.patterns import ANY, Pattern, attribute, either, op, wire
-from ...graph.patterns.language import Alternatives, NamedWire, OpPattern, OutputOf, WirePattern
+from ...graph.patterns import ANY, Pattern, attribute, op, wire
+from ...graph.patterns.language import (
+    Alternatives,
+    OpPattern,
+    OutputOf,
+    WirePattern,
+    parts_under,
+)
 from ..rule import OpKind, PatternRule, Rule
 from .choices import Choices, Key, Unfit
 from .draft import REFUSALS, Draft, Style
 from .drawing import PatternDrawer
 from .leaves import LEADING
 from .mentions import Literals, in_rule, in_text
-from .motifs import MOTIFS
+from .motifs import MOTIFS, duplicates
 from .repertoire import single_op
 
 Weights = Mapping[str, float]  # of file ops
@@ -37,7 +42,8 @@ Weights = Mapping[str, float]  # of file ops
 _WAYS = {"pattern": 20, "motif": 5, "chain": 6, "twins": 1}
 _CHAIN_LENGTHS = {2: 6, 1: 2, 3: 2}
 _STRANGER = 0.15  # the chance that a link of a chain is an op that the rule does not mention
-_PER_MENTION = 5  # a motif is this much likelier for each mentioned op that it holds
+_NEARLY_AS_MANY = 0.75  # Split is less than a whole mention of the core op Slice, but will do
+_PER_MENTION = 8  # a motif is this much likelier for each mentioned op that it holds
 _NAMED_KIND = 100  # and Neg is this much likelier as a Unary, if the rule says "neg"
 
 
@@ -71,22 +77,36 @@ class Hint:
     def names_ops(self) -> bool:
         return bool(self._mentions)
 
+    def _held(self, *roots: WirePattern) -> float:
+        """How many of the mentioned ops lie under these."""
+        held = _labels(*roots)
+        return sum(max(x.get(y, 0) for y in (*held, "")) / max(x.values()) for x in self._mentions)
+
+    def _narrowed(self, part: WirePattern) -> WirePattern:
+        if not isinstance(part, Alternatives):
+            return part
+        counts = [self._held(each) for each in part.options]
+        least = max(counts) - _NEARLY_AS_MANY
+        return Alternatives(
+            (*(x for x, k in zip(part.options, counts, strict=True) if k >= least),)
+        )
+
     @cached_property
-    def _motifs(self) -> dict[str, float]:
-        found: dict[str, float] = {}
-        for name, motif in MOTIFS.items():
-            held = {part.label for part in motif.ops}
-            shares = (max(x.get(y, 0) for y in held) / max(x.values()) for x in self._mentions)
-            # The more ops a motif has to choose from, the less likely is each.
-            if count := sum(shares):
-                found[name] = (_PER_MENTION ** min(count, 3) - 1) / len(held) ** 0.5
-        return found
+    def _motifs(self) -> dict[Pattern, float]:
+        """Those that hold mentioned ops, without the alternatives that hold fewer."""
+        if not self.names_ops:  # a rule for every op, such as one that merges equal nodes
+            return {MOTIFS[name]: 1 for name in duplicates.MOTIFS}
+        return {
+            _rebuilt(motif, self._narrowed): _PER_MENTION ** min(count, 3) - 1
+            for motif in MOTIFS.values()
+            if (count := self._held(*motif.roots))
+        }
 
     @cached_property
     def _in_file_ops(self) -> Pattern | None:
         if self.pattern and self.pattern.names_core_ops:
             with suppress(*REFUSALS):
-                return _lifted(self.pattern)
+                return _rebuilt(self.pattern, _lifted)
             return None
         return self.pattern
 
@@ -95,13 +115,13 @@ class Hint:
         own = self._in_file_ops
         lacking = {"pattern": not own, "motif": not self._motifs}
         ways = {way: k for way, k in _WAYS.items() if not lacking.get(way)}
-        if not self.names_ops:  # a rule for every op, such as one that merges equal nodes
+        if not self.names_ops:
             ways["twins"] = ways["chain"]
         match choices.weighted((*key, "way", "kind"), ways):
             case "pattern" if own:
                 return own
             case "motif":
-                return MOTIFS[choices.weighted((*key, "pattern"), self._motifs)]
+                return choices.weighted((*key, "pattern"), self._motifs)
             case "twins":
                 return twins(next(self._links(choices, key, opset)), opset)
             case _:
@@ -154,25 +174,36 @@ def _data_inputs(name: str, opset: int) -> list[int]:
     return [k for k in range(count) if k == 0 or form.input(k).meaning in LEADING]
 
 
-def _lifted(pattern: Pattern) -> Pattern:
-    """With file ops in the place of core ops. The fields that it states are left to chance."""
+def _labels(*roots: WirePattern) -> set[str]:
+    return {part.label for part in parts_under(*roots) if isinstance(part, OpPattern)}
+
+
+def _rebuilt(pattern: Pattern, change: Callable[[WirePattern], WirePattern]) -> Pattern:
+    """With each part changed, operands first. What was shared stays shared."""
 
     @cache
-    def lift(part: WirePattern) -> Any:
-        if isinstance(part, Alternatives | NamedWire | OutputOf):
-            return either(*map(lift, part.children))
-        if not isinstance(part, OpPattern):
-            return part
-        operands = tuple(map(lift, part.inputs))
-        if not isinstance(part.kind, type):
-            return dataclasses.replace(part, inputs=operands)
-        weights = _expanding_to(part.kind, [x for x in part.attributes.values() if type(x) is str])
-        if not weights:
-            raise Unfit(f"no op is known to expand to {part.label}")
-        names = [x for x, k in weights.items() if k >= max(weights.values()) / 4]
-        return op(names, *operands, others=ANY)
+    def rebuild(part: WirePattern) -> WirePattern:
+        below = tuple(map(rebuild, part.children))
+        match part:
+            case OpPattern():
+                return change(dataclasses.replace(part, inputs=below))
+            case OutputOf() if isinstance(below[0], OpPattern):
+                return OutputOf(below[0], part.slot)
+            case _:
+                return change(Alternatives(below)) if below else part
 
-    return Pattern(tuple(map(lift, pattern.roots)), pattern.shared)
+    return Pattern(tuple(map(rebuild, pattern.roots)), pattern.shared)
+
+
+def _lifted(part: WirePattern) -> WirePattern:
+    """File ops in the place of a core op. Of its fields, only the words tell which."""
+    if not (isinstance(part, OpPattern) and isinstance(part.kind, type)):
+        return part
+    weights = _expanding_to(part.kind, [x for x in part.attributes.values() if type(x) is str])
+    if not weights:
+        raise Unfit(f"no op is known to expand to {part.label}")
+    likely = [name for name, weight in weights.items() if weight >= max(weights.values()) / 4]
+    return op(likely, *part.inputs, others=ANY)
 
 
 @cache

@@ -122,3 +122,14 @@ def test_source_text_steers_without_being_run():
 
 def test_text_that_names_no_op_gives_no_hint():
     assert hints_in('#!/bin/sh\ncp "$1" "$2"\n') == []
+
+
+def test_a_motif_takes_the_alternative_that_the_rule_mentions():
+    own = rule(on="LpPool")(lambda graph, node: node.inputs[0].node.op.label == "Pad")
+    found = pairs(Generator([own]))
+    assert found["Pad", "LpPool"] >= 5 * (1 + found["Pad", "MaxPool"])
+
+
+def test_a_near_miss_never_leaves_out_the_first_input():
+    own = rule(on=op.Resize(wire("x"), None, scales=[1.0, 2.0]))(lambda x: x)
+    assert any(below == "Resize" for _, below in pairs(Generator([own]), 60))

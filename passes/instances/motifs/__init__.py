@@ -5,10 +5,11 @@ states the drawer sometimes changes, which gives its near misses.
 """
 
 from ....graph.patterns import Pattern
-from . import arithmetic, blocks, layout, masks, products, reductions, sizes, slices
+from . import arithmetic, blocks, duplicates, layout, masks, products, reductions, sizes, slices
 
+_FAMILIES = (arithmetic, blocks, duplicates, layout, masks, products, reductions, sizes, slices)
 MOTIFS: dict[str, Pattern] = {
     name: Pattern.of(written, shared=True)
-    for family in (arithmetic, blocks, layout, masks, products, reductions, sizes, slices)
+    for family in _FAMILIES
     for name, written in family.MOTIFS.items()
 }

@@ -1,4 +1,4 @@
-"""Elementwise ops: neutral elements, pairs that cancel, constants that combine, and twins."""
+"""Elementwise ops: neutral elements, pairs that cancel, and constants that combine."""
 
 from typing import Any
 
@@ -6,12 +6,11 @@ import numpy as np
 
 from ....graph.patterns import ANY, either, many, op, optional
 from ..derived import table
-from .terms import ARITHMETIC, COMPARISONS, UNARY, Motifs, c, cast, d, k, n, named, x, y, z
+from .terms import ARITHMETIC, COMPARISONS, RANDOM, UNARY, Motifs, c, cast, d, k, n, x, y, z
 
 _IDEMPOTENT = ("Relu", "Abs", "Sign", "Floor", "Ceil", "Round")
 _INVERSES = (("Exp", "Log"), ("Sinh", "Asinh"), ("Tanh", "Atanh"), ("Sin", "Asin"))
 _INVOLUTIONS = ("Neg", "Not", "Reciprocal", "BitwiseNot")
-_RANDOM = ("RandomUniformLike", "RandomNormalLike", "Bernoulli")
 
 
 def _filled(value: float) -> Any:
@@ -73,14 +72,7 @@ MOTIFS: Motifs = {
     "arithmetic-between-casts": cast(op((*ARITHMETIC, *COMPARISONS), cast(x), c)),
     "quantize-twice": _quantized(optional(op.Relu(_quantized(x, _step))), _other_step),
     "bound-then-quantize": op.QuantizeLinear(_bounded(x, k), _step),
-    "twin-ops": either(*(op(f, x, others=ANY) - op(f, x, others=ANY) for f in ("Elu", "Softmax"))),
-    "twin-constants": either(*(op(f, x, c) - op(f, x, d) for f in ARITHMETIC)),
-    "twin-numbers": [x * k, x * n],
-    "twin-zeros": [1 / (x * 0.0), 1 / (x * -0.0)],
-    "twin-casts": [op.Cast(x, to=named("to")), cast(x)],
-    "commuted-twins": either(*(op.Concat(op(f, x, y), op(f, y, x), axis=0) for f in ARITHMETIC)),
-    "twin-random": either(*(op(f, x) - op(f, x) for f in _RANDOM)),
-    "random-of-constant": x + op(_RANDOM, c),
+    "random-of-constant": x + op(RANDOM, c),
     "shared-inner": [op(UNARY, _inner), op(ARITHMETIC, _inner, c)],
     "constant-binary": x + op((*ARITHMETIC, "Pow", "Mod", "Min", "Max"), c, d),
     "constant-unary": x * either(op((*UNARY, "Round", "Sqrt", "Sign"), c), cast(cast(c))),

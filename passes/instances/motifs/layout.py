@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ....graph.patterns import ANY, either, op, optional
+from ....graph.patterns import ANY, attribute, either, op, optional
 from ..derived import Derivation, Surroundings, derived, shaped
 from .terms import (
     ARITHMETIC,
@@ -14,7 +14,6 @@ from .terms import (
     c,
     elementwise,
     matrix,
-    named,
     of_rank,
     regrouped,
     reshaped,
@@ -63,7 +62,7 @@ def _inverse(at: Surroundings) -> list[int]:
 
 _own_shape, _shape_of_x = derived(lambda at: at.lengths()), derived(lambda at: at.lengths("x"))
 _units = shaped(lambda at: [at.pick((1, 1, 2, 3)) for _ in range(at.pick((2, 3, 4)))], "x")
-_permuted = op.Transpose(rows, perm=named("perm"))
+_permuted = op.Transpose(rows, perm=attribute("perm"))
 _cube = shaped(lambda _: (2, 3, 4), "x")
 _merged = _to(either(of_rank(3), _cube), lambda at: [math.prod(at.lengths()[:2]), at.length(2)])
 _blocks = _to(
@@ -74,8 +73,8 @@ MOTIFS: Motifs = {
     "two-transposes": transposed(transposed(rows)),
     "transpose-and-back": op.Transpose(optional(op.Relu(_permuted)), perm=derived(_inverse)),
     "between-transposes": transposed(elementwise(transposed(rows))),
-    "transposed-operands": op(ARITHMETIC, _permuted, op.Transpose(twin, perm=named("perm"))),
-    "transposed-parts": op.Concat(_permuted, op.Transpose(twin, perm=named("perm")), axis=axis),
+    "transposed-operands": op(ARITHMETIC, _permuted, op.Transpose(twin, perm=attribute("perm"))),
+    "transposed-parts": op.Concat(_permuted, op.Transpose(twin, perm=attribute("perm")), axis=axis),
     "transpose-in-order": op.Transpose(x, perm=derived(lambda at: list(range(at.rank())))),
     "transpose-of-units": transposed(_units),
     "transpose-then-regroup": either(regrouped(transposed(rows)), _padded(transposed(rows))),
@@ -104,6 +103,6 @@ MOTIFS: Motifs = {
     "pad-by-nothing": op.Pad(x, pads=_each_axis(0, times=2), others=ANY),
     "two-pads": _padded(_padded(rows)),
     "elementwise-of-pad": elementwise(_padded(rows)),
-    "resize-by-one": op.Resize(of_rank(4), None, scales=_each_axis(1, 1, 1, 2), others=ANY),
+    "resize-by-one": op.Resize(of_rank(4), scales=_each_axis(1, 1, 1, 2), others=ANY),
     "constant-layout": x + either(transposed(c), regrouped(c), _expanded(c), _padded(c)),
 }

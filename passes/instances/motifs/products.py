@@ -50,11 +50,11 @@ def _gemm(a: Any, b: Any = w) -> Any:
 
 
 def _spatial(at: Surroundings) -> list[int]:
-    return [at.pick((0, 1, 1, 2)) * (k % at.rank() > 1) for k in range(2 * at.rank())]
+    return [at.pick((1, 0, 1, 1, 0, 2)) * (k % at.rank() > 1) for k in range(2 * at.rank())]
 
 
 def _pooled(a: Any) -> Any:
-    window = derived(lambda at: [at.pick((2, 1, 3)) for _ in at.shape()[2:]])
+    window = derived(lambda at: [at.pick((2, 3, 2, 3, 1)) for _ in at.shape()[2:]])
     return op(_POOLS, a, kernel_shape=window, others=ANY)
 
 

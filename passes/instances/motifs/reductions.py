@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ....graph.patterns import ANY, either, op
+from ....graph.patterns import ANY, attribute, either, op
 from .terms import (
     ARITHMETIC,
     REDUCTIONS,
@@ -10,7 +10,6 @@ from .terms import (
     axis,
     c,
     k,
-    named,
     regrouped,
     rows,
     transposed,
@@ -31,17 +30,17 @@ def _extreme(a: Any) -> Any:
     return op(("ArgMax", "ArgMin"), a, axis=axis, others=ANY)
 
 
-_dropped = op(REDUCTIONS, rows, axes=named("axes"), keepdims=0)
-_kept = op(REDUCTIONS, rows, axes=named("axes"), keepdims=1)
+_dropped = op(REDUCTIONS, rows, axes=attribute("axes"), keepdims=0)
+_kept = op(REDUCTIONS, rows, axes=attribute("axes"), keepdims=1)
 
 MOTIFS: Motifs = {
     "two-reductions": either(*(_reduced(_reduced(rows, f), f) for f in REDUCTIONS)),
     "unsqueeze-of-reduction": either(
-        op.Unsqueeze(_dropped, axes=named("axes")), unsqueezed(_dropped)
+        op.Unsqueeze(_dropped, axes=attribute("axes")), unsqueezed(_dropped)
     ),
-    "squeeze-of-reduction": either(op.Squeeze(_kept, axes=named("axes")), op.Squeeze(_kept)),
+    "squeeze-of-reduction": either(op.Squeeze(_kept, axes=attribute("axes")), op.Squeeze(_kept)),
     "reduction-of-unit-axis": op(
-        REDUCTIONS, op.Unsqueeze(x, axes=named("axes")), axes=named("axes"), keepdims=ANY
+        REDUCTIONS, op.Unsqueeze(x, axes=attribute("axes")), axes=attribute("axes"), keepdims=ANY
     ),
     "reduction-of-no-axes": op(REDUCTIONS, x, noop_with_empty_axes=ANY, keepdims=ANY),
     "reduction-of-layout": _reduced(either(transposed(rows), regrouped(rows))),

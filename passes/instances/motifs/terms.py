@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ....graph.patterns import ANY, attribute, constant, either, number, op, wires
+from ....graph.patterns import ANY, constant, either, number, op, wires
 from ..derived import RankedWire, Surroundings, derived, shaped
 
 Motifs = dict[str, Any]  # each a root, or a list of roots
@@ -14,6 +14,7 @@ END = 2**63 - 1  # how exporters write a slice with no end
 
 ARITHMETIC = ("Add", "Sub", "Mul", "Div")
 COMPARISONS = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
+RANDOM = ("RandomUniformLike", "RandomNormalLike", "Bernoulli")
 UNARY = ("Relu", "Neg", "Abs", "Sigmoid", "Tanh", "Exp", "Floor", "LeakyRelu", "Identity")
 REDUCTIONS = (
     "ReduceSum",
@@ -39,10 +40,6 @@ def of_rank(least: int, most: int = 0) -> Any:
 
 
 matrix, rows, image = of_rank(2), of_rank(2, 4), of_rank(3, 4)
-
-
-def named(name: str) -> Any:
-    return attribute(name)
 
 
 def transposed(a: Any) -> Any:
