@@ -40,6 +40,16 @@ UNSETTLED = [
     (13, 'string[1] x = {"0.5"}', "r = Cast <to=9> (x)"),
     (13, "float[1] x = {300}", "r = Cast <to=2> (x)"),
     (13, "float[1,1,2] x = {nan,1}", "r = GlobalMaxPool(x)"),
+    (13, "float[1] x = {nan}", "r = Sign(x)"),
+    (13, "float[2] x = {nan,1}, float s = {1}, int8 z = {3}", "r = QuantizeLinear(x, s, z)"),
+    (13, "float[2] x = {inf,1}", "r, s, z = DynamicQuantizeLinear(x)"),
+    (13, "float[4] x = {3,4,1,2}, int64[1] k = {3}", "r, i = TopK <sorted=0> (x, k)"),
+    (13, "float[2] x = {-inf,4}, float e = {0.5}", "r = Pow(x, e)"),
+    (
+        18,
+        "float[1] x = {nan}, int64[1] i = {0}, float[1] u = {2}",
+        'r = ScatterElements <reduction="min"> (x, i, u)',
+    ),
     (13, "float[1] x = {inf}, float low = {0}", "r = Clip(x, low)"),
 ]
 

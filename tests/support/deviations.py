@@ -27,13 +27,29 @@ def _flat(op, x):
     return (x.astype(float).std(tuple(op["axes"])) < 1e-6).any()
 
 
+def _swamped(op, x):
+    """What is left of the largest square, after it is taken off again, counts beside the bias."""
+    left = np.square(x, dtype=float).max(initial=0) * np.finfo(np.float32).eps
+    return not left * op["alpha"] / op["size"] < 1e-4 * op["bias"]
+
+
 DEVIATIONS = [
     # The ops, a condition on the op and its arguments, and what onnxruntime does there.
     ("RNN GRU LSTM", _not_finite, "its activations turn NaN into a number"),
     (
+        "BatchNormalization LayerNormalization DFT STFT",
+        _not_finite,
+        "it regroups the terms, so that other results are NaN",
+    ),
+    (
+        "Resize Upsample GridSample RoiAlign DeformConv",
+        lambda op, *inputs: op.get("mode") != "nearest" and _not_finite(op, *inputs),
+        "it takes other neighbours with a weight of 0, so that other results are NaN",
+    ),
+    (
         "LogSoftmax",
-        lambda op, x: x.dtype == np.float64 and _not_finite(op, x),
-        "in float64 it takes the logarithm of at least 1e-20, also in the place of NaN",
+        lambda op, x: x.dtype == np.float64 and not (x < np.inf).all(),
+        "in float64 the logarithm of a sum that is NaN is a number",
     ),
     (
         "ReduceLogSumExp",
@@ -46,6 +62,7 @@ DEVIATIONS = [
         "the greatest of negative infinities is the least finite number",
     ),
     ("MeanVarianceNormalization", _flat, "it adds no epsilon to the deviation"),
+    ("LRN", _swamped, "it slides one sum along the channels, which cancels"),
 ]
 
 

@@ -274,11 +274,40 @@ def _real_function(op: SchemaOp, x: Fact, *others: Fact | None) -> Unsettled | N
 
 @_condition(
     *("ArgMax", "ArgMin", "Hardmax", "TopK", "Unique"),
-    *("GlobalMaxPool", "MaxPool", "ReduceMax", "ReduceMin"),
+    *("GlobalMaxPool", "MaxPool", "ReduceMax", "ReduceMin", "Sign"),
 )
 def _ordered_nan(op: SchemaOp, x: Fact, *others: Fact | None) -> Unsettled | None:
     if is_float(x.dtype) and np.isnan(x.constant()).any():
         return Unsettled("ONNX does not say where NaN comes in the order")
+    return None
+
+
+@_condition("ScatterElements", "ScatterND")
+def _scattered_nan(op: SchemaOp, x: Fact, indices: Fact, updates: Fact) -> Unsettled | None:
+    picks = op.get("reduction") in ("max", "min")
+    return (_ordered_nan(op, x) or _ordered_nan(op, updates)) if picks else None
+
+
+@_condition("TopK")
+def _unsorted(op: SchemaOp, x: Fact, k: Fact | None = None) -> Unsettled | None:
+    if x.value is not None and k and not op.get("sorted", 1) and k.ints()[0] > 1:
+        return Unsettled("ONNX does not say in what order it gives unsorted results")
+    return None
+
+
+@_condition("QuantizeLinear", "DynamicQuantizeLinear")
+def _no_level(op: SchemaOp, x: Fact, *parameters: Fact | None) -> Unsettled | None:
+    """An infinity saturates, unless the scale is made from it."""
+    values = x.constant()
+    if (np.isnan(values) if parameters else ~np.isfinite(values)).any():
+        return Unsettled("ONNX does not say what level NaN is quantized to")
+    return None
+
+
+@_condition("Pow")
+def _root_of_negative_infinity(op: SchemaOp, x: Fact, exponent: Fact) -> Unsettled | None:
+    if (exponent.constant() == 0.5).any() and (x.constant() == -np.inf).any():
+        return Unsettled("the root of -inf is inf as a power and NaN as a square root")
     return None
 
 

@@ -186,3 +186,38 @@ def test_a_custom_op_runs_by_its_kernel(monkeypatch):
     graph = model("g (float[N] x) => (y) { y = acme.Twice(x) }")
     assert str(graph.outputs["y"].fact) == "f32[N]"
     assert evaluate(graph, {"x": np.float32([1, 2])})["y"].tolist() == [2, 4]
+
+
+def both_ways(op, *inputs):
+    with np.errstate(all="ignore"):
+        return op.run(inputs, Context())[0], op.reference(inputs, Context())[0]
+
+
+@pytest.mark.parametrize("opset", [13, 21])
+def test_quantizing_saturates_beyond_int32(opset):
+    x = np.float32([[np.inf, 1e10, 3], [-1e10, -np.inf, 1e10]])
+    op = onnx_op("QuantizeLinear", opset=opset)
+    for result in both_ways(op, x, np.float32([1, 1e9, 1]), np.int8([0, 1, 2])):
+        assert result.tolist() == [[127, 11, 5], [-128, -128, 127]]
+
+
+def test_a_quantized_conv_rounds_before_it_adds_the_zero_point():
+    x = np.uint8([[[1, 3]]]), np.float32(1), np.uint8(0)
+    w = np.uint8([[[1]], [[3]]]), np.float32([0.5, 1]), np.uint8([0, 1])
+    for result in both_ways(onnx_op("QLinearConv"), *x, *w, np.float32(1), np.uint8(1)):
+        assert result.tolist() == [[[1, 3], [3, 7]]]
+
+
+def test_log_softmax_beside_infinity_is_nan():
+    for result in both_ways(onnx_op("LogSoftmax"), np.float32([[1, np.inf], [-np.inf, 2]])):
+        np.testing.assert_array_equal(result, [[np.nan, np.nan], [-np.inf, 0]])
+
+
+def test_a_crop_without_a_region_is_not_rejected():
+    crop = '<mode="linear", coordinate_transformation_mode="tf_crop_and_resize">'
+    graph = model(
+        f'g (float[2] x) => (y) <int64[1] n = {{3}}> {{ y = Resize {crop} (x, "", "", n) }}'
+    )
+    x = np.float32([0, 2])
+    assert graph.nodes[-1].op.reference([x, np.int64([3])], Context()) is None
+    assert evaluate(graph, {"x": x})["y"].tolist() == [0, 1, 2]

@@ -19,10 +19,13 @@ def softmax(context: Context, op: SchemaOp, x: Array) -> Any:
     """Before opset 13 the input is taken for a matrix, whose rows begin at `axis`."""
     if not x.size:
         return x
-    if op.opset >= 13:
-        return standard(context, op, x)
-    across_rows = replace(op, attributes={"axis": 1}, opset=13)
-    return standard(context, across_rows, flatten(context, op, x))[0].reshape(x.shape)
+    if op.opset < 13:
+        across_rows = replace(op, attributes={"axis": 1}, opset=13)
+        return softmax(context, across_rows, flatten(context, op, x)).reshape(x.shape)
+    (y,) = standard(context, op, x)
+    if op.op_type == "LogSoftmax":  # the standard one leaves the greatest out of the sum, even inf
+        return np.where(np.isposinf(x).any(op["axis"], keepdims=True), np.nan, y)
+    return y
 
 
 @definition("CumSum", "CumProd")

@@ -22,6 +22,8 @@ def resize(context: Context, op: SchemaOp, x: Array, *others: Array | None) -> A
         settings = {"nearest_mode": ""} if op["mode"] == "nearest" else {"mode": "linear"}
         settings["coordinate_transformation_mode"] = "asymmetric"
         op = replace(op, op_type="Resize", attributes=settings, opset=13, absent_inputs=(1,))
+    if op["coordinate_transformation_mode"] == "tf_crop_and_resize" and others[0] is None:
+        raise NoDefinition  # ONNX names no default region
     if op.get("keep_aspect_ratio_policy", "stretch") != "stretch":
         return _unless_rounded(context, op, x, *others)
     given = (*others, None, None, None)[1:3]
