@@ -17,11 +17,11 @@ from ...graph import Delta, EvaluationError, Patch, Wire, apply
 from ...graph.errors import Unsupported
 from ...graph.open_host import OpenHost
 from ...graph.rewrite import Site
-from .checker import UNUSED, no_sample, update_traces
+from .checker import no_sample, update_traces
 from .claims import false_claim, judge_claims
 from .examination import Examination
 from .findings import SampleFinding, summed_up, until_broken
-from .inquiry import Inquiry, Precedent
+from .inquiry import UNUSED, Inquiry, Precedent
 from .scope import UNREACHED, BodyScope, CheckScope
 from .trace import Trace
 from .verdict import Judgement, Verdict, worst

@@ -15,17 +15,13 @@ from .domain import Domain
 from .drift import Drift
 from .examination import Examination
 from .findings import SampleFinding, summed_up, until_broken
-from .inquiry import Inquiry, Precedent
+from .inquiry import UNUSED, Inquiry, Precedent
 from .interface import interface_change
 from .pool import SamplePool
 from .sampling import Sample, Sampling
 from .scope import CheckScope, reach_every_body
 from .trace import Trace
 from .verdict import Judgement, Verdict, worst
-
-UNUSED = Judgement(
-    Verdict.EXACT, "it changes nothing that an output depends on", proof=Strength.BITS
-)
 
 
 class Checker:

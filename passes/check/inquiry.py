@@ -30,7 +30,7 @@ from ..prove import (
     refute,
 )
 from .examination import Examination, lowered_nodes
-from .findings import SampleFinding, summed_up, until_broken
+from .findings import SampleFinding, outputs_below, summed_up, until_broken
 from .rounding import precision
 from .samples import Recipe
 from .sampling import Sample
@@ -53,6 +53,10 @@ _PLAIN = 1e-2  # a witness with a smaller error at the outputs is worth a few tr
 _TRIES = 3
 _DECISIONS = 4  # of one patch, that the solver is asked to turn
 _LONG = 64
+
+UNUSED = Judgement(
+    Verdict.EXACT, "it changes nothing that an output depends on", proof=Strength.BITS
+)
 
 
 @dataclass
@@ -100,7 +104,9 @@ class Inquiry:
             self._search()
         elif self._is_broken:
             self._simplify()
-        return self._judgement()
+        judgement, site = self._judgement(), self._site
+        unchecked, olds = judgement.verdict == Verdict.UNCHECKED, (old for old, _ in site.outputs)
+        return UNUSED if unchecked and not outputs_below(site.graph, olds) else judgement
 
     @property
     def _verdicts(self) -> set[Verdict]:
@@ -291,7 +297,7 @@ class Inquiry:
             reason = f"run alone on {case}, {self._doubt.difference}"
             reason += "; no input of the model was found that shows it"
             return replace(judgement, verdict=Verdict.DOUBTFUL, reason=reason)
-        unreached = all(each.obstacle or each.silence == "empty" for each in findings)
+        unreached = all(each.obstacle or each.silence for each in findings)
         vouched = (proof or trials.passed) and not trials.leads
         if judgement.verdict == Verdict.UNCHECKED and unreached and vouched:
             how = "so it rests on the proof" if proof else "so it was run alone, on made-up values"

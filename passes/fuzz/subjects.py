@@ -140,7 +140,8 @@ def outcome_of(
     if (step := gravest_step(timeline)) is None:
         return CaseResult(rewrites=rewrites)
     fault = fault_of(timeline, step)
-    if fault.cause.kind == FaultKind.UNCHECKED and not ordinary_sample(timeline.original):
+    needs_meaning = fault.cause.kind in (FaultKind.UNCHECKED, FaultKind.INVALID)
+    if needs_meaning and not ordinary_sample(timeline.original):
         return CaseResult()  # it may have no meaning to preserve, and its rewrites are not tested
     if trial.draw:
         fault = replace(fault, picture=trial.draw(timeline, step))
