@@ -125,10 +125,10 @@ def fault_of(timeline: Timeline, step: Step) -> Fault:
 
 
 def _freezes_a_default(timeline: Timeline, step: Step) -> bool:
-    """Whether it drops such an input, or shows only if one is overridden. Any op may show that."""
+    """Whether it changes such an input, or shows only if one is overridden. Any op may show that."""
     defaults = {wire.name for wire in timeline.original.inputs if wire.default is not None}
     if step.origin.rule in _INTERFACE:
-        return not defaults.isdisjoint({*step.removed_names} - {*step.added_names})
+        return not defaults.isdisjoint(step.removed_names)
     witness = step.judgement.witness
     above = schedule(wire for delta in step.patches for wire in delta.shunts)
     return bool(witness) and any(x.output.name in defaults & witness.inputs.keys() for x in above)

@@ -76,6 +76,9 @@ def test_a_default_that_is_taken_for_a_constant_is_one_cause():
         return cause_of(f"{head} {{ r = {op}(x, w) y = Neg(r) }}", f"{head} {{ y = Neg(x) }}")
 
     assert removed("Mul", 1).explains(removed("Add", 0))
+    rest = "=> (float[2] y) <float w = {2}> { y = Add(x, w) }"
+    frozen = cause_of(f"g (float[2] x, float w) {rest}", f"g (float[2] x) {rest}")
+    assert removed("Mul", 1).explains(frozen)
     assert not removed("Mul", 1).resembles(removed("Mul", 2))
 
 
