@@ -116,7 +116,9 @@ class OptimizerSubject:
             return outcome
         blamed = self._examine(trial, watched=True).fault
         same = blamed and blamed.cause.kind == outcome.fault.cause.kind
-        return replace(outcome, fault=blamed) if same else outcome
+        # The tool's own steps may be cleared where our cut of their sum is not.
+        cleared = not blamed and outcome.fault.cause.kind == FaultKind.DOUBTFUL
+        return replace(outcome, fault=blamed) if same or cleared else outcome
 
     def _examine(self, trial: Trial, watched: bool) -> CaseResult:
         with trial.running():

@@ -1,7 +1,11 @@
 """Which faults the fuzzer takes for one."""
 
+from contextlib import nullcontext
+
+import onnx
 import pytest
 
+from patchstep.passes.external.repeating import loaded_tool
 from patchstep.passes.fuzz.outcome import (
     CaseResult,
     Cause,
@@ -11,7 +15,7 @@ from patchstep.passes.fuzz.outcome import (
     message_of,
 )
 from patchstep.passes.fuzz.shrinking import graph_of, smaller_models
-from patchstep.passes.fuzz.subjects import outcome_of
+from patchstep.passes.fuzz.subjects import OptimizerSubject, Trial, outcome_of
 from tests.support.replays import named, replayed
 
 
@@ -99,3 +103,14 @@ def test_an_unread_input_may_stay_and_a_node_may_leave_its_operand_behind(tmp_pa
     assert ends[0] == ({"x"}, {"y"})
     assert ({"x", "idle"}, {"a"}) in ends
     assert ({"x", "idle", "b"}, {"a", "y"}) in ends
+
+
+def test_a_doubt_that_only_our_cut_raises_is_no_finding(tmp_path):
+    pytest.importorskip("onnxscript")
+    text = """g (uint8[2] x, bool c, uint8 z) => (uint8[2] y) <int64[2, 1] all = {0, 1}> {
+        w = Where(c, x, z)  y = ScatterND(w, all, x)
+    }"""
+    onnx.save(named(text), model := tmp_path / "model.onnx")
+    subject = OptimizerSubject(loaded_tool("onnxscript"))
+    outcome = subject.examine(Trial(model, tmp_path, nullcontext, None))
+    assert outcome.rewrites and outcome.fault is None
