@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ...graph import EvaluationError, Fact, FileOp, Node, Op, Wire
-from ...graph.dtypes import Array
+from ...graph.dtypes import FLOAT32, Array
 from ...graph.errors import TooLarge, Unsupported
 from ...graph.evaluator import schedule
 from ...graph.node import unsettled_among
@@ -292,4 +292,6 @@ def _where_sure(change: WireChange, truth: Value) -> WireChange:
         return change._replace(new=old)
     far_better = np.abs(new - truth) > np.abs(truth) / 64 + 1000 * np.abs(old - truth)
     far_better &= np.abs(truth) >= precision(old.dtype).tiny  # runtimes may flush the rest to zero
-    return change._replace(new=np.where((old == truth) | far_better, new, old))
+    # A float64 is its own truth, so only digits to spare tell that it was not rounded.
+    exact = (old == truth) & (old == old.astype(FLOAT32))
+    return change._replace(new=np.where(exact | far_better, new, old))

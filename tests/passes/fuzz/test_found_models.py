@@ -22,6 +22,9 @@ MODELS = {
         <int64[4] size = {1, 1, 3, 6}> { y = AffineGrid(x, size) }""",
     "a window is compared": """(float[1] x) => (bool[4] y) <int64 n = {4}> {
         w = HammingWindow<periodic = 0>(n) y = Equal(x, w) }""",
+    "a float64 is rounded above a comparison": """(double[64] x) => (bool[64] y) {
+        s = Sigmoid(x) e = Exp(x) one = Constant<value = double {1}>() t = Add(e, one)
+        q = Div(e, t) y = Less(s, q) }""",
     "a whole row is masked": """(float[1,2] x) => (float[1,2] y)
         <bool[1] keep = {0}, float low = {-inf}> { m = Where(keep, x, low) y = Softmax(m) }""",
     "a node that nothing needs cannot run": """(float[0] x, int64 k) => (float[0] y) {
