@@ -287,7 +287,9 @@ class ArgumentDrawer:
         channels = self.x[1] if isinstance(self.x[1], int) else 1
         return self._pick("groups", [k for k in range(1, channels + 1) if channels % k == 0])
 
-    def dilations(self, _: Formal) -> list[int]:
+    def dilations(self, _: Formal) -> list[int] | None:
+        if self.known.get("auto_pad", "").startswith("SAME"):
+            return None  # onnxruntime refuses it, or leaves it out of the padding
         room = (
             2 * size - 1 <= nominal(dim) for size, dim in zip(self._window, self.x[2:], strict=True)
         )

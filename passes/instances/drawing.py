@@ -166,6 +166,8 @@ class PatternDrawer:
         draft, key = self._draft, call.key
         keywords = self._arguments(part, operands, call, bool(name))
         inputs = [call.given.get(k) for k in range(max(call.given, default=-1) + 1)]
+        if any(wire is None and call.form.input(k).required for k, wire in enumerate(inputs)):
+            raise Unfit("an input that it needs is left out")
         if name:
             opset = None if part.domain else draft.style.opset
             keywords |= {"domain": part.domain, "opset": opset, "outputs": call.arguments.outputs}

@@ -42,6 +42,8 @@ def make_op(
         except InputError as refusal:
             refusals.append(refusal)
             continue
+        if first == last:
+            return op, given
         # A shape that does not fit is the rule's mistake, and no reason for a later opset.
         dtypes = (x.fact.known_dtype if isinstance(x, Wire) else x.dtype for x in given)
         if not op.defect([Fact(dtype) for dtype in dtypes]):

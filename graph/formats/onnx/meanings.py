@@ -20,7 +20,7 @@ _CONV = "(Conv|ConvInteger|QLinearConv)"
 _MEANINGS = {
     r".*\.(seed|num_outputs|output_shape|block_size|precision|training_mode)": Meaning.OMITTED,
     r".*\.(activation_\w+|activations|\w*num_heads|softmax_precision)": Meaning.OMITTED,
-    r".*\.(clip|saturate|round_mode)": Meaning.OMITTED,
+    r".*\.(clip|saturate|round_mode|exclude_outside)": Meaning.OMITTED,
     r"(RNN|GRU|LSTM)\.layout|ReverseSequence\.\w+_axis|Resize\.antialias": Meaning.OMITTED,
     r"(Col2Im|DeformConv)\.(pads|strides|dilations|\w*group|kernel_shape)": Meaning.OMITTED,
     r"Attention\.(past|nonpad)_\w+|RotaryEmbedding\.\w+_dim": Meaning.OMITTED,
