@@ -2,7 +2,9 @@
 
 import pytest
 
+from patchstep.graph import load
 from patchstep.passes import optimize
+from support.generated import random_model
 from support.regions import Trial, assert_axes_hold, random_masked_graph
 from support.text import model
 
@@ -20,7 +22,10 @@ def check_all(graph, sizes):
 def test_core_ops():
     checked = set()
     for seed in range(60):
-        checked |= check_all(random_masked_graph(seed), {"N": 4, "M": 3, "K": 1 + seed % 2 * 3})
+        checked |= check_all(random_masked_graph(seed), {"N": 4})
+    for seed, name in enumerate(("Conv", "ConvTranspose", "MaxPool", "Pad", "Expand") * 3):
+        graph = load(random_model(seed, [name], least=1))
+        checked |= check_all(optimize(graph, False, passes=["expand"]).graph, {"N": 4})
     rare = {"Broadcast", "Conv", "ConvTranspose", "EinSum", "Gather", "Pad", "Pool", "Reshape"}
     assert checked >= rare | {"Concat", "Iff", "Reduce", "Slice", "Softmax", "Stride", "Transpose"}
 

@@ -4,8 +4,8 @@ import pytest
 
 from patchstep.graph import load
 from patchstep.passes import optimize
+from support.generated import random_model
 from support.oracle import snapshot
-from support.random_graphs import random_model
 
 
 def listing(graph):

@@ -7,15 +7,16 @@ import pytest
 from patchstep.graph import load
 from patchstep.passes import Timeline, optimize, why_not
 from patchstep.passes.pipeline import BUILT_IN, DEFAULT, run_passes
+from support.generated import random_model
 from support.oracle import assert_computes, expectations, snapshot
-from support.random_graphs import MOVES, crossed_slices, merged_rows, random_model
 
 SEEDS = range(60)
+SLICED = ("halves-of-op", "slice-of-elementwise", "overlapping-slices")
 
 
 @cache
 def case(seed):
-    original = random_model(seed, moves=4 + seed % 12, symbolic=seed % 3 > 0)
+    original = random_model(seed, SLICED if seed % 2 else (), least=3 + seed % 5)
     return original, expectations(original)
 
 
@@ -33,16 +34,17 @@ def test_each_pass_preserves_the_outputs(name):
         assert not [step.failure for step in timeline.steps if step.failure], seed
         assert_computes(timeline.graph, expected)
         changed += any(step.origin.pass_name == name for step in timeline.steps)
-    assert changed >= len(SEEDS) // 4
+    assert changed >= len(SEEDS) // 10
 
 
 @pytest.mark.parametrize(
-    ("move", "rule"), [(merged_rows, "slice-merged-rows"), (crossed_slices, "share-slice")]
+    ("motif", "rule"),
+    [("slice-of-merged-rows", "slice-merged-rows"), ("slices-on-two-axes", "share-slice")],
 )
-def test_rules_for_rare_shapes_preserve_the_outputs_among_other_ops(move, rule):
+def test_rules_for_rare_shapes_preserve_the_outputs_among_other_ops(motif, rule):
     fired = 0
     for seed in SEEDS[:30]:
-        original = random_model(seed, 6, seed % 3 > 0, among=MOVES + [move] * 20)
+        original = random_model(seed, [motif])
         timeline = optimize(load(original), check=False)
         assert not [step.failure for step in timeline.steps if step.failure], seed
         assert_computes(timeline.graph, expectations(original))

@@ -14,13 +14,13 @@ from patchstep.graph.evaluator import compute, schedule
 from patchstep.graph.ops import ArgExtreme, Binary, Cumulative, Pad, Pool, Reduce, Unary
 from patchstep.graph.ops.scalars import BINARY, UNARY
 from patchstep.graph.rewrite import Site
-from patchstep.graph.symbolic import Expr, dim_min, symbols_of, value_of
+from patchstep.graph.symbolic import Expr, dim_min, is_runtime, symbols_of, value_of
 from patchstep.passes import optimize
 from patchstep.passes.check import Checker, Judgement, Verdict
 
 from .checking import replacing_all
+from .generated import random_model
 from .op_cases import CASES, case_model
-from .random_graphs import random_model
 from .rewrite_pairs import RIGHT, pair_of
 
 _WORDS = {
@@ -42,7 +42,10 @@ def rewrites_by_passes(seed, monkeypatch):
 
     def record(checker, patch, **_):
         rewrite = Site(checker.graph, patch).rewrite
-        if rewrite.pairs and rewrite.varies and not patch.lowers:
+        facts = [w.fact for x in (*rewrite.old, *rewrite.new) for w in (*x.inputs, *x.outputs)]
+        sized = all(fact.known and not any(map(is_runtime, fact.shape)) for fact in facts)
+        sized &= not any(is_runtime(d) for x in facts if x.symbolic is not None for d in x.dims())
+        if sized and rewrite.pairs and rewrite.varies and not patch.lowers:
             found.append(rewrite)
         return apply(checker.graph, patch), Judgement(Verdict.EXACT)
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 import onnxruntime
+from onnx import helper
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 
 from patchstep.graph import evaluate
+from patchstep.passes.instances.admission import INDEX_INPUT
 
-from .random_graphs import random_inputs
-
+REFUSED = (Fail, InvalidArgument, RuntimeException)
 SIZES = ({"N": 5, "M": 7}, {"N": 3, "M": 1}, {"N": 1, "M": 2}, {"N": 2, "M": 2}, {"N": 0, "M": 1})
 
 
@@ -20,6 +21,22 @@ def session(model):
     return onnxruntime.InferenceSession(model.SerializeToString(), options)
 
 
+def random_inputs(model, sizes, seed=0):
+    """Normal values for each input. A symbol that `sizes` lacks is as long as N."""
+    rng, inputs = np.random.default_rng(seed), {}
+    for value in model.graph.input:
+        tensor = value.type.tensor_type
+        shape = [
+            d.dim_value if d.HasField("dim_value") else sizes.get(d.dim_param, sizes["N"])
+            for d in tensor.shape.dim
+        ]
+        dtype, draw = helper.tensor_dtype_to_np_dtype(tensor.elem_type), rng.normal(size=shape)
+        if dtype.kind == "b" or value.name.startswith(INDEX_INPUT):
+            draw = -1 * (draw > 0)
+        inputs[value.name] = np.asarray(draw).astype(dtype)
+    return inputs
+
+
 def expectations(model, sizes=SIZES):
     """(inputs, outputs by name) for each of the sizes that the model accepts."""
     runner, names = session(model), [value.name for value in model.graph.output]
@@ -28,7 +45,7 @@ def expectations(model, sizes=SIZES):
         inputs = random_inputs(model, each)
         try:
             cases.append((inputs, dict(zip(names, runner.run(names, inputs), strict=True))))
-        except (Fail, InvalidArgument, RuntimeException):
+        except REFUSED:
             continue
     assert cases, "the model accepts none of the sizes"
     return cases

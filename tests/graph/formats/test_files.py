@@ -199,7 +199,7 @@ def test_deep_nesting_is_refused(tmp_path, depth):
 
 
 def test_mutated_files_give_a_verdict_or_a_message():
-    fuzzer = Path(__file__).parents[3] / "benchmarks/fuzz.py"
+    fuzzer = Path(__file__).parents[3] / "benchmarks/damaged_files.py"
     result = subprocess.run(
         [sys.executable, fuzzer, "--tries", "40"], capture_output=True, text=True
     )

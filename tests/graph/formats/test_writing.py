@@ -12,8 +12,8 @@ from patchstep.graph.ops import Window
 from patchstep.graph.ops.scalars import BINARY, UNARY
 from patchstep.graph.symbolic import dim_max, dim_min, if_equal, symbol, value_of
 from patchstep.passes import optimize
+from support.generated import random_model
 from support.oracle import expectations, session
-from support.random_graphs import random_model
 from support.text import model, proto
 
 N, M = symbol("N"), symbol("M")

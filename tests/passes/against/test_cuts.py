@@ -4,7 +4,7 @@ from patchstep.graph import load
 from patchstep.passes import Timeline
 from patchstep.passes.against import replay
 from patchstep.passes.check.inquiry import Inquiry
-from support.random_graphs import random_model
+from support.generated import random_model
 from support.replays import blamed, named, replayed
 from support.rewrite_pairs import KEPT, RIGHT, WRONG, disguised, pair_of, random_blocks
 
@@ -302,7 +302,7 @@ def test_an_output_that_stays_in_use_under_an_added_node():
 
 @pytest.mark.parametrize("seed", [0, 11, 25, 31])
 def test_the_replay_ends_at_the_second_model_even_if_they_are_unrelated(seed):
-    before, after = (random_model(each, 14, bool(seed % 2)) for each in (seed, seed + 1000))
+    before, after = (random_model(each, least=10) for each in (seed, seed + 1000))
     assert replayed(before, disguised(after, seed)).verdict == "broken"
 
 

@@ -15,9 +15,10 @@ from patchstep.passes.prove import Strength
 from patchstep.passes.prove.arithmetic import ScalarTerms
 from patchstep.passes.prove.encoding import Encoder, Needs
 from patchstep.passes.prove.values import Typed
+from support.generated import random_model
 from support.op_cases import CASES, case_id, case_inputs, case_model
+from support.oracle import random_inputs
 from support.proofs import Opaque, TermValues
-from support.random_graphs import random_inputs, random_model
 
 POSITIONS = 4  # of each output
 
@@ -67,7 +68,7 @@ def test_the_terms_of_each_op_have_the_values_of_its_kernel(strength):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_the_terms_of_a_random_graph_have_its_values(seed):
-    proto = random_model(seed, moves=4)
+    proto = random_model(seed, least=3)
     for strength, sizes in zip(Strength, ({"N": 1, "M": 4}, {"N": 5, "M": 3}), strict=True):
         with suppress(EvaluationError):
             compared_elements(load(proto), strength, random_inputs(proto, sizes), sizes)

@@ -30,7 +30,7 @@ def judged_mutants(rewrites, count):
 
 
 def test_mutants_of_what_the_passes_do(monkeypatch):
-    rewrites = [each for seed in range(10) for each in rewrites_by_passes(seed, monkeypatch)]
+    rewrites = [each for seed in range(24) for each in rewrites_by_passes(seed, monkeypatch)]
     outcomes = judged_mutants(rewrites, 4)
     assert outcomes["plain", None] > 20 and outcomes[None, Strength.BITS] > 5
 

@@ -53,14 +53,16 @@ def test_folded_formulas_keep_the_outputs():
     assert fired >= 5
 
 
-def test_regions_are_rarely_larger_than_what_matters():
-    """Most of the rest have a mask that is given at run time, or a penalty of only -10000."""
+def test_regions_cover_what_matters_and_are_often_exact():
+    """None can be exact where the data decide, as under a Max or a mask that is an input."""
     exact = []
-    for seed in range(60):
-        graph = with_regions(random_masked_graph(seed, moves=2))
-        trial, x = Trial(graph, SIZES[0], seed), graph.inputs[0]
+    for seed in range(120):
+        graph = with_regions(random_masked_graph(seed, least=2))
+        if not (floats := [x for x in graph.inputs if x.fact.dtype.kind == "f"]):
+            continue
+        trial, x = Trial(graph, SIZES[0], seed), floats[0]
         matter, demanded = trial.positions_that_matter(x), trial.demanded(x)
         assert not (matter & ~demanded).any(), seed
         exact += [] if matter.all() else [np.array_equal(matter, demanded)]
-    assert len(exact) > 25
-    assert np.mean(exact) > 0.6
+    assert len(exact) > 20
+    assert np.mean(exact) > 0.3

@@ -10,14 +10,14 @@ from patchstep.sample_models import SAMPLES
 from patchstep.tui.render import render_graph, render_step
 from patchstep.tui.trace.recorder import Recorder, history_of
 from patchstep.tui.trace.spelling import Spelling
-from support.random_graphs import random_model
+from support.generated import random_model
 from support.text import model, proto
 from support.traces import nodes_of
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_the_history_mirrors_the_timeline(seed):
-    timeline = optimize(load(random_model(seed)), check=False)
+    timeline = optimize(load(random_model(seed, flat=True)), check=False)
     history = history_of(timeline, 1, len(timeline.steps))
     assert timeline.position == len(timeline.steps)
     for number in range(len(timeline.steps) + 1):

@@ -1,6 +1,6 @@
 """Mutated ONNX files through loading, the checked passes and writing.
 
-    python benchmarks/fuzz.py [--tries N] [--first K] [--no-check] [--keep FOLDER]
+    python benchmarks/damaged_files.py [--tries N] [--first K] [--no-check] [--keep FOLDER]
 
 A try may end in a verdict or in a refusal of one line. Anything else is listed by its number, which
 is also its seed: an exception, a crash, a hang, running out of memory, a built-in pass called
@@ -29,7 +29,7 @@ from patchstep.passes import optimize
 
 SECONDS = 30  # of processor time, for one try
 MEMORY = 4 << 30
-FOLDERS = Path(__file__).with_name("fuzz_seeds"), Path(sample_models.__file__).parent
+FOLDERS = Path(__file__).with_name("valid_files"), Path(sample_models.__file__).parent
 TEXTS = [path.read_text() for folder in FOLDERS for path in sorted(folder.glob("*.onnxtxt"))]
 OP_TYPES = sorted({schema.name for schema in onnx.defs.get_all_schemas()})
 NUMBERS = [0, 1, 2, 3, 7, -1, -2, -9, 100, 65536, 2**31 - 1, -(2**31), 2**40, 2**63 - 1, -(2**63)]
