@@ -55,7 +55,9 @@ class Instance:
 class Generator:
     def __init__(self, rules: Sequence[Rule] = (), hints: Sequence[Hint] = ()) -> None:
         """The rules under test steer it, and so do any further hints."""
-        self._hints = [*map(Hint.of, rules), *hints]
+        # Built-in rules are mostly on any op, and the motifs reach them better than their hints.
+        unsteered = [None for rule in rules if rule.built_in] * 3
+        self._hints = [*map(Hint.of, rules), *hints, *unsteered]
         self._motifs = list(MOTIFS.values())
 
     @np.errstate(all="ignore")

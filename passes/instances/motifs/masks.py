@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ....graph.patterns import ANY, either, op, optional, wire
-from ..derived import Surroundings, shaped, table
+from ..derived import Derivation, Surroundings, shaped, table
 from .terms import COMPARISONS, UNARY, Motifs, c, cut, k, rows, twin, w, x, y, z
 
 
@@ -27,6 +27,10 @@ def _penalty(at: Surroundings) -> Any:
     return np.where(_triangle(at), 0, at.pick((-np.inf, -1e4, -3e38)))
 
 
+def _columns_before(end: int) -> Derivation:
+    return lambda at: np.arange(at.length(-1, "x")) < end
+
+
 def _positions(axis: int) -> Any:
     return op.Range(0, op.Gather(op.Shape(rows), indices=axis), 1)
 
@@ -39,6 +43,7 @@ _columns, _rows = _positions(-1), op.Unsqueeze(_positions(-2), axes=[1])
 _causal = op(COMPARISONS[1:], _columns, optional(_rows + k))
 _always = op(("GreaterOrEqual", "Less"), _columns, 0)
 _holds = op.GreaterOrEqual(_columns, 0)
+_table = shaped(lambda at: (at.pick((3, 4)), 4), "x")
 _deep = shaped(lambda at: (at.pick((2, 3)), 64), "x") @ shaped(lambda _: (64, 8), "w")
 _first_columns = table(lambda at: np.tri(at.length(0, "x"), 8, dtype=bool))
 
@@ -70,4 +75,8 @@ MOTIFS: Motifs = {
     "padding-mask": op.Softmax(rows + (1 - op.CastLike(op.Less(rows, k), x)) * -1e4, axis=-1),
     "triangle": op.Trilu(optional(op.Trilu(_scores, others=ANY)), k=ANY, others=ANY),
     "neutral-mask": either(_scores * op.CastLike(_holds, x), op.And(op.Less(rows, k), _holds)),
+    "product-under-band": op.Where(table(lambda _: np.eye(2, 8, 1, bool)), _deep, k),
+    "mask-of-ones-where-needed": op.Where(
+        table(_columns_before(2)), op.Tanh(_table) * table(_columns_before(3)), k
+    ),
 }

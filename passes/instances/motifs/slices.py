@@ -66,7 +66,8 @@ _parts = op.Split(_wide, axis=axis, outputs=2)
 _inner = op(UNARY, _wide)
 _first, _second = halves(x)
 _tokens = shaped(lambda at: (at.pick((2, 1)), at.pick((3, 2)), 4), "x")
-_product = op.MatMul(op.Reshape(_tokens, shape=derived(lambda at: [-1, at.length(-1)])), w)
+_rows = op.Reshape(_tokens, shape=[-1, 4])
+_product = op(UNARY, _rows @ table(lambda _: np.arange(12).reshape(4, 3) - 5))
 _unmerged = op.Reshape(_product, shape=derived(lambda at: [*at.lengths("x")[:2], -1]))
 _sequence = either(op.SequenceConstruct(x, twin), op.SplitToSequence(x, others=ANY))
 _inside = op.Slice(_inner, starts=[1], ends=[3], axes=[0])
@@ -122,4 +123,5 @@ MOTIFS: Motifs = {
     "item-of-merged-rows": op.Gather(
         _unmerged, indices=derived(lambda at: at.pick((0, -1))), axis=1
     ),
+    "first-of-merged-rows": op.Slice(_unmerged, starts=[0], ends=[1], axes=[1]),
 }
