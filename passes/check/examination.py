@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -28,7 +28,7 @@ from .reference import Float64Reference
 from .rounding import plain_excess, precision, relative_error, slight_error
 from .sides import Sides, WireChange
 from .trace import Trace
-from .values import Value, computable, holds_floats, identical, same_layout
+from .values import Value, computable, holds_floats, identical, is_array, same_layout
 from .verdict import Verdict
 
 HORIZON = 40
@@ -249,11 +249,26 @@ class Examination:
             taps = [self._rewrite.originals[wire] for wire in self._rewrite.taps]
             above = unsettled_among(schedule(taps), taps)
             nodes = [*inside, *(node for node, why in above if why.axes or why.rank)]
+            nodes += self._undefined_where_changed(finding)
         for node in sorted(nodes, key=lambda node: node.id):
             if why := node.op.unsettled([_on_sample(wire, finding) for wire in node.inputs]):
                 reason = f"the meaning of {node} is not settled: {why}"
                 return SampleFinding(finding.trace, Verdict.UNCHECKED, reason, unsettled=True)
         return finding
+
+    def _undefined_where_changed(self, finding: SampleFinding) -> Iterator[Node[Op]]:
+        """The old side's last node, if it has no defined result at any element that differs."""
+        originals, values = self._rewrite.originals, finding.values
+        if len(self._rewrite.pairs) != 1:
+            return
+        before, after = (originals[wire] for wire in self._rewrite.pairs[0])
+        node, old, new = before.node, values.get(before), values.get(after)
+        if len(node.inputs) != 1 or not (is_array(old) and same_layout(old, new)):
+            return
+        if is_array(operand := values.get(node.inputs[0])) and operand.shape == old.shape:
+            elements = (Fact.of(np.asarray(each)) for each in operand[old != new])
+            if all(node.op.unsettled([each]) for each in elements):
+                yield node
 
 
 def _on_sample(wire: Wire, finding: SampleFinding) -> Fact:

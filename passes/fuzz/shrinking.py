@@ -106,7 +106,8 @@ class _Shrinker:
             yield partial(self._part, outputs, constants=[wire])
         for node in self._nodes:
             for name in node.op.bodies:
-                yield partial(self._body, cast("Node[BodyOp]", node), name)
+                for whole in (False, True):
+                    yield partial(self._body, cast("Node[BodyOp]", node), name, whole)
         for place, old, new in _bypasses(graph, ()):
             yield partial(self._patched, place, old, new)
         for node in self._nodes:  # without it, but with what it read
@@ -146,14 +147,20 @@ class _Shrinker:
         shape = [dim if isinstance(dim, Symbol) and not dim.runtime else n for dim, n in dims]
         return Source(Fact(value.dtype, shape))
 
-    def _body(self, host: Node[BodyOp], name: str) -> Graph:
-        """The body as a model, after whatever computes the wires that it captures."""
+    def _body(self, host: Node[BodyOp], name: str, whole: bool) -> Graph:
+        """The body as a model, after whatever computes the wires that it captures.
+
+        If it is to stay `whole`, what nothing reads becomes an output.
+        """
         twins: dict[Wire, Wire] = {}
         graph, closure, builder = self._graph.copy(twins), Closure.of(host, name), Builder()
         own = [builder.source(wire.name, wire.fact) for wire in closure.own_inputs]
-        results = inline_body(
-            builder, closure.body, [*own, *map(twins.__getitem__, closure.captured)]
-        )
+        body = closure.body.copy()
+        if whole:
+            idle = (x for node in body.nodes if node.inputs for x in node.outputs if not x.readers)
+            outputs = {wire.name: wire for wire in idle} | dict(body.outputs)
+            body = Graph(body.nodes, body.inputs, outputs)
+        results = inline_body(builder, body, [*own, *map(twins.__getitem__, closure.captured)])
         nodes = [*graph.nodes, *builder.nodes]
         return _cut(Graph(nodes, [*graph.inputs, *own], {}, graph.name, graph.header), results, {})
 

@@ -114,3 +114,13 @@ def test_a_doubt_that_only_our_cut_raises_is_no_finding(tmp_path):
     subject = OptimizerSubject(loaded_tool("onnxscript"))
     outcome = subject.examine(Trial(model, tmp_path, nullcontext, None))
     assert outcome.rewrites and outcome.fault is None
+
+
+def test_what_nothing_reads_in_a_body_can_be_taken_out_of_it(tmp_path):
+    model = named("""g (float[2] x, bool c) => (float[2] y) {
+        y = If(c) <then_branch = t () => (float[2] a) { idle = Exp(x)  a = Neg(x) },
+                   else_branch = e () => (float[2] b) { b = Abs(x) }>
+    }""")
+    smaller = smaller_models(model.SerializeToString(), {}, tmp_path)
+    ops = [{x.op.label for x in graph_of(each, tmp_path).nodes if x.inputs} for each in smaller]
+    assert {"Exp", "Neg"} in ops

@@ -1,4 +1,4 @@
-"""Rewrites that are right only because of the nodes above them."""
+"""Rewrites that are right only for the values that can occur."""
 
 import pytest
 
@@ -25,3 +25,10 @@ FUSED = "y = MaxPool <kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 
 def test_zero_padding_loses_to_values_that_are_never_negative(above, fill, verdict):
     before, after = (POOLED % (fill, above, rest) for rest in (PADDED, FUSED))
     assert replayed(before, after).verdict == verdict
+
+
+@pytest.mark.parametrize(("via", "verdict"), [(11, "unchecked"), (1, "broken")])
+def test_a_difference_only_where_a_cast_is_undefined_breaks_nothing(via, verdict):
+    head = "g (int64[6, 6] x) => (int32[6, 6] y)"
+    before = f"{head} {{ f = Cast <to = {via}> (x) y = Cast <to = 6> (f) }}"
+    assert replayed(before, f"{head} {{ y = Cast <to = 6> (x) }}").verdict == verdict
