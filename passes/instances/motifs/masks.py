@@ -46,6 +46,10 @@ _holds = op.GreaterOrEqual(_columns, 0)
 _table = shaped(lambda at: (at.pick((3, 4)), 4), "x")
 _deep = shaped(lambda at: (at.pick((2, 3)), 64), "x") @ shaped(lambda _: (64, 8), "w")
 _first_columns = table(lambda at: np.tri(at.length(0, "x"), 8, dtype=bool))
+_four = shaped(lambda _: (4,), "x")
+_zeros = op.Cast(_four, to=7) * 0
+_late = _zeros @ _zeros + 2  # known only once the product is folded
+_gate = op.Cast(op.Where(table(lambda _: np.arange(4) != 1), _late, _four), to=1)
 
 MOTIFS: Motifs = {
     "negated-condition": op.Where(op.Not(_mask), x, y),
@@ -68,6 +72,7 @@ MOTIFS: Motifs = {
     "mask-that-always-holds": either(op.Where(_always, _scores, k), op.And(_always, op.Less(x, k))),
     "decisive-mask": op(("And", "Or"), op.Less(rows, k), _always),
     "factor-that-always-holds": _scores * op.CastLike(_always, x),
+    "factors-that-mask-each-other": _gate * 0.5 * op.Tanh(_gate),
     "masked-factor": op.Where(_lower, _scores * table(_triangle), k),
     "masked-product": op.Where(_first_columns, _deep, k),
     "penalty-then-softmax": op.Softmax(_scores + table(_penalty), axis=-1),
