@@ -257,3 +257,9 @@ def test_a_mask_is_not_met_with_values_as_large_as_its_own():
     head = f"{ROWS} <bool[4] m = {{1,1,0,1}}, float[4] a = {{0,0,-1e9,0}}, float fill = {{-1e9}}>"
     judgement = judge(head, "w = Add(x, a)", "w = Where(m, x, fill)", "", "y = Softmax(w)")
     assert judgement.verdict in ("close", "masked")
+
+
+def test_the_sign_of_zero_is_tried_in_a_small_tensor():
+    head = "(float[2,2] x) => (float[] y) <float[2] zeros = {0, 0}, float top = {3}>"
+    judgement = judge(head, "s = Add(zeros, x)", "s = Identity(x)", "", "y = Div(top, s)")
+    assert judgement.verdict == "broken"
