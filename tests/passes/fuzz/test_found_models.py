@@ -22,6 +22,8 @@ MODELS = {
         <int64[4] size = {1, 1, 3, 6}> { y = AffineGrid(x, size) }""",
     "a window is compared": """(float[1] x) => (bool[4] y) <int64 n = {4}> {
         w = HammingWindow<periodic = 0>(n) y = Equal(x, w) }""",
+    "zeros are added to a divisor": """(float[2,2] x) => (float[2,2] y)
+        <float[2] zeros = {0, 0}, float top = {3}> { s = Add(zeros, x) y = Div(top, s) }""",
     "a float64 is rounded above a comparison": """(double[64] x) => (bool[64] y) {
         s = Sigmoid(x) e = Exp(x) one = Constant<value = double {1}>() t = Add(e, one)
         q = Div(e, t) y = Less(s, q) }""",
