@@ -1,6 +1,7 @@
 """Patchstep from Python. A name is imported at its first use, so that `--help` is quick."""
 
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 __all__ = ["Declined", "InputError", "Patch", "Sampling", "Timeline", "rule"]
@@ -46,6 +47,7 @@ else:
         homes = ".graph.patterns", ".passes.api", ".graph", ".passes", ".passes.external"
         homes += ".tui.testing", ".tui.rule_reports", ".tui.from_python", ".tui.fuzzing"
         for home in homes if name in __all__ else ():
-            if hasattr(module := import_module(home, __name__), name):
-                return getattr(module, name)
+            found = getattr(import_module(home, __name__), name, None)
+            if not isinstance(found, ModuleType | None):  # such as the folder `passes/fuzz`
+                return found
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
