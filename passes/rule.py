@@ -39,7 +39,7 @@ class Rule:
 
     @cached_property
     def built_in(self) -> bool:
-        return self.function.__module__.startswith(f"{__package__}.")
+        return str(self.function.__module__).startswith(f"{__package__}.")  # None under `exec`
 
     @cached_property
     def summary(self) -> str:
