@@ -64,6 +64,8 @@ class Cause(NamedTuple):
 
     def explains(self, other: Cause) -> bool:
         """A wrong rewrite of Slice and Shape is also why Slice, Shape and Gather go wrong."""
+        if self.kind == FaultKind.WRONG and other.kind == FaultKind.DOUBTFUL:
+            other = other._replace(kind=self.kind)  # a rewrite that is wrong is often in doubt too
         return self.resembles(other) and self.ops <= other.ops
 
 
@@ -110,9 +112,9 @@ def fault_of(timeline: Timeline, step: Step) -> Fault:
         cause = cause._replace(message=message_of(judgement.reason, names))
     elif origin.rule and not origin.unnamed:
         cause = cause._replace(rule=origin.rule)
-    elif cause.kind == FaultKind.INVALID and not ops:
+    elif cause.kind == FaultKind.INVALID:
         message = message_of(judgement.reason, names | op_labels(timeline.graph.nodes))
-        cause = cause._replace(message=f"{origin.rule} {message}")
+        cause = cause._replace(message=message)
     elif _freezes_a_default(timeline, step):
         cause = cause._replace(message="a default is taken for a constant")
     elif origin.rule in _INTERFACE:

@@ -2,7 +2,7 @@
 
 For `y = Relu(Add(MatMul(x, w), b))` they are: each node alone; the graph up to each node, as it is
 and with an Abs below; the graph from each wire on, which becomes an input or a constant; the graph
-without each node; and the same graph with fixed sizes. A node with a body also gives way to that
+without each node; and the same graph with fixed sizes, or in float32. A node with a body also gives way to that
 body, and is shrunk inside.
 """
 
@@ -19,6 +19,7 @@ from ...graph import (
     Context,
     EvaluationError,
     Fact,
+    FileOp,
     Graph,
     InputError,
     Node,
@@ -31,7 +32,7 @@ from ...graph import (
     load,
 )
 from ...graph.bodies import BodyOp, inline_body, nodes_within
-from ...graph.dtypes import BOOL, Array
+from ...graph.dtypes import BOOL, FLOAT32, Array, DType, is_float
 from ...graph.errors import CONFLICTS
 from ...graph.evaluator import evaluate, schedule
 from ...graph.feeds import bind_inputs
@@ -41,9 +42,10 @@ from ...graph.ops import Const, Source
 from ...graph.symbolic import Symbol
 from ..check import ordinary_sample
 from ..check.values import is_array
-from ..repro.case import ReproCase, all_values, part_of
+from ..repro.case import ReproCase, all_values, part_of, rebuilt
 
 _UNFIT = (InputError, PatchError, Undetermined, EvaluationError, *CONFLICTS)
+_TO_FLOAT32: dict[DType, DType] = {np.dtype("f2"): FLOAT32, np.dtype("f8"): FLOAT32}
 
 
 def smaller_models(model: bytes, inputs: Mapping[str, Array], folder: Path) -> Iterator[bytes]:
@@ -75,7 +77,9 @@ def operations_in(graph: Graph) -> int:
 
 def _size(graph: Graph) -> tuple[int, ...]:
     defaults = sum(wire.default is not None for wire in graph.inputs)
-    return operations_in(graph), len(graph.outputs), len(graph), defaults, len(graph.symbols)
+    unusual = sum(x.output.fact.known_dtype in _TO_FLOAT32 for x in graph.nodes)
+    counts = operations_in(graph), len(graph.outputs), len(graph), defaults, len(graph.symbols)
+    return *counts, unusual, not graph.inputs
 
 
 class _Shrinker:
@@ -117,6 +121,11 @@ class _Shrinker:
             if wire.default is not None:
                 yield partial(self._part, outputs, constants=[wire])
         yield lambda: ReproCase(graph, graph, self._inputs, self._sizes, 0).graphs()[0]
+        yield partial(rebuilt, graph, _in_float32)  # for which every runtime has kernels
+        for wire in (x for node in self._nodes for x in node.inputs if x.node.is_literal):
+            if is_float(wire.fact.dtype):  # with no input at all, a rewrite shows only as a fold
+                source = Source(Fact(wire.fact.dtype, wire.fact.shape))
+                yield partial(_cut, graph, outputs, {wire: source})
 
     def _part(
         self, outputs: Sequence[Wire], inputs: Sequence[Wire] = (), constants: Sequence[Wire] = ()
@@ -169,6 +178,18 @@ class _Shrinker:
         graph = self._graph.copy(twins)
         apply(graph, within(place, Patch().shunt(old, new)).copy(twins))
         return _cut(graph, list(graph.outputs.values()), {})
+
+
+def _in_float32(node: Node[Op]) -> Op:
+    def converted(array: Array) -> Array:
+        return array.astype(_TO_FLOAT32.get(array.dtype, array.dtype))
+
+    op = node.op
+    if isinstance(op, Source) and op.default is None and op.fact.known_dtype in _TO_FLOAT32:
+        return Source(Fact(FLOAT32, op.fact.shape))
+    if isinstance(op, Const):
+        return Const(converted(node.output.fact.constant()))
+    return op.retyped(_TO_FLOAT32, converted) if isinstance(op, FileOp) else op
 
 
 def _cut(

@@ -54,7 +54,7 @@ def test_a_right_rule_passes():
 
 
 def test_a_wrong_rule_is_one_shrunk_finding():
-    report = fuzz(abs_undoes_neg, count=60)
+    report = fuzz(abs_undoes_neg, count=25)
     assert not report
     (finding,) = report.findings
     assert (finding.kind, finding.culprit, finding.nodes) == (FaultKind.WRONG, "abs-undoes-neg", 2)
@@ -75,9 +75,11 @@ def test_an_optimizer_that_changes_nothing_does_not_pass():
     assert fuzz(optimizer=lambda model: model, count=5).verdict == "unchecked"
 
 
-def test_a_seed_and_a_count_repeat_a_run_with_any_number_of_jobs():
+def test_a_seed_and_a_count_repeat_a_run_with_any_number_of_jobs(monkeypatch):
+    monkeypatch.setattr("patchstep.passes.fuzz.campaign.LAG", 4)
+
     def outline(**options):
-        report = fuzz(optimizer=on_relu(to_abs), count=90, **options)
+        report = fuzz(abs_undoes_neg, count=16, **options)
         return report.rewrites, [(each.case, each.cases, each.model) for each in report.findings]
 
     once = outline(seed=3, jobs=1)

@@ -19,7 +19,9 @@ onnx.save(model, sys.argv[2])
 
 
 def test_the_command_of_a_finding_opens_its_broken_step(tmp_path):
-    result = patchstep("fuzz", "--pass-file", POOLS, "--fail-fast", "--json", "-o", tmp_path / "a b")
+    result = patchstep(
+        "fuzz", "--pass-file", POOLS, "--fail-fast", "--json", "-o", tmp_path / "a b"
+    )
     (finding,) = result.json["findings"]
     assert (result.status, finding["kind"], finding["rule"]) == (1, "wrong values", "lower-l2-pool")
     _, *arguments, _, step = shlex.split(finding["command"])
