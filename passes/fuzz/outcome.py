@@ -127,7 +127,7 @@ def fault_of(timeline: Timeline, step: Step) -> Fault:
 
 
 def _freezes_a_default(timeline: Timeline, step: Step) -> bool:
-    """Whether it changes such an input, or shows only if one is overridden. Any op may show that."""
+    """Whether it changes such an input, or shows only if one is overridden. Any op may do so."""
     defaults = {wire.name for wire in timeline.original.inputs if wire.default is not None}
     if step.origin.rule in _INTERFACE:
         return not defaults.isdisjoint(step.removed_names)

@@ -2,8 +2,8 @@
 
 For `y = Relu(Add(MatMul(x, w), b))` they are: each node alone; the graph up to each node, as it is
 and with an Abs below; the graph from each wire on, which becomes an input or a constant; the graph
-without each node; and the same graph with fixed sizes, or in float32. A node with a body also gives way to that
-body, and is shrunk inside.
+without each node; and the same graph with fixed sizes, or in float32. A node with a body also gives
+way to that body, and is shrunk inside.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
