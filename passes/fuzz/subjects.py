@@ -142,7 +142,7 @@ def outcome_of(
     if (step := gravest_step(timeline)) is None:
         return CaseResult(rewrites=rewrites)
     fault = fault_of(timeline, step)
-    needs_meaning = fault.cause.kind in (FaultKind.UNCHECKED, FaultKind.INVALID)
+    needs_meaning = fault.cause.kind in (FaultKind.UNCHECKED, FaultKind.INVALID, FaultKind.CRASH)
     if needs_meaning and not ordinary_sample(timeline.original):
         return CaseResult()  # it may have no meaning to preserve, and its rewrites are not tested
     if trial.draw:
