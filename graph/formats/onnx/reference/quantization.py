@@ -28,7 +28,9 @@ def quantize(context: Context, op: SchemaOp, x: Array, scale: Array, zero: Any =
     inverse = replace(op, op_type="DequantizeLinear", attributes=layout, opset=max(op.opset, 21))
     (scales,) = standard(context, inverse, np.ones(x.shape, np.int8), scale)
     steps = x / scales.astype(x.dtype)
-    return np.where(np.abs(steps.astype(FLOAT64)) > _BEYOND_ALL_LEVELS, _saturated(steps, y.dtype), y)
+    return np.where(
+        np.abs(steps.astype(FLOAT64)) > _BEYOND_ALL_LEVELS, _saturated(steps, y.dtype), y
+    )
 
 
 @definition("QLinearConv")
