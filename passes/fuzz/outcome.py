@@ -23,6 +23,7 @@ _PARTICULARS = re.compile(
     r"""(?<!\w)'[^']*'|"[^"]*"|\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|\S*\d\S*"""
     r"|\b(?i:float|double|bool|string)\b"
 )
+_RAISED_FROM = "\nThe above exception was the direct cause"
 _ANY = "*"  # in a message, where one model's particulars stood
 _TELLING = 14  # words of a message; what follows is mostly a dump of the node
 _INTERFACE = ("change-inputs", "change-outputs")
@@ -161,6 +162,7 @@ def message_of(failure: str, names: Container[str] = ()) -> str:
 
     A name of that model, such as `input`, may also be a mere word, so its place matches any word.
     """
+    failure = failure.partition(_RAISED_FROM)[0]  # tools wrap every error in one of their own
     frames = list(_FRAME.finditer(failure))
     if frames and "most recent call first" in failure:  # as a dying process prints it
         return " ".join(frames[0].groups())

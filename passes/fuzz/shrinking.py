@@ -98,7 +98,9 @@ class _Shrinker:
         inner = [wire for node in self._nodes for wire in node.outputs if wire.readers]
         yield partial(_cut, graph, outputs, {})  # without what nothing reads
         for node in self._nodes:
-            yield partial(self._part, node.outputs, [x for x in node.inputs if x in inner])
+            read = [x for x in node.inputs if x in inner]
+            sizes = [x for x in read if x.fact.symbolic is not None]
+            yield partial(self._part, node.outputs, [x for x in read if x not in sizes], sizes)
         for node in self._nodes:
             yield partial(self._part, [x for x in node.outputs if x.readers or x in outputs])
         for wire in inner:
@@ -150,7 +152,7 @@ class _Shrinker:
     def _source(self, wire: Wire) -> Op:
         """What was computed from constants stays one. Of the sizes, only plain ones stay open."""
         value = self._value(wire)
-        if wire.fact.value is not None or wire.fact.symbolic is not None:
+        if wire.fact.value is not None:
             return Const(value)
         dims = zip(wire.fact.known_shape or value.shape, value.shape, strict=True)
         shape = [dim if isinstance(dim, Symbol) and not dim.runtime else n for dim, n in dims]

@@ -124,3 +124,18 @@ def test_what_nothing_reads_in_a_body_can_be_taken_out_of_it(tmp_path):
     smaller = smaller_models(model.SerializeToString(), {}, tmp_path)
     ops = [{x.op.label for x in graph_of(each, tmp_path).nodes if x.inputs} for each in smaller]
     assert {"Exp", "Neg"} in ops
+
+
+def test_a_wrapped_error_is_known_by_the_one_inside():
+    wrapper = """\n\nThe above exception was the direct cause of the following exception:\n
+Traceback:\n  File "passes.py", line 3, in run\n    step()\nPassError: a pass failed"""
+    assert crash(f"KeyError: 'a'{wrapper}") == crash("KeyError: 'a'")
+
+
+def test_a_computed_size_may_become_an_input(tmp_path):
+    model = named("""g (float[N] x) => (float[M] y) <int64[1] zero = {0}, int64[1] two = {2}> {
+        s = Shape(x)  half = Div(s, two)  y = Slice(x, zero, half)
+    }""")
+    smaller = smaller_models(model.SerializeToString(), {}, tmp_path)
+    inputs = [{wire.name for wire in graph_of(each, tmp_path).inputs} for each in smaller]
+    assert {"x", "half"} in inputs
