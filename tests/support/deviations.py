@@ -37,7 +37,7 @@ DEVIATIONS = [
     # The ops, a condition on the op and its arguments, and what onnxruntime does there.
     ("RNN GRU LSTM", _not_finite, "its activations turn NaN into a number"),
     (
-        "BatchNormalization LayerNormalization DFT STFT",
+        "BatchNormalization LayerNormalization DFT STFT Det",
         _not_finite,
         "it regroups the terms, so that other results are NaN",
     ),
