@@ -1,10 +1,12 @@
 """What onnxruntime cannot vouch for: global pools, rules, random ops, limits and own kernels."""
 
+import math
+
 import numpy as np
 import pytest
 
 from patchstep.graph import Context, EvaluationError, Fact, InputError, evaluate, load
-from patchstep.graph.errors import TooLarge
+from patchstep.graph.errors import FactError, TooLarge
 from patchstep.graph.formats.onnx import kernel, onnx_op
 from patchstep.graph.formats.onnx.op import KERNELS
 from patchstep.graph.ops import Unary
@@ -221,3 +223,43 @@ def test_a_crop_without_a_region_is_not_rejected():
     x = np.float32([0, 2])
     assert graph.nodes[-1].op.reference([x, np.int64([3])], Context()) is None
     assert evaluate(graph, {"x": x})["y"].tolist() == [0, 1, 2]
+
+
+def test_the_norm_of_integers_reaches_a_whole_root():
+    rows = np.indices((10,) * 4, np.int32).reshape(4, -1).T
+    for result in both_ways(onnx_op("ReduceL2", opset=13, axes=[1], keepdims=0), rows):
+        assert result.tolist() == [math.isqrt(total) for total in (rows**2).sum(1)]
+
+
+def test_a_recurrence_of_no_steps_is_not_rejected():
+    op, w = onnx_op("RNN", hidden_size=1), np.ones((1, 1, 1), np.float32)
+    assert op.reference([w[:0], w, w], Context()) is None
+    assert op.run([w[:0], w, w], Context())[0].shape == (0, 1, 1, 1)
+
+
+ONES = np.ones((1, 4), np.float32)
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "reason"),
+    [
+        (onnx_op("Reshape"), [ONES[:0], np.int64([4, 1, 0])], "copies axis 2"),
+        (onnx_op("Gemm", transB=1), [ONES, ONES, ONES], r"bias \[1, 4\] does not broadcast"),
+        (onnx_op("Gemm", transB=1, beta=0), [ONES, ONES, ONES], "does not broadcast"),
+        (onnx_op("Slice"), [ONES, np.int64([0]), np.int64([[1]])], "ends are .* a vector"),
+        (onnx_op("Slice"), [ONES, np.array(0), np.int64([1])], "starts are .* a vector"),
+        (onnx_op("Range"), [np.array(0), np.int64([1, 2]), np.array(1)], "one number"),
+        (onnx_op("STFT"), [ONES, np.array(1), ONES[0], np.array(2)], "4 weights, for frames of 2"),
+    ],
+)
+def test_what_runtimes_refuse_has_no_facts_and_no_value(op, inputs, reason):
+    with pytest.raises(FactError, match=reason):
+        op.infer([Fact.of(x) for x in inputs])
+    with pytest.raises(FactError, match=reason):
+        op.run(inputs, Context())
+
+
+def test_a_pad_may_reflect_more_than_once():
+    op, inputs = onnx_op("Pad", opset=13, mode="reflect"), [np.float32([1, 2]), np.int64([2, 0])]
+    assert op.reference(inputs, Context()) is None
+    assert op.run(inputs, Context())[0].tolist() == [1, 2, 1, 2]

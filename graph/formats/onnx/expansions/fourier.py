@@ -10,6 +10,11 @@ from ....symbolic import unknown_dim
 from ..op import OnnxOp, kernel
 
 
+def _check_window(window: int, frame: int) -> None:
+    if window != frame:
+        raise FactError(f"its window has {window} weights, for frames of {frame}")
+
+
 def _facts(
     op: OnnxOp, signal: Fact, step: Fact, window: Fact | None = None, length: Fact | None = None
 ) -> Fact:
@@ -18,6 +23,8 @@ def _facts(
     batch, samples = signal.shape[:2]
     if window:
         frame = window.shape[0]
+        if length and length.value is not None and isinstance(frame, int):
+            _check_window(frame, length.ints()[0])
     elif length:
         frame = unknown_dim() if length.contents is None else length.dims()[0]
     else:
@@ -40,6 +47,8 @@ def short_time_fourier(
     samples = parts[..., 0] + 1j * parts[..., 1] if parts.shape[2] == 2 else parts[..., 0]
     frame = samples.shape[1] if length is None else int(length.item())
     weights = np.ones(frame, parts.dtype) if window is None else window.astype(parts.dtype)
+    if length is not None:
+        _check_window(len(weights), frame)
     if step.item() < 1:
         raise FactError("its frames must advance")
     frames = np.lib.stride_tricks.sliding_window_view(samples, len(weights), 1)[:, :: step.item()]

@@ -117,6 +117,8 @@ def reshape(b: Builder, op: OnnxOp, x: Wire, target: Wire) -> Wire:
             raise Undetermined(f"the size {dim} might be negative")
         if not op.get("allowzero") and axis < x.fact.rank:
             dims[axis] = if_equal(dim, 0, x.fact.shape[axis], dim)
+        elif not op.get("allowzero") and dim == 0:
+            raise FactError(f"its 0 copies axis {axis}, which its input lacks")
     if -1 in dims:
         rest = product(dim for dim in dims if dim != -1)
         if rest == 0 or dims.count(-1) > 1:
@@ -149,6 +151,8 @@ def _range_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> No
 
 @expansion("Range", rules=_range_rules, reads=(0, 1, 2))
 def range_(b: Builder, op: OnnxOp, start: Wire, limit: Wire, delta: Wire) -> Wire:
+    if any(isinstance(x.fact.size, int) and x.fact.size != 1 for x in (start, limit, delta)):
+        raise FactError("its start, its limit and its step must each be one number")
     if not is_integer(start.fact.dtype):
         raise Undetermined("it counts in floats")
     (first,), (end,), (step,) = start.fact.dims(), limit.fact.dims(), delta.fact.ints()

@@ -20,6 +20,9 @@ from .rule_sets import Tensors, same_but_for, same_fact, same_rank
 def slice_(b: Builder, op: OnnxOp, x: Wire, *arguments: Wire | None) -> Wire:
     names: Sequence[str] = ("starts", "ends", "axes", "steps")
     given = dict[str, Wire | None](zip(names, arguments, strict=False))
+    for name, wire in given.items():
+        if wire and wire.fact.rank != 1:
+            raise FactError(f"its {name} are {show_dims(wire.fact.shape)}, and must be a vector")
 
     def listed(name: str) -> Sequence[Dim]:
         wire = given.get(name)

@@ -180,6 +180,17 @@ def slice_(context: Context, op: SchemaOp, x: Array, *given: Array | None) -> Ar
     return x[(*index, ...)]
 
 
+@definition("Pad")
+def pad(context: Context, op: SchemaOp, *arguments: Array | None) -> Any:
+    """The standard one refuses to reflect more than once, as the example of opset 13 does."""
+    try:
+        return standard(context, op, *arguments)
+    except ValueError as error:
+        if op["mode"] == "reflect":
+            raise NoDefinition from error
+        raise
+
+
 @definition("SequenceInsert")
 def insert(
     context: Context, op: SchemaOp, items: list[Array], x: Array, position: Array | None = None
@@ -202,12 +213,14 @@ def dropout(
 
 
 @definition("RNN", "GRU", "LSTM")
-def recurrent(context: Context, op: SchemaOp, *arguments: Array | None) -> Any:
-    """The standard ones silently ignore these options."""
+def recurrent(context: Context, op: SchemaOp, *arguments: Any) -> Any:
+    """The standard ones silently ignore these options, and fail on an empty input."""
     usual = ("Sigmoid", "Tanh", "Tanh")[op.op_type == "RNN" : 2 + (op.op_type == "LSTM")] * 2
     names = op.attributes.get("activations", ())
     lengths = any(each is not None for each in arguments[4:5])
     if lengths or names != usual[: len(names)] or op.get("clip") or op.get("input_forget"):
+        raise NoDefinition
+    if np.size(arguments[0]) == 0:
         raise NoDefinition
     return standard(context, op, *arguments)
 
@@ -255,7 +268,11 @@ def reduce_integers(context: Context, op: SchemaOp, x: Array, *axes: Array | Non
         return standard(context, op, x, *axes)
     if op.op_type == "ReduceSumSquare":
         return standard(context, op, x, *axes)[0].astype(x.dtype)
-    (real,) = standard(context, op, x.astype(FLOAT64), *axes)
+    if op.op_type == "ReduceL2":  # the standard one rescales, and can fall short of a whole root
+        squares = replace(op, op_type="ReduceSumSquare")
+        real = np.sqrt(standard(context, squares, x.astype(FLOAT64), *axes)[0])
+    else:
+        (real,) = standard(context, op, x.astype(FLOAT64), *axes)
     limits = np.iinfo(x.dtype)
     return np.clip(real, limits.min, np.nextafter(limits.max + 1.0, 0)).astype(x.dtype)
 
