@@ -34,6 +34,7 @@ UNSETTLED = [
     (13, "int32[3] x = {1,2,2}", "r = ReduceLogSumExp(x)"),
     (13, "int32[2] x = {-1,-2}", "r = ReduceMean(x)"),
     (13, "int32[2] x = {2147483647,5}", "r = ReduceSum(x)"),
+    (13, "int32[2] x = {3,2}, int32 e = {21}", "r = Pow(x, e)"),
     (13, "float[0] x = {}", "r = ReduceMean(x)"),
     (13, "int32[2] x = {4,-4}", "r = Shrink <bias=1.5> (x)"),
     (13, "float[1] x = {2}", "r = Cast <to=8> (x)"),

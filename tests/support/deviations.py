@@ -133,7 +133,8 @@ def _nudged(rng, node, given, results):
         rounded = np.isfinite(y) & (y != 0)
         if node.traits.flags & (Trait.POLYNOMIAL | Trait.CONVERTS):
             rounded &= np.ldexp(np.frexp(y.astype(float))[0], np.finfo(y.dtype).nmant - 3) % 1 != 0
-        moved = y + rng.choice([-NUDGE, NUDGE], y.shape) * np.spacing(y)
+        size = np.maximum(np.abs(y), 1) if Trait.NEAR_ONE in node.traits else y
+        moved = y + rng.choice([-NUDGE, NUDGE], y.shape) * np.spacing(size)
         return np.where(rounded, moved, y).astype(y.dtype)
 
     return list(map(nudged, results))

@@ -250,6 +250,14 @@ def _overflow(op: SchemaOp, x: Fact, axes: Fact | None = None) -> Unsettled | No
     return Unsettled("its total overflows, which onnxruntime saturates and ONNX leaves open")
 
 
+@_condition("Pow")
+def _power_overflow(op: SchemaOp, x: Fact, exponent: Fact) -> Unsettled | None:
+    with np.errstate(all="ignore"):
+        if is_float(x.dtype) or _fits(x.constant().astype(FLOAT64) ** exponent.constant(), x.dtype):
+            return None
+    return Unsettled("its result is outside the range of its integers, and ONNX leaves that open")
+
+
 @_condition("ReduceMean")
 def _mean(op: SchemaOp, x: Fact, axes: Fact | None = None) -> Unsettled | None:
     if is_integer(x.dtype):

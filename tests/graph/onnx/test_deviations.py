@@ -18,6 +18,7 @@ def excused(text, x, floats="float", **options):
     ("nodes", "x", "floats", "reason"),
     [
         ("e = Exp(x) l = Log(e) y = Floor(l)", [3, 5], "float", "rounding"),
+        ("s = Sigmoid(x) y = Log(s)", [-40, 1], "float", "rounding"),
         ("s = Mul(x, x) y = Sqrt(s)", [300, 1], "float16", "rounding"),
         ("y = MeanVarianceNormalization <axes=[0]> (x)", [2, 2], "float", "no epsilon"),
         ("y = Cast <to=2> (x)", [300, 1], "float", "outside the range"),
@@ -35,6 +36,7 @@ def test_outputs_with_no_one_value_are_excused(nodes, x, floats, reason):
         "e = Exp(x) y = Floor(e)",
         "y = MeanVarianceNormalization <axes=[0]> (x)",
         "y = Cast <to=2> (x)",
+        "s = Sigmoid(x) y = Log(s)",
         "y = Softmax(x)",
     ],
 )
