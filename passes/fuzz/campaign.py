@@ -237,7 +237,7 @@ class Campaign:
                 continue
             tried.add(smaller)
             found = self._try(Job(seconds, smaller), pool).fault
-            if found and found.cause.resembles(first.cause):
+            if found and found.cause.resembles(fault.cause):
                 fault, model, gains = found, smaller, gains + 1
                 if self._explaining(fault.cause):
                     return fault, model
@@ -246,6 +246,6 @@ class Campaign:
                 candidates = smaller_models(model, fault.inputs, folder)
         for each in dict.fromkeys((model, whole)):  # in haste, a slow model may have passed for one
             last = self._try(Job(self._timeout, each, pictured=True), pool).fault
-            if last and last.cause.resembles(first.cause):
+            if last and last.cause.resembles(fault.cause):
                 return last, each
         return first, whole

@@ -57,7 +57,9 @@ class Cause(NamedTuple):
     ops: frozenset[str] = frozenset()
 
     def resembles(self, other: Cause) -> bool:
-        """Shrinking a model takes ops away, but changes nothing else."""
+        """Shrinking a model takes ops away, and may show that a doubtful rewrite is wrong."""
+        if self.kind == FaultKind.WRONG and other.kind == FaultKind.DOUBTFUL:
+            other = other._replace(kind=self.kind)
         mine, theirs = self.message.split(), other.message.split()
         alike = all(a == b or _ANY in (a, b) for a, b in zip(mine, theirs, strict=False))
         same = self._replace(ops=other.ops, message=other.message) == other
@@ -65,8 +67,6 @@ class Cause(NamedTuple):
 
     def explains(self, other: Cause) -> bool:
         """A wrong rewrite of Slice and Shape is also why Slice, Shape and Gather go wrong."""
-        if self.kind == FaultKind.WRONG and other.kind == FaultKind.DOUBTFUL:
-            other = other._replace(kind=self.kind)  # a rewrite that is wrong is often in doubt too
         return self.resembles(other) and self.ops <= other.ops
 
 

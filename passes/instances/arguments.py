@@ -57,6 +57,14 @@ class ArgumentDrawer:
 
     def draw(self, key: Key, formal: Formal) -> Any:
         """Plain values, which may hold symbolic sizes, or AnyTensor. None leaves it out."""
+        value, mentioned = self._by_meaning(key, formal), self._values.literals.lengths
+        if mentioned and type(value) is list and self._happens("mentioned", 0.25):
+            # A guard may compare any of these numbers with one of its own.
+            numbers = value = list(cast("list[Any]", value))
+            numbers[self._pick("place", range(len(numbers)))] = self._pick("number", mentioned)
+        return value
+
+    def _by_meaning(self, key: Key, formal: Formal) -> Any:
         self._key = key
         x, values = self.x, self._values
         lists = values.lists(formal.name) if formal.meaning in _LISTS else []

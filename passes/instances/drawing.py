@@ -277,10 +277,11 @@ class PatternDrawer:
                 (*call.key, name),
                 setting.required or setting.meaning is Meaning.NAMED_SIZES,
             )
+            mentioned = name in self._values.literals.words
             if name not in found and (
                 needed
                 or (
-                    choices.happens((*key, "set"), often)
+                    choices.happens((*key, "set"), 0.5 if mentioned else often)
                     if part.others
                     else self._leaves.misses(key, "set")
                 )
