@@ -60,9 +60,10 @@ class ArgumentDrawer:
         value, mentioned = self._by_meaning(key, formal), self._values.literals.lengths
         if mentioned and type(value) is list and self._happens("mentioned", 0.25):
             # A guard may compare any of these numbers with one of its own.
-            numbers = value = list(cast("list[Any]", value))
+            numbers = list(cast("list[Any]", value))
             numbers[self._pick("place", range(len(numbers)))] = self._pick("number", mentioned)
-        return value
+            return numbers
+        return cast("Any", value)
 
     def _by_meaning(self, key: Key, formal: Formal) -> Any:
         self._key = key
