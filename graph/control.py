@@ -19,7 +19,7 @@ from .facts import Fact, common_fact, positive_axis
 from .graph import Graph
 from .node import Node, Wire
 from .op import Context
-from .symbolic import Dim, dim_max, unknown_dim
+from .symbolic import Dim, dim_max, is_runtime, unknown_dim
 from .traits import Purpose, Traits, Use
 
 T = TypeVar("T")
@@ -327,6 +327,8 @@ class _Trips:
         if not all(fact.known for fact in facts[-len(axes) :]):
             raise Unsupported("it makes no trip, so the shape of its results is not known")
         return [
-            np.zeros([dim if isinstance(dim, int) else 0 for dim in fact.shape], fact.dtype)
+            np.zeros(
+                [0 if is_runtime(x) else self._context.size(x) for x in fact.shape], fact.dtype
+            )
             for fact in facts[-len(axes) :]
         ]
