@@ -22,6 +22,11 @@ MODELS = {
         <int64[4] size = {1, 1, 3, 6}> { y = AffineGrid(x, size) }""",
     "a window is compared": """(float[1] x) => (bool[4] y) <int64 n = {4}> {
         w = HammingWindow<periodic = 0>(n) y = Equal(x, w) }""",
+    "two written nodes share a vector of sizes": """(float[2,1,N] x) => (float[2,1,?] y) {
+        y = AveragePool<auto_pad = "SAME_UPPER", kernel_shape = [2], strides = [2]>(x) }""",
+    "a scan may make no trip, and its body names a size": """(float[N,M,4] x)
+        => (float[N,M,2,2] y) { y = Scan<num_scan_inputs = 1, body = b (float[M,4] r)
+        => (float[M,2,2] s) <int64[3] to = {0, -1, 2}> { s = Reshape(r, to) }>(x) }""",
     "zeros are added to a divisor": """(float[2,2] x) => (float[2,2] y)
         <float[2] zeros = {0, 0}, float top = {3}> { s = Add(zeros, x) y = Div(top, s) }""",
     "a float64 is rounded above a comparison": """(double[64] x) => (bool[64] y) {

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ....dtypes import BOOL, INT64
 from ....node import Node, Wire
 from ....op import Op
+from ....ops import Sizes
 from ....symbolic import Dim, Expr, Symbol, as_multiple, parts_of, provably_differ, provably_le
 from .emitter import Emitter, Unwritable
 
@@ -85,6 +86,7 @@ class SizeEmitter(Emitter):
             first = dims[0]
             if len(dims) > 1 or not isinstance(first, Expr):
                 made = self.emit("Concat", *(self.vector([dim]) for dim in dims), axis=0)
+                made.fact = Sizes(tuple(dims), (len(dims),)).infer(())[0]  # later patches tap it
             else:
                 made = self._read(key[1][0]) if isinstance(first, Symbol) else self._compute(first)
             self._vectors[key] = made
