@@ -62,6 +62,7 @@ DEVIATIONS = [
         "the greatest of negative infinities is the least finite number",
     ),
     ("MeanVarianceNormalization", _flat, "it adds no epsilon to the deviation"),
+    ("Relu", lambda op, x: (np.signbit(x) & (x == 0)).any(), "it keeps the sign of -0.0"),
     ("LRN", _swamped, "it slides one sum along the channels, which cancels"),
 ]
 
@@ -71,6 +72,12 @@ def deviation(op, inputs):
         if op.label in op_types.split() and condition(op, *op.arguments(inputs)):
             return f"onnxruntime's {op.label}: {reason}"
     return ""
+
+
+def crashes(node):
+    """Whether onnxruntime may end the process on it, as on the lengths of an empty batch."""
+    shapes = (fact.known_shape or () for fact in node.input_facts)
+    return node.op.label in ("RNN", "GRU", "LSTM") and any(0 in shape for shape in shapes)
 
 
 def excuse(graph, inputs, differ, rewritten=False):

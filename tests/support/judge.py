@@ -16,7 +16,7 @@ from patchstep.passes.fuzz.subjects import outcome_of
 from patchstep.passes.pipeline import run_passes
 from patchstep.passes.write import write_model
 
-from .deviations import excuse
+from .deviations import crashes, excuse
 
 JUDGED = "judged by onnxruntime"  # counted among the rewrites
 MOST_SAMPLES = 3
@@ -63,6 +63,8 @@ def _close(a, b):
 def cases_of(model, timeline, samples):
     """The checker's first samples, with what onnxruntime makes of those that it accepts."""
     if not all(x.op.pure for x in nodes_within(timeline.original.nodes) if x.is_operation):
+        return []
+    if any(map(crashes, nodes_within(timeline.original.nodes))):
         return []
     try:
         runner = session(model)

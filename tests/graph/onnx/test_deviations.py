@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from patchstep.graph import load
-from support.deviations import excuse
+from support.deviations import crashes, excuse
 from support.judge import difference
 from support.op_cases import case_model
 
@@ -19,6 +19,7 @@ def excused(text, x, floats="float", **options):
     [
         ("e = Exp(x) l = Log(e) y = Floor(l)", [3, 5], "float", "rounding"),
         ("s = Sigmoid(x) y = Log(s)", [-40, 1], "float", "rounding"),
+        ("r = Relu(x) y = Reciprocal(r)", [-0.0, 1], "float", "sign of -0.0"),
         ("s = Mul(x, x) y = Sqrt(s)", [300, 1], "float16", "rounding"),
         ("y = MeanVarianceNormalization <axes=[0]> (x)", [2, 2], "float", "no epsilon"),
         ("y = Cast <to=2> (x)", [300, 1], "float", "outside the range"),
@@ -48,3 +49,9 @@ def test_a_node_that_had_to_be_kept_excuses_no_rewrite():
     text = "21 | x[2] | i = Cast <to=6> (x) y = ReduceMean(i)"
     assert excused(text, [1, 2])
     assert not excused(text, [1, 2], rewritten=True)
+
+
+@pytest.mark.parametrize("batch", [0, 1])
+def test_an_empty_batch_is_kept_from_onnxruntimes_recurrent_ops(batch):
+    text = f"21 | x[1,{batch},1] w[1,1,1] | y = RNN <hidden_size=1> (x, w, w)"
+    assert crashes(load(case_model(text, "float")).nodes[-1]) == (batch == 0)
