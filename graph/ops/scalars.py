@@ -36,8 +36,12 @@ def _erf(x: Array) -> Array:
     return np.tanh(total)
 
 
+_SIGMOID_TAIL = -80  # below it a sigmoid is exp(x), and exp(-x) soon overflows a float32
+
+
 def _sigmoid(x: Array) -> Array:
-    return 1 / (1 + np.exp(-x))
+    y, tail = 1 / (1 + np.exp(-x)), x < _SIGMOID_TAIL
+    return np.where(tail, np.exp(x), y) if tail.any() else y
 
 
 def _relu(x: Array) -> Array:

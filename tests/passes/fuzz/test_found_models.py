@@ -22,6 +22,8 @@ MODELS = {
         <int64[4] size = {1, 1, 3, 6}> { y = AffineGrid(x, size) }""",
     "a window is compared": """(float[1] x) => (bool[4] y) <int64 n = {4}> {
         w = HammingWindow<periodic = 0>(n) y = Equal(x, w) }""",
+    "a subnormal sigmoid is folded": """(float[2] x) => (float[2] y) <float k = {-100}> {
+        s = Sigmoid(k) l = Log(s) y = Add(x, l) }""",
     "two written nodes share a vector of sizes": """(float[2,1,N] x) => (float[2,1,?] y) {
         y = AveragePool<auto_pad = "SAME_UPPER", kernel_shape = [2], strides = [2]>(x) }""",
     "a scan may make no trip, and its body names a size": """(float[N,M,4] x)
