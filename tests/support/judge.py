@@ -20,6 +20,7 @@ from .deviations import crashes, excuse
 
 JUDGED = "judged by onnxruntime"  # counted among the rewrites
 MOST_SAMPLES = 3
+RECURRENT = ("RNN", "GRU", "LSTM")  # onnxruntime may crash on an empty batch
 
 
 def session(model):
@@ -71,7 +72,10 @@ def cases_of(model, timeline, samples):
     except Exception:  # it has no kernel for some dtype
         return []
     cases = []
+    recurrent = any(x.op.label in RECURRENT for x in nodes_within(timeline.original.nodes))
     for sample in samples[:MOST_SAMPLES]:
+        if recurrent and not all(np.size(x) for x in sample.inputs.values()):
+            continue
         try:
             cases.append((sample.inputs, outputs(runner, sample.inputs)))
         except Exception:
