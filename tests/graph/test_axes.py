@@ -23,7 +23,7 @@ def test_core_ops():
     checked = set()
     for seed in range(60):
         checked |= check_all(random_masked_graph(seed), {"N": 4})
-    for seed, name in enumerate(("Conv", "ConvTranspose", "MaxPool", "Pad", "Expand") * 3):
+    for seed, name in enumerate(("Conv", "ConvTranspose", "MaxPool", "Pad", "Expand") * 8):
         graph = load(random_model(seed, [name], least=1))
         checked |= check_all(optimize(graph, False, passes=["expand"]).graph, {"N": 4})
     rare = {"Broadcast", "Conv", "ConvTranspose", "EinSum", "Gather", "Pad", "Pool", "Reshape"}
