@@ -38,6 +38,7 @@ ROLES = {
     FaultKind.DOUBTFUL: "doubtful",
     FaultKind.LOSSY: "lossy",
 }
+NO_RULES = "the pass file has no rule or pass, and the fuzzer draws no custom ops"
 _WIDTH, _HEIGHT = 100, 24
 _MARGIN = 2
 _LAST_LINES = 6  # of a traceback; the folder has it whole
@@ -83,6 +84,8 @@ def fuzz(
     """
     if optimizer is None:
         own = [y for x in passes for y in (read_pass_file(x) if isinstance(x, Path) else [x])]
+        if passes and not own:
+            raise InputError(NO_RULES)
         sequence = [step for each in own for step in alone(as_pass(each))]
         subject = pass_subject(select(sequence or None), skip, tolerance)
     elif passes or skip:
@@ -169,7 +172,8 @@ def draw_ending(campaign: Campaign, width: int) -> list[Line]:
         f"{count(campaign.cases, 'model')} in {campaign.seconds:.1f} s"
     )
     tally += f"; it does not load {campaign.refused:,} of them." if campaign.refused else "."
-    notes = [f"{tally} --seed {campaign.seed} --count {campaign.cases} repeats this run."]
+    repeat = f" --seed {campaign.seed} --count {campaign.cases} repeats this run."
+    notes = [printable(tally) + repeat * bool(campaign.cases)]
     if idle := campaign.idle_rules:
         more = f" and {len(idle) - _ALSO_LISTED} more" * (len(idle) > _ALSO_LISTED)
         notes.append(f"Never fired: {', '.join(idle[:_ALSO_LISTED])}{more}.")
@@ -185,6 +189,10 @@ def _conclusion(campaign: Campaign) -> Line:
         sentence = f"{count(kinds.total(), 'finding')}: {numbers}"
     elif verdict == "preserved":
         sentence = f"no fault in {count(campaign.rewrites.total(), 'step')}"
+    elif not campaign.finished:
+        sentence = "it was interrupted, with no fault so far"
+    elif not campaign.rewritten:
+        sentence = "nothing was rewritten, so nothing was checked"
     else:
         sentence = "what never fired was not checked"
     return [Span(verdict, f"{verdict} strong"), Span(f"  {sentence}")]

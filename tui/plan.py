@@ -188,6 +188,9 @@ class Plan:
             if self.replays:
                 timeline.skips.require_used_in_replay()
 
+    def own_passes(self) -> list[Pass]:
+        return [each for path in self.pass_files for each in _read_once(path)]
+
     def passes_to_run(self) -> list[Pass]:
         from ..graph import InputError
         from ..passes.selection import select

@@ -1,5 +1,6 @@
 """Turning a tool's recorded events into steps."""
 
+import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,8 @@ from ..step import Origin
 from ..timeline import Timeline
 from ..validity import DefectHistory, Replayed
 from .recording import Event
+
+UNREADABLE = "invalid-model"  # the rule of the step that says so
 
 
 class Recording(NamedTuple):
@@ -65,7 +68,8 @@ def play(timeline: Timeline, folder: Path, events: Iterable[Event]) -> None:
         wires, since, rebuilder, unread = dict(replayed.wires), timeline.position, None, None
     if unread:
         name, error = unread
-        timeline.fail(Origin(name, "invalid-model"), f"{name} left an invalid model.", str(error))
+        cause = str(error).removeprefix(f"{folder}{os.sep}")
+        timeline.fail(Origin(name, UNREADABLE), f"{name} left an invalid model.", cause)
 
 
 def _cut_from(pass_name: str) -> Origin:

@@ -76,7 +76,10 @@ def replay_command(
     """Likewise for a program. `arguments` gives its command from the paths to read and write."""
     _require_onnx(timeline, name)
     with _scratch() as scratch:
-        recorded_command(name, arguments, model, Path(scratch)).play(timeline)
+        recording = recorded_command(name, arguments, model, Path(scratch))
+        if recording.ending and not recording.failure:  # most likely the command is mistyped
+            raise InputError(f"{name} {recording.ending}")
+        recording.play(timeline)
     _note_if_idle(timeline, name)
 
 
@@ -97,7 +100,7 @@ def recorded_command(
     if program.process.returncode:
         return Recording(name, folder, [], how, output)
     if not result.is_file() or not result.stat().st_size:
-        raise InputError(f"{name} {how}, but wrote no model to {{out}}")
+        return Recording(name, folder, [], f"{how}, but wrote no model to {{out}}")
     return Recording(name, folder, [Event(result.name, name, final=True)])
 
 

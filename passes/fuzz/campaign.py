@@ -19,9 +19,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from ...graph import Graph, InputError
+from ..external.playing import UNREADABLE
 from ..instances.choices import Record
 from ..rule import PATIENCE
 from ..step import Step
@@ -29,10 +30,11 @@ from ..timeline import Timeline
 from .outcome import CaseResult, Cause, Fault, FaultKind, op_labels
 from .shrinking import graph_of, operations_in, smaller_models
 from .subjects import FuzzSubject
-from .workers import Bench, Job, WorkerPool
+from .workers import OUR_HANG, Bench, Job, WorkerPool
 
 DEFAULT_SECONDS = 60
 LAG = 64
+_LONGEST = 30 * 24 * 3600  # seconds
 _KEPT = 8  # cases for each rewrite, the latest
 _MOST_WAITING = 8  # faults; drawing more would only prolong the run past its end
 _MOST_TRIALS = 150  # in shrinking one fault
@@ -66,7 +68,7 @@ class Finding:
         if cause.rule and not self.fault.failure:
             return cause.rule
         ops = self.fault.ops or (op_labels(self.graph.nodes) if self.graph else ())
-        name = self.fault.rule if cause.rule not in ("", "crash") else cause.pass_name
+        name = cause.pass_name if cause.rule in ("", "crash", UNREADABLE) else cause.rule
         return f"{name or 'the check'} of {', '.join(sorted(ops))}" if ops else name
 
 
@@ -90,14 +92,12 @@ class Campaign:
             raise InputError("fuzzing needs a system that can fork, such as Linux or macOS")
         if seconds is not None and count is not None:
             raise InputError("give seconds or a count, not both")
-        for name, value in {
-            "seconds": seconds,
-            "count": count,
-            "jobs": jobs,
-            "timeout": timeout,
-        }.items():
-            if value is not None and not 0 < value < math.inf:
-                raise InputError(f"{name} must be a positive number, not {value}")
+        for name, number in ("count", count), ("jobs", jobs):
+            if number is not None and not (isinstance(cast("object", number), int) and number > 0):
+                raise InputError(f"{name} must be a positive whole number, not {number}")
+        for name, span in ("seconds", seconds), ("timeout", timeout):
+            if span is not None and not 0 < span <= _LONGEST:
+                raise InputError(f"{name} must be positive and at most {_LONGEST:,}, not {span}")
         self.subject, self.seed, self.count = subject, seed, count
         self.limit = math.inf if count else seconds or DEFAULT_SECONDS
         self.findings: list[Finding] = []
@@ -106,6 +106,7 @@ class Campaign:
         self.refused = 0  # cases that it is not meant for
         self.rewrites: Counter[str] = Counter()
         self.shrinking = False
+        self.finished = False
         self._bench = Bench(subject, subject.generator(), draw)
         self._jobs, self._timeout, self._fail_fast = min(jobs, LAG), timeout or PATIENCE, fail_fast
         self._start, self._end = time.monotonic(), math.inf
@@ -124,35 +125,48 @@ class Campaign:
     @property
     def idle_rules(self) -> list[str]:
         blamed = {each.fault.rule for each in self.findings}
-        names = (rule.name for rule in self.subject.rules)
-        return [name for name in names if not self.rewrites[name] and name not in blamed]
+        return [x for x in self.subject.expected if not self.rewrites[x] and x not in blamed]
 
     @property
     def verdict(self) -> Literal["preserved", "broken", "unchecked"]:
         """Any other finding leaves it unchecked, and so does a user's rule that never fired."""
         if any(each.kind.breaks for each in self.findings):
             return "broken"
-        own = {rule.name for rule in self.subject.rules if not rule.built_in}
-        untested = not self.rewritten or not own.isdisjoint(self.idle_rules)
-        return "unchecked" if self.findings or untested else "preserved"
+        untested = not self.rewritten or any(map(self.subject.expected.get, self.idle_rules))
+        return "unchecked" if self.findings or untested or not self.finished else "preserved"
 
     def run(self) -> Iterator[Finding]:
-        """Yields each finding as it is made."""
+        """Yields each finding as it is made. At an interrupt, those that wait come unshrunk."""
         self._start = time.monotonic()
         with (
             TemporaryDirectory(prefix="patchstep-", ignore_cleanup_errors=True) as scratch,
             closing(WorkerPool(self._bench, self._jobs, Path(scratch))) as pool,
         ):
             try:
-                while self._waiting or self._keep_busy(pool):
-                    if not self._waiting:
-                        self._take(*pool.receive())
-                    elif finding := self._triage(*self._waiting.popleft(), pool, Path(scratch)):
+                yield from self._findings(pool, Path(scratch))
+                self.finished = True
+            except KeyboardInterrupt:
+                pool.close()
+                self._waiting += (each for each in sorted(self._early.items()) if each[1].fault)
+                for case, result in self._waiting:
+                    assert result.fault
+                    if finding := self._filed(case, result.fault, result.model, Path(scratch)):
                         yield finding
-                        if self._fail_fast and finding.kind.breaks:
-                            return
+                raise
             finally:
                 self._end = time.monotonic()
+
+    def _findings(self, pool: WorkerPool, folder: Path) -> Iterator[Finding]:
+        while self._waiting or self._keep_busy(pool):
+            if not self._waiting:
+                self._take(*pool.receive())
+                continue
+            finding = self._triage(*self._waiting[0], pool, folder)
+            self._waiting.popleft()  # only now, so that an interrupt does not lose it
+            if finding:
+                yield finding
+                if self._fail_fast and finding.kind.breaks:
+                    return
 
     def _keep_busy(self, pool: WorkerPool) -> bool:
         """Whether any case is under way."""
@@ -212,18 +226,23 @@ class Campaign:
     ) -> Finding | None:
         assert first.fault
         fault, model = first.fault, first.model
-        if model and not self._explaining(fault.cause):
+        # Each trial of a hang of ours would take a minute.
+        if model and fault.cause != OUR_HANG and not self._explaining(fault.cause):
             self.shrinking = True
             fault, model = self._shrunk(fault, model, pool, folder)
             self.shrinking = False
+        finding = self._filed(case, fault, model, folder)
+        if known := self._explaining(fault.cause):
+            self._known[first.fault.cause] = known
+        return finding
+
+    def _filed(self, case: int, fault: Fault, model: bytes, folder: Path) -> Finding | None:
+        """A new finding, unless one explains the fault."""
         if known := self._explaining(fault.cause):
             known.cases += 1
-            self._known[first.fault.cause] = known
             return None
-        graph = graph_of(model, folder)
-        self.findings.append(finding := Finding(fault, model, graph, case, self.seconds))
-        self._known[first.fault.cause] = finding
-        return finding
+        self.findings.append(Finding(fault, model, graph_of(model, folder), case, self.seconds))
+        return self.findings[-1]
 
     def _shrunk(
         self, first: Fault, whole: bytes, pool: WorkerPool, folder: Path

@@ -46,7 +46,10 @@ def _new_folder(parent: Path, title: str) -> Path:
 
 def _report(finding: Finding, folder: Path, subject: str) -> str:
     fault = finding.fault
-    parts = [f"# {subject}: {finding.kind} in {finding.culprit}", _fenced(fault.reason)]
+    parts = [
+        f"# {finding.kind.capitalize()}",
+        _fenced(f"{subject}\nin {finding.culprit}\n{fault.reason}"),
+    ]
     for title, name in (("The model", BEFORE), ("The result", AFTER)):
         with suppress(InputError):  # there is none, or it cannot be read
             text = op_catalog().text(load(folder / name))
@@ -60,5 +63,6 @@ def _report(finding: Finding, folder: Path, subject: str) -> str:
 
 def _fenced(text: str) -> str:
     """The fence is longer than any in the text, which so stays text."""
+    text = re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text.rstrip()}\n{fence}"

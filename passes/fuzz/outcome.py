@@ -13,6 +13,7 @@ from ...graph.bodies import nodes_within
 from ...graph.dtypes import Array
 from ...graph.evaluator import schedule
 from ..check import Verdict
+from ..external.playing import UNREADABLE
 from ..instances.choices import Record
 from ..step import Step
 from ..timeline import Timeline
@@ -107,7 +108,7 @@ def fault_of(timeline: Timeline, step: Step) -> Fault:
     ops, nodes = rewritten_ops(step), list(nodes_within(timeline.original.nodes))
     names = {each.name for node in nodes for each in (node, *node.outputs)}
     if step.failure:
-        message = message_of(step.failure, names) if cause.kind == FaultKind.CRASH else ""
+        message = message_of(step.failure, names) if cause.kind != FaultKind.HANG else ""
         cause = cause._replace(rule=origin.rule, message=message)
     elif cause.kind in (FaultKind.UNCHECKED, FaultKind.LOSSY):
         cause = cause._replace(message=message_of(judgement.reason, names))
@@ -121,6 +122,8 @@ def fault_of(timeline: Timeline, step: Step) -> Fault:
     elif origin.rule in _INTERFACE:
         words = message_of(step.explanation, names).split()
         cause = cause._replace(message=" ".join(words[:_TELLING_OF_INTERFACE]))
+    elif not ops and step.removed:
+        cause = cause._replace(message="only constants change")
     else:
         cause = cause._replace(ops=ops or op_labels(timeline.original.nodes))
     fault = Fault(cause, judgement.reason, origin.rule, ops, step.index, step.failure)
@@ -140,6 +143,8 @@ def _freezes_a_default(timeline: Timeline, step: Step) -> bool:
 def _kind(timeline: Timeline, step: Step) -> FaultKind:
     if step.verdict == Verdict.BROKEN:
         return FaultKind.INVALID if is_only_invalid(step) else FaultKind.WRONG
+    if step.origin.rule == UNREADABLE:
+        return FaultKind.INVALID
     if step.failure:
         return FaultKind.HANG if step.endless else FaultKind.CRASH
     if step.verdict == Verdict.LOSSY and timeline.within_tolerance is False:
@@ -154,7 +159,9 @@ def rewritten_ops(step: Step) -> frozenset[str]:
 
 
 def op_labels(nodes: Iterable[Node[Op]]) -> frozenset[str]:
-    return frozenset(x.op.label for x in nodes_within(nodes) if x.is_operation and not x.is_literal)
+    """Random ops are one kind, since an optimizer that forgets one forgets them all."""
+    found = (x.op for x in nodes_within(nodes) if x.is_operation and not x.is_literal)
+    return frozenset("a random op" if op.stream and not op.bodies else op.label for op in found)
 
 
 def message_of(failure: str, names: Container[str] = ()) -> str:

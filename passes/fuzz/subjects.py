@@ -1,25 +1,29 @@
 """What is fuzzed: passes, or somebody else's optimizer. Each is tried on one model at a time."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, NamedTuple, Protocol
 
 from ...graph import Graph, InputError, load
 from ...graph.formats import save
-from ..check import Sampling, ordinary_sample
+from ..check import Sampling, Verdict, ordinary_sample
+from ..check.checker import UNUSED
 from ..driver import Pass
 from ..external.repeating import LoadedOptimizer
 from ..instances.generator import Generator
 from ..instances.steering import hints_in
-from ..pipeline import run_passes
+from ..pipeline import BUILT_IN, run_passes
 from ..rule import Rule
 from ..selection import members
 from ..skips import Skips
 from ..step import Origin, Step
 from ..timeline import Halt, Timeline
+from ..write import WRITE
 from .outcome import CaseResult, FaultKind, fault_of, gravest_step, rewritten_ops
 
 
@@ -35,8 +39,8 @@ class FuzzSubject(Protocol):
     def name(self) -> str: ...
 
     @property
-    def rules(self) -> Sequence[Rule]:
-        """Those that are under test, as far as they are known."""
+    def expected(self) -> Mapping[str, bool]:
+        """The rewrites that it is known to have, and whether a run needs each in order to pass."""
         ...
 
     def generator(self) -> Generator:
@@ -48,47 +52,81 @@ class FuzzSubject(Protocol):
 
 @dataclass(frozen=True)
 class PassSubject:
+    """The user's passes are under test, if there are any. Built-in ones only prepare the graph."""
+
     passes: Sequence[Pass]
     skip: Collection[str] = ()
 
-    @property
-    def name(self) -> str:
-        own = [x for x in self.passes if not all(rule.built_in for rule in x.rules)]
-        return ", ".join(dict.fromkeys(each.name for each in own or self.passes))
+    def __post_init__(self) -> None:
+        names = Counter(rule.name for rule in self.rules)
+        if twice := [name for name, count in names.items() if count > 1]:
+            raise InputError(f"two rules are called {twice[0]}, so their steps would be mixed up")
+
+    @cached_property
+    def _own(self) -> list[Pass]:
+        return [x for x in self._running if x not in (*BUILT_IN.values(), WRITE)]
+
+    @cached_property
+    def _running(self) -> list[Pass]:
+        return [each for each in members(self.passes) if each.name not in self.skip]
 
     @property
+    def name(self) -> str:
+        return ", ".join(dict.fromkeys(each.name for each in self._own or self.passes))
+
+    @cached_property
     def rules(self) -> list[Rule]:
-        """The user's, if there are any: built-in ones beside them only prepare the graph."""
-        running = (each for each in members(self.passes) if each.name not in self.skip)
-        rules = dict.fromkeys(x for each in running for x in each.rules if x.name not in self.skip)
-        return [rule for rule in rules if not rule.built_in] or list(rules)
+        rules = (rule for each in self._own or self._running for rule in each.rules)
+        return [rule for rule in dict.fromkeys(rules) if rule.name not in self.skip]
+
+    @property
+    def expected(self) -> dict[str, bool]:
+        bare = [each.name for each in self._own if not each.rules]
+        return dict.fromkeys([*(rule.name for rule in self.rules), *bare], bool(self._own))
 
     def generator(self) -> Generator:
         return Generator(self.rules)
 
     def examine(self, trial: Trial) -> CaseResult:
-        graph, timeline = load(trial.model), None
-        own = {rule.name for rule in self.rules if not rule.built_in}
-        if own:  # most models leave them idle, and then nothing needs a check
+        graph = load(trial.model)
+        if self._own:  # most models leave them idle, and then nothing needs a check
             with trial.running():
-                timeline = self.run(graph.copy(), None)
-        if timeline is None or any(x.origin.rule in own and x.deltas for x in timeline.steps):
-            timeline = self.run(graph, Sampling())
-        steps = (step for step in timeline.steps if not own or step.origin.rule in own)
-        rewrites = tuple(step.origin.rule for step in steps if step.deltas)
+                timeline, made = self.run(graph.copy(), None)
+            if not any(step.deltas for step, _ in made):
+                return outcome_of(timeline, (), trial, lambda _: trial.model)
+        timeline, made = self.run(graph, Sampling())
+        rewrites = tuple(name for step, name in made if _is_tested(step))
         return outcome_of(timeline, rewrites, trial, lambda step: _result(timeline, step, trial))
 
-    def run(self, graph: Graph, sampling: Sampling | None) -> Timeline:
-        timeline = Timeline(graph, sampling)
+    def run(
+        self, graph: Graph, sampling: Sampling | None
+    ) -> tuple[Timeline, list[tuple[Step, str]]]:
+        """With the steps of the passes under test, and the name under which each is expected."""
+        timeline, made = Timeline(graph, sampling), list[tuple[Step, str]]()
         timeline.skips = Skips(self.skip)
-        run_passes(timeline, self.passes)
-        return timeline
+        for each in self.passes:
+            start = len(timeline.steps)
+            run_passes(timeline, [each])
+            bare = each in self._own and not each.rules
+            steps = timeline.steps[start:] if each in self._own or not self._own else ()
+            made += ((step, each.name if bare else step.origin.rule) for step in steps)
+        return timeline, made
+
+
+def _is_tested(step: Step) -> bool:
+    """Where no output looks, any rewrite of values would pass. Only a region may rest on that."""
+    if step.verdict == Verdict.MASKED:
+        return any(wire.region for delta in step.patches for wire in delta.shunts)
+    return bool(step.deltas) and (step.judgement is not UNUSED or not _rewires(step))
+
+
+def _rewires(step: Step) -> bool:
+    return any(delta.shunts for delta in step.deltas)
 
 
 def _result(timeline: Timeline, step: Step, trial: Trial) -> Path:
     """A false region changes nothing by itself, so what later steps make of it is wanted too."""
-    rewires = any(delta.shunts for delta in step.deltas)
-    graph = timeline.graph_at(step.index if rewires else timeline.position)[0]
+    graph = timeline.graph_at(step.index if _rewires(step) else timeline.position)[0]
     save(graph, path := trial.folder / "after.onnx")
     return path
 
@@ -97,11 +135,14 @@ def _result(timeline: Timeline, step: Step, trial: Trial) -> Path:
 class OptimizerSubject:
     optimizer: LoadedOptimizer
     tolerance: float | None = None
-    rules: Sequence[Rule] = ()
 
     @property
     def name(self) -> str:
         return f"{self.optimizer.name} {self.optimizer.version}".strip()
+
+    @property
+    def expected(self) -> dict[str, bool]:
+        return {}
 
     def generator(self) -> Generator:
         return Generator(hints=hints_in(self.optimizer.source))
@@ -126,7 +167,8 @@ class OptimizerSubject:
         timeline = Timeline(load(trial.model), Sampling(), tolerance=self.tolerance)
         if recording.ending:  # what it did until then is no result
             origin = Origin(recording.name, "crash")
-            timeline.fail(origin, f"{recording.name} {recording.ending}.", recording.failure)
+            sentence = f"{recording.name} {recording.ending}."
+            timeline.fail(origin, sentence, recording.failure or sentence)
         else:
             with suppress(Halt):
                 recording.play(timeline)

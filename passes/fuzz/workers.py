@@ -31,7 +31,8 @@ from ..timeline import Timeline
 from .outcome import CaseResult, Cause, Fault, FaultKind, message_of
 from .subjects import FuzzSubject, Trial
 
-_OUR_SECONDS = 120  # for drawing and checking a small model, which takes a thousandth of that
+_OUR_SECONDS = 60  # for drawing and checking a small model, which takes a thousandth of that
+OUR_HANG = Cause(FaultKind.OURS, "", message="hang")
 _TIMED_OUT = "Timeout ("  # how faulthandler begins its report
 _LAST_LINES = 40
 
@@ -107,7 +108,8 @@ class Worker:
         output = "\n".join(x for x in lines if str(Path(__file__).parents[2]) not in x)
         if not self._in_subject.value:
             sentence = "Patchstep " + ("hung." if stack[0] else f"ended with status {status}.")
-            return Fault(Cause(FaultKind.OURS, ""), sentence, failure="\n".join(lines))
+            cause = OUR_HANG if stack[0] else Cause(FaultKind.OURS, "")
+            return Fault(cause, sentence, failure="\n".join(lines))
         name, output = self._bench.subject.name, "\n".join(output.splitlines()[-_LAST_LINES:])
         if stack[0]:
             sentence = f"{name} did not return within {self._seconds:g} s."

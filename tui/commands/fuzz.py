@@ -14,7 +14,7 @@ from ...graph import InputError
 from ...passes.fuzz import Campaign, FaultKind, Finding, FuzzSubject
 from ...passes.fuzz.folders import BEFORE, write_finding
 from ..draw.text import count, printable
-from ..fuzzing import draw_ending, draw_finding, optimizer_subject, pass_subject, picture
+from ..fuzzing import NO_RULES, draw_ending, draw_finding, optimizer_subject, pass_subject, picture
 from ..plan import Plan
 from .console import descriptor_to_stderr, print_lines, screen_width
 from .progress_line import ProgressLine
@@ -67,6 +67,8 @@ def _subject(plan: Plan) -> FuzzSubject:
     passes = plan.passes_to_run()
     if plan.tool is not None:
         return optimizer_subject(plan.tool, plan.tolerance)
+    if plan.pass_files and not plan.own_passes():
+        raise InputError(NO_RULES)
     return pass_subject(passes, plan.skip, plan.tolerance)
 
 
@@ -102,6 +104,7 @@ def _print_ending(plan: Plan, campaign: Campaign, as_json: bool) -> None:
         return
     data = {
         "verdict": campaign.verdict,
+        "interrupted": not campaign.finished,
         "subject": campaign.subject.name,
         "seed": campaign.seed,
         "count": campaign.cases,

@@ -5,13 +5,16 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 
 import onnx
 import pytest
 
 from patchstep import Declined, InputError, Patch, fuzz, op, rule, wire
-from patchstep.passes.fuzz import FaultKind
+from patchstep.passes import Pass
+from patchstep.passes.fuzz import FaultKind, PassSubject
 from patchstep.passes.fuzz.outcome import message_of
+from patchstep.passes.fuzz.subjects import Trial
 from patchstep.sample_models import SAMPLES
 
 x = wire("x")
@@ -157,7 +160,8 @@ def test_the_fault_of_each_sample_is_found(name):
         ({"seconds": float("nan")}, "positive"),
         ({"skip": ["nothing"]}, "nothing"),
         ({"optimizer": "onnxslimm"}, "onnxslim"),
-        ({"optimizer": "true {in} {out}", "count": 1}, "wrote no model"),
+        ({"count": 2.5}, "whole"),
+        ({"timeout": 1e12}, "at most"),
     ],
 )
 def test_bad_usage_is_refused(options, told):
@@ -171,3 +175,77 @@ def test_a_crash_is_known_by_its_place_and_not_by_its_names():
 
     assert message_of(failure("f", "'a' at 3")) == message_of(failure("f", "'b' at 41"))
     assert message_of(failure("f", "'a'")) != message_of(failure("g", "'a'"))
+
+
+def test_a_rule_is_not_credited_with_the_steps_of_a_built_in_namesake():
+    @rule(on="Relu")
+    def one_to_one(graph, node):
+        return None
+
+    report = fuzz(one_to_one, "expand", count=4)
+    assert (report.verdict, report.idle_rules) == ("unchecked", ["one-to-one"])
+
+
+def test_two_rules_of_one_name_are_refused():
+    twins = [rule(on="Relu")(lambda graph, node: None) for _ in range(2)]
+    with pytest.raises(InputError, match="two rules are called"):
+        fuzz(Pass("twins", "", twins), count=1)
+
+
+class Scripted(Pass):
+    def __init__(self, act):
+        super().__init__("scripted", "")
+        self.run = act
+
+
+def test_a_pass_without_rules_is_under_test_too():
+    idle = fuzz(Scripted(lambda _: None), "expand", count=4)
+    assert (idle.verdict, idle.idle_rules) == ("unchecked", ["scripted"])
+    hanging = fuzz(Scripted(lambda _: time.sleep(60)), count=1, timeout=0.2)
+    assert kinds(hanging) == [FaultKind.HANG]
+
+
+@pytest.mark.parametrize(("reader", "rewrites"), [("Cos", ()), ("Sin", ("abs-undoes-neg",))])
+def test_a_masked_step_is_no_test_of_a_rule(reader, rewrites, tmp_path):
+    (model := tmp_path / "model.onnxtxt").write_text(f"""
+        <ir_version: 10, opset_import: ["" : 21]>
+        model (float[3] x) => (float[3] y) {{ a = Neg (x)  b = Abs (a)  y = {reader} (b) }}""")
+    subject = PassSubject([Pass("mine", "", [abs_undoes_neg])])
+    assert subject.examine(Trial(model, tmp_path, nullcontext, None)).rewrites == rewrites
+
+
+def test_a_file_of_kernels_alone_is_refused(tmp_path):
+    (file := tmp_path / "ops.py").write_text(
+        "from patchstep.graph.formats.onnx import kernel\n"
+        "kernel('Twice', domain='fuzz.test')(lambda context, op, x: 2 * x)\n"
+    )
+    with pytest.raises(InputError, match="no rule or pass"):
+        fuzz(file, count=1)
+
+
+def test_an_interrupt_while_shrinking_loses_no_fault(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("patchstep.passes.fuzz.campaign.smaller_models", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        fuzz(abs_undoes_neg, count=30, output=tmp_path)
+    assert list(tmp_path.glob("01-wrong-*/before.onnx"))
+
+
+def test_no_result_is_a_crash_and_an_unreadable_one_is_invalid(tmp_path):
+    assert kinds(fuzz(optimizer="true {in} {out}", count=2)) == [FaultKind.CRASH]
+    report = fuzz(optimizer="sh -c 'echo junk >$1' {in} {out}", count=2, output=tmp_path)
+    assert (report.verdict, kinds(report)) == ("broken", [FaultKind.INVALID])
+    assert (report.findings[0].folder / "after.onnx").read_bytes() == b"junk\n"
+
+
+def test_a_name_stays_text_in_the_report(tmp_path):
+    def optimizer(model):
+        raise ValueError("```\n# heading")
+
+    optimizer.__name__ = "<b>\x1b[31m"
+    (finding,) = fuzz(optimizer=optimizer, count=1, output=tmp_path).findings
+    text = (finding.folder / "report.md").read_text()
+    assert text.startswith("# Crash\n\n```\n<b>\ufffd[31m")
+    assert "\n````\nTraceback" in text

@@ -21,7 +21,7 @@ def test_every_built_in_rule_fires():
     subject = PassSubject([DEFAULT])
     generator, idle = subject.generator(), {rule.name for rule in subject.rules}
     for seed in range(MOST_GRAPHS):
-        timeline = subject.run(generator.draw(seed).graph, None)
+        timeline, _ = subject.run(generator.draw(seed).graph, None)
         idle -= {step.origin.rule for step in timeline.steps if step.deltas}
         if not idle:
             break
