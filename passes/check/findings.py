@@ -161,7 +161,13 @@ def summed_up(findings: Sequence[SampleFinding]) -> Judgement:
     )
 
 
+def silence_of(findings: Sequence[SampleFinding]) -> str:
+    """Why the samples that reach a patch tell nothing, or an empty string."""
+    silences = " or ".join(dict.fromkeys(each.silence for each in findings if each.silence))
+    return silences and f"the old value is {silences} on each sample that reaches it"
+
+
 def _why_unchecked(findings: Sequence[SampleFinding]) -> str:
-    if silences := dict.fromkeys(each.silence for each in findings if each.silence):
-        return f"the samples cannot tell: the old value is {' or '.join(silences)} on each of them"
+    if silence := silence_of(findings):
+        return f"the samples cannot tell: {silence}"
     return f"it cannot be evaluated: {findings[0].reason}"

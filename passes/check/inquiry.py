@@ -30,11 +30,11 @@ from ..prove import (
     refute,
 )
 from .examination import Examination, lowered_nodes
-from .findings import SampleFinding, outputs_below, summed_up, until_broken
+from .findings import SampleFinding, outputs_below, silence_of, summed_up, until_broken
 from .rounding import precision
 from .samples import Recipe
 from .sampling import Sample
-from .scope import CheckScope
+from .scope import UNREACHED, CheckScope
 from .search import (
     NODES_BELOW,
     aimed_recipes,
@@ -302,7 +302,8 @@ class Inquiry:
         if judgement.verdict == Verdict.UNCHECKED and unreached and vouched:
             how = "so it rests on the proof" if proof else "so it was run alone, on made-up values"
             verdict = Verdict.EXACT if trials.exact else Verdict.CLOSE
-            judgement = replace(judgement, verdict=verdict, reason=f"no sample reaches it, {how}")
+            why = silence_of(findings) or UNREACHED
+            judgement = replace(judgement, verdict=verdict, reason=f"{why}, {how}")
         if judgement.verdict.preserves and not proof and (name := self._degenerate_size()):
             reason = f"it ran only where {name} is 0 or 1, and is not proved"
             return replace(judgement, verdict=Verdict.UNCHECKED, reason=reason)

@@ -14,15 +14,16 @@ from functools import cached_property
 import numpy as np
 
 from ...graph import Context, EvaluationError, FileOp, Node, Op, Wire
-from ...graph.dtypes import Array, is_float, widened
+from ...graph.dtypes import FLOAT32, Array, DType, is_float, widened
 from ...graph.evaluator import run_node, schedule
 from ...graph.rewrite import Outside
 from ...graph.traits import Purpose, Trait
-from .rounding import magnitudes, precision, relative_floor, slack
+from .rounding import adds_exactly, magnitudes, precision, relative_floor, slack
 from .trace import Trace
 from .values import Value, arrays_in, holds_floats, is_array, is_sequence, subsample
 
 _JITTERED_RUNS = 10
+_EDGE_RUNS = 32  # about half of them give a number, and those must show how far it can range
 _HOPELESS = 300  # a difference of this many times what jitter does needs no further runs
 _MANY = 512
 _PIECE = 1 << 16  # elements compared at once: whole temporaries in float64 would dwarf the tensor
@@ -148,8 +149,34 @@ class Float64Reference:
                 noise = np.fmax(noise, np.abs(shaken - truth))
                 no_digits = np.isinf(new) & (8 * noise > size) & (size > 0)
                 wrong &= ~((error <= allowed + 4 * noise) | no_digits)
-        suspects[suspects.copy()] = wrong | self._lost_non_finite(old, new, truth)
+        lost, places = self._lost_non_finite(old, new, truth), np.flatnonzero(suspects)
+        if (mended := lost & np.isnan(old) & np.isfinite(new)).any():
+            lost[mended] = ~self._nan_by_chance(wire, item, whole, places[mended], new[mended])
+        suspects.flat[places] = wrong | lost
         return suspects
+
+    def _nan_by_chance(self, wire: Wire, item: int, old: Array, places: Array, new: Array) -> Array:
+        """Which of these NaNs the old side's rounding could as well have made the `new` number.
+
+        The root of x/100 * 2 - y/100 * 1.75 at (3.5, 4) is NaN or about 0, as the quotients happen
+        to round. So only what was rounded is jittered here, and both outcomes must then occur.
+        The 0/0 of (x - 1) / (x - 1) needed no rounding, and stays.
+        """
+        low, high = np.full(new.shape, np.nan), np.full(new.shape, np.nan)
+        stays, excused = np.zeros(new.shape, bool), np.zeros(new.shape, bool)
+        for run in range(_EDGE_RUNS):
+            arrays = arrays_in(self._run(np.random.default_rng(run), inexact_only=True).get(wire))
+            if item >= len(arrays) or arrays[item].shape != old.shape:
+                break
+            shaken = widened(arrays[item].flat[places])
+            stays |= np.isnan(shaken)
+            shaken[np.isinf(shaken)] = np.nan
+            low, high = np.fmin(low, shaken), np.fmax(high, shaken)
+            margin = high - low + relative_floor(old.dtype, self._units) * np.abs(new)
+            excused = stays & (low - margin <= new) & (new <= high + margin)
+            if excused.all() or (run >= _JITTERED_RUNS and np.isnan(low).any()):
+                break
+        return excused
 
     def _lost_non_finite(self, old: Array, new: Array, truth: Array) -> Array:
         """A NaN or an infinity must stay, unless it only came of the limits of floats."""
@@ -181,18 +208,20 @@ class Float64Reference:
             self._jittered[run] = values
         return values
 
-    def _run(self, rng: np.random.Generator | None) -> dict[Wire, Value]:
+    def _run(
+        self, rng: np.random.Generator | None, inexact_only: bool = False
+    ) -> dict[Wire, Value]:
         context = self._trace.context
         context = dataclasses.replace(context, wide=True, max_bytes=4 * context.max_bytes)
         uses, values = self._reads.copy(), dict(self._given)
-        if rng is not None:
+        if rng is not None and not inexact_only:
             read = (w for node in self._nodes if self._is_rounded(node) for w in node.inputs)
             for wire in dict.fromkeys(wire for wire in read if wire in values):
                 values[wire] = self._jitter(wire, values[wire], rng)
         for node in self._nodes:
             inputs = [values[wire] for wire in node.inputs]
             try:
-                results = self._results(node, inputs, context, rng)
+                results = self._results(node, inputs, context, rng, inexact_only)
             except EvaluationError:
                 return {}
             values.update(zip(node.outputs, results, strict=True))
@@ -206,7 +235,12 @@ class Float64Reference:
         return self._rounded is None or node in self._rounded
 
     def _results(
-        self, node: Node[Op], inputs: list[Value], context: Context, rng: np.random.Generator | None
+        self,
+        node: Node[Op],
+        inputs: list[Value],
+        context: Context,
+        rng: np.random.Generator | None,
+        inexact_only: bool,
     ) -> list[Value]:
         if not node.is_operation:
             return run_node(node, (), self._trace.context)  # a weight is widened only for its use
@@ -216,6 +250,8 @@ class Float64Reference:
             inputs = list(map(self._at_step, node.inputs, inputs))
         if _undoes_a_cast(node) and holds_floats(inputs[0]):
             inputs[0] = inputs[0].astype(node.inputs[0].fact.dtype)
+        if rng is not None and not inexact_only and self._is_rounded(node):
+            inputs = self._jitter_terms(node, inputs, rng)
         inputs = [_each(widened, value) for value in inputs]
         results = by_reference(node, inputs, context) if node in self._lowered else None
         results = [_each(widened, value) for value in results or run_node(node, inputs, context)]
@@ -224,13 +260,46 @@ class Float64Reference:
         elif Trait.MOVES not in node.traits and not _jumps(node) and self._is_rounded(node):
             least = 1 if Trait.NEAR_ONE in node.traits else 0
             pairs = zip(node.outputs, results, strict=True)
+            if inexact_only:
+                return [self._jitter_inexact(wire, value, rng) for wire, value in pairs]
             return [self._jitter(wire, value, rng, least) for wire, value in pairs]
         return results
 
-    def _jitter(self, wire: Wire, value: Value, rng: np.random.Generator, least: int = 0) -> Value:
-        if not holds_floats(value) or wire.fact.value is not None:
+    def _jitter(
+        self, wire: Wire, value: Value, rng: np.random.Generator, least: float = 0
+    ) -> Value:
+        if not holds_floats(value) or (wire.fact.value is not None and not least):
             return value
-        dtype = wire.fact.known_dtype or value.dtype
+        if wire.fact.value is not None:  # a tiny constant that stands alone may be an epsilon
+            least = min(least, float(np.abs(value).max(initial=0, where=np.isfinite(value))))
+        return self._shaken(value, wire.fact.known_dtype or value.dtype, rng, least)
+
+    def _jitter_inexact(self, wire: Wire, value: Value, rng: np.random.Generator) -> Value:
+        if not holds_floats(value) or wire.fact.known_dtype is None:
+            return value
+        exact = value.astype(wire.fact.dtype) == value
+        return np.where(exact, value, self._jitter(wire, value, rng))
+
+    def _jitter_terms(
+        self, node: Node[Op], inputs: list[Value], rng: np.random.Generator
+    ) -> list[Value]:
+        """Constants are exact, but a sum of nothing else still rounds at the size of its terms."""
+        terms = node.traits.terms
+        if Trait.POLYNOMIAL not in node.traits or not isinstance(terms, int) or terms < 2:
+            return inputs
+        if any(wire.fact.value is None for wire in node.inputs):
+            return inputs
+        inputs = list(inputs)
+        for slot, (wire, value) in enumerate(zip(node.inputs, inputs, strict=True)):
+            if holds_floats(value):
+                dtype = wire.fact.dtype if wire.fact.dtype.itemsize >= 4 else FLOAT32  # of the sum
+                if not adds_exactly(value, terms, dtype):
+                    inputs[slot] = self._shaken(value, dtype, rng)
+        return inputs
+
+    def _shaken(
+        self, value: Array, dtype: DType, rng: np.random.Generator, least: float = 0
+    ) -> Array:
         reach = max(precision(dtype).epsilon, relative_floor(dtype, self._units) / 4)
         wide = widened(value)
         step = np.asarray(rng.uniform(-reach, reach, wide.shape))

@@ -43,6 +43,14 @@ def relative_floor(dtype: DType, units: float) -> float:
     return epsilon * (3 + units) if dtype.itemsize >= 4 else min(2 * epsilon, 0.125)
 
 
+def adds_exactly(array: Array, terms: int, dtype: DType) -> bool:
+    """Whether any `terms` of its elements add up with no rounding, in whatever order."""
+    values = array[np.isfinite(array)].astype(FLOAT64)
+    _, exponent = math.frexp(terms * float(np.abs(values).max(initial=0)))
+    in_last_places = np.ldexp(values, -exponent) / (precision(dtype).epsilon / 2)
+    return bool((in_last_places == np.rint(in_last_places)).all())
+
+
 def magnitudes(array: Array) -> tuple[float, float]:
     """The size of an ordinary element and of a large one. A mask's -1e9 counts as neither."""
     values = computable(subsample(array))

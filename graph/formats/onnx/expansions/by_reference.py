@@ -22,7 +22,9 @@ declare("CenterCropPad", "DFT", "OneHot", traits=counting(1))
 declare("Col2Im", traits=counting(1, 2))
 
 
-@kernel("BlackmanWindow", "HammingWindow", "HannWindow", traits=counting(0))
+@kernel(
+    "BlackmanWindow", "HammingWindow", "HannWindow", traits=Traits(Trait.NEAR_ONE, counting(0).uses)
+)
 @kernel("AffineGrid", traits=counting(1))
 def unexpanded(context: Context, op: OnnxOp, *inputs: Array) -> Array:
     """ONNX's function for a window loses digits, and that for a grid squeezes a batch of one."""
