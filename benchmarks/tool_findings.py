@@ -2,7 +2,7 @@
 
     python benchmarks/tool_findings.py FOLDER [--seconds N] [--seed N] [TOOL ...]
 
-Wrong values and invalid results count as confirmed if the finding's `repro.py` exits with 1.
+Wrong values and invalid results count as confirmed if the finding's `repro.py` shows them.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from pathlib import Path
 from patchstep.tui.with_option import TOOLS
 
 PATCHSTEP = Path(sys.executable).with_name("patchstep")
+CHECKER = "onnxruntime sees no difference"  # so only onnx.checker has an objection
 
 
 def main():
@@ -35,7 +36,8 @@ def main():
             counts["of more than 6 nodes"] += each["nodes"] > 6
             if (script := folder / "repro.py").exists():
                 shown = subprocess.run([sys.executable, script], capture_output=True, text=True)
-                counts[word := "confirmed" if shown.returncode == 1 else "NOT confirmed"] += 1
+                confirmed = shown.returncode == 1 and shown.stdout and CHECKER not in shown.stdout
+                counts[word := "confirmed" if confirmed else "NOT confirmed"] += 1
                 told = f"{word}: {' '.join((shown.stdout or shown.stderr).split())}"
             print(f"  {folder.name}, {each['nodes']} nodes, {each['models']} models: {told:.150}")
     print(", ".join(f"{count} {name}" for name, count in counts.items()))
