@@ -1,5 +1,6 @@
 """A tool's process: what it prints is passed on to stderr, and its last lines explain a crash."""
 
+import math
 import os
 import signal
 import subprocess
@@ -30,7 +31,8 @@ class ToolProcess:
 
     def ending(self) -> tuple[str, str]:
         """How it has ended, to follow its name in a sentence, and its last output."""
-        status = self.process.wait()
+        # With a timeout it polls, and so notices a signal that came just before or to a thread.
+        status = self.process.wait(math.inf)
         self.relay()
         output = "".join(self._tail.splitlines(keepends=True)[-_LAST_LINES:])
         if status < 0:

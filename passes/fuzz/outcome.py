@@ -93,12 +93,14 @@ class CaseResult:
     refused: bool = False  # the subject is not meant for such a model
 
 
-def gravest_step(timeline: Timeline) -> Step | None:
+def gravest_step(timeline: Timeline, preparing: Container[int] = ()) -> Step | None:
+    """The steps with these numbers are not under test, and may be left unchecked."""
     if timeline.faults and timeline.first_broken:
         return timeline.faults[0][0]
     tolerated = Verdict.LOSSY if timeline.within_tolerance else None
     checked = (step for step in timeline.steps if timeline.checker or step.failure)
     left = [step for step in checked if not step.verdict.preserves and step.verdict != tolerated]
+    left = [x for x in left if x.failure or x.index not in preparing]
     return max(left, key=lambda step: (bool(step.failure), step.verdict.severity), default=None)
 
 

@@ -1,10 +1,10 @@
 """What is fuzzed: passes, or somebody else's optimizer. Each is tried on one model at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, NamedTuple, Protocol
@@ -96,7 +96,8 @@ class PassSubject:
                 return outcome_of(timeline, (), trial, lambda _: trial.model)
         timeline, made = self.run(graph, Sampling())
         rewrites = tuple(name for step, name in made if _is_tested(step))
-        return outcome_of(timeline, rewrites, trial, lambda step: _result(timeline, step, trial))
+        preparing = {step.index for step in timeline.steps} - {step.index for step, _ in made}
+        return outcome_of(timeline, rewrites, trial, partial(_result, timeline, trial), preparing)
 
     def run(
         self, graph: Graph, sampling: Sampling | None
@@ -124,7 +125,7 @@ def _rewires(step: Step) -> bool:
     return any(delta.shunts for delta in step.deltas)
 
 
-def _result(timeline: Timeline, step: Step, trial: Trial) -> Path:
+def _result(timeline: Timeline, trial: Trial, step: Step) -> Path:
     """A false region changes nothing by itself, so what later steps make of it is wanted too."""
     graph = timeline.graph_at(step.index if _rewires(step) else timeline.position)[0]
     save(graph, path := trial.folder / "after.onnx")
@@ -179,9 +180,13 @@ class OptimizerSubject:
 
 
 def outcome_of(
-    timeline: Timeline, rewrites: tuple[str, ...], trial: Trial, result: Callable[[Step], Path]
+    timeline: Timeline,
+    rewrites: tuple[str, ...],
+    trial: Trial,
+    result: Callable[[Step], Path],
+    preparing: Container[int] = (),
 ) -> CaseResult:
-    if (step := gravest_step(timeline)) is None:
+    if (step := gravest_step(timeline, preparing)) is None:
         return CaseResult(rewrites=rewrites)
     fault = fault_of(timeline, step)
     needs_meaning = fault.cause.kind in (FaultKind.UNCHECKED, FaultKind.INVALID, FaultKind.CRASH)

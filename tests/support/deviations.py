@@ -74,10 +74,13 @@ def deviation(op, inputs):
     return ""
 
 
+FRAGILE = ("RNN", "GRU", "LSTM", "Einsum")  # onnxruntime may crash on an empty operand
+
+
 def crashes(node):
     """Whether onnxruntime may end the process on it, as on the lengths of an empty batch."""
     shapes = (fact.known_shape or () for fact in node.input_facts)
-    return node.op.label in ("RNN", "GRU", "LSTM") and any(0 in shape for shape in shapes)
+    return node.op.label in FRAGILE and any(0 in shape for shape in shapes)
 
 
 def excuse(graph, inputs, differ, rewritten=False):

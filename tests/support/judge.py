@@ -16,11 +16,10 @@ from patchstep.passes.fuzz.subjects import outcome_of
 from patchstep.passes.pipeline import run_passes
 from patchstep.passes.write import write_model
 
-from .deviations import crashes, excuse
+from .deviations import FRAGILE, crashes, excuse
 
 JUDGED = "judged by onnxruntime"  # counted among the rewrites
 MOST_SAMPLES = 3
-RECURRENT = ("RNN", "GRU", "LSTM")  # onnxruntime may crash on an empty batch
 
 
 def session(model):
@@ -72,9 +71,9 @@ def cases_of(model, timeline, samples):
     except Exception:  # it has no kernel for some dtype
         return []
     cases = []
-    recurrent = any(x.op.label in RECURRENT for x in nodes_within(timeline.original.nodes))
+    fragile = any(x.op.label in FRAGILE for x in nodes_within(timeline.original.nodes))
     for sample in samples[:MOST_SAMPLES]:
-        if recurrent and not all(np.size(x) for x in sample.inputs.values()):
+        if fragile and not all(np.size(x) for x in sample.inputs.values()):
             continue
         try:
             cases.append((sample.inputs, outputs(runner, sample.inputs)))

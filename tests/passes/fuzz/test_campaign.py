@@ -12,6 +12,7 @@ import pytest
 
 from patchstep import Declined, InputError, Patch, fuzz, op, rule, wire
 from patchstep.passes import Pass
+from patchstep.passes.expand import EXPAND
 from patchstep.passes.fuzz import FaultKind, PassSubject
 from patchstep.passes.fuzz.outcome import message_of
 from patchstep.passes.fuzz.subjects import Trial
@@ -249,3 +250,14 @@ def test_a_name_stays_text_in_the_report(tmp_path):
     text = (finding.folder / "report.md").read_text()
     assert text.startswith("# Crash\n\n```\n<b>\ufffd[31m")
     assert "\n````\nTraceback" in text
+
+
+def test_a_built_in_step_that_cannot_be_checked_is_no_finding_of_a_rule(tmp_path):
+    (model := tmp_path / "model.onnxtxt").write_text("""
+        <ir_version: 10, opset_import: ["" : 21]>
+        model (float[3] x, float[1,1,0] e) => (float[3] y, float[1,1,1] z) {
+            a = Neg (x)  y = Abs (a)  z = GlobalAveragePool (e)
+        }""")
+    trial, mine = Trial(model, tmp_path, nullcontext, None), Pass("mine", "", [abs_of_neg])
+    assert PassSubject([EXPAND]).examine(trial).fault.cause.kind == FaultKind.UNCHECKED
+    assert PassSubject([mine, EXPAND]).examine(trial).fault is None

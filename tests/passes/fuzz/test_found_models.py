@@ -11,6 +11,8 @@ from support.judge import JudgedPasses
 from support.text import proto
 
 MODELS = {
+    "the squares of a norm underflow": """(float[2,3] x) => (float[2,1] y) <float k = {1e-22}> {
+        s = Mul(x, k) last = Constant<value_ints = [1]>() y = ReduceL2(s, last) }""",
     "a product of integers is too large for a float": """(int64[1,N] a, int64[1,6] b)
         => (int64[N,6] y) { y = Gemm<transA = 1>(a, b) }""",
     "a scan makes no trip": """(float[0,3] x) => (float[0,3] y) {

@@ -264,12 +264,16 @@ def one_hot(context: Context, op: SchemaOp, indices: Array, depth: Array, values
 @definition("ReduceMean", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceSumSquare")
 def reduce_integers(context: Context, op: SchemaOp, x: Array, *axes: Array | None) -> Any:
     """On integers the standard ones overflow on the way, refuse them, or give another type."""
+    # The standard ReduceL2 rescales, unlike ONNX's function for it. So it keeps digits of squares
+    # that underflow in any runtime, and can fall short of a whole root.
+    squares = replace(op, op_type="ReduceSumSquare")
+    if is_float(x.dtype) and op.op_type == "ReduceL2":
+        return np.sqrt(standard(context, squares, x, *axes)[0])
     if is_float(x.dtype):
         return standard(context, op, x, *axes)
     if op.op_type == "ReduceSumSquare":
         return standard(context, op, x, *axes)[0].astype(x.dtype)
-    if op.op_type == "ReduceL2":  # the standard one rescales, and can fall short of a whole root
-        squares = replace(op, op_type="ReduceSumSquare")
+    if op.op_type == "ReduceL2":
         real = np.sqrt(standard(context, squares, x.astype(FLOAT64), *axes)[0])
     else:
         (real,) = standard(context, op, x.astype(FLOAT64), *axes)
