@@ -22,8 +22,8 @@ LIMITS = {"Softsign": (37, [3, 1, 2])}
 
 
 def planted(pattern, empties=False):
-    for seed in range(12):
-        style = Style(21, np.dtype("f4"), free=True, symbolic=False, empties=empties)
+    for seed, dtype in enumerate(["f4"] * 12 + ["i8"] * 4):
+        style = Style(21, np.dtype(dtype), free=True, symbolic=False, empties=empties)
         draft = Draft(Choices(Random(seed), {}), Literals(), style)
         with suppress(*REFUSALS), np.errstate(all="ignore"):
             graph = draft.graph(PatternDrawer(pattern, draft, ()).plant())

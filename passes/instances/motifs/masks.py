@@ -47,10 +47,10 @@ _table = shaped(lambda at: (at.pick((3, 4)), 4), "x")
 _deep = shaped(lambda at: (at.pick((2, 3)), 64), "x") @ shaped(lambda _: (64, 8), "w")
 _first_columns = table(lambda at: np.tri(at.length(0, "x"), 8, dtype=bool))
 _four = shaped(lambda _: (4,), "x")
-_whole = op.Cast(_four, to=7)
-_zeros = _whole * 0
+# These need an x of integers, since only such an input can be named in a region.
+_zeros = op.Cast(_four, to=7) * 0
 _late = _zeros @ _zeros + 2  # known only once the product is folded
-_gate = op.Cast(op.Where(table(lambda _: np.arange(4) != 1), _late, _whole), to=1)
+_gate = op.Cast(op.Where(table(lambda _: np.arange(4) != 1), _late, _four), to=1)
 
 MOTIFS: Motifs = {
     "negated-condition": op.Where(op.Not(_mask), x, y),
