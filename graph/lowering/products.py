@@ -1,9 +1,11 @@
 """Matrix products, and the heads of attention."""
 
+from collections.abc import Sequence
 from string import ascii_letters
 
 from ..builder import Builder
 from ..errors import FactError
+from ..facts import show_dims
 from ..node import Wire
 from ..ops import EinSum, Reshape, Transpose
 from ..symbolic import Dim, provably_differ
@@ -39,6 +41,16 @@ def linear(b: Builder, x: Wire, weights: Wire, bias: Wire | None = None) -> Wire
 
 def plus(b: Builder, x: Wire, bias: Wire | None) -> Wire:
     return b.binary("add", x, bias) if bias else x
+
+
+def require_broadcast(name: str, shape: Sequence[Dim], to: Sequence[Dim]) -> None:
+    """For an operand that is broadcast to another, and never the other way."""
+    pairs = zip(shape[::-1], to[::-1], strict=False)
+    fixed = [
+        (own, other) for own, other in pairs if isinstance(own, int) and isinstance(other, int)
+    ]
+    if len(shape) > len(to) or any(own not in (1, other) for own, other in fixed):
+        raise FactError(f"its {name} {show_dims(shape)} does not broadcast to {show_dims(to)}")
 
 
 def split_heads(b: Builder, x: Wire, heads: Dim) -> Wire:

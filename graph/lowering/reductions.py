@@ -7,6 +7,7 @@ from ..builder import Builder
 from ..dtypes import accumulator
 from ..node import Wire
 from ..ops import AddAxes, Identity, Iff, Reduce
+from .products import require_broadcast
 
 Axes = tuple[int, ...]
 
@@ -56,6 +57,9 @@ def standardize(b: Builder, x: Wire, over: Axes, epsilon: float) -> tuple[Wire, 
 
 
 def affine(b: Builder, x: Wire, scale: Wire, bias: Wire | None) -> Wire:
+    for name, operand in ("scale", scale), ("bias", bias):
+        if operand:
+            require_broadcast(name, operand.fact.shape, x.fact.shape)
     scaled = b.binary("mul", x, scale, name="scale")
     return b.binary("add", scaled, bias, name="shift") if bias else scaled
 

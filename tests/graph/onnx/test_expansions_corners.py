@@ -245,6 +245,7 @@ ONES = np.ones((1, 4), np.float32)
     [
         (onnx_op("Reshape"), [ONES[:0], np.int64([4, 1, 0])], "copies axis 2"),
         (onnx_op("Gemm", transB=1), [ONES, ONES, ONES], r"bias \[1, 4\] does not broadcast"),
+        (onnx_op("LayerNormalization"), [ONES, ONES[None]], "scale .* does not broadcast"),
         (onnx_op("Gemm", transB=1, beta=0), [ONES, ONES, ONES], "does not broadcast"),
         (onnx_op("Slice"), [ONES, np.int64([0]), np.int64([[1]])], "ends are .* a vector"),
         (onnx_op("Slice"), [ONES, np.array(0), np.int64([1])], "starts are .* a vector"),

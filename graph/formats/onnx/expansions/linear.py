@@ -1,18 +1,15 @@
 """Matrix products."""
 
 from collections import Counter
-from collections.abc import Sequence
 from string import ascii_letters
 
 from ....builder import Builder
 from ....dtypes import accumulator, is_float
 from ....errors import FactError, Undetermined
-from ....facts import show_dims
-from ....lowering.products import multiply
+from ....lowering.products import multiply, require_broadcast
 from ....node import Wire
 from ....ops import EinSum
 from ....solver import Solver
-from ....symbolic import Dim
 from ....traits import Trait, Traits
 from ..op import OnnxOp, expansion
 from .rule_sets import Tensors, one_dtype
@@ -56,16 +53,6 @@ def _gemm_rules(s: Solver, op: OnnxOp, inputs: Tensors, outputs: Tensors) -> Non
         s.equals(left.dim(1 - rows), right.dim(1 - columns))
 
 
-def _check_bias(bias: Sequence[Dim], product: Sequence[Dim]) -> None:
-    """It is broadcast to the product and never the other way, even if beta is 0."""
-    pairs = zip(bias[::-1], product[::-1], strict=False)
-    fixed = [
-        (own, other) for own, other in pairs if isinstance(own, int) and isinstance(other, int)
-    ]
-    if len(bias) > len(product) or any(own not in (1, other) for own, other in fixed):
-        raise FactError(f"its bias {show_dims(bias)} does not broadcast to {show_dims(product)}")
-
-
 @expansion("Gemm", rules=_gemm_rules, traits=CONTRACTING)
 def gemm(b: Builder, op: OnnxOp, left: Wire, right: Wire, bias: Wire | None = None) -> Wire:
     dtype, alpha, beta = left.fact.dtype, op["alpha"], op["beta"]
@@ -75,7 +62,7 @@ def gemm(b: Builder, op: OnnxOp, left: Wire, right: Wire, bias: Wire | None = No
     flipped = op["transA"], op["transB"]
     result = multiply(b, b.cast(left, working), b.cast(right, working), flipped)
     if bias:
-        _check_bias(bias.fact.shape, result.fact.shape)
+        require_broadcast("bias", bias.fact.shape, result.fact.shape)
     if alpha != 1:
         result = b.binary("mul", result, alpha)
     if bias and beta != 0:
