@@ -33,6 +33,11 @@ def _swamped(op, x):
     return not left * op["alpha"] / op["size"] < 1e-4 * op["bias"]
 
 
+def _beyond_float64(op, x, *axes):
+    (product,) = op.reference([x.astype(float), *axes], Context())
+    return x.dtype.kind in "iu" and (np.abs(product) > 2**53).any()
+
+
 DEVIATIONS = [
     # The ops, a condition on the op and its arguments, and what onnxruntime does there.
     ("RNN GRU LSTM", _not_finite, "its activations turn NaN into a number"),
@@ -63,6 +68,7 @@ DEVIATIONS = [
     ),
     ("MeanVarianceNormalization", _flat, "it adds no epsilon to the deviation"),
     ("Relu", lambda op, x: (np.signbit(x) & (x == 0)).any(), "it keeps the sign of -0.0"),
+    ("ReduceProd", _beyond_float64, "it multiplies integers as float64"),
     ("LRN", _swamped, "it slides one sum along the channels, which cancels"),
 ]
 

@@ -19,7 +19,7 @@ import onnx
 
 from ...bodies import unsettled_inside
 from ...builder import Builder
-from ...dtypes import Array
+from ...dtypes import Array, accumulator
 from ...errors import CONFLICTS, FactError, InputError, Undetermined
 from ...evaluator import run_nodes
 from ...expansion import Expansion, run_by_reference
@@ -186,7 +186,11 @@ def standard_expansion(domain: str, op_type: str, opset: int) -> Expansion | Non
             raise conflict(error) from None
         if not encoded:
             raise Undetermined("ONNX has no function for it with these attributes")
-        return _standard(encoded, version).expansion.wire(builder, op, *inputs)
+        function, dtypes = _standard(encoded, version), (x.fact.dtype for x in inputs[:1] if x)
+        sums = any(node.op_type.startswith("Reduce") for node in function.proto.node)
+        if sums and any(accumulator(dtype) != dtype for dtype in dtypes):
+            raise Undetermined("ONNX's function for it would sum in 16 bits, and overflow")
+        return function.expansion.wire(builder, op, *inputs)
 
     return Expansion(wire)
 

@@ -11,6 +11,12 @@ from support.judge import JudgedPasses
 from support.text import proto
 
 MODELS = {
+    "NaN is multiplied by a lone zero": """(float[3,1] x) => (float[3,1] y, float[3,1] z)
+        <float[1,1] w = {0}> { s = Sqrt(x) y = MatMul(s, w) z = Gemm(s, w) }""",
+    "the terms of a float16 loss overflow": """(float16[2,2] x) => (float16 y)
+        <int64[2] t = {0, 1}> {
+        c = Constant<value = float[2] {30000, 30000}>() big = Cast<to = 10>(c)
+        y = NegativeLogLikelihoodLoss(x, t, big) }""",
     "the squares of a norm underflow": """(float[2,3] x) => (float[2,1] y) <float k = {1e-22}> {
         s = Mul(x, k) last = Constant<value_ints = [1]>() y = ReduceL2(s, last) }""",
     "a product of integers is too large for a float": """(int64[1,N] a, int64[1,6] b)

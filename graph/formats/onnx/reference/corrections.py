@@ -45,12 +45,22 @@ def gather_nd(context: Context, op: SchemaOp, table: Array, indices: Array) -> A
 @definition("Gemm")
 def gemm(context: Context, op: SchemaOp, left: Array, right: Array, bias: Any = None) -> Any:
     """The standard one takes integers through floats, even if it has nothing to scale them by."""
-    if is_float(left.dtype) or op["alpha"] != 1 or op["beta"] not in (0, 1):
+    alpha, beta = op["alpha"], op["beta"]
+    if not is_float(left.dtype) and (alpha != 1 or beta not in (0, 1)):
         return standard(context, op, left, right, bias)
+    if (left.ndim, right.ndim) != (2, 2):
+        raise ValueError("its factors are not matrices")
     product = (left.T if op["transA"] else left) @ (right.T if op["transB"] else right)
-    if bias is None or not op["beta"]:
+    product = product if alpha == 1 else product * alpha
+    if bias is None or not beta:
         return product
-    return product + np.broadcast_to(bias, product.shape)
+    return product + np.broadcast_to(bias if beta == 1 else bias * beta, product.shape)
+
+
+@definition("MatMul")
+def matmul(context: Context, op: SchemaOp, left: Array, right: Array) -> Array:
+    """The standard one uses `np.dot`, for which NaN times a lone 0 is 0. So does its Gemm."""
+    return np.asarray(left @ right).astype(left.dtype, copy=False)
 
 
 @definition("Erf")
