@@ -52,6 +52,7 @@ class Graph:
         self.inputs = tuple(inputs)
         self.outputs: dict[str, Wire] = {}
         self.operation_count = 0  # with those in bodies
+        self.is_body = False  # if so, other nodes go on with its outputs
         self.read_outside: set[Wire] = set()  # in a body, the captured wires that others read too
         self.node_names: Names[Node[Op]] = Names()
         self.wire_names: Names[Wire] = Names()

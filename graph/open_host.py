@@ -43,7 +43,7 @@ class OpenHost:
         self._symbols: Counter[Symbol] = Counter()
         for name, body in self.bodies.items():
             self._join_duplicates(name)
-            body.journal = []
+            body.journal, body.is_body = [], True
             self._symbols.update(_symbols(body.nodes))
         self._note_inputs()
 

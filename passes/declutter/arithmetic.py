@@ -32,7 +32,7 @@ def add_zero(graph: Graph, node: Node[Binary]) -> Patch | Declined:
     x = found[0]
     if not may_be_negative_zero(x):
         return just(node, x).because(f"{x.name} is never -0.0, so adding 0.0 leaves it as it is.")
-    if how := sign_of_zero_shows(node.output):
+    if how := sign_of_zero_shows(graph, node.output):
         return Declined(f"it turns -0.0 into 0.0, and {how}")
     return just(node, x).because(
         f"Adding 0.0 to {x.name} only turns -0.0 into 0.0, and nothing below tells them apart."

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...graph import FileOp, Node, Op, Wire
+from ...graph import FileOp, Graph, Node, Op, Wire
 from ...graph.dtypes import is_float
 from ...graph.op import Rearrangement
 from ...graph.ops import Binary, Cast, Softmax, Unary
@@ -37,12 +37,15 @@ def _lacks_negative_zero(wire: Wire) -> bool:
     return value is not None and not np.signbit(value[value == 0]).any()
 
 
-def sign_of_zero_shows(wire: Wire) -> str:
+def sign_of_zero_shows(graph: Graph, wire: Wire) -> str:
     """How 0.0 and -0.0 on the wire might lead to unequal outputs, or "" if they cannot."""
     reached, complete = _below(wire, _forgets_sign_of_zero)
     for node, arriving in reached:
         if _tells_zeros_apart(node, arriving):
             return f"{node} may tell them apart"
+    signed = (wire, *(each for node, _ in reached for each in node.outputs))
+    if graph.is_body and any(map(graph.is_output, signed)):
+        return "what reads the body's result may tell them apart"
     return "" if complete else f"more than {HORIZON} nodes below it might tell them apart"
 
 

@@ -47,7 +47,7 @@ def drop_neutral_mask(graph: Graph, node: Node[Binary]) -> Patch | Declined:
         mask, other = node.inputs[slot], node.inputs[1 - slot]
         if where := _holds_only(graph, node, slot, neutral):
             signed = neutral == 0 and is_float(other.fact.dtype) and may_be_negative_zero(other)
-            if how := signed and sign_of_zero_shows(node.output):
+            if how := signed and sign_of_zero_shows(graph, node.output):
                 return Declined(f"it may turn -0.0 into 0.0, and {how}")
             return just(node, other).because(
                 f"{mask.name} is {neutral} {where}, so {node.name} is {other.name}."

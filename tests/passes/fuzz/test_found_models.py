@@ -11,6 +11,9 @@ from support.judge import JudgedPasses
 from support.text import proto
 
 MODELS = {
+    "zeros are added in a body, above a division": """(float[8,8] x) => (float[8,8] y)
+        <float top = {3}> { s = Scan<num_scan_inputs = 1, body = b (float[8] r) => (float[8] t)
+        <float zero = {0}> { t = Add(r, zero) }>(x)  y = Div(top, s) }""",
     "NaN is multiplied by a lone zero": """(float[3,1] x) => (float[3,1] y, float[3,1] z)
         <float[1,1] w = {0}> { s = Sqrt(x) y = MatMul(s, w) z = Gemm(s, w) }""",
     "the terms of a float16 loss overflow": """(float16[2,2] x) => (float16 y)
