@@ -171,7 +171,7 @@ def draw_ending(campaign: Campaign, width: int) -> list[Line]:
         f"{campaign.subject.name} rewrote {campaign.rewritten:,} of "
         f"{count(campaign.cases, 'model')} in {campaign.seconds:.1f} s"
     )
-    tally += f"; it does not load {campaign.refused:,} of them." if campaign.refused else "."
+    tally += f"; it has no kernels for {campaign.refused:,}." if campaign.refused else "."
     repeat = f" --seed {campaign.seed} --count {campaign.cases} repeats this run."
     notes = [printable(tally) + repeat * bool(campaign.cases)]
     if idle := campaign.idle_rules:

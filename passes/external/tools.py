@@ -4,6 +4,7 @@ They are optional, and are imported only in the process that runs them.
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from importlib import import_module
@@ -13,7 +14,8 @@ from typing import NamedTuple
 
 import onnx
 
-from ...graph import InputError
+from ...graph import InputError, load
+from ...graph.bodies import nodes_within
 from ...graph.errors import unknown_name
 from ...graph.formats.onnx.external_data import whole_model
 from ...graph.formats.onnx.tensors import mark_external, tensors_in
@@ -99,16 +101,21 @@ def _onnxruntime(path: Path, folder: Path) -> onnx.ModelProto:
     return onnx.load(result)
 
 
-def _onnxruntime_loads(path: Path) -> bool:
-    """It lacks kernels for many dtypes, which is no fault of its optimizer."""
+def _onnxruntime_has_kernels(path: Path) -> bool:
+    """If not, it refuses the model, or adds casts and inlines functions before it optimizes."""
     runtime = import_module("onnxruntime")
-    options = runtime.SessionOptions()
+    options, loaded = runtime.SessionOptions(), path.with_name("loaded.onnx")
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.optimized_model_filepath = str(loaded)
     try:
         runtime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+        before, after = (
+            Counter(x.op.label for x in nodes_within(load(each).nodes) if x.inputs)
+            for each in (path, loaded)
+        )
     except Exception:  # its errors have no common class
         return False
-    return True
+    return after <= before
 
 
 TOOLS = {
@@ -116,7 +123,7 @@ TOOLS = {
     "onnxoptimizer": Tool(_calling("onnxoptimizer", "optimize"), _watch_onnxoptimizer),
     "onnxslim": Tool(_calling("onnxslim", "slim"), onnxslim_hooks.watch),
     "onnxsim": Tool(_onnxsim),
-    "onnxruntime": Tool(_onnxruntime, takes=_onnxruntime_loads),
+    "onnxruntime": Tool(_onnxruntime, takes=_onnxruntime_has_kernels),
 }
 
 

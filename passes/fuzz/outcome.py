@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from ...graph import Node, Op
+from ...graph import Graph, InputError, Node, Op
 from ...graph.bodies import nodes_within
 from ...graph.dtypes import Array
 from ...graph.evaluator import schedule
-from ..check import Verdict
+from ...graph.feeds import bind_inputs
+from ..check import Verdict, Witness
 from ..external.playing import UNREADABLE
 from ..instances.choices import Record
 from ..step import Step
@@ -116,6 +118,8 @@ def fault_of(timeline: Timeline, step: Step) -> Fault:
         cause = cause._replace(message=message_of(judgement.reason, names))
     elif origin.rule and not origin.unnamed:
         cause = cause._replace(rule=origin.rule)
+    elif cause.kind == FaultKind.DOUBTFUL:
+        pass  # with no witness, a cut may pin one cause on any op below it
     elif cause.kind == FaultKind.INVALID:
         message = message_of(judgement.reason, names | op_labels(timeline.graph.nodes))
         cause = cause._replace(message=message)
@@ -129,7 +133,21 @@ def fault_of(timeline: Timeline, step: Step) -> Fault:
     else:
         cause = cause._replace(ops=ops or op_labels(timeline.original.nodes))
     fault = Fault(cause, judgement.reason, origin.rule, ops, step.index, step.failure)
-    return replace(fault, inputs=judgement.witness.inputs) if judgement.witness else fault
+    return (
+        replace(fault, inputs=_for(timeline.original, judgement.witness))
+        if judgement.witness
+        else fault
+    )
+
+
+def _for(model: Graph, witness: Witness) -> Mapping[str, Array]:
+    """Its inputs in the model's own dtypes, which a conversion may have changed on the way."""
+    with suppress(InputError):
+        return {
+            x.name: value
+            for x, value in bind_inputs(model, witness.inputs, partial=True)[0].items()
+        }
+    return witness.inputs
 
 
 def _freezes_a_default(timeline: Timeline, step: Step) -> bool:

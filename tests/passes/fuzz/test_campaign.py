@@ -13,10 +13,12 @@ import pytest
 from patchstep import Declined, InputError, Patch, fuzz, op, rule, wire
 from patchstep.passes import Pass
 from patchstep.passes.expand import EXPAND
+from patchstep.passes.external.repeating import loaded_tool
 from patchstep.passes.fuzz import FaultKind, PassSubject
 from patchstep.passes.fuzz.outcome import message_of
 from patchstep.passes.fuzz.subjects import Trial
 from patchstep.sample_models import SAMPLES
+from support.text import proto
 
 x = wire("x")
 
@@ -261,3 +263,11 @@ def test_a_built_in_step_that_cannot_be_checked_is_no_finding_of_a_rule(tmp_path
     trial, mine = Trial(model, tmp_path, nullcontext, None), Pass("mine", "", [abs_of_neg])
     assert PassSubject([EXPAND]).examine(trial).fault.cause.kind == FaultKind.UNCHECKED
     assert PassSubject([mine, EXPAND]).examine(trial).fault is None
+
+
+@pytest.mark.parametrize(
+    ("dtype", "taken"), [("float", True), ("float16", False), ("int16", False)]
+)
+def test_onnxruntime_is_tried_only_where_it_has_kernels(dtype, taken, tmp_path):
+    onnx.save(proto(f"g ({dtype}[2] x) => ({dtype}[2] y) {{ y = Relu(x) }}"), tmp_path / "m.onnx")
+    assert loaded_tool("onnxruntime").takes(tmp_path / "m.onnx") == taken
