@@ -277,6 +277,7 @@ class _Cutter:
             arguments = [*(first[:count] or [None] * count), *known]
             probe = Probe(dict(zip(body.inputs, arguments, strict=True)), context)
             target = Closure(new.op.bodies[name], wants).capturing(captured, like=body)
+            body.is_body = True
             stage = BodyStage(rebuilder, node, name, body, captured)
             transform(stage, target, lambda found=probe: found)
             node = stage.host

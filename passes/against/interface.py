@@ -17,6 +17,8 @@ class Interfaces:
         self.after = after
         old, new = ({wire.name: wire for wire in graph.inputs} for graph in (before, after))
         self.inputs = {old[a]: new[b] for a, b in _match_names([*old], [*new]).items()}
+        if before.is_body:  # its names yield to those of its nodes, so only positions tell
+            self.inputs = dict(zip(before.inputs, after.inputs, strict=True))
         names = _match_names([*before.outputs], [*after.outputs]).items()
         self.outputs = [(before.outputs[a], after.outputs[b]) for a, b in names]
         self.renamed = {before.outputs[a] for a, b in names if a != b}

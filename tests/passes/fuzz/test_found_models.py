@@ -5,6 +5,7 @@ from contextlib import nullcontext
 import onnx
 import pytest
 
+from patchstep import compare
 from patchstep.passes.fuzz.subjects import Trial
 from patchstep.passes.pipeline import DEFAULT
 from support.judge import JudgedPasses
@@ -58,3 +59,15 @@ def test_every_step_is_cleared_and_the_file_computes_the_same(name, tmp_path):
     onnx.save(proto(f"g {text}", opset), path := tmp_path / "model.onnx")
     fault = JudgedPasses([DEFAULT]).examine(Trial(path, tmp_path, nullcontext, None)).fault
     assert not fault, fault.reason
+
+
+def test_constants_that_are_lifted_out_of_branches_are_not_mixed_up():
+    model = """g (float[3] x, bool c) => (float[3] y) {} {{ y = If(c) <
+        then_branch = t () => (float[3] a) {{ {} a = Clip(x, , k) }},
+        else_branch = e () => (float[3] b) {{ {} b = Pow(x, k_2) }}> }}"""
+    inner = "[k] k = Constant<value = float {0.5}>()", "[k_2] k_2 = Constant<value = int64 {3}>()"
+    before = proto(model.format("", *inner))
+    after = proto(model.format("<float k = {0.5}, int64 k_2 = {3}>", "", ""))
+    timeline = compare(before, after)
+    assert timeline.verdict == "preserved"
+    assert not [step for step in timeline.steps if "i64" in step.explanation]
