@@ -135,7 +135,9 @@ def _differences(old: Node[Op], new: Node[Op]) -> list[str]:
     for slot, (was, now) in enumerate(zip(old.inputs, new.inputs, strict=True)):
         if was is now or same_literal(was, now):
             continue
-        if all(not wire.node.inputs and wire.fact.value is not None for wire in (was, now)):
+        if was.fact.value is not None and was.fact.same_as(now.fact) and not was.node.inputs:
+            found.append(f"the constant {was.name} is read from {now.name}, which equals it")
+        elif all(not wire.node.inputs and wire.fact.value is not None for wire in (was, now)):
             change = _from_to(was.fact.value, now.fact.value)
             found.append(f"the constant {was.name} changes {change}")
         else:

@@ -1,5 +1,6 @@
 """Models on which the built-in passes, the writer or the checker are easy to get wrong."""
 
+import re
 from contextlib import nullcontext
 
 import onnx
@@ -70,4 +71,4 @@ def test_constants_that_are_lifted_out_of_branches_are_not_mixed_up():
     after = proto(model.format("<float k = {0.5}, int64 k_2 = {3}>", "", ""))
     timeline = compare(before, after)
     assert timeline.verdict == "preserved"
-    assert not [step for step in timeline.steps if "i64" in step.explanation]
+    assert not [step for step in timeline.steps if re.search("i64|sign of", step.explanation)]
