@@ -17,7 +17,7 @@ class TimelinePlan(Plan):
     timeline: Timeline
     in_memory: ClassVar[bool] = True
 
-    def command_line(self, step: int) -> str:
+    def command_line(self, step: int | None) -> str:
         return f"patchstep.debug(timeline, step={step})"
 
     def open(self) -> Timeline:

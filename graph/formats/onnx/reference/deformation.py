@@ -50,8 +50,8 @@ def _interpolated(x: Array, places: Array) -> Array:
     for corner in product((0, 1), repeat=len(lengths)):
         at = low + corner
         share = np.where(corner, places - low, 1 - (places - low)).prod(-1)[:, :, None]
-        inside = ((at >= 0) & (at < lengths)).all(-1)[:, :, None]
+        inside = np.expand_dims(((at >= 0) & (at < lengths)).all(-1), 2)
         index = np.ravel_multi_index(tuple(np.moveaxis(at, -1, 0)), tuple(lengths), "clip")
-        read = np.take_along_axis(flat[:, :, :, None], index[:, :, None], -1)
+        read = np.take_along_axis(flat[:, :, :, None], np.expand_dims(index, 2), -1)
         total += np.where(inside, read, 0) * share
     return total
