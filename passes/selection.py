@@ -1,6 +1,7 @@
 """From the names, rules and passes that a user gives to the passes that run."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from ..graph.errors import unknown_name
 from .collapse import PUSH_SPLIT_DOWN
@@ -9,7 +10,7 @@ from .expand import EXPAND
 from .fold import FOLD_CONSTANTS
 from .pipeline import BUILT_IN, DEFAULT
 from .rule import Rule
-from .user_passes import installed_names, installed_pass
+from .user_passes import installed_names, installed_pass, read_pass_file
 from .write import WRITE
 
 Wanted = str | Pass | Rule
@@ -40,6 +41,12 @@ def as_pass(wanted: Wanted, own: Sequence[Pass] = ()) -> Pass:
     if wanted in installed_names():
         return installed_pass(wanted)
     raise unknown_name("pass", wanted, [*known, *installed_names()])
+
+
+def given_passes(given: Iterable[Wanted | Path]) -> list[Pass]:
+    """What a test names: rules, passes, their names, or paths of pass files."""
+    groups = (read_pass_file(x) if isinstance(x, Path) else [as_pass(x)] for x in given)
+    return [each for group in groups for each in group]
 
 
 def alone(each: Pass) -> list[Pass]:

@@ -15,8 +15,7 @@ from ..passes.external import repeating
 from ..passes.fuzz import Campaign, FaultKind, Finding, FuzzSubject, OptimizerSubject, PassSubject
 from ..passes.fuzz.folders import write_finding
 from ..passes.rule import Rule
-from ..passes.selection import alone, as_pass, check_skips, select
-from ..passes.user_passes import read_pass_file
+from ..passes.selection import alone, check_skips, given_passes, select
 from .draw.text import (
     Drawing,
     Line,
@@ -83,10 +82,10 @@ def fuzz(
     `--with` does. `output` is a folder for the findings. The rest are the command's options.
     """
     if optimizer is None:
-        own = [y for x in passes for y in (read_pass_file(x) if isinstance(x, Path) else [x])]
+        own = given_passes(passes)
         if passes and not own:
             raise InputError(NO_RULES)
-        sequence = [step for each in own for step in alone(as_pass(each))]
+        sequence = [step for each in own for step in alone(each)]
         subject = pass_subject(select(sequence or None), skip, tolerance)
     elif passes or skip:
         raise InputError("an optimizer goes with no passes, and with no skip")

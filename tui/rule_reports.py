@@ -7,8 +7,7 @@ from pathlib import Path
 from ..graph import InputError
 from ..passes.instances import RuleReport, RuleVerdict, survey
 from ..passes.rule import Rule
-from ..passes.selection import Wanted, as_pass
-from ..passes.user_passes import read_pass_file
+from ..passes.selection import Wanted, given_passes
 from .draw.tally import proofs_text
 from .draw.text import Drawing, Line, Span, count, indent, paragraph, stack, wrap
 from .render import render_fault
@@ -30,9 +29,7 @@ def assert_rules_hold(*rules: Wanted | Path, seed: int = 0) -> list[RuleReport]:
     `rules` are rules, passes or paths of pass files. One that cannot be checked fails too.
     """
     __tracebackhide__ = True
-    passes = [
-        x for r in rules for x in (read_pass_file(r) if isinstance(r, Path) else [as_pass(r)])
-    ]
+    passes = given_passes(rules)
     found: list[Rule] = list(dict.fromkeys(rule for each in passes for rule in each.rules))
     if not found:
         raise InputError("there is no rule to check")

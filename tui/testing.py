@@ -6,8 +6,7 @@ from ..graph import InputError
 from ..passes import Sampling, Timeline, Verdict, optimize
 from ..passes.accuracy import valid_tolerance
 from ..passes.api import Model
-from ..passes.selection import Wanted, alone, as_pass, select
-from ..passes.user_passes import read_pass_file
+from ..passes.selection import Wanted, alone, given_passes, select
 from .commands.accuracy import draw_costliest, draw_outputs
 from .draw.near_misses import draw_near_misses
 from .draw.text import Drawing
@@ -30,11 +29,7 @@ def assert_preserves(
     or `step_through`. Lossy steps pass only if each output's error is within `tolerance`.
     """
     __tracebackhide__ = True
-    own = [
-        found
-        for each in passes
-        for found in (read_pass_file(each) if isinstance(each, Path) else [as_pass(each)])
-    ]
+    own = given_passes(passes)
     sequence = [step for each in own for step in alone(each)]
     tolerance = valid_tolerance(tolerance)
     if not isinstance(model, Timeline):

@@ -97,7 +97,7 @@ class CaseResult:
 
 def gravest_step(timeline: Timeline, preparing: Container[int] = ()) -> Step | None:
     """The steps with these numbers are not under test, and may be left unchecked."""
-    if timeline.faults and timeline.first_broken:
+    if timeline.first_broken:
         return timeline.faults[0][0]
     tolerated = Verdict.LOSSY if timeline.within_tolerance else None
     checked = (step for step in timeline.steps if timeline.checker or step.failure)

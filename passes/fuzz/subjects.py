@@ -21,7 +21,7 @@ from ..pipeline import BUILT_IN, run_passes
 from ..rule import Rule
 from ..selection import members
 from ..skips import Skips
-from ..step import Origin, Step
+from ..step import Step
 from ..timeline import Halt, Timeline
 from ..write import WRITE
 from .outcome import CaseResult, FaultKind, fault_of, gravest_step, rewritten_ops
@@ -167,12 +167,10 @@ class OptimizerSubject:
             recording = self.optimizer.run(trial.model, Path(mkdtemp(dir=trial.folder)), watched)
         timeline = Timeline(load(trial.model), Sampling(), tolerance=self.tolerance)
         if recording.ending:  # what it did until then is no result
-            origin = Origin(recording.name, "crash")
-            sentence = f"{recording.name} {recording.ending}."
-            timeline.fail(origin, sentence, recording.failure or sentence)
-        else:
-            with suppress(Halt):
-                recording.play(timeline)
+            failure = recording.failure or f"{recording.name} {recording.ending}."
+            recording = recording._replace(events=(), failure=failure)
+        with suppress(Halt):
+            recording.play(timeline)
         rewrites = tuple(" ".join(sorted(rewritten_ops(x))) for x in timeline.steps if x.deltas)
         return outcome_of(
             timeline, rewrites, trial, lambda _: recording.folder / recording.events[-1].file

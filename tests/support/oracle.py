@@ -1,24 +1,20 @@
 """Comparing a graph with onnxruntime on the original model, and with itself after an undo."""
 
 import numpy as np
-import onnxruntime
 from onnx import helper
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 
 from patchstep.graph import evaluate
 from patchstep.passes.instances.admission import INDEX_INPUT
 
+from . import judge
+
 REFUSED = (Fail, InvalidArgument, RuntimeException)
 SIZES = ({"N": 5, "M": 7}, {"N": 3, "M": 1}, {"N": 1, "M": 2}, {"N": 2, "M": 2}, {"N": 0, "M": 1})
 
 
 def session(model):
-    """onnxruntime with none of its own rewrites."""
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return judge.session(model.SerializeToString())
 
 
 def random_inputs(model, sizes, seed=0):
